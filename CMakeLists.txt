@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(onnxquant VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNXQUANT_TESTS "Build the tests" OFF)
+option(ONNXQUANT_BENCHMARKS "Build the micro-benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+include(cmake/compiler_options.cmake)
+
+add_subdirectory(src)
+add_subdirectory(apps/quantize)
+if(ONNXQUANT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(ONNXQUANT_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,26 @@
+# Everything that the build, the tests and the linters need. `./dev` installs it.
+name: onnxquant
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=15
+  - cmake
+  - ninja
+  - ccache
+  - libonnx=1.22
+  - onnxruntime-cpp=1.24.2=*cpu
+  - libprotobuf
+  - cli11
+  - nlohmann_json
+  - spdlog
+  - eigen
+  - libhwy
+  - libzip
+  - xxhash
+  - gtest
+  - gmock
+  - benchmark
+  - clang-format=22
+  - clang-tools=22
+  - ruff
+  - mypy

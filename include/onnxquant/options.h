@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxquant {
+
+enum class Precision { int8, int16, w8a16, w16a8 };
+enum class IntegerType { uint8, int8, uint16, int16 };
+enum class Method { minmax, entropy, percentile, mse };
+enum class Provider { cpu, cuda };
+
+/// Each field is the flag of that name in docs/usage.md; an empty one takes the default given there.
+/// Releases add fields at any position, so set them by name.
+struct Options {
+  // The model
+  bool overwrite = true;
+  std::optional<bool> external_data;
+  std::optional<std::size_t> batch_size;
+  std::vector<std::string> input_shape;  ///< Each is `[NAME=]1x3x224x224`.
+  bool skip_symbolic_shapes = false;
+  bool skip_optimization = false;
+  bool skip_onnx_shapes = false;
+
+  // The format
+  std::optional<Precision> precision;
+  std::optional<IntegerType> weight_type;
+  std::optional<IntegerType> activation_type;
+  std::optional<bool> per_channel;
+  std::optional<bool> weight_symmetric;
+  std::optional<bool> activation_symmetric;
+  std::optional<bool> reduce_range;
+  std::vector<std::string> op_types;
+  std::vector<std::string> exclude_op_types;
+  std::vector<std::string> exclude_nodes;
+  std::optional<std::size_t> early_stop;
+  bool keep_going = false;
+
+  // Calibration
+  std::optional<Method> method;
+  std::optional<double> percentile;
+  std::optional<std::size_t> samples;
+  std::uint64_t seed = 0;
+  std::filesystem::path data;
+  std::string task;
+  std::vector<std::string> input;  ///< Each is `NAME=float32(1,N,3):U10`.
+  std::vector<std::string> dim;    ///< Each is `NAME=N`.
+  std::filesystem::path save_calibration;
+  std::vector<std::filesystem::path> load_calibration;
+  std::optional<std::size_t> threads;
+  Provider provider = Provider::cpu;
+
+  // Checking the result
+  bool verify = true;
+  std::optional<double> min_sqnr;
+  std::filesystem::path eval_data;
+  std::optional<std::size_t> timing_threads;
+  std::filesystem::path report;
+  std::filesystem::path save_plan;
+  std::filesystem::path plan;
+};
+
+}  // namespace onnxquant

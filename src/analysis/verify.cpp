@@ -1,0 +1,65 @@
+#include "analysis/verify.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+#include "analysis/closeness.h"
+#include "runtime/session.h"
+#include "support/error.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::string_view before = "the float model";
+constexpr std::string_view after = "the quantized model";
+
+double milliseconds(const Session& session, const Feed& feed) {
+  const auto start = std::chrono::steady_clock::now();
+  std::ignore = session.run(feed);
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Each model's best time. They take turns, so that a busy machine slows both alike.
+BeforeAfter<double> time_both(const Session& reference, const Session& quantized, const Feed& feed) {
+  constexpr int fewest_rounds = 3;
+  constexpr int most_rounds = 200;
+  constexpr double budget_ms = 150;
+  BeforeAfter<double> best{.before = std::numeric_limits<double>::max(), .after = std::numeric_limits<double>::max()};
+  double spent = 0;
+  for (int round = 0; round < most_rounds && (round < fewest_rounds || spent < budget_ms); ++round) {
+    const double first = milliseconds(reference, feed);
+    const double second = milliseconds(quantized, feed);
+    best = {.before = std::min(best.before, first), .after = std::min(best.after, second)};
+    spent += first + second;
+  }
+  return best;
+}
+
+}  // namespace
+
+Verification verify(const Model& reference, const Model& quantized, const Samples& samples, std::size_t threads,
+                    std::size_t timing_threads, Log& log) {
+  const Session expected = with_context(before, [&] { return Session(reference, {.threads = timing_threads}); });
+  const Session actual = with_context(after, [&] { return Session(quantized, {.threads = timing_threads}); });
+
+  Feed first_feed;
+  std::vector<std::vector<Difference>> differences(samples.indices.size());
+  const std::size_t side_by_side = std::max<std::size_t>(threads / timing_threads, 1);
+  for_each_sample(samples, side_by_side, "Verifying", log, [&](std::size_t position, const Feed& feed) {
+    const std::vector<Tensor> wanted = with_context(before, [&] { return expected.run(feed); });
+    const std::vector<Tensor> got = with_context(after, [&] { return actual.run(feed); });
+    for (std::size_t output = 0; output < wanted.size(); ++output) differences[position].emplace_back(wanted[output], got.at(output));
+    if (position == 0) first_feed = feed;
+  });
+
+  Verification verification{.latency_ms = time_both(expected, actual, first_feed)};
+  for (std::size_t output = 0; output < reference.graph.outputs.size(); ++output) {
+    Difference total;
+    for (const std::vector<Difference>& sample : differences) total.add(sample[output]);
+    verification.outputs.push_back(total.closeness(reference.graph.outputs[output].name));
+  }
+  return verification;
+}
+
+}  // namespace onnxquant

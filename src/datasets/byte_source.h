@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace onnxquant {
+
+/// Bytes that are read in pieces instead of mapped, so that data of any size takes no memory.
+class ByteSource {
+ public:
+  ByteSource() = default;
+  ByteSource(const ByteSource&) = delete;
+  ByteSource(ByteSource&&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  ByteSource& operator=(ByteSource&&) = delete;
+  virtual ~ByteSource() = default;
+
+  [[nodiscard]] virtual std::uint64_t size() const = 0;
+  /// Fills all of `bytes`, or fails.
+  virtual void read(std::uint64_t offset, std::span<char> bytes) = 0;
+};
+
+std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path);
+
+/// The entries of a zip archive, stored or deflated, by name.
+std::map<std::string, std::unique_ptr<ByteSource>> open_archive(const std::filesystem::path& path);
+
+}  // namespace onnxquant

@@ -1,0 +1,31 @@
+#include "graph/check.h"
+
+#include <onnx/checker.h>
+#include <onnx/defs/schema.h>
+
+#include "graph/proto.h"
+#include "support/text.h"
+
+namespace onnxquant {
+
+std::optional<std::string> find_violation(const Model& model) {
+  try {
+    onnx::checker::check_model(HiddenWeights().hide(model));
+    return std::nullopt;
+  } catch (const onnx::checker::ValidationError& error) {
+    return split(error.what(), '\n').front();
+  }
+}
+
+bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t to) {
+  return onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(from)) !=
+         onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(to));
+}
+
+std::int64_t lowest_ir_version(std::int64_t opset) {
+  if (opset >= 21) return 10;
+  if (opset >= 19) return 9;
+  return opset >= 15 ? 8 : 7;
+}
+
+}  // namespace onnxquant

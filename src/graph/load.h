@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "graph/proto.h"
+
+namespace onnxquant {
+
+struct LoadedModel {
+  Model model;
+  std::vector<std::filesystem::path> sidecars;  ///< The files whose bytes the weights are views of.
+  std::uint64_t size_bytes = 0;                 ///< Sidecars included.
+};
+
+LoadedModel load_model(const std::filesystem::path& path);
+
+/// For these two, sidecars are looked for in the current folder.
+LoadedModel load_model(const Buffer& bytes);
+LoadedModel load_model(const onnx::ModelProto& proto);
+
+/// A file that holds one TensorProto.
+Initializer load_tensor(const std::filesystem::path& path);
+
+}  // namespace onnxquant

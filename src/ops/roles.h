@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <optional>
+
+#include "graph/index.h"
+
+// What operators mean, whatever runs them.
+namespace onnxquant {
+
+enum class Role {
+  other,
+  weighted,      ///< Multiplies an activation by a weight.
+  recurrent,     ///< Multiplies a sequence and its own state by weights.
+  moves_values,  ///< Each output element is one of the first input's, so rounding before or after it is the same.
+  interpolates,  ///< Each output element lies between some of the first input's.
+  clamps,        ///< Limits the first input to an interval.
+  joins,         ///< Each output element is one of any input's.
+  reads_shape,   ///< Does not look at values.
+  draws_random,  ///< Gives other values in each run.
+};
+
+Role role_of(const Node& node);
+
+/// Which input of a node is what.
+struct WeightLayout {
+  std::size_t weight = 1;
+  std::optional<std::size_t> activation;    ///< Empty for a lookup in an embedding table.
+  std::optional<std::size_t> bias;          ///< A constant with one value for each output channel.
+  std::optional<std::size_t> channel_axis;  ///< The weight's axis of output channels, where there is one.
+  /// Whether this is an activation times a matrix or a filter bank, which is what integer kernels implement.
+  bool is_plain = true;
+};
+
+/// Empty unless the node multiplies by a floating-point constant, or looks rows up in one.
+std::optional<WeightLayout> weight_layout(const GraphIndex& index, const Node& node);
+
+/// The output channels of a Conv, ConvTranspose or Gemm with this weight; empty where its rank is wrong.
+std::optional<std::int64_t> output_channels(const Node& node, const Tensor& weight);
+
+struct Interval {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+
+  [[nodiscard]] bool contains(const Interval& other) const { return low <= other.low && other.high <= high; }
+};
+
+/// What a Relu or a Clip lets through; empty for other nodes, and where the limits are computed.
+std::optional<Interval> clamp_interval(const GraphIndex& index, const Node& node);
+
+}  // namespace onnxquant

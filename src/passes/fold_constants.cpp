@@ -1,0 +1,167 @@
+// Before: a node whose inputs are all constants
+// After:  its outputs as constants, computed by ONNX Runtime
+// Q/DQ stay, since they are the model's own quantization, and so does a node whose result would bloat the file.
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/roles.h"
+#include "passes/passes.h"
+#include "runtime/session.h"
+#include "shapes/schema_inference.h"
+#include "support/error.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t free_growth_bytes = std::size_t{64} << 10U;
+
+struct Foldable {
+  const Node* node;
+  std::vector<ValueInfo> outputs;
+};
+
+bool keeps_bytes(const Node& node) {
+  return node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze") || node.is("Flatten");
+}
+
+bool may_fold(const Editor& editor, const Node& node) {
+  const auto is_constant = [&](const std::string& name) { return name.empty() || editor.constant(name); };
+  return node.is_standard() && !node.inputs.empty() && std::ranges::all_of(node.inputs, is_constant) &&
+         !node.has_body() && role_of(node) != Role::draws_random && !node.is("Identity") &&
+         !node.is("QuantizeLinear") && !node.is("DequantizeLinear");
+}
+
+std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
+  if (!may_fold(editor, node)) return std::nullopt;
+  std::list<SymbolicTensor> storage;
+  std::vector<const SymbolicTensor*> inputs;
+  std::size_t input_bytes = 0;
+  for (const std::string& name : node.inputs) {
+    const Tensor* tensor = editor.constant(name);
+    inputs.push_back(tensor ? &storage.emplace_back(SymbolicTensor::of(*tensor)) : nullptr);
+    input_bytes += tensor ? tensor->data().size() : 0;
+  }
+  Sizes sizes;
+  const auto inferred = infer_by_schema(node, editor.model().opset(), inputs, sizes);
+  if (!inferred) return std::nullopt;
+
+  Foldable foldable{.node = &node};
+  double output_bytes = 0;
+  for (std::size_t index = 0; index < inferred->size(); ++index) {
+    const ElementType element = (*inferred)[index].element;
+    const auto shape = constants_of((*inferred)[index].shape);
+    if (!shape || traits(element).bits == 0 || node.outputs[index].empty()) return std::nullopt;
+    std::vector<Dim> dims;
+    double bytes = traits(element).bits / 8.0;
+    for (const std::int64_t size : *shape) {
+      dims.push_back({.size = size});
+      bytes *= static_cast<double>(size);
+    }
+    output_bytes += bytes;
+    foldable.outputs.push_back({.name = node.outputs[index], .type = {.element = element, .shape = std::move(dims)}});
+  }
+  // Twice the inputs lets float16 weights behind a Cast through.
+  if (output_bytes > static_cast<double>(std::max(free_growth_bytes, 2 * input_bytes))) return std::nullopt;
+  return foldable;
+}
+
+// The outputs of all `nodes`, one after another.
+std::vector<Tensor> evaluate(const Editor& editor, std::span<const Foldable> nodes) {
+  Model model{.ir_version = editor.model().ir_version, .opsets = {{.version = editor.model().opset()}}};
+  std::unordered_set<std::string> stored{""};
+  for (const auto& [node, outputs] : nodes) {
+    model.graph.nodes.push_back(*node);
+    model.graph.outputs.insert(model.graph.outputs.end(), outputs.begin(), outputs.end());
+    for (const std::string& name : node->inputs) {
+      if (stored.insert(name).second) model.graph.initializers.push_back({.name = name, .tensor = *editor.constant(name)});
+    }
+  }
+  return Session(model, {.optimize = false}).run({});
+}
+
+class Folder {
+ public:
+  Folder(Editor& editor, Log& log) : editor_(&editor), log_(&log) {}
+
+  // Each wave takes the nodes whose inputs the one before made constant. Starting a session costs more than most
+  // nodes do, so a wave shares them.
+  bool run() {
+    std::vector<const Node*> wave = all_nodes(editor_->model().graph);
+    while (!wave.empty()) {
+      std::unordered_set<const Node*> seen;
+      for (const Node* node : wave) {
+        if (editor_->contains(*node) && seen.insert(node).second) consider(*node);
+      }
+      flush();
+      wave = std::exchange(next_, {});
+    }
+    return changed_;
+  }
+
+ private:
+  static constexpr std::size_t batch_bytes = std::size_t{64} << 20U;
+
+  void consider(const Node& node) {
+    std::optional<Foldable> foldable = match_foldable(*editor_, node);
+    if (!foldable) return;
+    const Tensor& data = editor_->constant(node.input(0)) ? *editor_->constant(node.input(0)) : empty_;
+    Shape shape;
+    for (const Dim& dim : foldable->outputs[0].type.shape.value_or(std::vector<Dim>{})) shape.push_back(dim.size);
+    if (keeps_bytes(node) && element_count(shape) == data.size()) {
+      store(node, {data.reshaped(shape)});
+      return;
+    }
+    pending_bytes_ += data.data().size();
+    pending_.push_back(std::move(*foldable));
+    if (pending_bytes_ > batch_bytes) flush();
+  }
+
+  void flush() {
+    fold(std::exchange(pending_, {}));
+    pending_bytes_ = 0;
+  }
+
+  void fold(std::span<const Foldable> nodes) {
+    if (nodes.empty()) return;
+    std::vector<Tensor> values;
+    try {
+      values = evaluate(*editor_, nodes);
+    } catch (const Error& error) {
+      // A node in a branch that never runs may fail, and the model still be right. The others are folded without it.
+      if (nodes.size() == 1) {
+        log_->detail("node '{}' is not folded: {}", nodes[0].node->name, error.what());
+      } else {
+        fold(nodes.first(nodes.size() / 2));
+        fold(nodes.subspan(nodes.size() / 2));
+      }
+      return;
+    }
+    for (auto value = values.begin(); const Foldable& foldable : nodes) {
+      const auto first = std::exchange(value, value + std::ssize(foldable.outputs));
+      store(*foldable.node, {first, value});
+    }
+  }
+
+  void store(const Node& node, std::vector<Tensor> values) {
+    for (const std::string& output : node.outputs) {
+      for (const Use& use : editor_->uses(output)) next_.push_back(use.node);
+    }
+    editor_->replace_with_constants(node, std::move(values));
+    changed_ = true;
+  }
+
+  Editor* editor_;
+  Log* log_;
+  Tensor empty_;
+  std::vector<Foldable> pending_;
+  std::size_t pending_bytes_ = 0;
+  std::vector<const Node*> next_;
+  bool changed_ = false;
+};
+
+}  // namespace
+
+bool fold_constants(Editor& editor, Log& log) { return Folder(editor, log).run(); }
+
+}  // namespace onnxquant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/editor.h"
+#include "shapes/symbolic_shapes.h"
+#include "support/log.h"
+
+// Rewrites of the float model, one in each file, which opens with its before and after. None changes what the model
+// computes, and a tensor that keeps its name keeps its values. Those that return a bool say whether they changed
+// anything, and expect a normalized model of opset 13 or later.
+namespace onnxquant {
+
+// Normalization: the forms that all later stages rely on.
+void inline_functions(Model& model);
+void normalize_names(Model& model);
+void sort_nodes(Model& model);
+void lift_constants(Model& model);
+void widen_float16(Model& model);
+void raise_opset(Model& model, std::int64_t version);
+
+// Optimization.
+bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
+bool fold_constants(Editor& editor, Log& log);
+bool inline_constant_if(Editor& editor);
+bool drop_identities(Editor& editor);
+bool fold_pad(Editor& editor);
+bool fold_gemm_scales(Editor& editor);
+bool fuse_matmul_add(Editor& editor);
+bool fold_channel_affine(Editor& editor);
+bool fuse_layer_norm(Editor& editor);
+bool fuse_gelu(Editor& editor);
+void drop_dead_nodes(Model& model);
+
+/// Removes the initializers that nothing reads, and the value_info entries of tensors that are gone.
+void drop_unused_tensors(Model& model);
+
+}  // namespace onnxquant

@@ -1,0 +1,75 @@
+#include "passes/prepare.h"
+
+#include <array>
+
+#include "passes/passes.h"
+#include "shapes/onnx_shapes.h"
+
+namespace onnxquant {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  bool (*run)(Editor&);
+};
+
+constexpr auto rewrites = std::to_array<Pass>({
+    {"inline_constant_if", inline_constant_if},
+    {"drop_identities", drop_identities},
+    {"fold_pad", fold_pad},
+    {"fuse_matmul_add", fuse_matmul_add},
+    {"fold_gemm_scales", fold_gemm_scales},
+    {"fold_channel_affine", fold_channel_affine},
+    {"fuse_layer_norm", fuse_layer_norm},
+    {"fuse_gelu", fuse_gelu},
+});
+
+// One round of every pass. Returns whether another might find more.
+bool optimize_once(Model& model, bool with_shapes, Log& log) {
+  SymbolicShapes shapes;
+  if (with_shapes) {
+    shapes = infer_symbolic_shapes(model, InputSizes::independent);
+    annotate(model, shapes);
+  }
+  bool changed = false;
+  const auto note = [&](std::string_view name, bool did_something) {
+    if (did_something) log.detail("pass {} changed the graph", name);
+    changed |= did_something;
+  };
+  {
+    Editor editor(model);
+    // The shapes hold on to the weights, which the passes below replace.
+    note("fold_shapes", fold_shapes(editor, std::exchange(shapes, {})));
+    note("fold_constants", fold_constants(editor, log));
+    for (const Pass& pass : rewrites) note(pass.name, pass.run(editor));
+  }
+  drop_dead_nodes(model);
+  return changed;
+}
+
+}  // namespace
+
+void normalize(Model& model) {
+  inline_functions(model);
+  normalize_names(model);
+  sort_nodes(model);
+  lift_constants(model);
+}
+
+Model prepare(Model model, const Preparation& steps, Log& log) {
+  const std::size_t nodes_before = all_nodes(model.graph).size();
+  const std::int64_t opset_before = model.opset();
+  widen_float16(model);
+  raise_opset(model, base_opset);
+
+  // Each round removes a node or an attribute, so this ends.
+  for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps.symbolic_shapes, log);
+  if (steps.symbolic_shapes) annotate(model, infer_symbolic_shapes(model, InputSizes::named));
+  if (steps.onnx_shapes) infer_onnx_shapes(model, log);
+
+  log.step("Prepared: {} nodes in opset {} became {} in opset {}", nodes_before, opset_before,
+           all_nodes(model.graph).size(), model.opset());
+  return model;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,89 @@
+// Before: a model with float16 weights
+// After:  the same in float32, between Casts that keep its input and output types
+// Q/DQ take float16 only from opset 19, and no integer kernel fuses with float16 scales.
+
+#include <algorithm>
+
+#include "ops/roles.h"
+#include "passes/passes.h"
+#include "tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr auto half_code = static_cast<std::int64_t>(ElementType::float16);
+constexpr auto single_code = static_cast<std::int64_t>(ElementType::float32);
+
+bool has_float16_weights(const Model& model) {
+  const GraphIndex index(model);
+  return std::ranges::any_of(all_nodes(model.graph), [&](const Node* node) {
+    if (role_of(*node) != Role::weighted) return false;
+    // The weight may lie behind a Transpose or a Reshape that is folded later.
+    std::string name = node->input(1);
+    while (index.producer(name) && role_of(*index.producer(name)) == Role::moves_values) {
+      name = index.producer(name)->input(0);
+    }
+    return index.type(name).element == ElementType::float16 || index.type(node->input(0)).element == ElementType::float16;
+  });
+}
+
+void widen(Tensor& tensor) {
+  if (tensor.type() == ElementType::float16) tensor = Tensor::of(tensor.shape(), to_floats(tensor));
+}
+
+void widen(std::vector<ValueInfo>& infos) {
+  for (ValueInfo& info : infos) {
+    if (info.type.element == ElementType::float16) info.type.element = ElementType::float32;
+  }
+}
+
+void widen(Attribute& attribute) {
+  if (auto* tensor = std::get_if<Tensor>(&attribute.value)) widen(*tensor);
+  auto* code = std::get_if<std::int64_t>(&attribute.value);
+  const bool names_type = attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
+  if (code && names_type && *code == half_code) *code = single_code;
+  for (Graph& body : attribute.body) {
+    widen(body.inputs);
+    widen(body.outputs);
+  }
+}
+
+Node cast(const std::string& from, const std::string& to, std::int64_t type) {
+  Node node{.op_type = "Cast", .inputs = {from}, .outputs = {to}};
+  node.set("to", type);
+  return node;
+}
+
+void cast_at_borders(Model& model) {
+  Editor editor(model);
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (input.type.element != ElementType::float16) continue;
+    const std::string wide = editor.fresh_name(input.name + "_float32");
+    editor.redirect_uses(input.name, wide);
+    editor.prepend(model.graph, cast(input.name, wide, single_code));
+  }
+  for (const ValueInfo& output : model.graph.outputs) {
+    const Node* producer = editor.producer(output.name);
+    if (output.type.element != ElementType::float16 || producer == nullptr) continue;
+    const std::string wide = editor.fresh_name(output.name + "_float32");
+    editor.rename_result(output.name, wide);
+    editor.redirect_uses(output.name, wide);
+    editor.insert_after(*producer, cast(wide, output.name, half_code));
+  }
+}
+
+}  // namespace
+
+void widen_float16(Model& model) {
+  if (!has_float16_weights(model)) return;
+  for_each_graph(model.graph, [](Graph& graph) {
+    widen(graph.value_infos);
+    for (Initializer& stored : graph.initializers) widen(stored.tensor);
+    for (Node& node : graph.nodes) {
+      for (Attribute& attribute : node.attributes) widen(attribute);
+    }
+  });
+  cast_at_borders(model);
+}
+
+}  // namespace onnxquant

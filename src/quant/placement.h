@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/model.h"
+#include "onnxquant/result.h"
+#include "quant/format.h"
+
+// The decisions of a run, as data.
+namespace onnxquant {
+
+/// Where a tensor is quantized: for one input of one node, or, with no node, at its producer and so for all readers.
+struct Site {
+  std::string tensor;
+  std::string node;
+  std::size_t input = 0;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+/// One set of scales and zero points. Tensors that must share them are sites of one quantizer.
+struct Quantizer {
+  Format format;
+  std::optional<std::size_t> axis;  ///< Of a weight with a scale for each channel.
+  std::vector<Site> sites;
+  std::string reason;
+  bool enabled = true;
+  /// The activations whose values its range must span. Empty for a constant, which is at hand.
+  std::vector<std::string> observed;
+  /// One, or one for each channel. Empty until `encode` fills them in.
+  std::vector<Encoding> encodings;
+
+  bool operator==(const Quantizer&) const = default;
+};
+
+/// Which edges get which format, and why.
+struct Placement {
+  std::vector<Quantizer> quantizers;
+  /// The nodes whose bias is stored as int32 if their input and weight are quantized. Its scale is no decision:
+  /// integer kernels take it to be the product of theirs.
+  std::vector<std::string> integer_biases;
+  std::vector<FloatNode> float_nodes;
+
+  /// What calibration must measure.
+  [[nodiscard]] std::vector<std::string> observed() const;
+};
+
+/// A placement whose quantizers have their encodings.
+struct Plan : Placement {};
+
+/// Finds the enabled quantizer of a site, as its position in the placement.
+class SiteMap {
+ public:
+  /// Fails where two quantizers claim one site.
+  explicit SiteMap(const Placement& placement);
+
+  [[nodiscard]] std::optional<std::size_t> at_producer(const std::string& tensor) const { return find({.tensor = tensor}); }
+  [[nodiscard]] std::optional<std::size_t> at_input(const Node& node, std::size_t input) const {
+    return find({.tensor = node.input(input), .node = node.name, .input = input});
+  }
+  /// The last quantizer that a value passes on its way into the node.
+  [[nodiscard]] std::optional<std::size_t> reaching(const Node& node, std::size_t input) const {
+    const auto own = at_input(node, input);
+    return own ? own : at_producer(node.input(input));
+  }
+
+ private:
+  [[nodiscard]] std::optional<std::size_t> find(const Site& site) const;
+
+  std::map<Site, std::size_t> quantizers_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,123 @@
+#include "quant/plan_file.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "support/error.h"
+#include "support/json_file.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+StoredHeader header(const std::string& model) { return {.format = "onnxquant-plan", .version = 1, .model = model}; }
+
+// The double whose shortest digits are those of the float, so that the file says 0.1 and not 0.10000000149011612.
+double shortest(float value) {
+  const double digits = parse_number<double>(fmt::format("{}", value)).value_or(value);
+  return static_cast<float>(digits) == value ? digits : value;
+}
+
+Json quantizer_json(const Quantizer& quantizer) {
+  Json sites = Json::array();
+  for (const Site& site : quantizer.sites) {
+    sites.push_back({{"tensor", site.tensor}});
+    if (!site.node.empty()) sites.back().update({{"node", site.node}, {"input", site.input}});
+  }
+  const Format& format = quantizer.format;
+  Json json{{"sites", sites}, {"reason", quantizer.reason}, {"enabled", quantizer.enabled}, {"type", name_of(format.type)}};
+  if (format.low != lowest_integer(format.type) || format.high != highest_integer(format.type)) json["codes"] = {format.low, format.high};
+
+  Json scales;
+  Json zero_points;
+  for (const Encoding& encoding : quantizer.encodings) {
+    scales.push_back(shortest(encoding.scale));
+    zero_points.push_back(encoding.zero_point);
+  }
+  if (quantizer.axis) json["axis"] = *quantizer.axis;
+  json["scale"] = quantizer.axis ? scales : scales.at(0);
+  json["zero_point"] = quantizer.axis ? zero_points : zero_points.at(0);
+  return json;
+}
+
+// A misspelt key would undo an edit without a word.
+void require_known_keys(const Json& object, const std::vector<std::string>& known) {
+  if (!object.is_object()) fail("{:.40} is not an object.", object.dump());
+  for (const auto& item : object.items()) {
+    if (std::ranges::find(known, item.key()) == known.end()) {
+      fail("the key '{}' is unknown. The nearest is '{}'.", item.key(), nearest(item.key(), known));
+    }
+  }
+}
+
+std::int32_t integer_in(const Json& json, std::int32_t lowest = std::numeric_limits<std::int32_t>::min()) {
+  const double value = json.is_number() ? json.get<double>() : 0.5;
+  if (value != std::floor(value) || value < lowest || value > std::numeric_limits<std::int32_t>::max()) {
+    fail("{:.40} is not a valid integer here.", json.dump());
+  }
+  return static_cast<std::int32_t>(value);
+}
+
+Json as_list(const Json& json) { return json.is_array() ? json : Json::array({json}); }
+
+Quantizer read_quantizer(const Json& json) {
+  require_known_keys(json, {"sites", "reason", "enabled", "type", "codes", "axis", "scale", "zero_point"});
+  const auto type = parse_element_type(json.at("type").get<std::string>());
+  if (!type || !is_integer(*type) || traits(*type).bits > 16) fail("{} is not a type to quantize to.", json.at("type").dump());
+  Quantizer quantizer{.format = make_format(*type, false), .reason = json.value("reason", ""), .enabled = json.value("enabled", true)};
+  if (json.contains("codes")) {
+    quantizer.format.low = integer_in(json.at("codes").at(0));
+    quantizer.format.high = integer_in(json.at("codes").at(1));
+  }
+  if (json.contains("axis") && !json.at("axis").is_null()) quantizer.axis = integer_in(json.at("axis"), 0);
+  for (const Json& site : json.at("sites")) {
+    require_known_keys(site, {"tensor", "node", "input"});
+    const auto node = site.value("node", "");
+    quantizer.sites.push_back({.tensor = site.at("tensor").get<std::string>(),
+                               .node = node,
+                               .input = node.empty() ? 0 : static_cast<std::size_t>(integer_in(site.at("input"), 0))});
+  }
+  const Json scales = as_list(json.at("scale"));
+  const Json zero_points = as_list(json.at("zero_point"));
+  if (scales.size() != zero_points.size()) fail("it has {} and {}.", counted(scales.size(), "scale"), counted(zero_points.size(), "zero point"));
+  for (std::size_t at = 0; at < scales.size(); ++at) {
+    quantizer.encodings.push_back({.scale = scales[at].get<float>(), .zero_point = integer_in(zero_points[at])});
+  }
+  return quantizer;
+}
+
+}  // namespace
+
+std::string plan_text(const Plan& plan, const std::string& model) {
+  Json json = to_json(header(model));
+  json["quantizers"] = Json::array();
+  for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
+  json["integer_biases"] = plan.integer_biases;
+  json["float_nodes"] = Json::array();
+  for (const FloatNode& node : plan.float_nodes) json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
+  return to_text(json, 2);
+}
+
+Plan read_plan(const std::filesystem::path& path, const std::string& model) {
+  const Json json = read_stored(path, header(model));
+  Plan plan;
+  std::string where = path.string();
+  try {
+    require_known_keys(json, {"format", "version", "model", "quantizers", "integer_biases", "float_nodes"});
+    plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
+    for (const Json& node : json.value("float_nodes", Json::array())) {
+      plan.float_nodes.push_back({.name = node.at("name").get<std::string>(), .reason = node.value("reason", "")});
+    }
+    for (const Json& quantizer : json.at("quantizers")) {
+      where = fmt::format("{}: quantizer {}", path.string(), plan.quantizers.size());
+      plan.quantizers.push_back(read_quantizer(quantizer));
+    }
+  } catch (const Json::exception& error) {
+    reject("{}: {}.", where, explain(error));
+  } catch (const Error& error) {
+    reject("{}: {}", where, error.what());
+  }
+  return plan;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/model.h"
+#include "onnxquant/options.h"
+
+namespace onnxquant {
+
+/// Sees the values of `SessionOptions::observed[tensor]` each time that they are computed, on the running thread.
+using Observer = std::function<void(std::size_t tensor, std::span<const float> values)>;
+
+struct SessionOptions {
+  std::size_t threads = 1;
+  Provider provider = Provider::cpu;
+  /// Without it, each node runs as written.
+  bool optimize = true;
+  /// Names of float32 tensors, in subgraphs too. None of them is kept longer than the model needs it.
+  std::vector<std::string> observed;
+  Observer observer;
+  /// Where given, the graph that the runtime really executes is written there.
+  std::filesystem::path executed_graph;
+};
+
+/// A model in ONNX Runtime. It shares the model's weights instead of serializing them.
+class Session {
+ public:
+  explicit Session(const Model& model, SessionOptions options = {});
+  Session(const Session&) = delete;
+  Session(Session&&) = delete;
+  Session& operator=(const Session&) = delete;
+  Session& operator=(Session&&) = delete;
+  ~Session();
+
+  /// One tensor for each output of the model. A sequence or a map gives its values as one flat vector.
+  /// Several threads may run at once.
+  [[nodiscard]] std::vector<Tensor> run(const Feed& feed) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Fails where the installed ONNX Runtime was built without `provider`.
+void require_provider(Provider provider);
+
+std::string runtime_version();
+
+}  // namespace onnxquant

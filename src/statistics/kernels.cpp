@@ -1,0 +1,104 @@
+#include "statistics/kernels.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+// Highway compiles this file once for each instruction set. These add compile time, and no speed, to such plain loops.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "statistics/kernels.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace onnxquant::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+Extent scalar_extent(std::span<const float> values) {
+  Extent extent;
+  for (const float value : values) {
+    extent.merge(std::isfinite(value) ? Extent{.low = value, .high = value} : Extent{.non_finite = 1});
+  }
+  return extent;
+}
+
+Extent vector_extent(std::span<const float> values) {
+  const hn::ScalableTag<float> floats;
+  const hn::RebindToSigned<decltype(floats)> integers;
+  const std::size_t lanes = hn::Lanes(floats);
+  const std::size_t whole = values.size() - (values.size() % (2 * lanes));
+
+  Extent extent = scalar_extent(values.subspan(whole));
+  auto low = hn::Set(floats, extent.low);
+  auto high = hn::Set(floats, extent.high);
+  auto largest_bits = hn::Zero(integers);
+  for (std::size_t at = 0; at < whole; at += 2 * lanes) {
+    const auto first = hn::LoadU(floats, &values[at]);
+    const auto second = hn::LoadU(floats, &values[at + lanes]);
+    low = hn::Min(low, hn::Min(first, second));
+    high = hn::Max(high, hn::Max(first, second));
+    largest_bits =
+        hn::Max(largest_bits, hn::Max(hn::BitCast(integers, hn::Abs(first)), hn::BitCast(integers, hn::Abs(second))));
+  }
+  // As integers, infinity and NaN lie above every finite magnitude. They are rare, so they take the slow path.
+  if (hn::ReduceMax(integers, largest_bits) > std::bit_cast<std::int32_t>(std::numeric_limits<float>::max())) {
+    return scalar_extent(values);
+  }
+  extent.merge({.low = hn::ReduceMin(floats, low), .high = hn::ReduceMax(floats, high)});
+  return extent;
+}
+
+// Increments of one counter wait for each other, and half of what follows a Relu is zero. So the indices are made
+// first, in vectors, with each position's zeros sent to a counter of its own.
+void vector_count(std::span<const float> values, std::uint32_t* HWY_RESTRICT counters) {
+  const hn::CappedTag<std::uint32_t, zero_counters> words;
+  const hn::RebindToFloat<decltype(words)> floats;
+  constexpr std::size_t block = 4 * zero_counters;
+  HWY_ALIGN std::array<std::uint32_t, block> indices{};
+
+  std::size_t at = 0;
+  for (; at + block <= values.size(); at += block) {
+    for (std::size_t lane = 0; lane < block; lane += hn::Lanes(words)) {
+      const auto bits = hn::BitCast(words, hn::LoadU(floats, &values[at + lane]));
+      const auto is_zero = hn::Eq(hn::ShiftLeft<1>(bits), hn::Zero(words));
+      const auto spare = hn::Iota(words, pattern_counters + (lane % zero_counters));
+      hn::Store(hn::IfThenElse(is_zero, spare, hn::ShiftRight<16>(bits)), words, &indices[lane]);
+    }
+    HWY_UNROLL(8)
+    for (const std::uint32_t index : indices) ++counters[index];
+  }
+  for (const float value : values.subspan(at)) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    ++counters[bits << 1U == 0 ? pattern_counters : bits >> 16U];
+  }
+}
+
+}  // namespace
+}  // namespace onnxquant::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnxquant {
+
+HWY_EXPORT(vector_extent);
+HWY_EXPORT(vector_count);
+
+// Adding zero turns -0 into 0, so that the order of merging does not show in the bits.
+void Extent::merge(const Extent& other) {
+  low = std::min(low, other.low) + 0.0F;
+  high = std::max(high, other.high) + 0.0F;
+  non_finite += other.non_finite;
+}
+
+Extent find_extent(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(vector_extent)(values); }
+
+void count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters + zero_counters> counters) {
+  HWY_DYNAMIC_DISPATCH(vector_count)(values, counters.data());
+}
+
+}  // namespace onnxquant
+#endif

@@ -1,0 +1,87 @@
+#include "statistics/statistics_file.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/error.h"
+#include "support/json_file.h"
+
+namespace onnxquant {
+namespace {
+
+StoredHeader header(const std::string& model) { return {.format = "onnxquant-calibration", .version = 1, .model = model}; }
+
+Json tensor_json(const std::string& name, const TensorStatistics& seen) {
+  Json json{{"name", name}, {"count", seen.count}, {"non_finite", seen.extent.non_finite}, {"zeros", seen.histogram.zeros()}};
+  if (seen.extent.low <= seen.extent.high) {
+    json["min"] = seen.extent.low;
+    json["max"] = seen.extent.high;
+  }
+  Json& pages = json["pages"] = Json::array();
+  for (const auto& [number, counts] : seen.histogram.pages()) pages.push_back({{"page", number}, {"counts", counts}});
+  return json;
+}
+
+std::uint64_t count_in(const Json& json) {
+  if (!json.is_number_unsigned()) fail("{:.40} is not a count.", json.dump());
+  return json.get<std::uint64_t>();
+}
+
+TensorStatistics read_tensor(const Json& json) {
+  Histogram::Pages pages;
+  for (const Json& page : json.at("pages")) {
+    const Json& counts = page.at("counts");
+    if (counts.size() != Histogram::page_bins) fail("a page has {} counts.", counts.size());
+    std::transform(counts.begin(), counts.end(), pages[page.at("page").get<std::uint32_t>()].begin(), count_in);
+  }
+  TensorStatistics seen{.count = count_in(json.at("count")),
+                        .extent = {.non_finite = count_in(json.at("non_finite"))},
+                        .histogram = {std::move(pages), count_in(json.at("zeros"))}};
+  if (seen.histogram.total() + seen.extent.non_finite != seen.count) fail("its counts do not add up.");
+  if (seen.histogram.total() > 0) {
+    seen.extent.low = json.at("min").get<float>();
+    seen.extent.high = json.at("max").get<float>();
+    if (!std::isfinite(seen.extent.low) || !std::isfinite(seen.extent.high) || seen.extent.low > seen.extent.high) {
+      fail("its range is impossible.");
+    }
+  }
+  return seen;
+}
+
+Statistics read_one(const std::filesystem::path& path, const std::string& model) {
+  const Json json = read_stored(path, header(model));
+  const auto damaged = [&](const std::string& cause) {
+    reject("{}: is damaged; make it again with --save-calibration. The cause: {}", path.string(), cause);
+  };
+  Statistics statistics;
+  try {
+    statistics.samples = count_in(json.at("samples"));
+    for (const Json& tensor : json.at("tensors")) {
+      const auto name = tensor.at("name").get<std::string>();
+      statistics.tensors[name] = with_context(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor); });
+    }
+  } catch (const Json::exception& error) {
+    damaged(explain(error));
+  } catch (const Error& error) {
+    damaged(error.what());
+  }
+  return statistics;
+}
+
+}  // namespace
+
+std::string statistics_text(const Statistics& statistics, const std::string& model) {
+  Json json = to_json(header(model));
+  json["samples"] = statistics.samples;
+  Json& tensors = json["tensors"] = Json::array();
+  for (const auto& [name, seen] : statistics.tensors) tensors.push_back(tensor_json(name, seen));
+  return to_text(json, -1);
+}
+
+Statistics read_statistics(std::span<const std::filesystem::path> paths, const std::string& model) {
+  Statistics merged = read_one(paths.front(), model);
+  for (const std::filesystem::path& path : paths.subspan(1)) merged.merge(read_one(path, model));
+  return merged;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "support/buffer.h"
+
+namespace onnxquant {
+
+struct FileContent {
+  std::filesystem::path path;
+  std::vector<Buffer> parts;
+};
+
+/// Rejects a path that could not be written, without creating anything.
+void check_writable(const std::filesystem::path& path);
+
+/// Writes each file under a temporary name beside its place, and only then renames them all, in order.
+/// A failure, or an interrupt while writing, leaves earlier files as they were and no temporary one.
+/// Missing folders are created. A device or a pipe, such as /dev/null, is written to directly.
+void write_atomically(std::span<const FileContent> files);
+
+}  // namespace onnxquant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+namespace onnxquant {
+
+/// Immutable bytes that keep their owner alive, be it a container or a mapped file. Copies share them.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(std::shared_ptr<const void> owner, std::span<const std::byte> bytes)
+      : owner_(std::move(owner)), bytes_(bytes) {}
+
+  /// Takes over a vector or a string without copying it.
+  template <typename Container>
+  static Buffer own(Container container) {
+    auto owner = std::make_shared<const Container>(std::move(container));
+    const auto bytes = std::as_bytes(std::span(*owner));
+    return {std::move(owner), bytes};
+  }
+
+  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t size() const { return bytes_.size(); }
+  [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
+  [[nodiscard]] Buffer slice(std::size_t offset, std::size_t size) const {
+    return {owner_, bytes_.subspan(offset, size)};
+  }
+
+ private:
+  std::shared_ptr<const void> owner_;
+  std::span<const std::byte> bytes_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace onnxquant {
+
+using Json = nlohmann::ordered_json;
+
+/// Parses a JSON file as people save it: UTF-8 or UTF-16, with a byte-order mark, comments or trailing commas.
+/// A key that stands twice in one object is refused. Errors are wrong calls, and name the file.
+Json read_json(const std::filesystem::path& path);
+
+/// The start of a file that users store: which format it is, in which version, and for which model.
+struct StoredHeader {
+  std::string_view format;
+  int version = 1;
+  std::string model;
+};
+
+Json to_json(const StoredHeader& header);
+
+/// Reads a stored file, and rejects another format, a version after `expected.version`, and another model's.
+Json read_stored(const std::filesystem::path& path, const StoredHeader& expected);
+
+/// `json` as text that ends in a line break; `indent` below 0 gives one line.
+std::string to_text(const Json& json, int indent);
+
+/// A JSON library error without its internal prefix.
+std::string explain(const Json::exception& error);
+
+}  // namespace onnxquant

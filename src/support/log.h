@@ -1,0 +1,59 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace onnxquant {
+
+/// Where a run tells what it does. It keeps the warnings for the report, and prints nothing by itself.
+/// Use it from one thread at a time.
+class Log {
+ public:
+  enum class Level { warning, step, detail };
+  using MessageSink = std::function<void(Level, std::string_view text)>;
+  using ProgressSink = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
+
+  Log() = default;
+  Log(MessageSink messages, ProgressSink progress) : messages_(std::move(messages)), progress_(std::move(progress)) {}
+
+  /// A repeated warning is given once.
+  template <typename... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) {
+    std::string text = fmt::format(format, std::forward<Args>(args)...);
+    if (std::ranges::find(warnings_, text) != warnings_.end()) return;
+    if (messages_) messages_(Level::warning, text);
+    warnings_.push_back(std::move(text));
+  }
+
+  /// One line for a stage of the run.
+  template <typename... Args>
+  void step(fmt::format_string<Args...> format, Args&&... args) {
+    if (messages_) messages_(Level::step, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  /// One line for a pass, node or tensor.
+  template <typename... Args>
+  void detail(fmt::format_string<Args...> format, Args&&... args) {
+    if (messages_) messages_(Level::detail, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  void progress(std::string_view stage, std::size_t done, std::size_t total) {
+    if (progress_) progress_(stage, done, total);
+  }
+
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  MessageSink messages_;
+  ProgressSink progress_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace onnxquant {
+
+/// Calls `work(0)` to `work(count - 1)` on up to `threads` threads. After a failure no new call starts, and the
+/// exception of the lowest index is thrown, so that the error does not depend on timing.
+void parallel_for(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work);
+
+/// The same for work that is fed from a stream: `fetch` is called with rising indices, by one thread at a time,
+/// and the task that it returns runs beside the others. At most `threads` tasks exist at once.
+void parallel_stream(std::size_t count, std::size_t threads,
+                     const std::function<std::function<void()>(std::size_t)>& fetch);
+
+}  // namespace onnxquant

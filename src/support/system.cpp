@@ -1,0 +1,85 @@
+#include "support/system.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <string>
+#include <system_error>
+
+#include "support/descriptor.h"
+#include "support/error.h"
+
+namespace onnxquant {
+namespace {
+
+Buffer read_to_end(int descriptor, std::string_view name) {
+  constexpr std::size_t chunk = std::size_t{1} << 16U;
+  std::string bytes;
+  while (true) {
+    const std::size_t filled = bytes.size();
+    bytes.resize(filled + chunk);
+    const ssize_t count = ::read(descriptor, &bytes[filled], chunk);
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}.", name, last_system_error());
+    bytes.resize(filled + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    if (count == 0) return Buffer::own(std::move(bytes));
+  }
+}
+
+}  // namespace
+
+Buffer read_file(const std::filesystem::path& path) {
+  const std::string name = fmt::format("'{}'", path.string());
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) fail("cannot read {}: {}.", name, last_system_error());
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file.get(), name);
+
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (start == MAP_FAILED) fail("cannot map {}: {}.", name, last_system_error());
+  std::shared_ptr<const void> owner(start, [size](void* mapping) { ::munmap(mapping, size); });
+  return {std::move(owner), {static_cast<const std::byte*>(start), size}};
+}
+
+Buffer read_standard_input() { return read_to_end(STDIN_FILENO, "standard input"); }
+
+void write_standard_output(std::string_view bytes) {
+  if (!write_all(STDOUT_FILENO, bytes)) fail("cannot write to standard output: {}.", last_system_error());
+}
+
+void release_pages(std::span<const std::byte> bytes) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  void* start = const_cast<std::byte*>(bytes.data());
+  std::size_t size = bytes.size();
+  // Only a hint, so a refusal changes nothing.
+  if (std::align(page, page, start, size) != nullptr) ::madvise(start, size - (size % page), MADV_DONTNEED);
+}
+
+bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
+
+std::size_t usable_cores() {
+  cpu_set_t mask;
+  long cores = ::sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : ::sysconf(_SC_NPROCESSORS_ONLN);
+
+  // The file reads "max 100000" where there is no quota.
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");
+  long quota = 0;
+  long period = 0;
+  if (limit >> quota >> period && quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
+  return static_cast<std::size_t>(std::max(cores, 1L));
+}
+
+void turn_write_signals_into_errors() {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(signal, SIG_IGN) == SIG_ERR) fail("cannot ignore signal {}: {}.", signal, last_system_error());
+  }
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <string_view>
+
+#include "support/buffer.h"
+
+namespace onnxquant {
+
+/// A file's bytes: mapped where it is a regular file, and read to its end where it is a pipe.
+Buffer read_file(const std::filesystem::path& path);
+
+Buffer read_standard_input();
+void write_standard_output(std::string_view bytes);
+
+/// Gives the pages of a mapped file back to the system; reading them again is still allowed.
+/// `bytes` must lie in a mapped file or be of no further use.
+void release_pages(std::span<const std::byte> bytes);
+
+bool is_terminal(std::FILE* stream);
+
+/// The cores that this process may use, by its affinity mask and its control group's quota.
+std::size_t usable_cores();
+
+/// Makes a closed pipe and a file size limit failed writes instead of fatal signals. For programs, not libraries.
+void turn_write_signals_into_errors();
+
+}  // namespace onnxquant

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxquant {
+
+std::string lower_case(std::string_view text);
+std::string_view trim(std::string_view text);
+
+/// The trimmed parts between separators, empty ones included.
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// `'a', 'b', 'c'`, cut short after `limit` names.
+std::string quoted_list(std::span<const std::string> names, std::size_t limit = 8);
+
+/// `1 sample`, `2 samples`.
+std::string counted(std::size_t count, std::string_view noun);
+
+/// `25.1 MiB`.
+std::string byte_size(std::uint64_t bytes);
+
+/// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
+bool matches_wildcard(std::string_view pattern, std::string_view text);
+
+/// The candidate with the smallest edit distance; empty if there is no candidate.
+std::string nearest(std::string_view text, std::span<const std::string> candidates);
+
+/// Orders runs of digits by their value: `s2` comes before `s10`.
+bool natural_less(std::string_view left, std::string_view right);
+
+/// `text` with control characters but the line break escaped, so that names from a file cannot steer a terminal.
+std::string printable(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code_point);
+
+/// The bytes of a text file as UTF-8 without a byte-order mark. UTF-16 is recognised with or without one.
+std::string decode_text(std::string_view bytes);
+
+/// The number that the whole of `text` spells.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number value{};
+  const char* const last = std::to_address(text.end());
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);
+  if (error != std::errc{} || end != last) return std::nullopt;
+  return value;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,83 @@
+#include "command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+std::string flag_of(const Option& option) { return fmt::format("--{}", option.name); }
+std::string negation_of(const Option& option) { return fmt::format("--no-{}", option.name); }
+
+void declare(CLI::App& app, const Option& option) {
+  const std::string names = option.letter == 0 ? flag_of(option) : fmt::format("-{},--{}", option.letter, option.name);
+  if (!option.takes_value()) {
+    app.add_flag(names)->disable_flag_override();
+    if (option.form == Option::Form::toggle) app.add_flag(negation_of(option))->disable_flag_override();
+    return;
+  }
+  const bool takes_several = option.form == Option::Form::repeated && option.value_name.ends_with("...");
+  app.add_option(names)->type_name(std::string(option.value_name))->take_all()->allow_extra_args(takes_several);
+}
+
+[[noreturn]] void reject_stray(const CLI::App& app, const std::string& word) {
+  if (!word.starts_with('-')) {
+    reject("Unexpected argument '{}'. The model goes after -m, and a list takes commas. See quantize --help.", word);
+  }
+  std::vector<std::string> flags;
+  for (const CLI::Option* known : app.get_options()) flags.push_back(known->get_name());
+  const std::string flag = split(word, '=').front();
+  reject("No such option: {}. The nearest is {}. See quantize --help.", flag, nearest(flag, flags));
+}
+
+std::vector<std::string> texts_of(const CLI::App& app, const Option& option) {
+  const CLI::Option& typed = *app.get_option(flag_of(option));
+  if (option.takes_value()) {
+    // `--data $UNSET --per-channel` must not take the flag for the path.
+    for (const std::string& text : typed.results()) {
+      if (text.starts_with("--") && app.get_option_no_throw(text))
+        reject("--{} needs a value: {}.", option.name, option.value_name);
+    }
+    return typed.results();
+  }
+  const bool negated = option.form == Option::Form::toggle && app.count(negation_of(option)) > 0;
+  if (negated && !typed.empty()) reject("--{0} cannot go with --no-{0}. Leave one out.", option.name);
+  if (negated) return {"false"};
+  if (typed.empty()) return {};
+  return {option.form == Option::Form::counter ? std::to_string(typed.count()) : "true"};
+}
+
+}  // namespace
+
+CommandLine parse_command_line(std::vector<std::string> arguments) {
+  CommandLine line;
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  app.add_flag("-h,--help", line.wants_help);
+  app.add_flag("--version", line.wants_version);
+  for (const Option* option : all_options()) declare(app, *option);
+
+  try {
+    std::ranges::reverse(arguments);  // CLI11 takes them from the back.
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    reject("{}. See quantize --help.", error.what());
+  }
+  if (line.wants_help || line.wants_version) return line;
+
+  for (const Option* option : all_options()) {
+    if (auto texts = texts_of(app, *option); !texts.empty())
+      line.options[std::string(option->name)] = {.texts = std::move(texts)};
+  }
+  if (const auto stray = app.remaining(); !stray.empty()) reject_stray(app, stray.front());
+  if (line.options.contains("verbose") && line.options.contains("quiet"))
+    reject("-v cannot go with -q. Leave one out.");
+  return line;
+}
+
+}  // namespace onnxquant

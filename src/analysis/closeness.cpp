@@ -54,7 +54,8 @@ OutputCloseness Difference::closeness(std::string name) const {
   } else if (broken_) {
     result.sqnr_db = -sqnr_limit_db;
   } else {
-    result.sqnr_db = noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal_ / noise_), -sqnr_limit_db, sqnr_limit_db);
+    result.sqnr_db =
+        noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal_ / noise_), -sqnr_limit_db, sqnr_limit_db);
   }
   return result;
 }

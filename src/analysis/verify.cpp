@@ -49,7 +49,8 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
   for_each_sample(samples, side_by_side, "Verifying", log, [&](std::size_t position, const Feed& feed) {
     const std::vector<Tensor> wanted = with_context(before, [&] { return expected.run(feed); });
     const std::vector<Tensor> got = with_context(after, [&] { return actual.run(feed); });
-    for (std::size_t output = 0; output < wanted.size(); ++output) differences[position].emplace_back(wanted[output], got.at(output));
+    for (std::size_t output = 0; output < wanted.size(); ++output)
+      differences[position].emplace_back(wanted[output], got.at(output));
     if (position == 0) first_feed = feed;
   });
 

@@ -34,7 +34,10 @@ class FileBytes : public ByteSource {
 class ArchiveEntry : public ByteSource {
  public:
   ArchiveEntry(std::shared_ptr<zip_t> archive, const zip_stat_t& status)
-      : archive_(std::move(archive)), index_(status.index), size_(status.size), stored_(status.comp_method == ZIP_CM_STORE) {}
+      : archive_(std::move(archive)),
+        index_(status.index),
+        size_(status.size),
+        stored_(status.comp_method == ZIP_CM_STORE) {}
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
 
@@ -57,7 +60,8 @@ class ArchiveEntry : public ByteSource {
       position_ = offset;
     }
     std::vector<char> skipped(std::min<std::uint64_t>(offset - position_, 1U << 18U));
-    while (position_ < offset) read_next(std::span(skipped).first(std::min<std::uint64_t>(skipped.size(), offset - position_)));
+    while (position_ < offset)
+      read_next(std::span(skipped).first(std::min<std::uint64_t>(skipped.size(), offset - position_)));
   }
 
   void read_next(std::span<char> bytes) {

@@ -23,7 +23,8 @@ class CallerSamples : public Dataset {
   Feed read(std::size_t index) override {
     Feed feed;
     for (auto& entry : reader_->read(index)) {
-      feed[entry.first] = with_context(fmt::format("'{}'", entry.first), [&] { return to_tensor(std::move(entry.second)); });
+      feed[entry.first] =
+          with_context(fmt::format("'{}'", entry.first), [&] { return to_tensor(std::move(entry.second)); });
     }
     return conform(feed, inputs_, *log_);
   }

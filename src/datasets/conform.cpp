@@ -27,7 +27,8 @@ Tensor conform_tensor(const Tensor& given, const ValueInfo& input, Log& log) {
     log.warn("'{}' is uint8 in the data and {} in the model. It is converted as it is, with no scaling.", input.name,
              name_of(wanted));
   }
-  const std::string sides = fmt::format("'{}' is {}, but the model takes {}", input.name, name_of(given.type()), name_of(wanted));
+  const std::string sides =
+      fmt::format("'{}' is {}, but the model takes {}", input.name, name_of(given.type()), name_of(wanted));
   Tensor tensor = with_context(sides, [&] { return convert(given, wanted); });
   require_finite(tensor, input.name);
   return tensor;
@@ -57,7 +58,8 @@ void check_names(std::span<const std::string> names, std::span<const ValueInfo> 
          quoted_list(names), quoted_list(wanted));
   }
   for (const std::string& name : names) {
-    if (std::ranges::find(wanted, name) == wanted.end()) log.warn("'{}' in the data is no input of the model, and is not used.", name);
+    if (std::ranges::find(wanted, name) == wanted.end())
+      log.warn("'{}' in the data is no input of the model, and is not used.", name);
   }
 }
 
@@ -74,7 +76,8 @@ void fail_on_shape(const Shape& stored, const Shape& sample, const ValueInfo& in
   };
   std::string_view advice = "Store the samples in that shape, or change the model's with --input-shape.";
   if (sample.size() == 4 && rotated_fits(3)) advice = "The data looks channels-last; transpose it.";
-  if (sample.size() == 4 && rotated_fits(2) && !rotated_fits(3)) advice = "The data looks channels-first; transpose it.";
+  if (sample.size() == 4 && rotated_fits(2) && !rotated_fits(3))
+    advice = "The data looks channels-first; transpose it.";
   fail("'{}' has shape {}, but the model takes {}.\n{}", input.name, to_string(stored),
        to_string(input.type.shape.value_or(std::vector<Dim>{})), advice);
 }

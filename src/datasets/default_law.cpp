@@ -11,8 +11,9 @@ namespace {
 
 // The places that read the input's values, also after they were reshaped or cast.
 std::vector<Use> final_uses(const GraphIndex& index, const std::string& input) {
-  static const std::unordered_set<std::string_view> keep_values{
-      "Cast", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"};
+  static const std::unordered_set<std::string_view> keep_values{"Cast",     "Expand",  "Flatten",   "Gather",
+                                                                "Identity", "Reshape", "Slice",     "Split",
+                                                                "Squeeze",  "Tile",    "Transpose", "Unsqueeze"};
   std::vector<Use> uses;
   std::vector<std::string> open{input};
   while (!open.empty()) {
@@ -87,11 +88,14 @@ Law default_law(const GraphIndex& index, const ValueInfo& input, std::int64_t se
   const auto is_sequence_lens = [](const Use& use) {
     return use.input == 4 && (use.node->is("LSTM") || use.node->is("GRU") || use.node->is("RNN"));
   };
-  if (named("length") || named("_len") || used(is_sequence_lens)) return {.kind = constant, .a = static_cast<double>(sequence_length)};
+  if (named("length") || named("_len") || used(is_sequence_lens))
+    return {.kind = constant, .a = static_cast<double>(sequence_length)};
   if (const auto law = compared_law(index, uses)) return *law;
   // Narrow integers are pixels or sound. Of wide ones nothing is known, and 0 and 1 suit most uses.
   if (traits(type).bits > 16) return {.kind = uniform, .b = 2};
-  return {.kind = uniform, .a = static_cast<double>(lowest_integer(type)), .b = static_cast<double>(highest_integer(type)) + 1};
+  return {.kind = uniform,
+          .a = static_cast<double>(lowest_integer(type)),
+          .b = static_cast<double>(highest_integer(type)) + 1};
 }
 
 }  // namespace onnxquant

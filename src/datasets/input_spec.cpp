@@ -77,7 +77,7 @@ InputSpec parse_input_spec(const std::string& text) {
     parse_parts(trim(std::string_view(text).substr(equals + 1)), spec);
     return spec;
   } catch (const Error& error) {
-    reject("Invalid value for '--input': '{}': {}. Write it like x=float32(1,N,3):U10.", text, error.what());
+    reject("'{}': {}. Write it like x=float32(1,N,3):U10.", text, error.what());
   }
 }
 
@@ -85,7 +85,7 @@ std::pair<std::string, std::int64_t> parse_dim(const std::string& text) {
   const std::size_t equals = text.rfind('=');
   const auto size = parse_number<std::int32_t>(text.substr(equals + 1));
   if (equals == std::string::npos || equals == 0 || !size || *size < 0) {
-    reject("Invalid value for '--dim': '{}'. Write it like sequence_length=128.", text);
+    reject("'{}'. Write it like sequence_length=128.", text);
   }
   return {std::string(trim(text.substr(0, equals))), *size};
 }

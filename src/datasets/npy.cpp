@@ -23,7 +23,8 @@ std::string_view value_after(std::string_view header, std::string_view key) {
 
 std::string to_row_major(const std::string& bytes, const Shape& shape, std::size_t item_bytes) {
   std::vector<std::size_t> strides(shape.size(), item_bytes);
-  for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * static_cast<std::size_t>(shape[axis]);
+  for (std::size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = strides[axis] * static_cast<std::size_t>(shape[axis]);
   std::string result(bytes.size(), '\0');
   for (std::size_t element = 0; element * item_bytes < bytes.size(); ++element) {
     std::size_t target = 0;
@@ -93,8 +94,9 @@ void NpyArray::parse_header(std::string_view header) {
 void NpyArray::parse_type(std::string_view description) {
   const char kind = description.size() > 1 ? description[1] : '?';
   if (kind == 'O') {
-    fail("holds pickled Python objects, which are not read. For samples of differing shapes, use a folder with one "
-         "file for each.");
+    fail(
+        "holds pickled Python objects, which are not read. For samples of differing shapes, use a folder with one "
+        "file for each.");
   }
   big_endian_ = description.starts_with('>');
   const std::size_t width = description.size() > 2 ? parse_number<std::uint32_t>(description.substr(2)).value_or(0) : 0;

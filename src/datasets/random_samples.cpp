@@ -38,8 +38,11 @@ class DimSizes {
   void warn_of_unknown_names(Log& log) const {
     const std::vector<std::string> names(names_.begin(), names_.end());
     for (const auto& [name, size] : given_) {
-      const auto mentions = [&](const std::string& known) { return std::ranges::count(split(known, '+'), name) > 0 || known == name; };
-      if (std::ranges::none_of(names, mentions)) log.warn("--dim {}: no input has that dimension; they have {}.", name, quoted_list(names));
+      const auto mentions = [&](const std::string& known) {
+        return std::ranges::count(split(known, '+'), name) > 0 || known == name;
+      };
+      if (std::ranges::none_of(names, mentions))
+        log.warn("--dim {}: no input has that dimension; they have {}.", name, quoted_list(names));
     }
   }
 
@@ -77,7 +80,8 @@ struct RandomInput {
 Tensor draw_strings(const Shape& shape, Random& random) {
   std::vector<std::string> words(element_count(shape));
   for (std::string& word : words) {
-    for (std::uint64_t length = 2 + random.below(6); length > 0; --length) word += static_cast<char>('a' + random.below(26));
+    for (std::uint64_t length = 2 + random.below(6); length > 0; --length)
+      word += static_cast<char>('a' + random.below(26));
   }
   return {shape, std::move(words)};
 }
@@ -93,7 +97,8 @@ Tensor draw(const RandomInput& input, Random& random) {
     if (kind == Law::Kind::uniform) value += (b - a) * random.uniform();
     if (kind == Law::Kind::uniform && whole) value = std::floor(value);
     if (kind == Law::Kind::normal) value += b * random.normal();
-    if (kind == Law::Kind::positions) value = static_cast<double>(b > 0 ? at % row % static_cast<std::size_t>(b) : at % row);
+    if (kind == Law::Kind::positions)
+      value = static_cast<double>(b > 0 ? at % row % static_cast<std::size_t>(b) : at % row);
     if (kind == Law::Kind::mask && at % row == 0) kept = row - random.below((row / 2) + 1);
     if (kind == Law::Kind::mask) value = at % row < kept ? 1 : 0;
   }
@@ -106,7 +111,9 @@ class RandomSamples : public Dataset {
       : inputs_(std::move(inputs)), size_(options.size), seed_(options.seed) {}
 
   [[nodiscard]] std::size_t size() const override { return size_; }
-  [[nodiscard]] std::string describe(std::size_t index) const override { return fmt::format("random sample {}", index); }
+  [[nodiscard]] std::string describe(std::size_t index) const override {
+    return fmt::format("random sample {}", index);
+  }
 
   [[nodiscard]] std::string advice() const override {
     std::vector<std::string> shapes;
@@ -135,7 +142,8 @@ std::map<std::string, Law> apply_specs(std::vector<ValueInfo>& inputs, std::span
   for (const std::string& text : texts) {
     const InputSpec spec = parse_input_spec(text);
     const auto input = std::ranges::find(inputs, spec.name, &ValueInfo::name);
-    if (input == inputs.end()) reject("--input {}: the model has no such input; it has {}.", text, quoted_list(names_of(inputs)));
+    if (input == inputs.end())
+      reject("--input {}: the model has no such input; it has {}.", text, quoted_list(names_of(inputs)));
     if (spec.type && spec.type != input->type.element) {
       reject("--input {}: the model takes {} there.", text, name_of(input->type.element));
     }
@@ -145,7 +153,8 @@ std::map<std::string, Law> apply_specs(std::vector<ValueInfo>& inputs, std::span
     std::vector<Dim> shape = *spec.shape;
     const std::vector<Dim> declared = input->type.shape.value_or(shape);
     const auto agrees = [](const Dim& a, const Dim& b) { return !a.is_fixed() || !b.is_fixed() || a.size == b.size; };
-    if (!std::ranges::equal(shape, declared, agrees)) reject("--input {}: the model takes {} there.", text, to_string(declared));
+    if (!std::ranges::equal(shape, declared, agrees))
+      reject("--input {}: the model takes {} there.", text, to_string(declared));
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (declared[axis].is_fixed()) shape[axis] = declared[axis];
     }
@@ -162,7 +171,8 @@ std::vector<std::string> sizes_from_specs(std::span<const ValueInfo> declared, s
     const auto& after = specified[at].type.shape;
     for (std::size_t axis = 0; before && after && axis < before->size(); ++axis) {
       const std::string& name = (*before)[axis].name;
-      if (!is_placeholder(name) && (*after)[axis].is_fixed()) dims.push_back(fmt::format("{}={}", name, (*after)[axis].size));
+      if (!is_placeholder(name) && (*after)[axis].is_fixed())
+        dims.push_back(fmt::format("{}={}", name, (*after)[axis].size));
     }
   }
   return dims;
@@ -182,7 +192,8 @@ std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions&
   std::vector<RandomInput> drawn;
   std::int64_t sequence_length = 1;
   for (const ValueInfo& input : inputs) {
-    if (!input.type.shape) reject("the input '{0}' declares no shape. Give one, as in --input '{0}=(1,16)'.", input.name);
+    if (!input.type.shape)
+      reject("the input '{0}' declares no shape. Give one, as in --input '{0}=(1,16)'.", input.name);
     Shape shape;
     for (const Dim& dim : *input.type.shape) {
       shape.push_back(sizes.size(dim, shape.size()));

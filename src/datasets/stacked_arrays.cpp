@@ -46,7 +46,9 @@ class StackedArrays : public Dataset {
   }
 
   [[nodiscard]] std::size_t size() const override { return size_; }
-  [[nodiscard]] std::string describe(std::size_t index) const override { return fmt::format("{}, sample {}", label_, index); }
+  [[nodiscard]] std::string describe(std::size_t index) const override {
+    return fmt::format("{}, sample {}", label_, index);
+  }
 
   Feed read(std::size_t index) override {
     Feed feed;

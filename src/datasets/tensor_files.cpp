@@ -36,12 +36,14 @@ std::optional<std::size_t> input_number(const fs::path& path) {
 }
 
 bool is_test_data_set(const fs::path& path) {
-  return fs::is_directory(path) && std::ranges::any_of(list_folder(path), [](const fs::path& file) { return input_number(file).has_value(); });
+  return fs::is_directory(path) &&
+         std::ranges::any_of(list_folder(path), [](const fs::path& file) { return input_number(file).has_value(); });
 }
 
 const std::string& only_input(std::span<const ValueInfo> inputs) {
   if (inputs.size() != 1) {
-    fail("holds one array, but the model takes {}. Use .npz, with an array under each name.", quoted_list(names_of(inputs)));
+    fail("holds one array, but the model takes {}. Use .npz, with an array under each name.",
+         quoted_list(names_of(inputs)));
   }
   return inputs[0].name;
 }
@@ -118,7 +120,8 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
     return std::make_unique<SampleFiles>(std::move(samples), std::move(inputs), log);
   }
   if (extension == ".pb") return std::make_unique<SampleFiles>(std::vector{path}, std::move(inputs), log);
-  if (extension != ".npz" && extension != ".npy") reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
+  if (extension != ".npz" && extension != ".npy")
+    reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
   auto arrays = open_arrays(path, inputs);
   auto dataset = stacked_arrays(std::move(arrays), path.string(), std::move(inputs), log);
   if (dataset->size() == 0) fail("holds no sample.");

@@ -58,7 +58,9 @@ const Node& Editor::insert_after(const Node& anchor, Node node) {
   return insert(graph_of(anchor), std::next(positions_.at(&anchor)), std::move(node));
 }
 
-const Node& Editor::prepend(const Graph& graph, Node node) { return insert(graph, graph.nodes.begin(), std::move(node)); }
+const Node& Editor::prepend(const Graph& graph, Node node) {
+  return insert(graph, graph.nodes.begin(), std::move(node));
+}
 
 void Editor::replace(const Node& node, Node replacement) {
   const Graph& graph = graph_of(node);

@@ -128,8 +128,7 @@ Graph take_graph(onnx::GraphProto& proto, const ExternalReader& read_external) {
 }  // namespace
 
 Model take_model(onnx::ModelProto& proto, const ExternalReader& read_external) {
-  Model model{.graph = take_graph(*proto.mutable_graph(), read_external),
-              .ir_version = proto.ir_version()};
+  Model model{.graph = take_graph(*proto.mutable_graph(), read_external), .ir_version = proto.ir_version()};
   for (onnx::OperatorSetIdProto& opset : *proto.mutable_opset_import()) {
     const std::int64_t version = opset.version();
     opset.clear_version();

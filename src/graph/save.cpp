@@ -38,7 +38,8 @@ class SidecarLayout {
 
     // Runtimes map large tensors straight from the file where they start on a page.
     const std::uint64_t alignment = tensor.data().size() >= (1U << 20U) ? 4096 : 16;
-    if (const std::uint64_t over = size_ % alignment; over != 0) append(Buffer::own(std::string(alignment - over, '\0')));
+    if (const std::uint64_t over = size_ % alignment; over != 0)
+      append(Buffer::own(std::string(alignment - over, '\0')));
     const ExternalData placed{.location = location_, .offset = size_, .length = tensor.data().size()};
     append(tensor.data());
     return placed;

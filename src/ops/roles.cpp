@@ -62,7 +62,8 @@ const Tensor* floating_constant(const GraphIndex& index, const std::string& name
 
 std::optional<WeightLayout> embedding_layout(const GraphIndex& index, const Node& node) {
   const Tensor* table = floating_constant(index, node.input(0));
-  if (!table || table->rank() != 2 || node.integer("axis", 0) != 0 || index.constant(node.input(1))) return std::nullopt;
+  if (!table || table->rank() != 2 || node.integer("axis", 0) != 0 || index.constant(node.input(1)))
+    return std::nullopt;
   return WeightLayout{.weight = 0, .is_plain = false};
 }
 

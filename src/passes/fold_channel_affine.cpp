@@ -74,7 +74,8 @@ std::optional<FoldableAffine> match_affine(const Editor& editor, const Node& nod
     return std::nullopt;
   }
   const std::int64_t channels = output_channels(node, *weight).value_or(0);
-  if (channels <= 0 || weight->shape()[0] % std::max<std::int64_t>(node.integer("group", 1), 1) != 0) return std::nullopt;
+  if (channels <= 0 || weight->shape()[0] % std::max<std::int64_t>(node.integer("group", 1), 1) != 0)
+    return std::nullopt;
 
   const bool is_norm = follower->is("BatchNormalization");
   auto affine = is_norm ? batch_norm_affine(editor, *follower, channels)

@@ -74,7 +74,8 @@ std::vector<Tensor> evaluate(const Editor& editor, std::span<const Foldable> nod
     model.graph.nodes.push_back(*node);
     model.graph.outputs.insert(model.graph.outputs.end(), outputs.begin(), outputs.end());
     for (const std::string& name : node->inputs) {
-      if (stored.insert(name).second) model.graph.initializers.push_back({.name = name, .tensor = *editor.constant(name)});
+      if (stored.insert(name).second)
+        model.graph.initializers.push_back({.name = name, .tensor = *editor.constant(name)});
     }
   }
   return Session(model, {.optimize = false}).run({});

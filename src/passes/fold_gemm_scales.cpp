@@ -19,7 +19,8 @@ std::optional<ScaledGemm> match_scaled_gemm(const Editor& editor, const Node& no
   const auto columns = weight ? output_channels(node, *weight) : std::nullopt;
   if (!columns) return std::nullopt;
   const Tensor* bias = editor.float_constant(node.input(2));
-  const bool same_in_each_row = bias && (bias->size() == 1 || bias->shape() == Shape{1, *columns} || bias->shape() == Shape{*columns});
+  const bool same_in_each_row =
+      bias && (bias->size() == 1 || bias->shape() == Shape{1, *columns} || bias->shape() == Shape{*columns});
   const bool fold_bias = same_in_each_row && (bias->shape() != Shape{*columns} || node.real("beta", 1) != 1);
   if (!fold_bias && node.real("alpha", 1) == 1) return std::nullopt;
   return ScaledGemm{.gemm = &node, .columns = *columns, .fold_bias = fold_bias};

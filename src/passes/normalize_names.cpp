@@ -79,7 +79,8 @@ void normalize_names(Model& model) {
   });
   rename_tensors(model.graph, {}, tensors);
   for_each_graph(model.graph, [&](Graph& graph) {
-    for (Node& node : graph.nodes) node.name = node.name.empty() ? nodes.numbered(node.op_type) : nodes.claim(node.name);
+    for (Node& node : graph.nodes)
+      node.name = node.name.empty() ? nodes.numbered(node.op_type) : nodes.claim(node.name);
   });
 }
 

@@ -11,7 +11,8 @@ namespace onnxquant {
 namespace {
 
 void set_shape(ValueInfo& input, const Shape& shape) {
-  if (input.type.element == ElementType::undefined) reject("--input-shape: the input '{}' is not a tensor.", input.name);
+  if (input.type.element == ElementType::undefined)
+    reject("--input-shape: the input '{}' is not a tensor.", input.name);
   if (input.type.shape && input.type.shape->size() != shape.size()) {
     reject("--input-shape: {} has {} dimensions, but the input '{}' is {}.", to_string(shape), shape.size(), input.name,
            to_string(*input.type.shape));
@@ -33,14 +34,15 @@ void apply_shapes(std::vector<ValueInfo>& inputs, std::span<const std::string> t
       continue;
     }
     const auto input = std::ranges::find(inputs, name, &ValueInfo::name);
-    if (input == inputs.end()) reject("--input-shape: the model has no input '{}'; it has {}.", name, quoted_list(names));
+    if (input == inputs.end())
+      reject("--input-shape: the model has no input '{}'; it has {}.", name, quoted_list(names));
     set_shape(*input, shape);
   }
   if (unnamed.empty()) return;
   if (unnamed.size() != texts.size()) reject("--input-shape: give a name with every shape, or with none.");
   if (unnamed.size() != 1 && unnamed.size() != inputs.size()) {
-    reject("--input-shape: {} for {} ({}). Give one for each, one for all, or NAME=SHAPE.", counted(unnamed.size(), "shape"),
-           counted(inputs.size(), "input"), quoted_list(names));
+    reject("--input-shape: {} for {} ({}). Give one for each, one for all, or NAME=SHAPE.",
+           counted(unnamed.size(), "shape"), counted(inputs.size(), "input"), quoted_list(names));
   }
   for (std::size_t at = 0; at < inputs.size(); ++at) set_shape(inputs[at], unnamed[unnamed.size() == 1 ? 0 : at]);
 }
@@ -89,8 +91,7 @@ ShapeOverride parse_shape_override(const std::string& text) {
   for (const std::string& part : split(lower_case(text.substr(equals + 1)), 'x')) {
     const auto size = parse_number<std::int32_t>(part);
     if (!size || *size < 0) {
-      reject("Invalid value for '--input-shape': '{}'. Write sizes between x's, as in 1x3x224x224 or image=1x3x224x224.",
-             text);
+      reject("'{}'. Write sizes between x's, as in 1x3x224x224 or image=1x3x224x224.", text);
     }
     result.shape.push_back(*size);
   }

@@ -175,7 +175,8 @@ constexpr auto changes = std::to_array<Change>({
     {18, "Split", split_18},
     {20, "DFT", dft_20},
     {20, "GridSample", grid_sample_20},
-    {21, "GroupNormalization", [](Raise&) { fail("its scale is for each group, and opset 21 has one for each channel"); }},
+    {21, "GroupNormalization",
+     [](Raise&) { fail("its scale is for each group, and opset 21 has one for each channel"); }},
 });
 
 // Before opset 7, broadcasting had other rules. ONNX Runtime does not run those forms either.

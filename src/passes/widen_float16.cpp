@@ -23,7 +23,8 @@ bool has_float16_weights(const Model& model) {
     while (index.producer(name) && role_of(*index.producer(name)) == Role::moves_values) {
       name = index.producer(name)->input(0);
     }
-    return index.type(name).element == ElementType::float16 || index.type(node->input(0)).element == ElementType::float16;
+    return index.type(name).element == ElementType::float16 ||
+           index.type(node->input(0)).element == ElementType::float16;
   });
 }
 
@@ -40,7 +41,8 @@ void widen(std::vector<ValueInfo>& infos) {
 void widen(Attribute& attribute) {
   if (auto* tensor = std::get_if<Tensor>(&attribute.value)) widen(*tensor);
   auto* code = std::get_if<std::int64_t>(&attribute.value);
-  const bool names_type = attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
+  const bool names_type =
+      attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
   if (code && names_type && *code == half_code) *code = single_code;
   for (Graph& body : attribute.body) {
     widen(body.inputs);

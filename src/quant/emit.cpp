@@ -35,7 +35,10 @@ bool saturation_clamps(const Quantizer& quantizer, Interval clamp) {
 class Emitter {
  public:
   Emitter(Editor& editor, const Plan& plan)
-      : editor_(&editor), plan_(&plan), sites_(plan), integer_biases_(plan.integer_biases.begin(), plan.integer_biases.end()) {}
+      : editor_(&editor),
+        plan_(&plan),
+        sites_(plan),
+        integer_biases_(plan.integer_biases.begin(), plan.integer_biases.end()) {}
 
   // Returns how many Q/DQ nodes it added.
   std::size_t run(std::size_t threads) {
@@ -56,7 +59,8 @@ class Emitter {
     std::vector<std::pair<std::string, std::size_t>> constants;
     for (std::size_t at = 0; at < plan_->quantizers.size(); ++at) {
       for (const Site& site : plan_->quantizers[at].sites) {
-        if (plan_->quantizers[at].enabled && editor_->constant(site.tensor) && constants_.try_emplace({site.tensor, at}).second) {
+        if (plan_->quantizers[at].enabled && editor_->constant(site.tensor) &&
+            constants_.try_emplace({site.tensor, at}).second) {
           constants.emplace_back(site.tensor, at);
         }
       }
@@ -64,16 +68,18 @@ class Emitter {
     std::vector<Tensor> codes(constants.size());
     parallel_for(constants.size(), threads, [&](std::size_t at) {
       const Quantizer& quantizer = plan_->quantizers[constants[at].second];
-      codes[at] = quantize_tensor(*editor_->constant(constants[at].first), quantizer.format, quantizer.encodings, quantizer.axis);
+      codes[at] = quantize_tensor(*editor_->constant(constants[at].first), quantizer.format, quantizer.encodings,
+                                  quantizer.axis);
     });
     for (std::size_t at = 0; at < constants.size(); ++at) {
       const std::string& name = constants[at].first;
-      constants_[constants[at]] = editor_->add_constant(*editor_->graph_of(name), name + "_quantized", std::move(codes[at]));
+      constants_[constants[at]] =
+          editor_->add_constant(*editor_->graph_of(name), name + "_quantized", std::move(codes[at]));
     }
   }
 
-  Parameters add_parameters(const Graph& graph, const std::string& stem, ElementType type, std::span<const Encoding> encodings,
-                            bool per_channel) {
+  Parameters add_parameters(const Graph& graph, const std::string& stem, ElementType type,
+                            std::span<const Encoding> encodings, bool per_channel) {
     std::vector<float> scales;
     std::vector<std::int64_t> zero_points;
     for (const Encoding& encoding : encodings) {
@@ -88,18 +94,21 @@ class Emitter {
   Node make_node(std::string op_type, const std::string& stem, const std::string& input, const Parameters& parameters,
                  const std::string& output, std::optional<std::size_t> axis) {
     ++added_;
-    Node node{.inputs = {input, parameters.first, parameters.second}, .outputs = {output}, .name = stem + '_' + op_type};
+    Node node{
+        .inputs = {input, parameters.first, parameters.second}, .outputs = {output}, .name = stem + '_' + op_type};
     node.op_type = std::move(op_type);
     if (axis) node.set("axis", static_cast<std::int64_t>(*axis));
     return node;
   }
 
   // Each graph has its own scales, since runtimes fuse only within one.
-  Node make_node(std::string op_type, const Graph& graph, const Codes& codes, const std::string& input, const std::string& output) {
+  Node make_node(std::string op_type, const Graph& graph, const Codes& codes, const std::string& input,
+                 const std::string& output) {
     const Quantizer& quantizer = plan_->quantizers[codes.quantizer];
     auto [parameters, is_new] = parameters_.try_emplace({&graph, codes.quantizer});
     if (is_new) {
-      parameters->second = add_parameters(graph, codes.stem, quantizer.format.type, quantizer.encodings, quantizer.axis.has_value());
+      parameters->second =
+          add_parameters(graph, codes.stem, quantizer.format.type, quantizer.encodings, quantizer.axis.has_value());
     }
     return make_node(std::move(op_type), codes.stem, input, parameters->second, output, quantizer.axis);
   }
@@ -161,7 +170,8 @@ class Emitter {
     const bool is_output = editor_->is_output(tensor);
     const std::string source = is_output ? editor_->fresh_name(tensor + "_float") : tensor;
     if (is_output) editor_->rename_result(tensor, source);
-    const Node& added = editor_->insert_after(node, make_node("QuantizeLinear", editor_->graph_of(node), codes, source, codes.name));
+    const Node& added =
+        editor_->insert_after(node, make_node("QuantizeLinear", editor_->graph_of(node), codes, source, codes.name));
     if (is_output) dequantize_as(added, codes, tensor);
     results_[tensor] = codes;
   }
@@ -171,7 +181,8 @@ class Emitter {
     const auto clamp = clamp_interval(*editor_, node);
     if (input == results_.end() || !clamp || sites_.at_input(node, 0)) return false;
     const std::size_t quantizer = input->second.quantizer;
-    if (sites_.at_producer(node.output(0)) != quantizer || !saturation_clamps(plan_->quantizers[quantizer], *clamp)) return false;
+    if (sites_.at_producer(node.output(0)) != quantizer || !saturation_clamps(plan_->quantizers[quantizer], *clamp))
+      return false;
 
     const Codes codes{.stem = node.output(0), .name = input->second.name, .quantizer = quantizer};
     dequantize_as(node, codes, codes.stem);
@@ -194,8 +205,10 @@ class Emitter {
       const float scale = encodings[codes.size() % encodings.size()].scale;
       const double code = std::nearbyint(static_cast<double>(value) / scale);
       if (!std::isnormal(scale) || std::abs(code) > std::numeric_limits<std::int32_t>::max()) {
-        fail("the bias of node '{}' does not fit int32 at these scales. Widen them, or take the node out of "
-             "'integer_biases'.", node.name);
+        fail(
+            "the bias of node '{}' does not fit int32 at these scales. Widen them, or take the node out of "
+            "'integer_biases'.",
+            node.name);
       }
       codes.push_back(static_cast<std::int32_t>(code));
     }
@@ -249,7 +262,9 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
 }  // namespace
 
 Emission emit(Model model, const Plan& plan, std::size_t threads) {
-  const auto is_wide = [](const Quantizer& quantizer) { return quantizer.enabled && traits(quantizer.format.type).bits == 16; };
+  const auto is_wide = [](const Quantizer& quantizer) {
+    return quantizer.enabled && traits(quantizer.format.type).bits == 16;
+  };
   if (std::ranges::any_of(plan.quantizers, is_wide)) raise_opset(model, first_16_bit_opset);
 
   Emission emission;

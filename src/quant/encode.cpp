@@ -44,8 +44,8 @@ bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap
   const auto position = sites.at_input(node, 1);
   if (!input || !position) return false;
   Quantizer& weight = plan.quantizers[*position];
-  const std::vector<float> needed =
-      scales_for_bias(*index.constant(node.input(2)), plan.quantizers[*input].encodings[0].scale, weight.encodings.size());
+  const std::vector<float> needed = scales_for_bias(
+      *index.constant(node.input(2)), plan.quantizers[*input].encodings[0].scale, weight.encodings.size());
   if (!std::ranges::all_of(needed, [](float scale) { return std::isfinite(scale); })) return false;
 
   // A channel that needs a wider scale is drowned by its own bias anyway. But one huge bias, such as a mask, must not
@@ -56,7 +56,8 @@ bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap
   if (!weight.axis && erases && !sites.at_producer(node.output(0))) return false;
 
   for (std::size_t at = 0; at < needed.size(); ++at) {
-    if (needed[at] > weight.encodings[at].scale) weight.encodings[at] = encode_range(ranges[*position][at], weight.format, needed[at]);
+    if (needed[at] > weight.encodings[at].scale)
+      weight.encodings[at] = encode_range(ranges[*position][at], weight.format, needed[at]);
   }
   return true;
 }

@@ -19,8 +19,8 @@ Encoding encode_range(Range range, const Format& format, float min_scale) {
   const double low = std::min(range.low, 0.0F);
   const double high = range.low == 0 && range.high == 0 ? 1 : std::max(range.high, 0.0F);
   const double width = format.symmetric ? 2 * std::max(-low, high) : high - low;
-  const auto scale =
-      static_cast<float>(std::max({width / (format.high - format.low), static_cast<double>(min_scale), smallest_scale}));
+  const auto scale = static_cast<float>(
+      std::max({width / (format.high - format.low), static_cast<double>(min_scale), smallest_scale}));
   if (format.symmetric) return {.scale = scale, .zero_point = (format.low + format.high) / 2};
   const auto zero_point = static_cast<std::int32_t>(format.low - std::llrint(low / scale));
   return {.scale = scale, .zero_point = std::min(zero_point, format.high)};

@@ -14,7 +14,11 @@ class RegionFinder {
  public:
   RegionFinder(const GraphIndex& index, const Target& target, const PlacementRules& rules,
                const std::unordered_map<const Node*, Needs>& weighted)
-      : index_(&index), target_(&target), rules_(&rules), weighted_(&weighted), nodes_(all_nodes(index.model().graph)) {}
+      : index_(&index),
+        target_(&target),
+        rules_(&rules),
+        weighted_(&weighted),
+        nodes_(all_nodes(index.model().graph)) {}
 
   IntegerRegion find() {
     find_lossless_results();
@@ -39,14 +43,16 @@ class RegionFinder {
   [[nodiscard]] bool keeps_scale(const Node& node) const {
     if (index_->graph_of(node.input(0)) != &index_->graph_of(node)) return false;
     if (role_of(node) == Role::clamps) {
-      return index_->sole_consumer(node.input(0)) == &node && clamp_interval(*index_, node) && !rules_->filter.exclusion(node);
+      return index_->sole_consumer(node.input(0)) == &node && clamp_interval(*index_, node) &&
+             !rules_->filter.exclusion(node);
     }
     const bool moves = role_of(node) == Role::moves_values || role_of(node) == Role::interpolates;
     return moves && target_->keeps_codes.contains(node.op_type) && !rules_->filter.refusal(node);
   }
 
   [[nodiscard]] bool can_carry(const Node& node, const std::unordered_set<std::string>& integers) const {
-    if (!std::ranges::all_of(node.outputs, [&](const std::string& name) { return !name.empty() && is_fit(name); })) return false;
+    if (!std::ranges::all_of(node.outputs, [&](const std::string& name) { return !name.empty() && is_fit(name); }))
+      return false;
     if (!node.is_standard() || !target_->integer_kernels.contains(node.op_type)) {
       return integers.contains(node.input(0)) && keeps_scale(node);
     }
@@ -67,11 +73,13 @@ class RegionFinder {
         if (use.input != 0) return false;
         if (weighted_->contains(use.node)) return true;
         return keeps_scale(*use.node) && role_of(*use.node) != Role::interpolates &&
-               std::ranges::all_of(use.node->outputs, [&](const std::string& name) { return lossless_.contains(name); });
+               std::ranges::all_of(use.node->outputs,
+                                   [&](const std::string& name) { return lossless_.contains(name); });
       };
       for (const std::string& name : node->outputs) {
         const auto uses = index_->uses(name);
-        const bool feeds_values = std::ranges::any_of(uses, [](const Use& use) { return role_of(*use.node) != Role::reads_shape; });
+        const bool feeds_values =
+            std::ranges::any_of(uses, [](const Use& use) { return role_of(*use.node) != Role::reads_shape; });
         if (feeds_values && !index_->is_output(name) && std::ranges::all_of(uses, rounds)) lossless_.insert(name);
       }
     }

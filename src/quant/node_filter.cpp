@@ -14,7 +14,8 @@ bool has_type(const Node& node, const std::string& type) {
 
 bool has_name(const Node& node, const std::string& pattern) { return matches_wildcard(pattern, node.name); }
 
-bool any_matches(const std::vector<std::string>& entries, const Node& node, bool (*matches)(const Node&, const std::string&)) {
+bool any_matches(const std::vector<std::string>& entries, const Node& node,
+                 bool (*matches)(const Node&, const std::string&)) {
   return std::ranges::any_of(entries, [&](const std::string& entry) { return matches(node, entry); });
 }
 
@@ -40,7 +41,8 @@ void NodeFilter::warn_of_unmatched(const Model& model, Log& log) const {
       std::vector<std::string> present;
       present.reserve(nodes.size());
       for (const Node* node : nodes) present.push_back(node->*field);
-      log.warn("{} '{}' matches no node of the optimized model. The nearest is '{}'.", flag, entry, nearest(entry, present));
+      log.warn("{} '{}' matches no node of the optimized model. The nearest is '{}'.", flag, entry,
+               nearest(entry, present));
     }
   };
   check("--op-types", op_types, has_type, &Node::op_type);

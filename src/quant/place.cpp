@@ -37,7 +37,8 @@ std::optional<std::string> why_float(const GraphIndex& index, const Node& node, 
   if (!all_finite(weight)) {
     const std::string cause = fmt::format("its weight '{}' holds NaN or infinity", node.input(layout.weight));
     if (!rules.keep_going && layout.activation) {
-      fail("node '{}' cannot be quantized: {}.\nLeave it in float with --keep-going or --exclude-nodes.", node.name, cause);
+      fail("node '{}' cannot be quantized: {}.\nLeave it in float with --keep-going or --exclude-nodes.", node.name,
+           cause);
     }
     log.warn("Node '{}' stays float: {}.", node.name, cause);
     return cause;
@@ -79,9 +80,11 @@ void place_weights(std::span<const Chosen> chosen, const PlacementRules& rules, 
       Format format = rules.weight;
       // Runtimes refuse zero points that differ between channels.
       if (axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
-      placement.quantizers.push_back({.format = format, .axis = axis, .reason = layout.activation ? "weight" : "embedding table"});
+      placement.quantizers.push_back(
+          {.format = format, .axis = axis, .reason = layout.activation ? "weight" : "embedding table"});
     }
-    placement.quantizers[position->second].sites.push_back({.tensor = weight, .node = node->name, .input = layout.weight});
+    placement.quantizers[position->second].sites.push_back(
+        {.tensor = weight, .node = node->name, .input = layout.weight});
   }
 }
 
@@ -94,7 +97,8 @@ Placement place(const GraphIndex& index, const Target& target, const PlacementRu
   std::unordered_map<const Node*, Needs> weighted;
   for (const auto& [node, layout, needs] : chosen) {
     if (needs != Needs::nothing_helps) weighted[node] = needs;
-    if (layout.bias && all_finite(*index.constant(node->input(*layout.bias)))) placement.integer_biases.push_back(node->name);
+    if (layout.bias && all_finite(*index.constant(node->input(*layout.bias))))
+      placement.integer_biases.push_back(node->name);
   }
   placement.quantizers = share_scales(index, find_integer_region(index, target, rules, weighted), rules.activation);
   place_weights(chosen, rules, placement);

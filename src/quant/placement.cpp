@@ -6,7 +6,8 @@ namespace onnxquant {
 
 std::vector<std::string> Placement::observed() const {
   std::vector<std::string> tensors;
-  for (const Quantizer& quantizer : quantizers) tensors.insert(tensors.end(), quantizer.observed.begin(), quantizer.observed.end());
+  for (const Quantizer& quantizer : quantizers)
+    tensors.insert(tensors.end(), quantizer.observed.begin(), quantizer.observed.end());
   return tensors;
 }
 

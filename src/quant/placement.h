@@ -57,7 +57,9 @@ class SiteMap {
   /// Fails where two quantizers claim one site.
   explicit SiteMap(const Placement& placement);
 
-  [[nodiscard]] std::optional<std::size_t> at_producer(const std::string& tensor) const { return find({.tensor = tensor}); }
+  [[nodiscard]] std::optional<std::size_t> at_producer(const std::string& tensor) const {
+    return find({.tensor = tensor});
+  }
   [[nodiscard]] std::optional<std::size_t> at_input(const Node& node, std::size_t input) const {
     return find({.tensor = node.input(input), .node = node.name, .input = input});
   }

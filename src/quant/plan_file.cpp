@@ -25,8 +25,10 @@ Json quantizer_json(const Quantizer& quantizer) {
     if (!site.node.empty()) sites.back().update({{"node", site.node}, {"input", site.input}});
   }
   const Format& format = quantizer.format;
-  Json json{{"sites", sites}, {"reason", quantizer.reason}, {"enabled", quantizer.enabled}, {"type", name_of(format.type)}};
-  if (format.low != lowest_integer(format.type) || format.high != highest_integer(format.type)) json["codes"] = {format.low, format.high};
+  Json json{
+      {"sites", sites}, {"reason", quantizer.reason}, {"enabled", quantizer.enabled}, {"type", name_of(format.type)}};
+  if (format.low != lowest_integer(format.type) || format.high != highest_integer(format.type))
+    json["codes"] = {format.low, format.high};
 
   Json scales;
   Json zero_points;
@@ -63,8 +65,10 @@ Json as_list(const Json& json) { return json.is_array() ? json : Json::array({js
 Quantizer read_quantizer(const Json& json) {
   require_known_keys(json, {"sites", "reason", "enabled", "type", "codes", "axis", "scale", "zero_point"});
   const auto type = parse_element_type(json.at("type").get<std::string>());
-  if (!type || !is_integer(*type) || traits(*type).bits > 16) fail("{} is not a type to quantize to.", json.at("type").dump());
-  Quantizer quantizer{.format = make_format(*type, false), .reason = json.value("reason", ""), .enabled = json.value("enabled", true)};
+  if (!type || !is_integer(*type) || traits(*type).bits > 16)
+    fail("{} is not a type to quantize to.", json.at("type").dump());
+  Quantizer quantizer{
+      .format = make_format(*type, false), .reason = json.value("reason", ""), .enabled = json.value("enabled", true)};
   if (json.contains("codes")) {
     quantizer.format.low = integer_in(json.at("codes").at(0));
     quantizer.format.high = integer_in(json.at("codes").at(1));
@@ -79,7 +83,8 @@ Quantizer read_quantizer(const Json& json) {
   }
   const Json scales = as_list(json.at("scale"));
   const Json zero_points = as_list(json.at("zero_point"));
-  if (scales.size() != zero_points.size()) fail("it has {} and {}.", counted(scales.size(), "scale"), counted(zero_points.size(), "zero point"));
+  if (scales.size() != zero_points.size())
+    fail("it has {} and {}.", counted(scales.size(), "scale"), counted(zero_points.size(), "zero point"));
   for (std::size_t at = 0; at < scales.size(); ++at) {
     quantizer.encodings.push_back({.scale = scales[at].get<float>(), .zero_point = integer_in(zero_points[at])});
   }
@@ -94,7 +99,8 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
   json["integer_biases"] = plan.integer_biases;
   json["float_nodes"] = Json::array();
-  for (const FloatNode& node : plan.float_nodes) json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
+  for (const FloatNode& node : plan.float_nodes)
+    json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
   return to_text(json, 2);
 }
 

@@ -40,13 +40,15 @@ Tensor quantize_as(const Tensor& tensor, Format format, std::span<const Encoding
   const std::span codes(storage);
   for (std::size_t start = 0; start < values.size(); start += slices.channels * slices.inner) {
     if (slices.inner == 1) {
-      for (std::size_t at = 0; at < slices.channels; ++at) codes[start + at] = to_code<Code>(values[start + at], encodings[at], format);
+      for (std::size_t at = 0; at < slices.channels; ++at)
+        codes[start + at] = to_code<Code>(values[start + at], encodings[at], format);
       continue;
     }
     for (std::size_t channel = 0; channel < slices.channels; ++channel) {
       const Encoding encoding = encodings[channel];
       const std::size_t first = start + (channel * slices.inner);
-      for (std::size_t at = first; at < first + slices.inner; ++at) codes[at] = to_code<Code>(values[at], encoding, format);
+      for (std::size_t at = first; at < first + slices.inner; ++at)
+        codes[at] = to_code<Code>(values[at], encoding, format);
     }
   }
   return Tensor::of(tensor.shape(), std::move(storage));

@@ -25,7 +25,8 @@ std::vector<double> equal_bins(std::span<const Histogram::Bin> bins, double top)
     const double high = bin.high / top * bin_count;
     if (low > bin_count) break;
     if (high == low) counts[std::min(static_cast<std::size_t>(low), bin_count - 1)] += bin.count;
-    for (auto at = static_cast<std::size_t>(low); high > low && at < bin_count && static_cast<double>(at) < high; ++at) {
+    for (auto at = static_cast<std::size_t>(low); high > low && at < bin_count && static_cast<double>(at) < high;
+         ++at) {
       const double overlap = std::min(high, static_cast<double>(at + 1)) - std::max(low, static_cast<double>(at));
       counts[at] += bin.count * overlap / (high - low);
     }

@@ -27,7 +27,8 @@ class Tail {
     const auto& small = below(std::min(std::sqrt(noise), limit));
     const auto& kept = below(limit);
     const auto& all = sums_.back();
-    const double clipping = (all[2] - kept[2]) - (2 * limit * (all[1] - kept[1])) + (limit * limit * (all[0] - kept[0]));
+    const double clipping =
+        (all[2] - kept[2]) - (2 * limit * (all[1] - kept[1])) + (limit * limit * (all[0] - kept[0]));
     return small[2] + (noise * (all[0] - small[0])) + std::max(clipping, 0.0);
   }
 

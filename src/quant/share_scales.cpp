@@ -11,7 +11,7 @@ struct Member {
   std::string name;
   std::vector<Site> sites;
   std::string reason;
-  std::size_t leader = 0;               // A member of the same group; itself for the group's root.
+  std::size_t leader = 0;                 // A member of the same group; itself for the group's root.
   std::optional<std::size_t> taken_from;  // The member that holds all of its values.
   std::size_t passing_uses = 0;           // The readers that only hand its values on, within the group.
   Interval bounds;                        // What clamps guarantee.
@@ -53,15 +53,20 @@ class Groups {
  private:
   [[nodiscard]] std::size_t value_uses(const std::string& name) const {
     const auto reads_values = [](const Use& use) { return role_of(*use.node) != Role::reads_shape; };
-    return static_cast<std::size_t>(std::ranges::count_if(index_->uses(name), reads_values)) + (index_->is_output(name) ? 1 : 0);
+    return static_cast<std::size_t>(std::ranges::count_if(index_->uses(name), reads_values)) +
+           (index_->is_output(name) ? 1 : 0);
   }
 
-  [[nodiscard]] bool is_computed_with(const Member& member) const { return value_uses(member.name) > member.passing_uses; }
+  [[nodiscard]] bool is_computed_with(const Member& member) const {
+    return value_uses(member.name) > member.passing_uses;
+  }
 
   std::size_t member(const std::string& name, std::string_view side, const Node& node) {
     const auto [found, is_new] = positions_.try_emplace(name, members_.size());
     if (is_new) {
-      members_.push_back({.name = name, .reason = fmt::format("{} of {} '{}'", side, node.op_type, node.name), .leader = found->second});
+      members_.push_back({.name = name,
+                          .reason = fmt::format("{} of {} '{}'", side, node.op_type, node.name),
+                          .leader = found->second});
     }
     return found->second;
   }
@@ -83,7 +88,8 @@ class Groups {
       // The model has quantized this one itself.
       if (index_->producer(name, "DequantizeLinear")) continue;
       inputs.push_back(member(name, "input", node));
-      if (!region_->results.contains(name)) members_[inputs.back()].sites.push_back({.tensor = name, .node = node.name, .input = input});
+      if (!region_->results.contains(name))
+        members_[inputs.back()].sites.push_back({.tensor = name, .node = node.name, .input = input});
     }
     const Role role = role_of(node);
     for (const std::string& name : node.outputs) {
@@ -91,7 +97,8 @@ class Groups {
       const std::size_t output = member(name, "output", node);
       members_[output].sites.push_back({.tensor = name});
       if (role == Role::joins) join(node, inputs, output);
-      if (role == Role::moves_values || role == Role::interpolates || role == Role::clamps) pass_on(node, inputs.at(0), output);
+      if (role == Role::moves_values || role == Role::interpolates || role == Role::clamps)
+        pass_on(node, inputs.at(0), output);
     }
     if (role == Role::moves_values || role == Role::clamps) ++members_[inputs.at(0)].passing_uses;
   }
@@ -104,20 +111,23 @@ class Groups {
     if (!clamp) output.taken_from = from;
     output.bounds = clamp.value_or(input.bounds);
     output.has_clamp = clamp || input.has_clamp;
-    output.exclusive = input.exclusive && value_uses(input.name) == 1 && node.outputs.size() == 1 && role_of(node) != Role::interpolates;
+    output.exclusive = input.exclusive && value_uses(input.name) == 1 && node.outputs.size() == 1 &&
+                       role_of(node) != Role::interpolates;
   }
 
   void join(const Node& node, std::span<const std::size_t> inputs, std::size_t to) {
     Interval bounds = inputs.size() == node.inputs.size() ? members_[inputs[0]].bounds : Interval{};
     for (const std::size_t from : inputs) {
-      bounds = {.low = std::min(bounds.low, members_[from].bounds.low), .high = std::max(bounds.high, members_[from].bounds.high)};
+      bounds = {.low = std::min(bounds.low, members_[from].bounds.low),
+                .high = std::max(bounds.high, members_[from].bounds.high)};
     }
     members_[to].bounds = bounds;
     for (const std::size_t from : inputs) {
       Member& input = members_[from];
       // A clamp costs nothing only while the shared range lies within its limits.
       const bool clamp_still_folds = !input.has_clamp || input.bounds.contains(bounds);
-      if (!input.exclusive || value_uses(input.name) != 1 || !clamp_still_folds || index_->constant(input.name)) continue;
+      if (!input.exclusive || value_uses(input.name) != 1 || !clamp_still_folds || index_->constant(input.name))
+        continue;
       unite(from, to);
       ++input.passing_uses;
       members_[to].has_clamp |= input.has_clamp;

@@ -26,7 +26,8 @@ bool precedes_quantize(const GraphIndex& index, const Node& node) {
 }
 
 const Node* match_exposed(const Editor& editor, const Node& node) {
-  const bool has_float_weight = role_of(node) == Role::weighted && !node.is("MatMul") && editor.float_constant(node.input(1));
+  const bool has_float_weight =
+      role_of(node) == Role::weighted && !node.is("MatMul") && editor.float_constant(node.input(1));
   return has_float_weight && follows_dequantize(editor, node) && precedes_quantize(editor, node) ? &node : nullptr;
 }
 

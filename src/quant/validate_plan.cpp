@@ -14,7 +14,8 @@ void validate_numbers(const Quantizer& quantizer) {
   if (!is_integer(format.type) || (traits(format.type).bits != 8 && traits(format.type).bits != 16)) {
     fail("its type is {}, and must be uint8, int8, uint16 or int16.", name_of(format.type));
   }
-  if (format.low >= format.high || format.low < lowest_integer(format.type) || format.high > highest_integer(format.type)) {
+  if (format.low >= format.high || format.low < lowest_integer(format.type) ||
+      format.high > highest_integer(format.type)) {
     fail("the codes {} to {} do not fit {}.", format.low, format.high, name_of(format.type));
   }
   if (!quantizer.axis && quantizer.encodings.size() != 1) fail("it has no axis, so it needs exactly one scale.");
@@ -31,10 +32,12 @@ void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Si
     fail("the prepared model has no tensor '{}'. Prepare it with the flags that the plan was made with.", site.tensor);
   }
   const ElementType type = index.type(site.tensor).element;
-  if (type != ElementType::float32 && type != ElementType::undefined) fail("'{}' is {}, not float32.", site.tensor, name_of(type));
+  if (type != ElementType::float32 && type != ElementType::undefined)
+    fail("'{}' is {}, not float32.", site.tensor, name_of(type));
 
   const Node* node = index.node_named(site.node);
-  if (site.node.empty() && !index.producer(site.tensor)) fail("no node writes '{}', so its site must name a reader.", site.tensor);
+  if (site.node.empty() && !index.producer(site.tensor))
+    fail("no node writes '{}', so its site must name a reader.", site.tensor);
   if (!site.node.empty() && (!node || node->input(site.input) != site.tensor)) {
     fail("'{}' is not input {} of a node '{}'.", site.tensor, site.input, site.node);
   }

@@ -129,9 +129,10 @@ void require_provider(Provider provider) {
   if (provider == Provider::cpu) return;
   const std::vector<std::string> available = Ort::GetAvailableProviders();
   if (std::ranges::find(available, "CUDAExecutionProvider") != available.end()) return;
-  reject("--provider cuda: this ONNX Runtime {} was built without CUDA; it has {}. Use --provider cpu, or build "
-         "onnxquant against a CUDA build of ONNX Runtime.",
-         runtime_version(), fmt::join(available, ", "));
+  reject(
+      "--provider cuda: this ONNX Runtime {} was built without CUDA; it has {}. Use --provider cpu, or build "
+      "onnxquant against a CUDA build of ONNX Runtime.",
+      runtime_version(), fmt::join(available, ", "));
 }
 
 std::string runtime_version() { return Ort::GetVersionString(); }

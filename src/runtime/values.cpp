@@ -22,7 +22,8 @@ Tensor flat_concatenation(const std::vector<Tensor>& parts) {
 Ort::Value view_of(const Tensor& tensor) {
   const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
   if (tensor.type() == ElementType::string || tensor.size() == 0) {
-    auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.rank(), type);
+    auto value =
+        Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.rank(), type);
     for (std::size_t index = 0; const std::string& text : tensor.strings()) {
       value.FillStringTensorElement(text.c_str(), index++);
     }
@@ -53,7 +54,8 @@ Tensor to_tensor(const Ort::Value& value) {
     for (std::size_t index = 0; index < strings.size(); ++index) strings[index] = value.GetStringTensorElement(index);
     return {info.GetShape(), std::move(strings)};
   }
-  const std::span bytes(static_cast<const std::byte*>(value.GetTensorRawData()), byte_count(type, info.GetElementCount()));
+  const std::span bytes(static_cast<const std::byte*>(value.GetTensorRawData()),
+                        byte_count(type, info.GetElementCount()));
   return {type, info.GetShape(), Buffer::own(std::vector(bytes.begin(), bytes.end()))};
 }
 

@@ -156,7 +156,8 @@ const Expr::Atom* Expr::lone_atom(Kind kind) const {
 
 bool Expr::has_no_negative_term() const {
   return std::ranges::all_of(terms_, [](const Term& term) {
-    return term.coefficient > 0 && std::ranges::all_of(term.factors, [](const auto& atom) { return atom->nonnegative; });
+    return term.coefficient > 0 &&
+           std::ranges::all_of(term.factors, [](const auto& atom) { return atom->nonnegative; });
   });
 }
 

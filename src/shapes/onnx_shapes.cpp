@@ -49,7 +49,8 @@ void adopt(Graph& graph, const std::unordered_map<std::string, ValueType>& found
   }
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
-      if (found.contains(name) && !described.contains(name)) graph.value_infos.push_back({.name = name, .type = found.at(name)});
+      if (found.contains(name) && !described.contains(name))
+        graph.value_infos.push_back({.name = name, .type = found.at(name)});
     }
   }
 }
@@ -64,7 +65,8 @@ void infer_onnx_shapes(Model& model, Log& log) {
   try {
     onnx::shape_inference::InferShapes(proto);
   } catch (const std::runtime_error& error) {
-    log.warn("ONNX shape inference stopped early, so some tensors have no shape: {}", split(error.what(), '\n').front());
+    log.warn("ONNX shape inference stopped early, so some tensors have no shape: {}",
+             split(error.what(), '\n').front());
   }
 
   std::unordered_map<std::string, ValueType> found;

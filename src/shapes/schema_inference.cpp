@@ -42,7 +42,8 @@ class BodyInferencer : public onnx::GraphInferencer {
                                                     const std::vector<const onnx::TensorProto*>& /*data*/) override {
     std::vector<SymbolicTensor> inputs;
     inputs.reserve(types.size());
-    for (const onnx::TypeProto* type : types) inputs.push_back(type ? from_type_proto(*type, *sizes_) : SymbolicTensor{});
+    for (const onnx::TypeProto* type : types)
+      inputs.push_back(type ? from_type_proto(*type, *sizes_) : SymbolicTensor{});
     std::vector<const onnx::TypeProto*> outputs;
     for (const SymbolicTensor& output : (*infer_)(*body_, inputs)) {
       outputs.push_back(&outputs_.emplace_back(to_type_proto(output, *sizes_)));

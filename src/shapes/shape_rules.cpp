@@ -251,9 +251,11 @@ const std::unordered_map<std::string_view, Rule>& rules() {
         {"Tile", tile},
         {"TopK", top_k},
     };
-    for (const char* name : {"Add", "And", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater",
-                             "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Pow",
-                             "Sub", "Sum", "Where", "Xor"}) {
+    for (const char* name : {"Add",        "And",         "BitShift", "BitwiseAnd", "BitwiseOr",
+                             "BitwiseXor", "Div",         "Equal",    "Greater",    "GreaterOrEqual",
+                             "Less",       "LessOrEqual", "Max",      "Mean",       "Min",
+                             "Mod",        "Mul",         "Or",       "Pow",        "Sub",
+                             "Sum",        "Where",       "Xor"}) {
       rows[name] = elementwise;
     }
     return rows;

@@ -18,7 +18,7 @@ bool is_unknown(const SymbolicTensor& tensor) {
 void run_rule(void (*rule)(const RuleContext&), const RuleContext& context) {
   try {
     rule(context);
-  } catch (const std::range_error&) {  // NOLINT(bugprone-empty-catch): something is unknown; ONNX's answer stands.
+  } catch (const std::range_error&) {   // NOLINT(bugprone-empty-catch): something is unknown; ONNX's answer stands.
   } catch (const std::out_of_range&) {  // NOLINT(bugprone-empty-catch): the node is malformed; the runtime will say so.
   }
 }
@@ -26,7 +26,8 @@ void run_rule(void (*rule)(const RuleContext&), const RuleContext& context) {
 void derive_constant(SymbolicTensor& tensor) {
   const auto numbers = constants_of(tensor.values);
   const auto shape = constants_of(tensor.shape);
-  if (numbers && shape && !is_floating(tensor.element)) tensor.constant = from_integers(tensor.element, *shape, *numbers);
+  if (numbers && shape && !is_floating(tensor.element))
+    tensor.constant = from_integers(tensor.element, *shape, *numbers);
 }
 
 class Inference {
@@ -143,7 +144,8 @@ void annotate_graph(Graph& graph, const SymbolicShapes& shapes) {
       const ValueType type = to_value_type(found->second);
       if (type.element != ElementType::undefined && (type.shape || !info.type.shape)) info.type = type;
       info.name = name;
-      if (info.type.element != ElementType::undefined || !info.rest.empty()) graph.value_infos.push_back(std::move(info));
+      if (info.type.element != ElementType::undefined || !info.rest.empty())
+        graph.value_infos.push_back(std::move(info));
     }
   }
 }

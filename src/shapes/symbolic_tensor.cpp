@@ -7,8 +7,8 @@ namespace onnxquant {
 SymbolicTensor SymbolicTensor::of(const Tensor& tensor) {
   SymbolicTensor result{
       .element = tensor.type(), .shape = Exprs(tensor.shape().begin(), tensor.shape().end()), .constant = tensor};
-  const bool integers =
-      tensor.type() == ElementType::int64 || tensor.type() == ElementType::int32 || tensor.type() == ElementType::boolean;
+  const bool integers = tensor.type() == ElementType::int64 || tensor.type() == ElementType::int32 ||
+                        tensor.type() == ElementType::boolean;
   if (integers && tensor.rank() <= 1 && tensor.size() <= max_values) {
     const std::vector<std::int64_t> values = to_integers(tensor);
     result.values.emplace(values.begin(), values.end());
@@ -40,6 +40,8 @@ Expr Sizes::from_dim(const Dim& dim) {
   return dim.name.empty() || mentions_fresh(dim.name) ? fresh() : Expr::symbol(dim.name);
 }
 
-bool Sizes::is_nonnegative(const Expr& value) const { return always_at_most(0, value) || known_.contains(value.text()); }
+bool Sizes::is_nonnegative(const Expr& value) const {
+  return always_at_most(0, value) || known_.contains(value.text());
+}
 
 }  // namespace onnxquant

@@ -19,9 +19,9 @@ struct SymbolicTensor {
 
   ElementType element = ElementType::undefined;
   std::optional<Exprs> shape;
-  std::optional<Exprs> values;    ///< The elements of a scalar or short vector of integers.
+  std::optional<Exprs> values;     ///< The elements of a scalar or short vector of integers.
   std::optional<Tensor> constant;  ///< Its data, where all of it is known.
-  std::string other_type;         ///< For a sequence, map or optional: its serialized TypeProto.
+  std::string other_type;          ///< For a sequence, map or optional: its serialized TypeProto.
 
   static SymbolicTensor of(const Tensor& tensor);
 };

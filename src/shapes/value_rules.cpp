@@ -14,7 +14,9 @@ using Rule = std::function<Exprs(Context)>;
 Exprs shape(Context c) {
   const Exprs& sizes = c.shape(0);
   const std::int64_t rank = std::ssize(sizes);
-  const auto clamped = [&](std::int64_t axis) { return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const auto clamped = [&](std::int64_t axis) {
+    return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
   const std::int64_t start = clamped(c.node().integer("start", 0));
   return {sizes.begin() + start, sizes.begin() + std::max(start, clamped(c.node().integer("end", rank)))};
 }
@@ -35,7 +37,8 @@ Exprs cast(Context c) {
 
 Exprs gather(Context c) {
   Exprs result;
-  for (const std::int64_t index : c.numbers(1)) result.push_back(c.values(0)[RuleContext::axis(index, c.values(0).size())]);
+  for (const std::int64_t index : c.numbers(1))
+    result.push_back(c.values(0)[RuleContext::axis(index, c.values(0).size())]);
   return result;
 }
 
@@ -96,7 +99,8 @@ Expr divide(Context c, const Exprs& x) {
 }
 
 Expr less(Context c, const Expr& left, const Expr& right) {
-  if (c.sizes().is_nonnegative(right - left - 1) || (always_at_most(left, -1) && c.sizes().is_nonnegative(right))) return 1;
+  if (c.sizes().is_nonnegative(right - left - 1) || (always_at_most(left, -1) && c.sizes().is_nonnegative(right)))
+    return 1;
   if (!c.sizes().is_nonnegative(left - right)) RuleContext::give_up();
   return 0;
 }

@@ -82,7 +82,8 @@ std::vector<Histogram::Bin> Histogram::magnitudes(Side side, double largest) con
   for (const auto& [number, page] : folded) {
     for (std::size_t at = 0; at < page_bins; ++at) {
       const std::size_t pattern = (number * page_bins) + at;
-      if (page[at] > 0) bins.push_back({.low = edge(pattern), .high = edge(pattern + 1), .count = static_cast<double>(page[at])});
+      if (page[at] > 0)
+        bins.push_back({.low = edge(pattern), .high = edge(pattern + 1), .count = static_cast<double>(page[at])});
     }
   }
   return bins;

@@ -96,7 +96,8 @@ void Extent::merge(const Extent& other) {
 
 Extent find_extent(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(vector_extent)(values); }
 
-void count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters + zero_counters> counters) {
+void count_patterns(std::span<const float> values,
+                    std::span<std::uint32_t, pattern_counters + zero_counters> counters) {
   HWY_DYNAMIC_DISPATCH(vector_count)(values, counters.data());
 }
 

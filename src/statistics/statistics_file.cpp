@@ -9,10 +9,13 @@
 namespace onnxquant {
 namespace {
 
-StoredHeader header(const std::string& model) { return {.format = "onnxquant-calibration", .version = 1, .model = model}; }
+StoredHeader header(const std::string& model) {
+  return {.format = "onnxquant-calibration", .version = 1, .model = model};
+}
 
 Json tensor_json(const std::string& name, const TensorStatistics& seen) {
-  Json json{{"name", name}, {"count", seen.count}, {"non_finite", seen.extent.non_finite}, {"zeros", seen.histogram.zeros()}};
+  Json json{
+      {"name", name}, {"count", seen.count}, {"non_finite", seen.extent.non_finite}, {"zeros", seen.histogram.zeros()}};
   if (seen.extent.low <= seen.extent.high) {
     json["min"] = seen.extent.low;
     json["max"] = seen.extent.high;

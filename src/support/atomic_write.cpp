@@ -99,18 +99,21 @@ class TemporaryFile {
   bool exists_ = false;
 };
 
-bool is_stream(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored);
-}
-
 void write_to_stream(const FileContent& content) {
-  const Descriptor stream(::open(content.path.c_str(), O_WRONLY | O_CLOEXEC));
+  const Descriptor stream(::open(content.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   const auto write = [&](const Buffer& part) { return write_all(stream.get(), part.text()); };
   if (!stream || !std::ranges::all_of(content.parts, write)) fail_to_write(content.path, last_system_error());
 }
 
 }  // namespace
+
+bool is_stream(const fs::path& path) {
+  // A descriptor's name is a link to the file that it was redirected to, and that link must not be replaced.
+  const std::string& text = path.native();
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || text == "/dev/stdout" || text == "/dev/stderr" ||
+         text.starts_with("/dev/fd/") || text.starts_with("/proc/self/fd/");
+}
 
 void check_writable(const fs::path& path) {
   std::error_code ignored;

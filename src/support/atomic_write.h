@@ -13,12 +13,15 @@ struct FileContent {
   std::vector<Buffer> parts;
 };
 
+/// Whether `path` is a device, a pipe or an open descriptor, and so no place for a file.
+bool is_stream(const std::filesystem::path& path);
+
 /// Rejects a path that could not be written, without creating anything.
 void check_writable(const std::filesystem::path& path);
 
 /// Writes each file under a temporary name beside its place, and only then renames them all, in order.
 /// A failure, or an interrupt while writing, leaves earlier files as they were and no temporary one.
-/// Missing folders are created. A device or a pipe, such as /dev/null, is written to directly.
+/// Missing folders are created. A stream, such as /dev/null, is written to directly.
 void write_atomically(std::span<const FileContent> files);
 
 }  // namespace onnxquant

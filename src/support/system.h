@@ -21,6 +21,12 @@ void release_pages(std::span<const std::byte> bytes);
 
 bool is_terminal(std::FILE* stream);
 
+/// Whether what is written to `path` comes out of standard output, as with `-` and /dev/stdout.
+bool is_standard_output(const std::filesystem::path& path);
+
+/// Empty where it is not set.
+std::string environment_variable(const char* name);
+
 /// The cores that this process may use, by its affinity mask and its control group's quota.
 std::size_t usable_cores();
 

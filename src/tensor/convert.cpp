@@ -131,7 +131,8 @@ Tensor convert(const Tensor& tensor, ElementType type) {
   const std::vector<double> values = to_doubles(tensor);
   const ElementType part = type == ElementType::complex64 ? ElementType::float32 : ElementType::float64;
   for (const double value : values) {
-    if (!fits(value, complex ? part : type)) fail("the {} value {} does not fit {}.", name_of(from), value, name_of(type));
+    if (!fits(value, complex ? part : type))
+      fail("the {} value {} does not fit {}.", name_of(from), value, name_of(type));
   }
   // Doubles would round the largest integers.
   if (holds_integers(from) && holds_integers(type)) return from_integers(type, tensor.shape(), to_integers(tensor));

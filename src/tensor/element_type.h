@@ -55,7 +55,9 @@ std::optional<ElementType> parse_element_type(std::string_view name);
 inline std::string_view name_of(ElementType type) { return traits(type).name; }
 inline bool is_floating(ElementType type) { return traits(type).kind == NumberKind::floating; }
 inline bool is_signed(ElementType type) { return traits(type).kind == NumberKind::signed_integer; }
-inline bool is_integer(ElementType type) { return is_signed(type) || traits(type).kind == NumberKind::unsigned_integer; }
+inline bool is_integer(ElementType type) {
+  return is_signed(type) || traits(type).kind == NumberKind::unsigned_integer;
+}
 
 /// The bounds of an integer type or of bool; uint64's upper one is cut to int64's.
 std::int64_t lowest_integer(ElementType type);

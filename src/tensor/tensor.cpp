@@ -40,7 +40,8 @@ Tensor::Tensor(Shape shape, std::vector<std::string> strings)
       shape_(std::move(shape)),
       size_(element_count(shape_)),
       strings_(std::make_shared<const std::vector<std::string>>(std::move(strings))) {
-  if (strings_->size() != size_) fail("{} takes {} strings, but there are {}.", to_string(shape_), size_, strings_->size());
+  if (strings_->size() != size_)
+    fail("{} takes {} strings, but there are {}.", to_string(shape_), size_, strings_->size());
 }
 
 Tensor Tensor::reshaped(Shape shape) const {

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string_view>
+
+#include "pipeline/job.h"
+#include "support/log.h"
+
+namespace spdlog {
+class logger;
+}
+
+namespace onnxquant {
+
+/// Messages and the progress bar, on standard error.
+class Console {
+ public:
+  Console();
+
+  void configure(const Job& job);
+
+  /// A log that prints here. The console must outlive it.
+  Log make_log();
+
+  void error(std::string_view text);
+
+ private:
+  void message(Log::Level level, std::string_view text);
+  void progress(std::string_view stage, std::size_t done, std::size_t total);
+  void erase_bar();
+
+  std::shared_ptr<spdlog::logger> problems_;
+  std::shared_ptr<spdlog::logger> steps_;
+  bool wants_bar_ = false;
+  bool bar_shown_ = false;
+  std::chrono::steady_clock::time_point stage_start_;
+  std::chrono::steady_clock::time_point last_drawn_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,66 @@
+#include "help.h"
+
+#include <fmt/format.h>
+
+#include "pipeline/option_table.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t help_column = 32;
+constexpr std::size_t line_width = 100;
+
+constexpr std::string_view opening = R"(Makes a float ONNX model small and fast, and checks the result.
+
+Usage: quantize -m MODEL [options]
+
+Examples:
+  quantize -m model.onnx --data calib.npz
+      8 bits, calibrated on your samples; writes model_qdq.onnx
+  quantize -m model.onnx --data calib.npz --per-channel --weight-type int8 --reduce-range
+      the fastest setting for ONNX Runtime on x86
+  quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
+      for CI: fails unless each output is 25 dB above its error
+  quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128
+      16-bit activations and a float head, on random inputs
+)";
+
+constexpr std::string_view closing =
+    "\nExit status: 0 done; 1 the work failed; 2 wrong call; 3 --min-sqnr was missed.\n";
+
+std::string entry(const std::string& flags, std::string_view help) {
+  std::string text = "  " + flags;
+  std::size_t column = text.size();
+  for (bool first = true; const std::string& word : split(help, ' ')) {
+    if (first ? column + 2 > help_column : column + 1 + word.size() > line_width) {
+      text += '\n';
+      column = 0;
+    }
+    const std::size_t gap = column < help_column ? help_column - column : 1;
+    text.append(gap, ' ').append(word);
+    column += gap + word.size();
+    first = false;
+  }
+  return text + '\n';
+}
+
+std::string flags_of(const Option& option) {
+  return fmt::format("{}--{}{}{}{}", option.letter == 0 ? "" : fmt::format("-{}, ", option.letter), option.name,
+                     option.form == Option::Form::toggle ? fmt::format(", --no-{}", option.name) : "",
+                     option.takes_value() ? " " : "", option.value_name);
+}
+
+}  // namespace
+
+std::string help_text() {
+  std::string text(opening);
+  for (const OptionGroup& group : option_groups()) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Option& option : group.options) text += entry(flags_of(option), option.help);
+  }
+  text += entry("-h, --help", "Print this text.") + entry("--version", "Print the version.");
+  return text.append(closing);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,114 @@
+#include "pipeline/advice.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "analysis/closeness.h"
+#include "ops/roles.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr double poor_db = 20;
+constexpr double poor_agreement = 0.9;
+
+bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int16 || type == IntegerType::uint16; }
+
+std::string ways_to_be_closer(const Options& options) {
+  if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
+  std::vector<std::string_view> ways;
+  if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
+  if (options.per_channel == false) ways.emplace_back("--per-channel");
+  ways.emplace_back(options.method == Method::minmax ? "--method mse" : "--method minmax");
+  if (!is_wide(options.activation_type)) ways.emplace_back("--precision w8a16");
+  return fmt::format("Try {}; or find the harmful nodes with --early-stop, and name them in --exclude-nodes.",
+                     fmt::join(ways, ", "));
+}
+
+std::string_view ways_to_be_faster(const Options& options) {
+  if (is_wide(options.weight_type) || is_wide(options.activation_type)) {
+    return "ONNX Runtime has no 16-bit kernels for processors; --precision int8 is the fast format there.";
+  }
+  if (options.activation_type == IntegerType::int8) return "On x86, try --activation-type uint8.";
+  if (options.weight_type == IntegerType::uint8) return "Try --weight-type int8 --per-channel --reduce-range.";
+  return "Small and depthwise layers gain little from integers; leave them in float with --exclude-nodes.";
+}
+
+// Differences of a few microseconds are the cost of calling the runtime, not of the model.
+bool is_slower(const BeforeAfter<double>& milliseconds) {
+  return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
+}
+
+}  // namespace
+
+const OutputCloseness* worst_output(const Result& result) {
+  const OutputCloseness* worst = nullptr;
+  for (const OutputCloseness& output : result.outputs) {
+    if (output.sqnr_db && (!worst || output.sqnr_db < worst->sqnr_db)) worst = &output;
+  }
+  return worst;
+}
+
+void warn_of_saturation(const Model& prepared, const Plan& plan, Log& log) {
+  const SiteMap sites(plan);
+  const auto saturates = [&](const Node* node) {
+    const auto weight = role_of(*node) == Role::weighted ? sites.at_input(*node, 1) : std::nullopt;
+    return weight && plan.quantizers[*weight].format.type == ElementType::int8 &&
+           plan.quantizers[*weight].format.high > 64;
+  };
+  if (std::ranges::any_of(all_nodes(prepared.graph), saturates)) {
+    log.warn(
+        "Full-range int8 weights saturate in ONNX Runtime on x86 processors without VNNI. If the model may run on "
+        "one, add --reduce-range.");
+  }
+}
+
+void advise(const Result& result, const Options& options, Log& log) {
+  if (result.quantized_nodes == 0 && result.qdq_nodes == 0) {
+    log.warn("No node was quantized: {}.",
+             result.float_nodes.empty()
+                 ? "the model has no Conv, Gemm, MatMul or embedding with float weights"
+                 : fmt::format("'{}' stays float ({})", result.float_nodes[0].name, result.float_nodes[0].reason));
+    return;
+  }
+  if (const OutputCloseness* worst = worst_output(result); worst && *worst->sqnr_db < poor_db) {
+    log.warn("Output '{}' {}. {}", worst->name,
+             *worst->sqnr_db <= -sqnr_limit_db
+                 ? "differs from the float model's in shape, or in where it is zero or finite"
+                 : fmt::format("is only {:.1f} dB above its error", *worst->sqnr_db),
+             ways_to_be_closer(options));
+  }
+  for (const OutputCloseness& output : result.outputs) {
+    if (output.agreement && *output.agreement < poor_agreement) {
+      log.warn("Output '{}' agrees with the float model's in only {:.1f}% of its values.", output.name,
+               100 * *output.agreement);
+    }
+  }
+  if (result.latency_ms && is_slower(*result.latency_ms)) {
+    log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(options));
+  }
+}
+
+std::optional<std::string> missed_gate(const Result& result, const Options& options, Log& log) {
+  if (!options.min_sqnr) return std::nullopt;
+  const OutputCloseness* worst = worst_output(result);
+  if (worst == nullptr) {
+    // Labels have no signal-to-noise ratio, and a gate must not pass on what it cannot see.
+    const auto differs = std::ranges::find_if(result.outputs, [](const auto& output) { return output.agreement < 1; });
+    if (differs != result.outputs.end()) {
+      return fmt::format(
+          "--min-sqnr: the model has no floating-point output, and '{}' differs from the float model's. "
+          "No model was written.",
+          differs->name);
+    }
+    log.warn("--min-sqnr: the model has no floating-point output. The others equal the float model's.");
+    return std::nullopt;
+  }
+  if (*worst->sqnr_db >= *options.min_sqnr) return std::nullopt;
+  return fmt::format("output '{}' has {:.2f} dB, and --min-sqnr asks for {}. No model was written.\n{}", worst->name,
+                     *worst->sqnr_db, *options.min_sqnr, ways_to_be_closer(options));
+}
+
+}  // namespace onnxquant

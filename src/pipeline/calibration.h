@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "datasets/samples.h"
+#include "graph/model.h"
+#include "onnxquant/options.h"
+#include "statistics/statistics.h"
+#include "support/log.h"
+
+namespace onnxquant {
+
+/// The statistics of a run: from --load-calibration, or measured when they are first asked for.
+/// All arguments must outlive it.
+class Calibration {
+ public:
+  /// `source` is the fingerprint of the model that `prepared` was made from.
+  Calibration(const Model& prepared, const std::string& source, const Options& options, const Samples& samples,
+              Log& log);
+
+  /// Statistics that cover `tensors`. With --save-calibration, the first call measures every float tensor, and writes
+  /// the file at once, so that a later failure does not lose the work.
+  const Statistics& of(std::vector<std::string> tensors);
+
+  [[nodiscard]] std::size_t samples() const { return statistics_.samples; }
+
+ private:
+  void measure(const std::vector<std::string>& tensors);
+
+  const Model* prepared_;
+  const std::string* source_;
+  const Options* options_;
+  const Samples* samples_;
+  Log* log_;
+  Statistics statistics_;
+  bool must_save_;
+};
+
+}  // namespace onnxquant

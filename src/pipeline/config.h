@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "pipeline/option_table.h"
+#include "support/log.h"
+
+namespace onnxquant {
+
+/// The `quant` section of a config file, with its paths made relative to the current folder.
+GivenOptions read_config(const std::filesystem::path& path, Log& log);
+
+/// The defaults, then the config that the flags name, then the flags.
+Job resolve_job(const GivenOptions& flags, Log& log);
+
+}  // namespace onnxquant

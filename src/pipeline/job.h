@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "onnxquant/options.h"
+
+namespace onnxquant {
+
+/// All that flags and config keys can say about one run.
+struct Job : Options {
+  std::filesystem::path model;   ///< `-` is standard input.
+  std::filesystem::path output;  ///< `-` is standard output.
+  std::filesystem::path config;
+  std::size_t verbose = 0;
+  bool quiet = false;
+  bool color = true;
+};
+
+inline bool is_standard_stream(const std::filesystem::path& path) { return path == "-"; }
+
+}  // namespace onnxquant

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/job.h"
+
+namespace onnxquant {
+
+/// The one declaration of an option: its flag, its config key, its help and its place in the report.
+struct Option {
+  enum class Form {
+    on,       ///< `--name`
+    toggle,   ///< `--name` or `--no-name`
+    counter,  ///< `--name`, as often as wanted
+    single,   ///< `--name VALUE`
+    list,     ///< `--name A,B --name C`
+    repeated  ///< `--name A --name B`
+  };
+  enum class PathUse { none, read, written };
+
+  struct Field {
+    std::function<void(Job&, std::span<const std::string> texts)> set;
+    /// Null for an option that only sets others.
+    std::function<nlohmann::ordered_json(const Job&)> get;
+    /// Rejects a value that is out of bounds.
+    std::function<void(const Job&)> check;
+    std::function<std::vector<std::filesystem::path>(const Job&)> paths;
+  };
+
+  std::string_view name;
+  Form form = Form::single;
+  Field field;
+  std::string_view value_name;
+  std::string_view help;
+  char letter = 0;
+  PathUse path_use = PathUse::none;
+
+  [[nodiscard]] bool takes_value() const { return !value_name.empty(); }
+  [[nodiscard]] std::string key() const;
+};
+
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Option> options;
+};
+
+const std::vector<OptionGroup>& option_groups();
+
+/// In the order of precedence: an option beats those before it.
+std::vector<const Option*> all_options();
+
+/// What one level, the config or the flags, says of an option.
+struct Given {
+  std::vector<std::string> texts;
+  std::string origin;  ///< For messages; empty for a flag.
+};
+using GivenOptions = std::map<std::string, Given, std::less<>>;
+
+/// Lays one level over what `job` holds.
+void apply_options(const GivenOptions& given, Job& job);
+
+/// Rejects each value that no flag would have been allowed to set.
+void check_values(const Job& job);
+
+}  // namespace onnxquant

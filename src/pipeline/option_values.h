@@ -1,0 +1,113 @@
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <concepts>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "onnxquant/options.h"
+#include "support/error.h"
+#include "support/text.h"
+
+// Between the text of an option and its value. A failure says what the text should have been.
+
+namespace onnxquant {
+
+/// Each value with its name. Further entries for a value are other spellings.
+template <typename Enum>
+using Names = std::vector<std::pair<std::string_view, Enum>>;
+
+inline Names<Precision> names(Precision /*type*/) {
+  using enum Precision;
+  return {{"int8", int8}, {"w8a8", int8}, {"int16", int16}, {"w16a16", int16}, {"w8a16", w8a16}, {"w16a8", w16a8}};
+}
+
+inline Names<IntegerType> names(IntegerType /*type*/) {
+  using enum IntegerType;
+  return {{"uint8", uint8}, {"int8", int8}, {"uint16", uint16}, {"int16", int16}};
+}
+
+inline Names<Method> names(Method /*type*/) {
+  using enum Method;
+  return {{"minmax", minmax}, {"entropy", entropy}, {"percentile", percentile}, {"mse", mse}};
+}
+
+inline Names<Provider> names(Provider /*type*/) { return {{"cpu", Provider::cpu}, {"cuda", Provider::cuda}}; }
+
+template <typename Enum>
+concept Named = requires(Enum value) { names(value); };
+
+template <Named Enum>
+std::string_view name_of(Enum value) {
+  for (const auto& [name, named] : names(value)) {
+    if (named == value) return name;
+  }
+  reject("the number {} stands for no value of its option.", static_cast<int>(value));
+}
+
+template <Named Enum>
+void parse_value(const std::string& text, Enum& value) {
+  std::vector<std::string_view> valid;
+  for (const auto& [name, named] : names(Enum{})) {
+    if (name == lower_case(trim(text))) {
+      value = named;
+      return;
+    }
+    valid.push_back(name);
+  }
+  const bool wants_float8 = std::same_as<Enum, IntegerType> && lower_case(text).starts_with("float8");
+  reject("'{}' is not one of {}.{}", text, fmt::join(valid, ", "),
+         wants_float8 ? " Float8 is a format of its own, --precision fp8." : "");
+}
+
+inline void parse_value(const std::string& text, bool& value) {
+  const std::string word = lower_case(trim(text));
+  if (word != "true" && word != "false") reject("'{}' is neither true nor false.", text);
+  value = word == "true";
+}
+
+template <std::unsigned_integral Count>
+void parse_value(const std::string& text, Count& value) {
+  const auto number = parse_number<Count>(text);
+  if (!number) reject("'{}' is not a whole number from 0 up.", text);
+  value = *number;
+}
+
+inline void parse_value(const std::string& text, double& value) {
+  const auto number = parse_number<double>(text);
+  if (!number || !std::isfinite(*number)) reject("'{}' is not a number.", text);
+  value = *number;
+}
+
+// An unset shell variable must not turn `--data "$SAMPLES"` into random calibration.
+template <typename Text>
+  requires std::same_as<Text, std::string> || std::same_as<Text, std::filesystem::path>
+void parse_value(const std::string& text, Text& value) {
+  if (text.empty()) reject("it is empty.");
+  value = text;
+}
+
+template <typename Value>
+void parse_value(const std::string& text, std::optional<Value>& value) {
+  parse_value(text, value.emplace());
+}
+
+/// The last of several texts counts.
+template <typename Value>
+void parse_values(std::span<const std::string> texts, Value& value) {
+  for (const std::string& text : texts) parse_value(text, value);
+}
+
+template <typename Value>
+void parse_values(std::span<const std::string> texts, std::vector<Value>& values) {
+  values.clear();
+  for (const std::string& text : texts) parse_value(text, values.emplace_back());
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,50 @@
+#include "pipeline/report.h"
+
+#include "pipeline/option_table.h"
+#include "support/json_file.h"
+
+namespace onnxquant {
+namespace {
+
+template <typename T>
+Json to_json(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json options_json(const Job& job) {
+  Json json = Json::object();
+  for (const Option* option : all_options()) {
+    if (option->field.get && option->name != "config") json[option->key()] = option->field.get(job);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string_view version() { return ONNXQUANT_VERSION; }
+
+std::string report_text(const Outcome& outcome) {
+  const Result& result = outcome.result;
+  Json json{{"version", version()},
+            {"options", options_json(outcome.job)},
+            {"model_written", !outcome.missed_gate},
+            {"samples", result.samples},
+            {"qdq_nodes", result.qdq_nodes},
+            {"quantized_nodes", result.quantized_nodes},
+            {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
+            {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
+            {"outputs", Json::array()},
+            {"float_nodes", Json::array()},
+            {"warnings", result.warnings}};
+  if (result.latency_ms)
+    json["latency_ms"] = {{"before", result.latency_ms->before}, {"after", result.latency_ms->after}};
+  for (const OutputCloseness& output : result.outputs) {
+    json["outputs"].push_back(
+        {{"name", output.name}, {"sqnr_db", to_json(output.sqnr_db)}, {"agreement", to_json(output.agreement)}});
+  }
+  for (const FloatNode& node : result.float_nodes)
+    json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
+  return to_text(json, 2);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,84 @@
+#include "pipeline/run_job.h"
+
+#include <onnx/onnx_pb.h>
+
+#include "graph/load.h"
+#include "graph/proto.h"
+#include "graph/save.h"
+#include "pipeline/check_paths.h"
+#include "pipeline/report.h"
+#include "pipeline/settings.h"
+#include "support/error.h"
+#include "support/system.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+LoadedModel load(const std::filesystem::path& path) {
+  if (!is_standard_stream(path)) return load_model(path);
+  if (is_terminal(stdin)) reject("-m - reads the model from standard input, which is the terminal. Pipe a model in.");
+  return load_model(read_standard_input());
+}
+
+Outcome run_loaded(LoadedModel loaded, const Job& job, SampleReader* reader, Log& log) {
+  log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
+  check_paths(job, loaded.sidecars);
+  Outcome outcome = run_stages(std::move(loaded.model), job, reader, log);
+  outcome.result.size_bytes.before = loaded.size_bytes;
+  outcome.result.warnings = log.warnings();
+  return outcome;
+}
+
+// The model goes last, so that whoever waits for it finds the rest.
+void write_with_records(const Outcome& outcome, const std::vector<FileContent>& model) {
+  const Job& job = outcome.job;
+  std::vector<FileContent> files;
+  if (!job.save_plan.empty()) files.push_back({.path = job.save_plan, .parts = {Buffer::own(outcome.plan_text)}});
+  if (!job.report.empty()) files.push_back({.path = job.report, .parts = {Buffer::own(report_text(outcome))}});
+  if (!outcome.missed_gate) files.insert(files.end(), model.begin(), model.end());
+  write_atomically(files);
+}
+
+}  // namespace
+
+Outcome run_job(Job job, SampleReader* reader, Log& log) {
+  if (job.model.empty()) reject("Missing option '-m' / '--model'.");
+  job = settle(std::move(job), reader != nullptr, log);
+  check_paths(job);
+
+  LoadedModel loaded = load(job.model);
+  const std::vector<std::filesystem::path> sidecars = loaded.sidecars;
+  const bool streams = is_standard_stream(job.output) || is_stream(job.output);
+  if (!job.external_data && !sidecars.empty() && !streams) job.external_data = true;
+  Outcome outcome = run_loaded(std::move(loaded), job, reader, log);
+
+  if (!job.external_data) {
+    outcome.job.external_data = !streams && needs_sidecar(outcome.model);
+    check_paths(outcome.job, sidecars);
+  }
+  const std::vector<FileContent> files = model_files(outcome.model, job.output, *outcome.job.external_data);
+  for (const FileContent& file : files) {
+    for (const Buffer& part : file.parts) outcome.result.size_bytes.after += part.size();
+  }
+  const bool to_stdout = is_standard_stream(job.output);
+  if (to_stdout && !outcome.missed_gate) write_standard_output(files.front().parts.front().text());
+  write_with_records(outcome, to_stdout ? std::vector<FileContent>{} : files);
+  return outcome;
+}
+
+Outcome run_job(const onnx::ModelProto& model, onnx::ModelProto& output, const Options& options, SampleReader* reader,
+                Log& log) {
+  if (options.external_data == true) reject("--external-data needs an output path, and this result stays in memory.");
+  const Job job = settle(Job{options}, reader != nullptr, log);
+  check_paths(job);
+
+  Outcome outcome = run_loaded(load_model(model), job, reader, log);
+  onnx::ModelProto result = to_proto(outcome.model);
+  outcome.result.size_bytes.after = result.ByteSizeLong();
+  write_with_records(outcome, {});
+  if (!outcome.missed_gate) output = std::move(result);
+  return outcome;
+}
+
+}  // namespace onnxquant

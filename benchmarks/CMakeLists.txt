@@ -1,0 +1,4 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_executable(onnxquant_benchmarks hot_loops.cpp)
+target_link_libraries(onnxquant_benchmarks PRIVATE onnxquant onnxquant_internals benchmark::benchmark_main)

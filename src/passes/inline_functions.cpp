@@ -1,7 +1,13 @@
 // Before: y = Block(x, w), with a model-local function Block
 // After:  the nodes of Block's body, under names that end in the call's number
+// ONNX's inliner ignores the defaults of a function's attributes. So calls are inlined one level at a time, and each
+// gets its defaults first.
 
 #include <onnx/inliner/inliner.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "graph/proto.h"
 #include "passes/passes.h"
@@ -9,16 +15,87 @@
 #include "support/text.h"
 
 namespace onnxquant {
+namespace {
+
+constexpr int deepest_call = 100;
+// Before an operator type, it hides a call from the inliner.
+constexpr std::string_view later = "later:";
+
+using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+using Functions = std::map<std::tuple<std::string, std::string, std::string>, onnx::FunctionProto>;
+
+void for_each_node(Nodes& nodes, const std::function<void(onnx::NodeProto&)>& visit) {
+  for (onnx::NodeProto& node : nodes) {
+    visit(node);
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) for_each_node(*attribute.mutable_g()->mutable_node(), visit);
+    }
+  }
+}
+
+const onnx::FunctionProto* callee(const Functions& functions, const onnx::NodeProto& node) {
+  const auto found = functions.find({node.domain(), node.op_type(), node.overload()});
+  return found == functions.end() ? nullptr : &found->second;
+}
+
+Functions with_hidden_calls(const onnx::ModelProto& model) {
+  Functions functions;
+  for (const onnx::FunctionProto& function : model.functions()) {
+    functions[{function.domain(), function.name(), function.overload()}] = function;
+  }
+  for (auto& [name, function] : functions) {
+    for_each_node(*function.mutable_node(), [&](onnx::NodeProto& node) {
+      if (callee(functions, node)) node.mutable_op_type()->insert(0, later);
+    });
+  }
+  return functions;
+}
+
+// Returns whether the graph has a call.
+bool expose_calls(onnx::GraphProto& graph, const Functions& functions) {
+  bool found = false;
+  for_each_node(*graph.mutable_node(), [&](onnx::NodeProto& node) {
+    if (node.op_type().starts_with(later)) node.mutable_op_type()->erase(0, later.size());
+    const onnx::FunctionProto* function = callee(functions, node);
+    if (function == nullptr) return;
+    found = true;
+    for (const onnx::AttributeProto& fallback : function->attribute_proto()) {
+      const auto is_it = [&](const onnx::AttributeProto& given) { return given.name() == fallback.name(); };
+      if (std::ranges::none_of(node.attribute(), is_it)) *node.add_attribute() = fallback;
+    }
+  });
+  return found;
+}
+
+// A body may use a domain that only its function imports.
+void import_domains(onnx::ModelProto& model, const Functions& functions) {
+  for (const auto& [name, function] : functions) {
+    for (const onnx::OperatorSetIdProto& opset : function.opset_import()) {
+      const auto is_it = [&](const onnx::OperatorSetIdProto& known) { return known.domain() == opset.domain(); };
+      if (std::ranges::none_of(model.opset_import(), is_it)) *model.add_opset_import() = opset;
+    }
+  }
+}
+
+}  // namespace
 
 void inline_functions(Model& model) {
   if (model.functions.empty()) return;
   HiddenWeights weights;
   onnx::ModelProto proto = weights.hide(model);
-  try {
-    onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true);
-  } catch (const std::runtime_error& error) {
-    fail("the model's local functions cannot be inlined: {}", split(error.what(), '\n').front());
+  const Functions functions = with_hidden_calls(proto);
+  import_domains(proto, functions);
+  for (int depth = 0; expose_calls(*proto.mutable_graph(), functions); ++depth) {
+    if (depth == deepest_call) fail("the model's local functions call each other without end.");
+    proto.clear_functions();
+    for (const auto& [name, function] : functions) *proto.add_functions() = function;
+    try {
+      onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true);
+    } catch (const std::runtime_error& error) {
+      fail("the model's local functions cannot be inlined: {}", split(error.what(), '\n').front());
+    }
   }
+  proto.clear_functions();
   model = weights.restore(proto);
 }
 

@@ -40,14 +40,16 @@ void check_validity(const Model& result, bool source_was_valid, Log& log) {
 
 Outcome run_stages(Model source, const Job& job, SampleReader* reader, Log& log) {
   const std::string identity = stores_files(job) ? fingerprint(source) : "";
+  // The result is held against the model as the user has it. Without the check, nothing keeps the weights alive that
+  // preparation replaces.
+  Model reference = job.verify ? source : Model{};
   normalize(source);
   override_inputs(source, job.input_shape, job.batch_size);
+  if (job.verify && (job.batch_size || !job.input_shape.empty())) reference = source;
   const bool was_valid = !find_violation(source);
   const SampleSources samples = open_samples(source, job, reader, log);
   Plan plan = job.plan.empty() ? Plan{} : read_plan(job.plan, identity);
 
-  // Without the check, nothing keeps the weights alive that preparation replaces.
-  const Model reference = job.verify ? source : Model{};
   Model prepared = prepare(std::move(source),
                            {.symbolic_shapes = !job.skip_symbolic_shapes,
                             .optimization = !job.skip_optimization,

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/model.h"
+
+namespace onnxquant {
+
+/// A temporary folder, which goes with all that it holds.
+class Folder {
+ public:
+  Folder();
+  Folder(const Folder&) = delete;
+  Folder(Folder&&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  Folder& operator=(Folder&&) = delete;
+  ~Folder();
+
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+
+  std::filesystem::path write(const std::string& name, const std::string& bytes) const;
+  std::filesystem::path save(const std::string& name, const Model& model, bool with_sidecar = false) const;
+  std::filesystem::path save_npz(const std::string& name, const Feed& arrays, bool deflated = false) const;
+  [[nodiscard]] std::string read(const std::string& name) const;
+  /// All files, hidden ones too, relative and sorted.
+  [[nodiscard]] std::vector<std::string> files() const;
+
+  struct Finished {
+    int status = 0;
+    std::string out;
+    std::string err;
+  };
+  /// Runs the `quantize` program here. A shell reads `arguments`, and runs `before` first.
+  Finished quantize(const std::string& arguments, const std::string& before = "true") const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// A file of the repository.
+std::filesystem::path project_file(const std::string& name);
+
+/// The bytes of an .npy file.
+std::string npy_bytes(const std::string& description, const std::string& shape, std::string_view data,
+                      bool fortran = false);
+std::string npy_bytes(const Tensor& tensor);
+
+}  // namespace onnxquant

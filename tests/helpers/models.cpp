@@ -1,0 +1,190 @@
+#include "helpers/models.h"
+
+#include <fmt/format.h>
+#include <onnx/checker.h>
+#include <onnx/defs/parser.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "analysis/closeness.h"
+#include "datasets/random_samples.h"
+#include "graph/index.h"
+#include "graph/load.h"
+#include "graph/proto.h"
+#include "helpers/files.h"
+#include "passes/prepare.h"
+#include "pipeline/settings.h"
+#include "runtime/session.h"
+#include "support/random.h"
+#include "tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+class FeedReader : public SampleReader {
+ public:
+  explicit FeedReader(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {}
+
+  [[nodiscard]] std::size_t size() const override { return feeds_.size(); }
+
+  Sample read(std::size_t index) override {
+    Sample sample;
+    for (const auto& [name, tensor] : feeds_[index]) {
+      const auto bytes = tensor.data().bytes();
+      sample[name] = {.element_type = static_cast<std::int32_t>(tensor.type()),
+                      .shape = tensor.shape(),
+                      .bytes = {bytes.begin(), bytes.end()}};
+    }
+    return sample;
+  }
+
+ private:
+  std::vector<Feed> feeds_;
+};
+
+std::vector<std::string> signature(const Model& model) {
+  std::vector<std::string> names;
+  for (const auto* infos : {&model.graph.inputs, &model.graph.outputs}) {
+    for (const ValueInfo& info : *infos) names.push_back(fmt::format("{} {}", info.name, name_of(info.type.element)));
+  }
+  return names;
+}
+
+}  // namespace
+
+Model parse_raw_model(const std::string& text) {
+  onnx::ModelProto proto;
+  const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
+  if (!status.IsOK()) throw std::invalid_argument(status.ErrorMessage());
+  return load_model(proto).model;
+}
+
+Model parse_model(const std::string& graph, const Weights& weights, std::int64_t opset) {
+  Model model =
+      parse_raw_model(fmt::format(R"(<ir_version: {}, opset_import: ["": {}, "com.microsoft": 1, "local": 1]> {})",
+                                  opset > 18 ? 10 : 8, opset, graph));
+  for (std::uint64_t seed = 0; const auto& [name, shape] : weights) {
+    model.graph.initializers.push_back({.name = name, .tensor = random_tensor(shape, seed++, -0.5, 0.5)});
+  }
+  normalize(model);
+  return model;
+}
+
+Tensor random_tensor(const Shape& shape, std::uint64_t seed, double low, double high) {
+  Random random(seed);
+  std::vector<float> values(element_count(shape));
+  for (float& value : values) value = static_cast<float>(low + ((high - low) * random.uniform()));
+  return Tensor::of(shape, std::move(values));
+}
+
+Tensor& initializer(Model& model, const std::string& name) {
+  const auto found = std::ranges::find(model.graph.initializers, name, &Initializer::name);
+  if (found == model.graph.initializers.end()) throw std::out_of_range("no initializer " + name);
+  return found->tensor;
+}
+
+Feed random_feed(const Model& model, std::uint64_t seed, const std::vector<std::string>& dims) {
+  Log log;
+  Feed feed = random_samples(model, {.size = 1, .seed = seed, .dims = dims}, log)->read(0);
+  for (std::uint64_t stream = 100 * (seed + 1); auto& [name, tensor] : feed) {
+    if (is_floating(tensor.type())) tensor = convert(random_tensor(tensor.shape(), stream++), tensor.type());
+  }
+  return feed;
+}
+
+std::vector<Tensor> run(const Model& model, const Feed& feed, bool fused) {
+  return Session(model, {.optimize = fused}).run(feed);
+}
+
+double sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused) {
+  const std::vector<Tensor> wanted = run(expected, feed);
+  const std::vector<Tensor> got = run(actual, feed, fused);
+  double worst = sqnr_limit_db;
+  for (std::size_t at = 0; at < wanted.size(); ++at) {
+    const OutputCloseness closeness = Difference(wanted[at], got.at(at)).closeness("");
+    worst = std::min(worst, closeness.sqnr_db.value_or(closeness.agreement == 1 ? sqnr_limit_db : -sqnr_limit_db));
+  }
+  return worst;
+}
+
+std::vector<std::string> op_types(const Model& model) {
+  std::vector<std::string> types;
+  for (const Node* node : all_nodes(model.graph)) types.push_back(node->op_type);
+  return types;
+}
+
+std::vector<std::string> executed_op_types(const Model& model) {
+  const Folder folder;
+  const Session session(model, {.executed_graph = folder / "executed.onnx"});
+  return op_types(load_model(folder / "executed.onnx").model);
+}
+
+const Node& find_node(const Model& model, const std::string& name) {
+  const Node* node = GraphIndex(model).node_named(name);
+  if (node == nullptr) throw std::out_of_range("no node " + name);
+  return *node;
+}
+
+std::string full_check(const Model& model) {
+  try {
+    onnx::checker::check_model(to_proto(model), /*full_check=*/true);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+Outcome quantized(const Model& model, const Options& options, std::vector<Feed> feeds) {
+  for (std::uint64_t seed = feeds.empty() ? 0 : 32; seed < 32; ++seed) feeds.push_back(random_feed(model, seed));
+  FeedReader reader(std::move(feeds));
+  Job job{options};
+  job.verify = false;
+  Log log;
+  Outcome outcome = run_stages(model, settle(job, /*has_reader=*/true, log), &reader, log);
+  outcome.result.warnings = log.warnings();
+  if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
+  if (signature(outcome.model) != signature(model)) throw std::logic_error("the inputs or outputs changed");
+  return outcome;
+}
+
+Dequantized dequantized_input(const Model& model, const std::string& node, std::size_t input) {
+  const GraphIndex index(model);
+  const Node* restorer = index.producer(find_node(model, node).input(input), "DequantizeLinear");
+  if (restorer == nullptr) throw std::logic_error(fmt::format("input {} of {} is not quantized", input, node));
+  const Tensor* codes = index.constant(restorer->input(0));
+  return {.codes = codes ? std::optional(*codes) : std::nullopt,
+          .scale = *index.constant(restorer->input(1)),
+          .zero_point = *index.constant(restorer->input(2)),
+          .axis = restorer->integer("axis", 1)};
+}
+
+bool reads_dequantized(const Model& model, const std::string& node, std::size_t input) {
+  return GraphIndex(model).producer(find_node(model, node).input(input), "DequantizeLinear") != nullptr;
+}
+
+Model perceptron() {
+  return parse_model(R"(g (float[batch,16] x) => (float[batch,4] y) {
+      [fc1] m1 = MatMul(x, w1)  a1 = Add(m1, b1)  r1 = Relu(a1)
+      [fc2] m2 = MatMul(r1, w2)  y = Add(m2, b2) })",
+                     {{"w1", {16, 32}}, {"b1", {32}}, {"w2", {32, 4}}, {"b2", {4}}});
+}
+
+Model residual_net() {
+  return parse_model(R"(g (float[1,3,12,12] x) => (float[1,10] y) {
+      [stem] c1 = Conv<pads=[1,1,1,1]>(x, w1, b1)  r1 = Relu(c1)
+      p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r1)
+      [inner] c2 = Conv<pads=[1,1,1,1]>(p, w2, b2)  r2 = Relu(c2)
+      [outer] c3 = Conv(r2, w3)  s = Add(c3, p)  r3 = Relu(s)
+      mean = GlobalAveragePool(r3)  flat = Flatten(mean)
+      [head] y = Gemm<transB=1>(flat, w4, b4) })",
+                     {{"w1", {8, 3, 3, 3}},
+                      {"b1", {8}},
+                      {"w2", {8, 8, 3, 3}},
+                      {"b2", {8}},
+                      {"w3", {8, 8, 1, 1}},
+                      {"w4", {10, 8}},
+                      {"b4", {10}}});
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/model.h"
+#include "pipeline/stages.h"
+
+namespace onnxquant {
+
+using Weights = std::map<std::string, Shape>;
+
+/// A normalized model from a graph in ONNX's text syntax, with `weights` drawn from [-0.5, 0.5).
+/// A node that is not given a name as `[name] y = Op(x)` is called `y_Op`.
+Model parse_model(const std::string& graph, const Weights& weights = {}, std::int64_t opset = 17);
+
+/// A whole model's text, as it is written.
+Model parse_raw_model(const std::string& text);
+
+Tensor random_tensor(const Shape& shape, std::uint64_t seed, double low = -1, double high = 1);
+Tensor& initializer(Model& model, const std::string& name);
+
+/// Floats from [-1, 1), and other inputs as `--task random` draws them. `dims` are as for --dim.
+Feed random_feed(const Model& model, std::uint64_t seed = 1000, const std::vector<std::string>& dims = {});
+
+/// With `fused` off, each node runs as written.
+std::vector<Tensor> run(const Model& model, const Feed& feed, bool fused = false);
+
+/// The worst output's signal-to-noise ratio.
+double sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused = false);
+
+std::vector<std::string> op_types(const Model& model);
+/// The operators that ONNX Runtime runs after its own fusions.
+std::vector<std::string> executed_op_types(const Model& model);
+/// Throws where there is none.
+const Node& find_node(const Model& model, const std::string& name);
+/// What ONNX's checker says with full shape inference; empty for a valid model.
+std::string full_check(const Model& model);
+
+/// The outcome of the whole pipeline, with its warnings. Calibrates on `feeds`, or on 32 of `random_feed`.
+/// Throws unless the result is valid and has the inputs and outputs of `model`.
+Outcome quantized(const Model& model, const Options& options = {}, std::vector<Feed> feeds = {});
+
+/// The stored codes, scale and zero point behind an input that a DequantizeLinear writes. Throws for other inputs.
+struct Dequantized {
+  std::optional<Tensor> codes;  ///< Empty for an activation.
+  Tensor scale;
+  Tensor zero_point;
+  std::int64_t axis = 1;
+};
+Dequantized dequantized_input(const Model& model, const std::string& node, std::size_t input);
+bool reads_dequantized(const Model& model, const std::string& node, std::size_t input);
+
+/// x (1, 16) -> Gemm 'fc1' -> Relu -> Gemm 'fc2' -> y (1, 4), once it is prepared.
+Model perceptron();
+/// A stem, a pool, a residual block and a classifier.
+Model residual_net();
+
+}  // namespace onnxquant

@@ -16,9 +16,8 @@ import yaml
 
 async def install(file: Path, prefix: Path) -> None:
     wanted = yaml.safe_load(file.read_text())
-    records = await rattler.solve(
-        wanted["channels"], wanted["dependencies"], virtual_packages=rattler.VirtualPackage.detect()
-    )
+    specs = [rattler.MatchSpec(text, strict=False) for text in wanted["dependencies"]]
+    records = await rattler.solve(wanted["channels"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
 

@@ -15,6 +15,7 @@ LAYERS = (
     ("ops", "shapes", "runtime"),
     ("datasets",),
     ("passes", "statistics"),
+    ("lowering",),
     ("quant",),
     ("analysis",),
     ("pipeline",),

@@ -1,15 +1,13 @@
 #pragma once
 
+#include <spdlog/fwd.h>
+
 #include <chrono>
 #include <memory>
 #include <string_view>
 
 #include "pipeline/job.h"
 #include "support/log.h"
-
-namespace spdlog {
-class logger;
-}
 
 namespace onnxquant {
 

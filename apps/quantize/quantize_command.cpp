@@ -12,11 +12,22 @@
 namespace onnxquant {
 namespace {
 
-std::string format_line(const Job& job) {
+std::string format_of(const Job& job) {
+  if (job.precision == Precision::fp16) return job.fp16_form == Fp16Form::storage ? "float16 constants" : "float16";
+  std::string scales = *job.per_channel ? "per channel" : "per tensor";
+  if (job.block_size) scales = fmt::format("in blocks of {}", *job.block_size);
+  std::string_view activations = job.activation_type ? name_of(*job.activation_type) : "float32";
+  if (job.precision == Precision::fp8) activations = "float8";
+  if (job.precision == Precision::w4a16) activations = "float16";
+  if (job.precision == Precision::dynamic) activations = "dynamic uint8";
+  return fmt::format("{}{} weights {}, {} activations", job.weight_type ? name_of(*job.weight_type) : "float8",
+                     job.reduce_range == true ? " (one bit less)" : "", scales, activations);
+}
+
+std::string format_lines(const Job& job) {
   if (!job.plan.empty()) return fmt::format("Plan: {}\n", job.plan.string());
-  return fmt::format("Format: {}{} weights per {}, {} activations\nMethod: {}{}\n", name_of(*job.weight_type),
-                     *job.reduce_range ? " (one bit less)" : "", *job.per_channel ? "channel" : "tensor",
-                     name_of(*job.activation_type), name_of(*job.method),
+  return fmt::format("Format: {}{}\nMethod: {}{}\n", format_of(job),
+                     job.target ? fmt::format(", for {}", name_of(*job.target)) : "", name_of(*job.method),
                      job.percentile ? fmt::format(" {}", *job.percentile) : "");
 }
 
@@ -63,17 +74,25 @@ std::string summary(const Outcome& outcome) {
   const Job& job = outcome.job;
   const Result& result = outcome.result;
   const auto [size_before, size_after] = result.size_bytes;
-  std::string text = format_line(job);
+  std::string text = format_lines(job);
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
-  text += fmt::format("Weighted nodes: {} quantized, {} float{}\n", result.quantized_nodes, result.float_nodes.size(),
-                      result.float_nodes.empty() || job.verbose > 0 ? "" : " (-v says why)");
+  text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
+  if (result.integer_nodes)
+    text += fmt::format("Weighted nodes that ONNX Runtime runs in integers: {}\n", *result.integer_nodes);
+  if (!result.float_nodes.empty()) {
+    text +=
+        fmt::format("Nodes left in float: {}{}\n", result.float_nodes.size(), job.verbose > 0 ? "" : " (-v says why)");
+  }
+  for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
+    text += fmt::format("Integer port {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
+  }
   text += fmt::format("Size: {} -> {} ({})\n", byte_size(size_before), byte_size(size_after),
                       ratio(static_cast<double>(size_before), static_cast<double>(size_after), "smaller", "larger"));
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*job.timing_threads, "thread"),
                         time->before, time->after, ratio(time->before, time->after, "faster", "slower"));
-    text += closeness_lines(outcome);
   }
+  if (job.verify) text += closeness_lines(outcome);
   if (!outcome.missed_gate && !is_standard_stream(job.output)) text += fmt::format("Wrote {}\n", job.output.string());
   return printable(text);
 }

@@ -9,8 +9,11 @@
 
 namespace onnxquant {
 
-enum class Precision { int8, int16, w8a16, w16a8 };
-enum class IntegerType { uint8, int8, uint16, int16 };
+enum class Precision { int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16 };
+enum class IntegerType { uint8, int8, uint16, int16, uint4, int4 };
+enum class Target { cpu, tensorrt, qnn };
+enum class Fp8Form { qdq, gemm };
+enum class Fp16Form { compute, storage };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Provider { cpu, cuda };
 
@@ -27,6 +30,7 @@ struct Options {
   bool skip_onnx_shapes = false;
 
   // The format
+  std::optional<Target> target;
   std::optional<Precision> precision;
   std::optional<IntegerType> weight_type;
   std::optional<IntegerType> activation_type;
@@ -34,6 +38,12 @@ struct Options {
   std::optional<bool> weight_symmetric;
   std::optional<bool> activation_symmetric;
   std::optional<bool> reduce_range;
+  std::optional<std::size_t> block_size;
+  std::optional<Fp8Form> fp8_form;
+  std::optional<std::size_t> index_transpose;
+  std::optional<Fp16Form> fp16_form;
+  std::optional<bool> keep_io_types;
+  bool integer_io = false;
   std::vector<std::string> op_types;
   std::vector<std::string> exclude_op_types;
   std::vector<std::string> exclude_nodes;

@@ -17,10 +17,20 @@ struct OutputCloseness {
   std::optional<double> agreement;
 };
 
-/// A node with weights that was not quantized.
+/// A node with weights that was not quantized, or any node that was kept from float16.
 struct FloatNode {
   std::string name;
   std::string reason;
+};
+
+/// An input or output that `Options::integer_io` made an integer tensor: real = (code - zero_point) * scale.
+struct IntegerPort {
+  std::string name;
+  std::string type;  ///< Such as `uint8`.
+  float scale = 1;
+  std::int32_t zero_point = 0;
+
+  bool operator==(const IntegerPort&) const = default;
 };
 
 template <typename T>
@@ -34,10 +44,13 @@ struct Result {
   std::size_t samples = 0;          ///< Calibration samples.
   std::size_t qdq_nodes = 0;        ///< QuantizeLinear and DequantizeLinear nodes that were inserted.
   std::size_t quantized_nodes = 0;  ///< Nodes whose weights were quantized.
+  /// Weighted nodes that ONNX Runtime runs with an integer kernel on this processor. Empty without verification.
+  std::optional<std::size_t> integer_nodes;
   BeforeAfter<std::uint64_t> size_bytes;
   std::optional<BeforeAfter<double>> latency_ms;  ///< Empty without verification.
   std::vector<OutputCloseness> outputs;           ///< Empty without verification.
   std::vector<FloatNode> float_nodes;
+  std::vector<IntegerPort> integer_ports;
   std::vector<std::string> warnings;
 };
 

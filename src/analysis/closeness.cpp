@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/readers.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
@@ -13,6 +14,18 @@ std::size_t count_equal(const Values& left, const Values& right) {
   std::size_t equal = 0;
   for (std::size_t at = 0; at < left.size(); ++at) equal += left[at] == right[at] ? 1 : 0;
   return equal;
+}
+
+// Masked values, such as -10000 or -1e9, lie below this, far from all others. It is -infinity where there are none.
+double mask_limit(const std::vector<double>& values) {
+  double lowest = 0;
+  for (const double value : values) lowest = std::isfinite(value) ? std::min(lowest, value) : lowest;
+  double largest_other = -1;
+  for (const double value : values) {
+    if (std::isfinite(value) && value > lowest / 2) largest_other = std::max(largest_other, std::abs(value));
+  }
+  const bool masked = largest_other >= 0 && holds_mask(static_cast<float>(lowest), static_cast<float>(largest_other));
+  return masked ? lowest / 2 : -std::numeric_limits<double>::infinity();
 }
 
 }  // namespace
@@ -29,9 +42,10 @@ Difference::Difference(const Tensor& expected, const Tensor& actual)
   } else {
     const std::vector<double> wanted = to_doubles(expected);
     const std::vector<double> got = to_doubles(actual);
+    const double masked = mask_limit(wanted);
     for (std::size_t at = 0; at < wanted.size(); ++at) {
-      if (!std::isfinite(wanted[at])) continue;
-      signal_ += wanted[at] * wanted[at];
+      if (!std::isfinite(wanted[at]) || (wanted[at] < masked && got[at] < masked)) continue;
+      if (wanted[at] >= masked) signal_ += wanted[at] * wanted[at];
       noise_ += (wanted[at] - got[at]) * (wanted[at] - got[at]);
     }
     broken_ = !std::isfinite(noise_);

@@ -14,7 +14,8 @@ inline constexpr double sqnr_limit_db = 200;
 class Difference {
  public:
   Difference() = default;
-  /// Elements that are not finite in `expected` are left out.
+  /// Elements that are not finite in `expected` are left out. So are masked ones that are masked in `actual` too,
+  /// since their size would drown any error of the others.
   Difference(const Tensor& expected, const Tensor& actual);
 
   void add(const Difference& other);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <set>
 
 #include "analysis/closeness.h"
 #include "runtime/session.h"
@@ -36,12 +37,24 @@ BeforeAfter<double> time_both(const Session& reference, const Session& quantized
   return best;
 }
 
+std::size_t count_integer_kernels(const Session& session) {
+  static const std::set<std::string_view> kernels{"ConvInteger",   "DynamicQuantizeLSTM",  "DynamicQuantizeMatMul",
+                                                  "MatMulInteger", "MatMulIntegerToFloat", "MatMulNBits",
+                                                  "QGemm",         "QLinearConv",          "QLinearConvTranspose",
+                                                  "QLinearMatMul"};
+  return static_cast<std::size_t>(std::ranges::count_if(
+      session.executed_op_types(), [](const std::string& type) { return kernels.contains(type); }));
+}
+
 }  // namespace
 
-Verification verify(const Model& reference, const Model& quantized, const Samples& samples, std::size_t threads,
-                    std::size_t timing_threads, Log& log) {
+Verification verify(const Model& reference, const Model& quantized, const Samples& samples,
+                    const VerificationOptions& options, Log& log) {
+  const auto [threads, timing_threads, as_written] = options;
   const Session expected = with_context(before, [&] { return Session(reference, {.threads = timing_threads}); });
-  const Session actual = with_context(after, [&] { return Session(quantized, {.threads = timing_threads}); });
+  const Session actual = with_context(after, [&] {
+    return Session(quantized, {.threads = timing_threads, .optimize = !as_written, .lists_kernels = !as_written});
+  });
 
   Feed first_feed;
   std::vector<std::vector<Difference>> differences(samples.indices.size());
@@ -54,7 +67,10 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
     if (position == 0) first_feed = feed;
   });
 
-  Verification verification{.latency_ms = time_both(expected, actual, first_feed)};
+  Verification verification;
+  if (!as_written)
+    verification = {.latency_ms = time_both(expected, actual, first_feed),
+                    .integer_nodes = count_integer_kernels(actual)};
   for (std::size_t output = 0; output < reference.graph.outputs.size(); ++output) {
     Difference total;
     for (const std::vector<Difference>& sample : differences) total.add(sample[output]);

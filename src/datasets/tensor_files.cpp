@@ -130,6 +130,11 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
 
 }  // namespace
 
+bool is_tensor_file(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".npz" || extension == ".npy" || extension == ".pb";
+}
+
 std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<ValueInfo> inputs, Log& log) {
   require_tensor_inputs(inputs);
   return with_context(path.string(), [&] { return open_any(path, std::move(inputs), log); });

@@ -62,6 +62,12 @@ const Node& Editor::prepend(const Graph& graph, Node node) {
   return insert(graph, graph.nodes.begin(), std::move(node));
 }
 
+std::string Editor::compute_before(const Node& anchor, Node node, const std::string& hint) {
+  node.name.clear();
+  node.outputs = {fresh_name(hint)};
+  return insert_before(anchor, std::move(node)).output(0);
+}
+
 void Editor::replace(const Node& node, Node replacement) {
   const Graph& graph = graph_of(node);
   unlink(node);
@@ -112,12 +118,20 @@ void Editor::define_constant(const Graph& graph, Initializer initializer) {
 
 void Editor::set_constant_input(const Node& node, std::size_t index, const std::string& hint, Tensor tensor) {
   const std::string& name = node.input(index);
-  if (const Tensor* current = constant(name); current && uses(name).size() == 1 && !is_output(name)) {
-    values_[name].type = type_of(tensor);
-    writable(*current) = std::move(tensor);
+  if (constant(name) && uses(name).size() == 1 && !is_output(name)) {
+    replace_constant(name, std::move(tensor));
   } else {
     set_input(node, index, add_constant(graph_of(node), hint, std::move(tensor)));
   }
+}
+
+void Editor::replace_constant(const std::string& name, Tensor tensor) {
+  values_[name].type = type_of(tensor);
+  writable(*constant(name)) = std::move(tensor);
+}
+
+void Editor::import_domain(std::string_view domain, std::int64_t version) {
+  if (model().opset(domain) == 0) writable(model()).set_opset(domain, version);
 }
 
 void Editor::replace_with_constants(const Node& node, std::vector<Tensor> values) {

@@ -20,6 +20,8 @@ class Editor : public GraphIndex {
   /// A node without a name is named after its first output and its operator.
   const Node& insert_before(const Node& anchor, Node node);
   const Node& insert_after(const Node& anchor, Node node);
+  /// Inserts `node` before `anchor` with one output under a fresh name, which it returns.
+  std::string compute_before(const Node& anchor, Node node, const std::string& hint);
   const Node& prepend(const Graph& graph, Node node);
 
   /// Puts `replacement` in the place, and at the address, of `node`.
@@ -38,12 +40,15 @@ class Editor : public GraphIndex {
   void define_constant(const Graph& graph, Initializer initializer);
   /// Gives input `index` of `node` a new constant value; under the old name if nothing else reads that.
   void set_constant_input(const Node& node, std::size_t index, const std::string& hint, Tensor tensor);
+  void replace_constant(const std::string& name, Tensor tensor);
   /// Removes `node`, and makes its outputs constants.
   void replace_with_constants(const Node& node, std::vector<Tensor> values);
   /// Frees the data of a constant that nothing reads any more. `drop_dead_nodes` removes what is left of it.
   void release_if_unused(const std::string& name);
 
   void declare_type(const Graph& graph, const std::string& name, const ValueType& type);
+  /// A domain that the model imports already keeps its version.
+  void import_domain(std::string_view domain, std::int64_t version);
 
  private:
   using Position = std::list<Node>::iterator;

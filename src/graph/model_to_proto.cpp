@@ -124,6 +124,17 @@ onnx::NodeProto to_proto_without_bodies(const Node& node) {
   return proto;
 }
 
+void set_metadata(Model& model, const std::string& key, const std::string& value) {
+  onnx::ModelProto rest;
+  if (!rest.ParseFromString(model.rest)) fail("the model's metadata is damaged.");
+  auto& entries = *rest.mutable_metadata_props();
+  const auto found = std::ranges::find(entries, key, [](const auto& entry) { return entry.key(); });
+  onnx::StringStringEntryProto& entry = found == entries.end() ? *entries.Add() : *found;
+  entry.set_key(key);
+  entry.set_value(value);
+  model.rest = rest.SerializeAsString();
+}
+
 onnx::ModelProto HiddenWeights::hide(const Model& model) {
   return to_proto(model, [&](const std::string&, const Tensor& tensor) -> std::optional<ExternalData> {
     if (tensor.data().size() < small_tensor_bytes) return std::nullopt;

@@ -48,6 +48,9 @@ onnx::TypeProto declared_type(const ValueInfo& info);
 /// The node as its operator's schema sees it: its subgraphs are left empty.
 onnx::NodeProto to_proto_without_bodies(const Node& node);
 
+/// Adds an entry to the model's `metadata_props`, or replaces its value.
+void set_metadata(Model& model, const std::string& key, const std::string& value);
+
 /// Lets ONNX's own tools work on a model without a copy of its weights: large tensors become references.
 class HiddenWeights {
  public:

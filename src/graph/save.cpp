@@ -27,7 +27,8 @@ class SidecarLayout {
     for (const Node* node : all_nodes(model.graph)) {
       if (!node->is("QuantizeLinear") && !node->is("DequantizeLinear")) continue;
       quantized_.insert(node->input(0));
-      parameters_.insert({node->input(1), node->input(2)});
+      // Blocks have so many scales that they count as weights.
+      if (node->integer("block_size", 0) == 0) parameters_.insert({node->input(1), node->input(2)});
     }
   }
 
@@ -40,7 +41,7 @@ class SidecarLayout {
     const std::uint64_t alignment = tensor.data().size() >= (1U << 20U) ? 4096 : 16;
     if (const std::uint64_t over = size_ % alignment; over != 0)
       append(Buffer::own(std::string(alignment - over, '\0')));
-    const ExternalData placed{.location = location_, .offset = size_, .length = tensor.data().size()};
+    ExternalData placed{.location = location_, .offset = size_, .length = tensor.data().size()};
     append(tensor.data());
     return placed;
   }

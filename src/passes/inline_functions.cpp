@@ -1,5 +1,5 @@
 // Before: y = Block(x, w), with a model-local function Block
-// After:  the nodes of Block's body, under names that end in the call's number
+// After:  the nodes of Block's body, each named `<call>/<node>`
 // ONNX's inliner ignores the defaults of a function's attributes. So calls are inlined one level at a time, and each
 // gets its defaults first.
 
@@ -20,6 +20,8 @@ namespace {
 constexpr int deepest_call = 100;
 // Before an operator type, it hides a call from the inliner.
 constexpr std::string_view later = "later:";
+
+constexpr std::string_view call_mark = "onnxquant:call";
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Functions = std::map<std::tuple<std::string, std::string, std::string>, onnx::FunctionProto>;
@@ -67,6 +69,47 @@ bool expose_calls(onnx::GraphProto& graph, const Functions& functions) {
   return found;
 }
 
+// The inliner puts a body in the place of its call. Two marks around each call show afterwards which nodes those are.
+void mark_calls(Nodes& nodes, const Functions& functions) {
+  Nodes marked;
+  for (onnx::NodeProto& node : nodes) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) mark_calls(*attribute.mutable_g()->mutable_node(), functions);
+    }
+    onnx::NodeProto mark;
+    mark.set_op_type(std::string(call_mark));
+    mark.set_name(node.name());
+    const bool is_named_call = callee(functions, node) && !node.name().empty();
+    if (is_named_call) *marked.Add() = mark;
+    *marked.Add() = std::move(node);
+    mark.clear_name();
+    if (is_named_call) *marked.Add() = mark;
+  }
+  nodes.Swap(&marked);
+}
+
+void name_after_calls(Nodes& nodes, const std::string& outer_call) {
+  Nodes kept;
+  std::string call = outer_call;
+  for (onnx::NodeProto& node : nodes) {
+    if (node.op_type() == call_mark) {
+      call = node.name();
+      continue;
+    }
+    // The inliner ends each name in two underscores and a number.
+    const std::string_view type =
+        std::string_view(node.op_type()).substr(node.op_type().starts_with(later) ? later.size() : 0);
+    if (!call.empty())
+      node.set_name(fmt::format(
+          "{}/{}", call, node.name().empty() ? std::string(type) : node.name().substr(0, node.name().rfind("__"))));
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) name_after_calls(*attribute.mutable_g()->mutable_node(), call);
+    }
+    *kept.Add() = std::move(node);
+  }
+  nodes.Swap(&kept);
+}
+
 // A body may use a domain that only its function imports.
 void import_domains(onnx::ModelProto& model, const Functions& functions) {
   for (const auto& [name, function] : functions) {
@@ -89,11 +132,13 @@ void inline_functions(Model& model) {
     if (depth == deepest_call) fail("the model's local functions call each other without end.");
     proto.clear_functions();
     for (const auto& [name, function] : functions) *proto.add_functions() = function;
+    mark_calls(*proto.mutable_graph()->mutable_node(), functions);
     try {
       onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true);
     } catch (const std::runtime_error& error) {
       fail("the model's local functions cannot be inlined: {}", split(error.what(), '\n').front());
     }
+    name_after_calls(*proto.mutable_graph()->mutable_node(), "");
   }
   proto.clear_functions();
   model = weights.restore(proto);

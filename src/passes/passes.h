@@ -18,6 +18,7 @@ void sort_nodes(Model& model);
 void lift_constants(Model& model);
 void widen_float16(Model& model);
 void raise_opset(Model& model, std::int64_t version);
+void simplify_attributes(Model& model);
 
 // Optimization.
 bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
@@ -30,6 +31,7 @@ bool fuse_matmul_add(Editor& editor);
 bool fold_channel_affine(Editor& editor);
 bool fuse_layer_norm(Editor& editor);
 bool fuse_gelu(Editor& editor);
+bool fuse_hard_sigmoid(Editor& editor);
 void drop_dead_nodes(Model& model);
 
 /// Removes the initializers that nothing reads, and the value_info entries of tensors that are gone.

@@ -19,6 +19,7 @@ constexpr auto rewrites = std::to_array<Pass>({
     {"fold_pad", fold_pad},
     {"fuse_matmul_add", fuse_matmul_add},
     {"fold_gemm_scales", fold_gemm_scales},
+    {"fuse_hard_sigmoid", fuse_hard_sigmoid},
     {"fold_channel_affine", fold_channel_affine},
     {"fuse_layer_norm", fuse_layer_norm},
     {"fuse_gelu", fuse_gelu},
@@ -61,6 +62,7 @@ Model prepare(Model model, const Preparation& steps, Log& log) {
   const std::int64_t opset_before = model.opset();
   widen_float16(model);
   raise_opset(model, base_opset);
+  simplify_attributes(model);
 
   // Each round removes a node or an attribute, so this ends.
   for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps.symbolic_shapes, log);

@@ -124,6 +124,24 @@ void split_18(Raise& r) {
   if (r.node.input(1).empty()) r.node.set("num_outputs", std::int64_t{std::ssize(r.node.outputs)});
 }
 
+// ONNX Runtime divides by the whole window up to opset 18, and from 19 leaves out what `ceil_mode` adds to it.
+// Spelled out as padding, that part counts in both.
+void average_pool_19(Raise& r) {
+  if (r.node.integer("ceil_mode", 0) == 0 || r.node.integer("count_include_pad", 0) == 0) return;
+  const std::vector<std::int64_t> kernel = r.node.integers("kernel_shape");
+  const std::vector<std::int64_t> strides = r.node.integers("strides", std::vector<std::int64_t>(kernel.size(), 1));
+  std::vector<std::int64_t> pads = r.node.integers("pads", std::vector<std::int64_t>(2 * kernel.size()));
+  if (r.node.text("auto_pad", "NOTSET") != "NOTSET" || strides.size() != kernel.size() ||
+      pads.size() != 2 * kernel.size())
+    return;
+  for (std::size_t axis = 0; axis < kernel.size(); ++axis) {
+    pads[kernel.size() + axis] += strides[axis] - 1;
+    if (pads[kernel.size() + axis] >= kernel[axis]) return;
+  }
+  r.node.set("pads", pads);
+  r.node.erase("ceil_mode");
+}
+
 void dft_20(Raise& r) {
   r.add_input(2, "axis", Tensor::scalar(r.node.integer("axis", 1)));
   r.node.erase("axis");
@@ -156,6 +174,8 @@ constexpr auto changes = std::to_array<Change>({
     {12, "Dropout", [](Raise& r) { r.node.erase("ratio"); }},
     {13, "Hardmax", softmax_13},
     {13, "LogSoftmax", softmax_13},
+    // ONNX's checker does not fill this default into the operator's function.
+    {13, "MeanVarianceNormalization", [](Raise& r) { r.node.set("axes", r.node.integers("axes", {0, 2, 3})); }},
     {13, "ReduceSum", axes_to_input},
     {13, "Softmax", softmax_13},
     {13, "Split", [](Raise& r) { r.move_integers("split", 1); }},
@@ -173,6 +193,7 @@ constexpr auto changes = std::to_array<Change>({
     {18, "ReduceProd", axes_to_input},
     {18, "ReduceSumSquare", axes_to_input},
     {18, "Split", split_18},
+    {19, "AveragePool", average_pool_19},
     {20, "DFT", dft_20},
     {20, "GridSample", grid_sample_20},
     {21, "GroupNormalization",

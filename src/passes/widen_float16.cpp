@@ -17,7 +17,7 @@ constexpr auto single_code = static_cast<std::int64_t>(ElementType::float32);
 bool has_float16_weights(const Model& model) {
   const GraphIndex index(model);
   return std::ranges::any_of(all_nodes(model.graph), [&](const Node* node) {
-    if (role_of(*node) != Role::weighted) return false;
+    if (role_of(*node) != Role::weighted && !weight_layout(index, *node)) return false;
     // The weight may lie behind a Transpose or a Reshape that is folded later.
     std::string name = node->input(1);
     while (index.producer(name) && role_of(*index.producer(name)) == Role::moves_values) {
@@ -66,7 +66,12 @@ void cast_at_borders(Model& model) {
   }
   for (const ValueInfo& output : model.graph.outputs) {
     const Node* producer = editor.producer(output.name);
-    if (output.type.element != ElementType::float16 || producer == nullptr) continue;
+    if (output.type.element != ElementType::float16) continue;
+    if (const Tensor* constant = editor.constant(output.name)) {
+      editor.redirect_uses(output.name, editor.add_constant(model.graph, output.name + "_float32", *constant));
+      editor.replace_constant(output.name, to_float16(*constant));
+    }
+    if (producer == nullptr) continue;
     const std::string wide = editor.fresh_name(output.name + "_float32");
     editor.rename_result(output.name, wide);
     editor.redirect_uses(output.name, wide);
@@ -77,7 +82,11 @@ void cast_at_borders(Model& model) {
 }  // namespace
 
 void widen_float16(Model& model) {
-  if (!has_float16_weights(model)) return;
+  // No Cast could keep the type of a sequence or a map.
+  const auto is_tensor = [](const ValueInfo& info) { return info.type.element != ElementType::undefined; };
+  if (!has_float16_weights(model) || !std::ranges::all_of(model.graph.inputs, is_tensor) ||
+      !std::ranges::all_of(model.graph.outputs, is_tensor))
+    return;
   for_each_graph(model.graph, [](Graph& graph) {
     widen(graph.value_infos);
     for (Initializer& stored : graph.initializers) widen(stored.tensor);

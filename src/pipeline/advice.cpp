@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "analysis/closeness.h"
-#include "ops/roles.h"
 
 namespace onnxquant {
 namespace {
@@ -19,20 +18,33 @@ bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int1
 std::string ways_to_be_closer(const Options& options) {
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
   std::vector<std::string_view> ways;
+  if (options.precision == Precision::fp16)
+    return "Find the harmful nodes with --early-stop, and name them in --exclude-nodes.";
+  if (options.block_size > 32U) ways.emplace_back("--block-size 32");
   if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
-  if (options.per_channel == false) ways.emplace_back("--per-channel");
-  ways.emplace_back(options.method == Method::minmax ? "--method mse" : "--method minmax");
-  if (!is_wide(options.activation_type)) ways.emplace_back("--precision w8a16");
+  if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
+  if (options.activation_type) ways.emplace_back(options.method == Method::minmax ? "--method mse" : "--method minmax");
+  if (options.target == Target::tensorrt || is_wide(options.activation_type)) {
+    ways.emplace_back("--precision fp16");
+  } else {
+    ways.emplace_back("--precision w8a16");
+  }
   return fmt::format("Try {}; or find the harmful nodes with --early-stop, and name them in --exclude-nodes.",
                      fmt::join(ways, ", "));
 }
 
 std::string_view ways_to_be_faster(const Options& options) {
-  if (is_wide(options.weight_type) || is_wide(options.activation_type)) {
-    return "ONNX Runtime has no 16-bit kernels for processors; --precision int8 is the fast format there.";
+  if (options.target && options.target != Target::cpu) return "That says little about the target; measure it there.";
+  const bool multiplies_bytes = options.activation_type || options.precision == Precision::dynamic;
+  const bool has_narrow_weights = options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
+  if (!options.plan.empty())
+    return "Integers gain least in small and depthwise layers; try disabling their quantizers.";
+  if (is_wide(options.weight_type) || is_wide(options.activation_type) || has_narrow_weights || !multiplies_bytes) {
+    return "This format saves space, or needs other hardware; on a processor the fast one is --precision int8 --target "
+           "cpu.";
   }
   if (options.activation_type == IntegerType::int8) return "On x86, try --activation-type uint8.";
-  if (options.weight_type == IntegerType::uint8) return "Try --weight-type int8 --per-channel --reduce-range.";
+  if (options.weight_type == IntegerType::uint8) return "Try --target cpu.";
   return "Small and depthwise layers gain little from integers; leave them in float with --exclude-nodes.";
 }
 
@@ -49,20 +61,6 @@ const OutputCloseness* worst_output(const Result& result) {
     if (output.sqnr_db && (!worst || output.sqnr_db < worst->sqnr_db)) worst = &output;
   }
   return worst;
-}
-
-void warn_of_saturation(const Model& prepared, const Plan& plan, Log& log) {
-  const SiteMap sites(plan);
-  const auto saturates = [&](const Node* node) {
-    const auto weight = role_of(*node) == Role::weighted ? sites.at_input(*node, 1) : std::nullopt;
-    return weight && plan.quantizers[*weight].format.type == ElementType::int8 &&
-           plan.quantizers[*weight].format.high > 64;
-  };
-  if (std::ranges::any_of(all_nodes(prepared.graph), saturates)) {
-    log.warn(
-        "Full-range int8 weights saturate in ONNX Runtime on x86 processors without VNNI. If the model may run on "
-        "one, add --reduce-range.");
-  }
 }
 
 void advise(const Result& result, const Options& options, Log& log) {

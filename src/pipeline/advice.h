@@ -5,7 +5,6 @@
 
 #include "onnxquant/options.h"
 #include "onnxquant/result.h"
-#include "quant/placement.h"
 #include "support/log.h"
 
 // What a run says about its own result.
@@ -14,9 +13,6 @@ namespace onnxquant {
 
 /// The floating-point output with the lowest signal-to-noise ratio; null where none was measured.
 const OutputCloseness* worst_output(const Result& result);
-
-/// Warns of full-range int8 weights, which give wrong sums on some processors.
-void warn_of_saturation(const Model& prepared, const Plan& plan, Log& log);
 
 /// Warns of a result that is unchanged, far from the float model or slower than it, and names what to try.
 void advise(const Result& result, const Options& options, Log& log);

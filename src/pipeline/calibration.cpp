@@ -4,8 +4,7 @@
 #include <array>
 
 #include "graph/index.h"
-#include "ops/roles.h"
-#include "pipeline/settings.h"
+#include "quant/plan_float16.h"
 #include "statistics/calibrate.h"
 #include "statistics/statistics_file.h"
 #include "support/atomic_write.h"
@@ -13,35 +12,13 @@
 #include "support/text.h"
 
 namespace onnxquant {
-namespace {
 
-// Behind an unknown operator no type is inferred, but what is multiplied by a float32 weight is float32 too.
-void add_float_activations(const Model& model, std::vector<std::string>& tensors) {
-  const GraphIndex index(model);
-  for (const Node* node : all_nodes(model.graph)) {
-    const auto layout = weight_layout(index, *node);
-    if (layout && layout->activation && index.float_constant(node->input(layout->weight))) {
-      tensors.insert(tensors.end(), {node->input(*layout->activation), node->output(0)});
-    }
-    for (const auto* names : {&node->inputs, &node->outputs}) {
-      std::ranges::copy_if(*names, std::back_inserter(tensors),
-                           [&](const std::string& name) { return index.type(name).element == ElementType::float32; });
-    }
-  }
-  // An observer between a DequantizeLinear and its reader would make the runtime treat a weight as data.
-  std::erase_if(tensors, [&](const std::string& name) {
-    const Node* restorer = index.producer(name, "DequantizeLinear");
-    return index.constant(name) || (restorer && index.constant(restorer->input(0)));
-  });
-}
-
-}  // namespace
-
-Calibration::Calibration(const Model& prepared, const std::string& source, const Options& options,
+Calibration::Calibration(const Model& prepared, const std::string& source, const Options& options, Detail detail,
                          const Samples& samples, Log& log)
     : prepared_(&prepared),
       source_(&source),
       options_(&options),
+      detail_(options.save_calibration.empty() ? detail : Detail::histogram),
       samples_(&samples),
       log_(&log),
       must_save_(!options.save_calibration.empty()) {
@@ -50,7 +27,7 @@ Calibration::Calibration(const Model& prepared, const std::string& source, const
 
 const Statistics& Calibration::of(std::vector<std::string> tensors) {
   const bool loaded = !options_->load_calibration.empty();
-  if (must_save_ && !loaded) add_float_activations(*prepared_, tensors);
+  if (must_save_ && !loaded) std::ranges::move(float_activations(GraphIndex(*prepared_)), std::back_inserter(tensors));
   std::ranges::sort(tensors);
   tensors.erase(std::ranges::unique(tensors).begin(), tensors.end());
   std::erase_if(tensors, [&](const std::string& name) { return statistics_.tensors.contains(name); });
@@ -70,10 +47,9 @@ const Statistics& Calibration::of(std::vector<std::string> tensors) {
 }
 
 void Calibration::measure(const std::vector<std::string>& tensors) {
-  const Detail detail = options_->save_calibration.empty() ? range_method(*options_).needs() : Detail::histogram;
   Statistics measured =
       calibrate(*prepared_, tensors, *samples_,
-                {.detail = detail, .threads = *options_->threads, .provider = options_->provider}, *log_);
+                {.detail = detail_, .threads = *options_->threads, .provider = options_->provider}, *log_);
   log_->step("Calibrated {} on {}", counted(tensors.size(), "tensor"), counted(measured.samples, "sample"));
   statistics_.samples = measured.samples;
   statistics_.tensors.merge(measured.tensors);

@@ -16,8 +16,8 @@ namespace onnxquant {
 class Calibration {
  public:
   /// `source` is the fingerprint of the model that `prepared` was made from.
-  Calibration(const Model& prepared, const std::string& source, const Options& options, const Samples& samples,
-              Log& log);
+  Calibration(const Model& prepared, const std::string& source, const Options& options, Detail detail,
+              const Samples& samples, Log& log);
 
   /// Statistics that cover `tensors`. With --save-calibration, the first call measures every float tensor, and writes
   /// the file at once, so that a later failure does not lose the work.
@@ -31,6 +31,7 @@ class Calibration {
   const Model* prepared_;
   const std::string* source_;
   const Options* options_;
+  Detail detail_;
   const Samples* samples_;
   Log* log_;
   Statistics statistics_;

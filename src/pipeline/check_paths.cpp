@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/tensor_files.h"
 #include "graph/save.h"
 #include "pipeline/option_table.h"
 #include "support/atomic_write.h"
@@ -40,6 +41,14 @@ bool same_file(const fs::path& left, const fs::path& right) {
          fs::weakly_canonical(fs::absolute(left), error) == fs::weakly_canonical(fs::absolute(right), error);
 }
 
+bool is_sample_in(const fs::path& folder, const fs::path& file) {
+  std::error_code error;
+  const fs::path inside = fs::weakly_canonical(fs::absolute(file), error)
+                              .lexically_relative(fs::weakly_canonical(fs::absolute(folder), error));
+  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." && is_tensor_file(file) &&
+         fs::exists(file, error);
+}
+
 void check_input(const NamedPath& input) {
   std::error_code error;
   const fs::file_status status = fs::status(input.path, error);
@@ -66,7 +75,7 @@ void check_paths(const Job& job, std::span<const fs::path> sidecars) {
     with_context(output.role, [&] {
       check_writable(output.path);
       for (const NamedPath& other : taken) {
-        if (same_file(output.path, other.path)) {
+        if (same_file(output.path, other.path) || is_sample_in(other.path, output.path)) {
           reject("'{}' is also {}, which would be lost. Choose another path.", output.path.string(), other.role);
         }
       }

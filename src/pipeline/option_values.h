@@ -25,12 +25,24 @@ using Names = std::vector<std::pair<std::string_view, Enum>>;
 
 inline Names<Precision> names(Precision /*type*/) {
   using enum Precision;
-  return {{"int8", int8}, {"w8a8", int8}, {"int16", int16}, {"w16a16", int16}, {"w8a16", w8a16}, {"w16a8", w16a8}};
+  return {{"int8", int8},       {"w8a8", int8}, {"int16", int16}, {"w16a16", int16}, {"w8a16", w8a16},
+          {"w16a8", w16a8},     {"w4a8", w4a8}, {"int4", int4},   {"w4a32", int4},   {"w4a16", w4a16},
+          {"dynamic", dynamic}, {"fp8", fp8},   {"fp16", fp16}};
 }
 
 inline Names<IntegerType> names(IntegerType /*type*/) {
   using enum IntegerType;
-  return {{"uint8", uint8}, {"int8", int8}, {"uint16", uint16}, {"int16", int16}};
+  return {{"uint8", uint8}, {"int8", int8}, {"uint16", uint16}, {"int16", int16}, {"uint4", uint4}, {"int4", int4}};
+}
+
+inline Names<Target> names(Target /*type*/) {
+  return {{"cpu", Target::cpu}, {"tensorrt", Target::tensorrt}, {"qnn", Target::qnn}};
+}
+
+inline Names<Fp8Form> names(Fp8Form /*type*/) { return {{"qdq", Fp8Form::qdq}, {"gemm", Fp8Form::gemm}}; }
+
+inline Names<Fp16Form> names(Fp16Form /*type*/) {
+  return {{"compute", Fp16Form::compute}, {"storage", Fp16Form::storage}};
 }
 
 inline Names<Method> names(Method /*type*/) {
@@ -63,7 +75,7 @@ void parse_value(const std::string& text, Enum& value) {
   }
   const bool wants_float8 = std::same_as<Enum, IntegerType> && lower_case(text).starts_with("float8");
   reject("'{}' is not one of {}.{}", text, fmt::join(valid, ", "),
-         wants_float8 ? " Float8 is a format of its own, --precision fp8." : "");
+         wants_float8 ? " For float8, use --precision fp8." : "");
 }
 
 inline void parse_value(const std::string& text, bool& value) {

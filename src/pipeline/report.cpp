@@ -31,11 +31,16 @@ std::string report_text(const Outcome& outcome) {
             {"samples", result.samples},
             {"qdq_nodes", result.qdq_nodes},
             {"quantized_nodes", result.quantized_nodes},
+            {"integer_nodes", to_json(result.integer_nodes)},
             {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
             {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
             {"outputs", Json::array()},
             {"float_nodes", Json::array()},
+            {"integer_io", Json::array()},
             {"warnings", result.warnings}};
+  for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
+    json["integer_io"].push_back({{"name", name}, {"type", type}, {"scale", scale}, {"zero_point", zero_point}});
+  }
   if (result.latency_ms)
     json["latency_ms"] = {{"before", result.latency_ms->before}, {"after", result.latency_ms->after}};
   for (const OutputCloseness& output : result.outputs) {

@@ -32,14 +32,14 @@ std::shared_ptr<Dataset> open_data(const Model& model, const Options& options, S
 
 }  // namespace
 
-SampleSources open_samples(const Model& model, const Options& options, SampleReader* reader, Log& log) {
+SampleSources open_samples(const Model& model, const Options& options, bool calibrates, SampleReader* reader,
+                           Log& log) {
   const bool has_data = reader != nullptr || !options.data.empty();
-  const bool calibrates = options.plan.empty() && options.load_calibration.empty();
+
   const bool checks_on_data = options.verify && options.eval_data.empty();
   warn_of_task(options, has_data, calibrates, log);
   if (has_data && !calibrates && !checks_on_data) {
-    log.warn("--data is not read, since the ranges come from {}.",
-             options.plan.empty() ? "--load-calibration" : "--plan");
+    log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
   }
 
   SampleSources sources{.checked_on = CheckedOn::given_samples};

@@ -18,6 +18,6 @@ struct SampleSources {
 };
 
 /// Opens the samples that settled `options` ask for, for a normalized model. `reader` may be null.
-SampleSources open_samples(const Model& model, const Options& options, SampleReader* reader, Log& log);
+SampleSources open_samples(const Model& model, const Options& options, bool calibrates, SampleReader* reader, Log& log);
 
 }  // namespace onnxquant

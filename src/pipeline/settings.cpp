@@ -2,6 +2,7 @@
 
 #include "pipeline/option_table.h"
 #include "pipeline/option_values.h"
+#include "pipeline/recipe.h"
 #include "runtime/session.h"
 #include "support/atomic_write.h"
 #include "support/system.h"
@@ -38,7 +39,8 @@ void check_contradictions(const Job& job, bool has_reader) {
 
 void warn_of_flags_beside_plan(const Job& job, Log& log) {
   const bool sets_format = job.precision || job.weight_type || job.activation_type || job.per_channel ||
-                           job.weight_symmetric || job.activation_symmetric || job.reduce_range;
+                           job.weight_symmetric || job.activation_symmetric || job.reduce_range || job.block_size ||
+                           job.fp8_form || job.index_transpose || job.fp16_form || job.keep_io_types || job.integer_io;
   const bool sets_nodes =
       !job.op_types.empty() || !job.exclude_op_types.empty() || !job.exclude_nodes.empty() || job.early_stop;
   if (sets_format || sets_nodes || job.method || job.percentile) {
@@ -46,38 +48,23 @@ void warn_of_flags_beside_plan(const Job& job, Log& log) {
   }
 }
 
-std::filesystem::path default_output(const std::filesystem::path& model) {
+std::filesystem::path default_output(const Job& job) {
+  const std::filesystem::path& model = job.model;
   if (model.empty() || is_standard_stream(model)) return model;
-  return model.parent_path() / (model.stem().string() + "_qdq.onnx");
+  return model.parent_path() /
+         (model.stem().string() + (job.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx"));
 }
-
-void fill_formats(Job& job) {
-  const Precision precision = job.precision.value_or(Precision::int8);
-  const bool wide_weights = precision == Precision::int16 || precision == Precision::w16a8;
-  const bool wide_activations = precision == Precision::int16 || precision == Precision::w8a16;
-  job.precision = precision;
-  job.weight_type = job.weight_type.value_or(wide_weights ? IntegerType::int16 : IntegerType::uint8);
-  job.activation_type = job.activation_type.value_or(wide_activations ? IntegerType::uint16 : IntegerType::uint8);
-  job.per_channel = job.per_channel.value_or(false);
-  job.weight_symmetric = job.weight_symmetric.value_or(false);
-  job.activation_symmetric = job.activation_symmetric.value_or(false);
-  job.reduce_range = job.reduce_range.value_or(false);
-  job.method = job.method.value_or(job.percentile ? Method::percentile : Method::minmax);
-  if (job.method == Method::percentile) job.percentile = job.percentile.value_or(RangeMethod{}.percentile);
-}
-
-ElementType element_type(IntegerType type) { return parse_element_type(name_of(type)).value(); }
 
 }  // namespace
 
 Job settle(Job job, bool has_reader, Log& log) {
-  if (job.output.empty()) job.output = default_output(job.model);
+  if (job.output.empty()) job.output = default_output(job);
   check_values(job);
   check_contradictions(job, has_reader);
   require_provider(job.provider);
 
   if (job.plan.empty()) {
-    fill_formats(job);
+    settle_formats(job);
   } else {
     warn_of_flags_beside_plan(job, log);
   }
@@ -85,21 +72,6 @@ Job settle(Job job, bool has_reader, Log& log) {
   job.threads = job.threads.value_or(usable_cores());
   job.timing_threads = job.timing_threads.value_or(1);
   return job;
-}
-
-PlacementRules placement_rules(const Options& options) {
-  return {.weight = make_format(element_type(*options.weight_type), *options.weight_symmetric, *options.reduce_range),
-          .activation = make_format(element_type(*options.activation_type), *options.activation_symmetric),
-          .per_channel = *options.per_channel,
-          .filter = {.op_types = options.op_types,
-                     .exclude_op_types = options.exclude_op_types,
-                     .exclude_nodes = options.exclude_nodes},
-          .early_stop = options.early_stop,
-          .keep_going = options.keep_going};
-}
-
-RangeMethod range_method(const Options& options) {
-  return {.method = *options.method, .percentile = options.percentile.value_or(RangeMethod{}.percentile)};
 }
 
 }  // namespace onnxquant

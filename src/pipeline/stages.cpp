@@ -1,12 +1,12 @@
 #include "pipeline/stages.h"
 
-#include "analysis/verify.h"
 #include "graph/check.h"
 #include "graph/fingerprint.h"
 #include "passes/override_inputs.h"
 #include "passes/prepare.h"
 #include "pipeline/advice.h"
 #include "pipeline/calibration.h"
+#include "pipeline/check_result.h"
 #include "pipeline/make_plan.h"
 #include "quant/emit.h"
 #include "quant/plan_file.h"
@@ -20,6 +20,8 @@ bool stores_files(const Options& options) {
          !options.load_calibration.empty();
 }
 
+bool overrides_shapes(const Options& options) { return options.batch_size || !options.input_shape.empty(); }
+
 // What is wrong with an edited plan is the caller's to mend.
 Emission emit_stored(Model prepared, const Plan& plan, const Job& job) {
   try {
@@ -29,26 +31,21 @@ Emission emit_stored(Model prepared, const Plan& plan, const Job& job) {
   }
 }
 
-void check_validity(const Model& result, bool source_was_valid, Log& log) {
-  const auto violation = find_violation(result);
-  if (!violation) return;
-  if (source_was_valid) fail("the result is not valid ONNX, which is a fault in onnxquant: {}", *violation);
-  log.warn("The model did not pass ONNX's checker, and neither does the result: {}", *violation);
-}
-
-}  // namespace
-
-Outcome run_stages(Model source, const Job& job, SampleReader* reader, Log& log) {
+Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& log) {
   const std::string identity = stores_files(job) ? fingerprint(source) : "";
   // The result is held against the model as the user has it. Without the check, nothing keeps the weights alive that
   // preparation replaces.
   Model reference = job.verify ? source : Model{};
   normalize(source);
   override_inputs(source, job.input_shape, job.batch_size);
-  if (job.verify && (job.batch_size || !job.input_shape.empty())) reference = source;
+  if (job.verify && overrides_shapes(job)) reference = source;
   const bool was_valid = !find_violation(source);
-  const SampleSources samples = open_samples(source, job, reader, log);
-  Plan plan = job.plan.empty() ? Plan{} : read_plan(job.plan, identity);
+
+  const std::optional<Recipe> recipe = job.plan.empty() ? std::optional(make_recipe(job)) : std::nullopt;
+  const bool calibrates =
+      recipe && job.load_calibration.empty() && (recipe->needs_ranges() || !job.save_calibration.empty());
+  const SampleSources samples = open_samples(source, job, calibrates, reader, log);
+  Plan plan = recipe ? Plan{} : read_plan(job.plan, identity);
 
   Model prepared = prepare(std::move(source),
                            {.symbolic_shapes = !job.skip_symbolic_shapes,
@@ -58,31 +55,42 @@ Outcome run_stages(Model source, const Job& job, SampleReader* reader, Log& log)
 
   Outcome outcome{.job = job, .checked_samples = samples.check.indices.size(), .checked_on = samples.checked_on};
   Result& result = outcome.result;
-  if (job.plan.empty()) {
-    Calibration calibration(prepared, identity, job, samples.calibration, log);
-    plan = make_plan(prepared, job, calibration, log);
+  if (recipe) {
+    Calibration calibration(prepared, identity, job, recipe->method.needs(), samples.calibration, log);
+    plan = make_plan(prepared, *recipe, calibration, *job.threads, log);
     result.samples = calibration.samples();
   }
-  warn_of_saturation(prepared, plan, log);
   if (!job.save_plan.empty()) outcome.plan_text = plan_text(plan, identity);
 
   Emission emission =
-      job.plan.empty() ? emit(std::move(prepared), plan, *job.threads) : emit_stored(std::move(prepared), plan, job);
-  check_validity(emission.model, was_valid, log);
+      recipe ? emit(std::move(prepared), plan, *job.threads) : emit_stored(std::move(prepared), plan, job);
   outcome.model = std::move(emission.model);
   result.qdq_nodes = emission.qdq_nodes;
   result.quantized_nodes = emission.quantized_nodes;
   result.float_nodes = std::move(emission.float_nodes);
+  result.integer_ports = std::move(emission.integer_ports);
   for (const FloatNode& node : result.float_nodes) log.step("Node '{}' stays float: {}", node.name, node.reason);
 
-  if (job.verify) {
-    Verification verification = verify(reference, outcome.model, samples.check, *job.threads, *job.timing_threads, log);
-    result.outputs = std::move(verification.outputs);
-    result.latency_ms = verification.latency_ms;
-  }
+  check_rules(outcome, plan.finish, was_valid, log);
+  if (job.verify) measure(outcome, plan.finish, reference, samples.check, log);
   outcome.missed_gate = missed_gate(result, job, log);
   if (!outcome.missed_gate) advise(result, job, log);
   return outcome;
+}
+
+}  // namespace
+
+Outcome run_stages(Model source, const Job& job, SampleReader* reader, Log& log) {
+  try {
+    return run_in_order(std::move(source), job, reader, log);
+  } catch (const Error& error) {
+    if (!overrides_shapes(job) || std::string_view(error.what()).find("the float model") == std::string_view::npos)
+      throw;
+    throw Error(error.kind(),
+                fmt::format("{}\nSizes that are fixed inside the model, as in a Reshape, may not allow the "
+                            "shapes of --batch-size or --input-shape.",
+                            error.what()));
+  }
 }
 
 }  // namespace onnxquant

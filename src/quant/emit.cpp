@@ -1,241 +1,36 @@
 #include "quant/emit.h"
 
 #include <algorithm>
-#include <cmath>
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
+#include "graph/check.h"
+#include "lowering/lowering.h"
 #include "ops/roles.h"
 #include "passes/passes.h"
-#include "quant/quantize_tensor.h"
+#include "quant/insert_qdq.h"
 #include "quant/validate_plan.h"
-#include "support/error.h"
-#include "support/parallel.h"
-#include "tensor/convert.h"
 
 namespace onnxquant {
 namespace {
 
-constexpr std::int64_t first_16_bit_opset = 21;
-
-// A tensor of codes in the graph.
-struct Codes {
-  std::string stem;  // The float tensor that it stands for.
-  std::string name;
-  std::size_t quantizer = 0;
-};
-
-// Whether quantizing gives the same codes with and without the clamp before it.
-bool saturation_clamps(const Quantizer& quantizer, Interval clamp) {
-  const auto [scale, zero_point] = quantizer.encodings.front();
-  const auto code = [&](float value) { return static_cast<double>(std::nearbyint(value / scale)) + zero_point; };
-  return code(clamp.low) <= static_cast<double>(lowest_integer(quantizer.format.type)) &&
-         code(clamp.high) >= static_cast<double>(highest_integer(quantizer.format.type));
+std::int64_t opset_needed(const Plan& plan) {
+  std::int64_t opset = 0;
+  for (const Quantizer& quantizer : plan.quantizers) {
+    if (!quantizer.enabled) continue;
+    if (traits(quantizer.format.type).bits != 8 || quantizer.block_size > 0) return 21;
+    if (is_floating(quantizer.format.type) || plan.finish.float16) opset = 19;
+  }
+  return opset;
 }
 
-class Emitter {
- public:
-  Emitter(Editor& editor, const Plan& plan)
-      : editor_(&editor),
-        plan_(&plan),
-        sites_(plan),
-        integer_biases_(plan.integer_biases.begin(), plan.integer_biases.end()) {}
+std::size_t count_qdq(const Model& model) {
+  return static_cast<std::size_t>(std::ranges::count_if(all_nodes(model.graph), [](const Node* node) {
+    return node->is("QuantizeLinear") || node->is("DequantizeLinear");
+  }));
+}
 
-  // Returns how many Q/DQ nodes it added.
-  std::size_t run(std::size_t threads) {
-    store_constants(threads);
-    for (const Node* node : all_nodes(editor_->model().graph)) {
-      if (replace_clamp(*node)) continue;
-      if (integer_biases_.contains(node->name)) quantize_bias(*node);
-      for (std::size_t input = 0; input < node->inputs.size(); ++input) connect_input(*node, input);
-      for (const std::string& output : std::vector(node->outputs)) quantize_result(*node, output);
-    }
-    return added_;
-  }
-
- private:
-  using Parameters = std::pair<std::string, std::string>;
-
-  void store_constants(std::size_t threads) {
-    std::vector<std::pair<std::string, std::size_t>> constants;
-    for (std::size_t at = 0; at < plan_->quantizers.size(); ++at) {
-      for (const Site& site : plan_->quantizers[at].sites) {
-        if (plan_->quantizers[at].enabled && editor_->constant(site.tensor) &&
-            constants_.try_emplace({site.tensor, at}).second) {
-          constants.emplace_back(site.tensor, at);
-        }
-      }
-    }
-    std::vector<Tensor> codes(constants.size());
-    parallel_for(constants.size(), threads, [&](std::size_t at) {
-      const Quantizer& quantizer = plan_->quantizers[constants[at].second];
-      codes[at] = quantize_tensor(*editor_->constant(constants[at].first), quantizer.format, quantizer.encodings,
-                                  quantizer.axis);
-    });
-    for (std::size_t at = 0; at < constants.size(); ++at) {
-      const std::string& name = constants[at].first;
-      constants_[constants[at]] =
-          editor_->add_constant(*editor_->graph_of(name), name + "_quantized", std::move(codes[at]));
-    }
-  }
-
-  Parameters add_parameters(const Graph& graph, const std::string& stem, ElementType type,
-                            std::span<const Encoding> encodings, bool per_channel) {
-    std::vector<float> scales;
-    std::vector<std::int64_t> zero_points;
-    for (const Encoding& encoding : encodings) {
-      scales.push_back(encoding.scale);
-      zero_points.push_back(encoding.zero_point);
-    }
-    const Shape shape = per_channel ? Shape{std::ssize(encodings)} : Shape{};
-    return {editor_->add_constant(graph, stem + "_scale", Tensor::of(shape, std::move(scales))),
-            editor_->add_constant(graph, stem + "_zero_point", from_integers(type, shape, zero_points))};
-  }
-
-  Node make_node(std::string op_type, const std::string& stem, const std::string& input, const Parameters& parameters,
-                 const std::string& output, std::optional<std::size_t> axis) {
-    ++added_;
-    Node node{
-        .inputs = {input, parameters.first, parameters.second}, .outputs = {output}, .name = stem + '_' + op_type};
-    node.op_type = std::move(op_type);
-    if (axis) node.set("axis", static_cast<std::int64_t>(*axis));
-    return node;
-  }
-
-  // Each graph has its own scales, since runtimes fuse only within one.
-  Node make_node(std::string op_type, const Graph& graph, const Codes& codes, const std::string& input,
-                 const std::string& output) {
-    const Quantizer& quantizer = plan_->quantizers[codes.quantizer];
-    auto [parameters, is_new] = parameters_.try_emplace({&graph, codes.quantizer});
-    if (is_new) {
-      parameters->second =
-          add_parameters(graph, codes.stem, quantizer.format.type, quantizer.encodings, quantizer.axis.has_value());
-    }
-    return make_node(std::move(op_type), codes.stem, input, parameters->second, output, quantizer.axis);
-  }
-
-  std::string dequantized_for(const Node& reader, const Codes& codes) {
-    const Graph& graph = editor_->graph_of(reader);
-    std::string& name = dequantized_[{&graph, codes.name}];
-    if (name.empty()) {
-      name = editor_->fresh_name(codes.stem + "_dequantized");
-      editor_->insert_before(reader, make_node("DequantizeLinear", graph, codes, codes.name, name));
-    }
-    return name;
-  }
-
-  // Writes the tensor `name` from its codes, right after `anchor`.
-  void dequantize_as(const Node& anchor, const Codes& codes, const std::string& name) {
-    const Graph& graph = editor_->graph_of(anchor);
-    editor_->insert_after(anchor, make_node("DequantizeLinear", graph, codes, codes.name, name));
-    dequantized_[{&graph, codes.name}] = name;
-  }
-
-  void connect_input(const Node& node, std::size_t input) {
-    const std::string tensor = node.input(input);
-    const auto own = sites_.at_input(node, input);
-    std::string source = tensor;
-    if (const auto found = results_.find(tensor); found != results_.end()) {
-      // The codes have the same shape, and need not be turned back for it.
-      source = role_of(node) == Role::reads_shape ? found->second.name : dequantized_for(node, found->second);
-    }
-    if (own && editor_->constant(tensor)) {
-      const Codes codes{.stem = tensor, .name = constants_.at({tensor, *own}), .quantizer = *own};
-      source = node.is("Gather") ? look_up_codes(node, codes) : dequantized_for(node, codes);
-    } else if (own) {
-      const Graph& graph = editor_->graph_of(node);
-      auto [codes, is_new] = inputs_.try_emplace({&graph, tensor, *own}, Codes{.stem = tensor, .quantizer = *own});
-      if (is_new) {
-        codes->second.name = editor_->fresh_name(tensor + "_quantized");
-        editor_->insert_before(node, make_node("QuantizeLinear", graph, codes->second, source, codes->second.name));
-      }
-      source = dequantized_for(node, codes->second);
-    }
-    if (source != tensor) editor_->set_input(node, input, source);
-  }
-
-  // Gathering codes and dequantizing those rows spares every runtime from dequantizing the whole table.
-  std::string look_up_codes(const Node& gather, const Codes& table) {
-    const std::string rows = gather.output(0);
-    if (sites_.at_producer(rows)) return dequantized_for(gather, table);
-    const Codes codes{.stem = rows, .name = editor_->fresh_name(rows + "_quantized"), .quantizer = table.quantizer};
-    editor_->rename_result(rows, codes.name);
-    dequantize_as(gather, codes, rows);
-    return table.name;
-  }
-
-  void quantize_result(const Node& node, const std::string& tensor) {
-    const auto quantizer = sites_.at_producer(tensor);
-    if (!quantizer) return;
-    const Codes codes{.stem = tensor, .name = editor_->fresh_name(tensor + "_quantized"), .quantizer = *quantizer};
-    const bool is_output = editor_->is_output(tensor);
-    const std::string source = is_output ? editor_->fresh_name(tensor + "_float") : tensor;
-    if (is_output) editor_->rename_result(tensor, source);
-    const Node& added =
-        editor_->insert_after(node, make_node("QuantizeLinear", editor_->graph_of(node), codes, source, codes.name));
-    if (is_output) dequantize_as(added, codes, tensor);
-    results_[tensor] = codes;
-  }
-
-  bool replace_clamp(const Node& node) {
-    const auto input = results_.find(node.input(0));
-    const auto clamp = clamp_interval(*editor_, node);
-    if (input == results_.end() || !clamp || sites_.at_input(node, 0)) return false;
-    const std::size_t quantizer = input->second.quantizer;
-    if (sites_.at_producer(node.output(0)) != quantizer || !saturation_clamps(plan_->quantizers[quantizer], *clamp))
-      return false;
-
-    const Codes codes{.stem = node.output(0), .name = input->second.name, .quantizer = quantizer};
-    dequantize_as(node, codes, codes.stem);
-    editor_->remove(node);
-    results_[codes.stem] = codes;
-    return true;
-  }
-
-  void quantize_bias(const Node& node) {
-    const auto input = sites_.reaching(node, 0);
-    const auto weight = sites_.at_input(node, 1);
-    if (!input || !weight) return;
-    const std::string bias = node.input(2);
-    std::vector<Encoding> encodings;
-    for (const Encoding& encoding : plan_->quantizers[*weight].encodings) {
-      encodings.push_back({.scale = encoding.scale * plan_->quantizers[*input].encodings.front().scale});
-    }
-    std::vector<std::int32_t> codes;
-    for (const float value : editor_->constant(bias)->values<float>()) {
-      const float scale = encodings[codes.size() % encodings.size()].scale;
-      const double code = std::nearbyint(static_cast<double>(value) / scale);
-      if (!std::isnormal(scale) || std::abs(code) > std::numeric_limits<std::int32_t>::max()) {
-        fail(
-            "the bias of node '{}' does not fit int32 at these scales. Widen them, or take the node out of "
-            "'integer_biases'.",
-            node.name);
-      }
-      codes.push_back(static_cast<std::int32_t>(code));
-    }
-    const Graph& graph = editor_->graph_of(node);
-    const bool per_channel = plan_->quantizers[*weight].axis.has_value();
-    const std::string stored = editor_->add_constant(graph, bias + "_quantized", Tensor::vector(std::move(codes)));
-    const Parameters parameters = add_parameters(graph, bias, ElementType::int32, encodings, per_channel);
-    const std::string restored = editor_->fresh_name(bias + "_dequantized");
-    editor_->insert_before(node, make_node("DequantizeLinear", bias, stored, parameters, restored,
-                                           per_channel ? std::optional<std::size_t>(0) : std::nullopt));
-    editor_->set_input(node, 2, restored);
-  }
-
-  Editor* editor_;
-  const Plan* plan_;
-  SiteMap sites_;
-  std::set<std::string> integer_biases_;
-  std::size_t added_ = 0;
-
-  std::map<std::pair<std::string, std::size_t>, std::string> constants_;
-  std::unordered_map<std::string, Codes> results_;
-  std::map<std::tuple<const Graph*, std::string, std::size_t>, Codes> inputs_;
-  std::map<std::pair<const Graph*, std::string>, std::string> dequantized_;
-  std::map<std::pair<const Graph*, std::size_t>, Parameters> parameters_;
-};
-
-// An edited plan's own list of float nodes may be out of date, so the sites decide.
+// An edited plan's own list of float nodes may be out of date, so its decisions count.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
   std::unordered_map<std::string, std::string> reasons;
@@ -245,11 +40,15 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
     }
   }
   for (const FloatNode& node : plan.float_nodes) reasons[node.name] = node.reason;
+  const auto& half = plan.finish.float16;
+  std::unordered_set<std::string> float32_nodes;
+  if (half) float32_nodes.insert(half->float32_nodes.begin(), half->float32_nodes.end());
 
   for (const Node* node : all_nodes(index.model().graph)) {
     const auto layout = weight_layout(index, *node);
     const auto reason = reasons.find(node->name);
-    if (layout && sites.at_input(*node, layout->weight)) {
+    const bool is_halved = layout && half && plan.quantizers.empty() && !float32_nodes.contains(node->name);
+    if (layout && (is_halved || sites.at_input(*node, layout->weight))) {
       ++emission.quantized_nodes;
     } else if (reason != reasons.end()) {
       emission.float_nodes.push_back({.name = node->name, .reason = reason->second});
@@ -262,20 +61,34 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
 }  // namespace
 
 Emission emit(Model model, const Plan& plan, std::size_t threads) {
-  const auto is_wide = [](const Quantizer& quantizer) {
-    return quantizer.enabled && traits(quantizer.format.type).bits == 16;
-  };
-  if (std::ranges::any_of(plan.quantizers, is_wide)) raise_opset(model, first_16_bit_opset);
-
+  const Finish& finish = plan.finish;
+  if (const std::int64_t opset = opset_needed(plan); opset > 0) {
+    raise_opset(model, opset);
+    model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
+  }
   Emission emission;
+  const std::size_t qdq_before = count_qdq(model);
   {
     Editor editor(model);
     validate_plan(editor, plan);
     account_for_nodes(editor, plan, emission);
-    emission.qdq_nodes = Emitter(editor, plan).run(threads);
-    shield_float_nodes(editor);
+    insert_qdq(editor, plan, threads);
   }
   drop_unused_tensors(model);
+  if (finish.float16) (finish.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *finish.float16);
+  {
+    Editor editor(model);
+    split_blocked_gemms(editor);
+    if (finish.dynamic) quantize_inputs_at_run_time(editor);
+    if (finish.gemm_float8) use_gemm_float8(editor, *finish.gemm_float8);
+    if (finish.shields) {
+      shield_float_nodes(editor);
+      shield_float8(editor);
+    }
+  }
+  if (finish.integer_io) emission.integer_ports = use_integer_ports(model);
+  drop_dead_nodes(model);
+  emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   emission.model = std::move(model);
   return emission;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "graph/editor.h"
+#include <vector>
+
+#include "graph/model.h"
+#include "onnxquant/result.h"
 #include "quant/placement.h"
 
 namespace onnxquant {
@@ -9,17 +12,12 @@ struct Emission {
   Model model;
   std::size_t qdq_nodes = 0;
   std::size_t quantized_nodes = 0;
-  /// The weighted nodes that stayed float, with the plan's reasons.
+  /// The nodes that stayed float, with the plan's reasons.
   std::vector<FloatNode> float_nodes;
+  std::vector<IntegerPort> integer_ports;
 };
 
-/// Validates `plan`, and writes its Q/DQ nodes into the prepared model, whose opset is raised where the types need it.
-/// A tensor `t` is followed by `t_quantized` and `t_dequantized`. An output keeps its name, and so does the result
-/// of a Relu or Clip that the quantizer's own saturation replaces.
+/// Validates `plan`, and applies it to the prepared model, whose opset is raised where the types need it.
 Emission emit(Model model, const Plan& plan, std::size_t threads);
-
-/// ONNX Runtime quantizes a float weight by itself, to full-range int8, where its node lies between a DequantizeLinear
-/// and a QuantizeLinear. This hides that pattern, so that a node which is to stay float does.
-void shield_float_nodes(Editor& editor);
 
 }  // namespace onnxquant

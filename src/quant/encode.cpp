@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/readers.h"
 #include "ops/roles.h"
 #include "quant/quantize_tensor.h"
 #include "support/parallel.h"
@@ -13,14 +14,24 @@ namespace {
 // Half of int32 is left to the sum of products, which kernels add to the bias.
 constexpr float largest_bias_code = 0x1p30F;
 
+// No codes are spent on values that all readers treat alike.
+TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, const Statistics& statistics) {
+  TensorStatistics seen = statistics.tensors.at(tensor);
+  const auto [low, high] = relevant_interval(index, tensor);
+  seen.extent.low = std::clamp(seen.extent.low, low, high);
+  seen.extent.high = std::clamp(seen.extent.high, low, high);
+  return seen;
+}
+
 std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer, const Statistics& statistics,
                              const RangeMethod& method) {
   if (!quantizer.observed.empty()) {
     TensorStatistics seen;
-    for (const std::string& tensor : quantizer.observed) seen.merge(statistics.tensors.at(tensor));
+    for (const std::string& tensor : quantizer.observed) seen.merge(as_read(index, tensor, statistics));
     return {choose_range(seen, quantizer.format, method)};
   }
-  std::vector<Range> ranges = value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis);
+  std::vector<Range> ranges =
+      value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis, quantizer.block_size);
   // A pruned channel is exact at any scale, but its bias is not. It borrows that of the widest channel.
   const Range widest = std::ranges::max(ranges, {}, [](Range range) { return range.high - range.low; });
   std::ranges::replace(ranges, Range{}, widest);
@@ -64,23 +75,17 @@ bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap
 
 }  // namespace
 
-std::optional<std::string> unfitness(const TensorStatistics& seen) {
-  // No real activation is this large. It is a mask, made of the lowest float, that would leave one code for the rest.
-  constexpr float mask_magnitude = 1e30F;
-  if (seen.count == 0) return "had no values in any sample";
-  if (seen.extent.non_finite > 0) return "held NaN or infinity";
-  if (std::max(-seen.extent.low, seen.extent.high) > mask_magnitude) return "held values near the limit of float32";
-  return std::nullopt;
-}
-
 Plan encode(const GraphIndex& index, Placement placement, const Statistics& statistics, const RangeMethod& method,
-            std::size_t threads) {
+            float smallest_range, std::size_t threads) {
   Plan plan{std::move(placement)};
   std::vector<std::vector<Range>> ranges(plan.quantizers.size());
   parallel_for(plan.quantizers.size(), threads, [&](std::size_t at) {
     Quantizer& quantizer = plan.quantizers[at];
+    if (!quantizer.encodings.empty()) return;
     ranges[at] = ranges_of(index, quantizer, statistics, method);
-    for (const Range range : ranges[at]) quantizer.encodings.push_back(encode_range(range, quantizer.format));
+    const float min_scale = smallest_range / static_cast<float>(quantizer.format.high - quantizer.format.low);
+    for (const Range range : ranges[at])
+      quantizer.encodings.push_back(encode_range(range, quantizer.format, min_scale));
   });
 
   const SiteMap sites(plan);

@@ -3,9 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tensor/small_float.h"
+
 namespace onnxquant {
 
+bool is_code_type(ElementType type) {
+  return type == ElementType::float8e4m3fn || (is_integer(type) && traits(type).bits >= 4 && traits(type).bits <= 16);
+}
+
 Format make_format(ElementType type, bool symmetric, bool reduced) {
+  if (is_floating(type)) {
+    const auto largest = static_cast<std::int32_t>(largest_float(type));
+    return {.type = type, .low = -largest, .high = largest, .symmetric = true};
+  }
   const int dropped = reduced ? 1 : 0;
   return {.type = type,
           .low = static_cast<std::int32_t>((lowest_integer(type) >> dropped) + (symmetric ? 1 : 0)),

@@ -17,6 +17,10 @@ struct Format {
   bool operator==(const Format&) const = default;
 };
 
+/// Whether tensors can be quantized to `type`: integers of 4, 8 or 16 bits, and float8 E4M3FN.
+bool is_code_type(ElementType type);
+
+/// Float8 is always symmetric, and its bounds are its largest values.
 /// `reduced` uses one bit less. A symmetric format leaves out the lowest code, which has no positive partner.
 Format make_format(ElementType type, bool symmetric, bool reduced = false);
 

@@ -1,28 +1,46 @@
 #pragma once
 
-#include <unordered_map>
+#include <string>
 #include <unordered_set>
 #include <vector>
 
+#include "quant/choose_nodes.h"
 #include "quant/place.h"
 
 namespace onnxquant {
 
 /// The part of a graph that runs in integers.
 struct IntegerRegion {
-  /// The quantized weighted nodes, and the nodes that carry integers from one to the next, in running order.
-  std::vector<const Node*> nodes;
-  /// The tensors that are quantized at their producer.
+  struct Member {
+    const Node* node = nullptr;
+    /// The inputs that it reads as integers, aside from a weighted node's weight and bias.
+    std::vector<std::size_t> inputs;
+  };
+
+  /// In running order.
+  std::vector<Member> members;
+  /// The tensors that are quantized for all their readers.
   std::unordered_set<std::string> results;
 };
 
-/// The inputs of a region's node that it reads as integers, weights and biases aside.
-std::vector<std::size_t> integer_inputs(const Node& node);
+/// Whether a node without weights may read or write the tensor as integers.
+inline bool is_fit(const std::string& tensor, const Choice& choice, const PlacementRules& rules) {
+  return !rules.findings.unfit.contains(tensor) && !rules.findings.fragile.contains(tensor) &&
+         !choice.exact.contains(tensor);
+}
 
-/// Grows the region from the outputs that `weighted` nodes write as integers, through what the target runs in
-/// integers, as far as that leads to another weighted node. So a convolutional net stays in integers from its first
-/// Conv to its last, and what decodes its result stays float; so do a transformer's residuals, which start at no Conv.
-IntegerRegion find_integer_region(const GraphIndex& index, const Target& target, const PlacementRules& rules,
-                                  const std::unordered_map<const Node*, Needs>& weighted);
+// One for each `Spread`.
+
+/// Also the other input of an Add behind a Conv, so that the runtime can fuse the two and keep the sum in integers.
+IntegerRegion region_of_weighted_inputs(const GraphIndex& index, const Choice& choice, const PlacementRules& rules);
+
+/// Grows from the outputs that weighted nodes write as integers, through what the target runs in integers, as far as
+/// that leads to another weighted node. So a convolutional net stays in integers from its first Conv to its last, and
+/// what decodes its result stays float; so do a transformer's residuals, which start at no Conv.
+IntegerRegion region_between_weighted(const GraphIndex& index, const Choice& choice, const TargetTraits& target,
+                                      const PlacementRules& rules);
+
+/// Every standard operator on float32 values, but for those on masks, sizes and other unfit tensors.
+IntegerRegion region_everywhere(const GraphIndex& index, const Choice& choice, const PlacementRules& rules);
 
 }  // namespace onnxquant

@@ -1,107 +1,121 @@
 #include "quant/place.h"
 
+#include <algorithm>
 #include <tuple>
 
-#include "ops/roles.h"
+#include "quant/choose_nodes.h"
 #include "quant/integer_region.h"
 #include "quant/share_scales.h"
-#include "support/error.h"
-#include "tensor/convert.h"
 
 namespace onnxquant {
 namespace {
 
-// Smaller tables save no space worth their error.
-constexpr std::size_t smallest_table = 1024;
+// Along a shorter axis, the scales of blocks would outweigh the codes.
+constexpr std::int64_t shortest_blocked_filter = 16;
 
-struct Chosen {
-  const Node* node;
-  WeightLayout layout;
-  Needs needs;
-};
+// All but its sites.
+Quantizer weight_quantizer(const GraphIndex& index, const Chosen& chosen, const TargetTraits& target,
+                           const PlacementRules& rules) {
+  const auto& [node, layout, needs] = chosen;
+  const Tensor& weight = *index.constant(node->input(layout.weight));
+  const bool is_table = role_of(*node) != Role::weighted;
+  Quantizer quantizer{.format = is_table ? rules.table : rules.weight,
+                      .reason = layout.activation ? "weight" : "embedding table"};
 
-std::optional<std::string> why_not_weighted(const GraphIndex& index, const Node& node) {
-  if (role_of(node) == Role::recurrent) return "recurrent weights are not quantized";
-  if (role_of(node) != Role::weighted) return std::nullopt;
-  if (index.producer(node.input(1), "DequantizeLinear")) return std::nullopt;
-  // A product of two activations has no weight to speak of.
-  if (node.is("MatMul") || node.is("Gemm")) return std::nullopt;
-  return "its weight is not a constant";
-}
-
-std::optional<std::string> why_float(const GraphIndex& index, const Node& node, const WeightLayout& layout,
-                                     const PlacementRules& rules, Log& log) {
-  if (auto refusal = rules.filter.refusal(node)) return refusal;
-  const Tensor& weight = *index.constant(node.input(layout.weight));
-  if (weight.type() != ElementType::float32) return fmt::format("its weight is {}", name_of(weight.type()));
-  if (!all_finite(weight)) {
-    const std::string cause = fmt::format("its weight '{}' holds NaN or infinity", node.input(layout.weight));
-    if (!rules.keep_going && layout.activation) {
-      fail("node '{}' cannot be quantized: {}.\nLeave it in float with --keep-going or --exclude-nodes.", node.name,
-           cause);
-    }
-    log.warn("Node '{}' stays float: {}.", node.name, cause);
-    return cause;
+  if (target.unsigned_per_tensor.contains(node->op_type)) {
+    quantizer.format =
+        make_format(traits(rules.weight.type).bits > 8 ? ElementType::uint16 : ElementType::uint8, /*symmetric=*/false);
+    return quantizer;
   }
-  return std::nullopt;
+  const bool is_product = node->is("MatMul") || node->is("Gemm");
+  if (rules.block_size > 0 && !is_table &&
+      (is_product || weight.shape()[layout.inner_axis] >= shortest_blocked_filter)) {
+    quantizer.axis = layout.inner_axis;
+    quantizer.block_size = rules.block_size;
+  } else if (rules.per_channel || rules.block_size > 0) {
+    // A kernel needs one scale for each of its outputs, and with groups no axis of a ConvTranspose has them.
+    const bool is_grouped = node->is("ConvTranspose") && node->integer("group", 1) > 1;
+    if (!is_grouped || needs == Needs::nothing_helps) quantizer.axis = layout.channel_axis;
+    // Runtimes refuse zero points that differ between channels.
+    Format& format = quantizer.format;
+    if (quantizer.axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
+  }
+  return quantizer;
 }
 
-std::vector<Chosen> choose_nodes(const GraphIndex& index, const Target& target, const PlacementRules& rules,
-                                 std::vector<FloatNode>& float_nodes, Log& log) {
-  std::vector<Chosen> chosen;
-  std::size_t qualified = 0;
+// Nodes that read one weight in one way share its quantizer, so that it is stored once.
+void place_weights(const GraphIndex& index, const Choice& choice, const TargetTraits& target,
+                   const PlacementRules& rules, Placement& placement) {
+  std::map<std::tuple<std::string, ElementType, std::int32_t, std::optional<std::size_t>, std::size_t>, std::size_t>
+      positions;
+  for (const Chosen& chosen : choice.chosen) {
+    const Quantizer quantizer = weight_quantizer(index, chosen, target, rules);
+    for (const std::size_t input : chosen.layout.weights()) {
+      const std::string& weight = chosen.node->input(input);
+      const auto [position, is_new] = positions.try_emplace(
+          {weight, quantizer.format.type, quantizer.format.high, quantizer.axis, quantizer.block_size},
+          placement.quantizers.size());
+      if (is_new) placement.quantizers.push_back(quantizer);
+      placement.quantizers[position->second].sites.push_back(
+          {.tensor = weight, .node = chosen.node->name, .input = input});
+    }
+  }
+}
+
+void place_biases(const GraphIndex& index, const TargetTraits& target, Placement& placement) {
+  const SiteMap sites(placement);
   for (const Node* node : all_nodes(index.model().graph)) {
-    const auto layout = weight_layout(index, *node);
-    if (layout && !layout->activation && index.constant(node->input(0))->size() < smallest_table) continue;
-
-    auto reason = layout ? why_float(index, *node, *layout, rules, log) : why_not_weighted(index, *node);
-    if (layout && !reason && rules.early_stop && ++qualified > *rules.early_stop) reason = "after --early-stop";
-    if (layout && !reason && layout->activation) {
-      const auto unfit = rules.unfit.find(node->input(*layout->activation));
-      if (unfit != rules.unfit.end()) reason = fmt::format("its input '{}' {}", unfit->first, unfit->second);
-    }
-    if (reason) {
-      float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
-    } else if (layout) {
-      chosen.push_back({node, *layout, layout->is_plain ? target.weighted.at(node->op_type) : Needs::nothing_helps});
+    const auto weight = target.integer_biases.contains(node->op_type) ? sites.at_input(*node, 1) : std::nullopt;
+    if (weight && takes_integer_bias(index, *node, placement.quantizers[*weight].axis) &&
+        has_plain_values(*index.constant(node->input(2)))) {
+      placement.integer_biases.push_back(node->name);
     }
   }
-  return chosen;
 }
 
-// Nodes that read one weight along one axis share its quantizer, so that it is stored once.
-void place_weights(std::span<const Chosen> chosen, const PlacementRules& rules, Placement& placement) {
-  std::map<std::pair<std::string, std::optional<std::size_t>>, std::size_t> positions;
-  for (const auto& [node, layout, needs] : chosen) {
-    const auto axis = rules.per_channel ? layout.channel_axis : std::nullopt;
-    const std::string& weight = node->input(layout.weight);
-    const auto [position, is_new] = positions.try_emplace({weight, axis}, placement.quantizers.size());
-    if (is_new) {
-      Format format = rules.weight;
-      // Runtimes refuse zero points that differ between channels.
-      if (axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
-      placement.quantizers.push_back(
-          {.format = format, .axis = axis, .reason = layout.activation ? "weight" : "embedding table"});
-    }
-    placement.quantizers[position->second].sites.push_back(
-        {.tensor = weight, .node = node->name, .input = layout.weight});
+// The outputs that carry the error of quantization anyway. Sizes, and what an excluded node writes, stay float.
+void place_outputs(const GraphIndex& index, const Choice& choice, const PlacementRules& rules, Placement& placement) {
+  const SiteMap sites(placement);
+  for (const ValueInfo& output : index.model().graph.outputs) {
+    const Node* producer = index.producer(output.name);
+    if (!producer || output.type.element != ElementType::float32 || sites.at_producer(output.name) ||
+        producer->is("DequantizeLinear"))
+      continue;
+    const bool stays_float = std::ranges::count(choice.float_nodes, producer->name, &FloatNode::name) > 0 ||
+                             rules.filter.exclusion(*producer);
+    if (stays_float || !is_fit(output.name, choice, rules)) continue;
+    placement.quantizers.push_back({.format = *rules.activation,
+                                    .sites = {{.tensor = output.name}},
+                                    .reason = "output of the model",
+                                    .observed = {output.name}});
   }
+}
+
+IntegerRegion find_region(const GraphIndex& index, const Choice& choice, const TargetTraits& target,
+                          const PlacementRules& rules) {
+  // No runtime has float8 kernels for anything but products.
+  switch (is_floating(rules.activation->type) ? Spread::weighted_inputs : target.spread) {
+    case Spread::weighted_inputs:
+      return region_of_weighted_inputs(index, choice, rules);
+    case Spread::between_weighted:
+      return region_between_weighted(index, choice, target, rules);
+    case Spread::everywhere:
+      break;
+  }
+  return region_everywhere(index, choice, rules);
 }
 
 }  // namespace
 
-Placement place(const GraphIndex& index, const Target& target, const PlacementRules& rules, Log& log) {
-  Placement placement;
-  const std::vector<Chosen> chosen = choose_nodes(index, target, rules, placement.float_nodes, log);
-
-  std::unordered_map<const Node*, Needs> weighted;
-  for (const auto& [node, layout, needs] : chosen) {
-    if (needs != Needs::nothing_helps) weighted[node] = needs;
-    if (layout.bias && all_finite(*index.constant(node->input(*layout.bias))))
-      placement.integer_biases.push_back(node->name);
+Placement place(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules, Log& log) {
+  const Choice choice = choose_nodes(index, target, rules, log);
+  Placement placement{.float_nodes = choice.float_nodes};
+  if (rules.activation) {
+    placement.quantizers = share_scales(index, find_region(index, choice, target, rules), *rules.activation, target);
+    if (rules.integer_io && !choice.chosen.empty()) place_outputs(index, choice, rules, placement);
   }
-  placement.quantizers = share_scales(index, find_integer_region(index, target, rules, weighted), rules.activation);
-  place_weights(chosen, rules, placement);
+  place_weights(index, choice, target, rules, placement);
+  if (rules.activation && is_integer(rules.activation->type)) place_biases(index, target, placement);
   return placement;
 }
 

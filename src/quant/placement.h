@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "graph/model.h"
+#include "lowering/lowering.h"
 #include "onnxquant/result.h"
 #include "quant/format.h"
 
 // The decisions of a run, as data.
 namespace onnxquant {
 
-/// Where a tensor is quantized: for one input of one node, or, with no node, at its producer and so for all readers.
+/// Where a tensor is quantized: for one input of one node, or, with no node, where it is defined and so for all
+/// readers.
 struct Site {
   std::string tensor;
   std::string node;
@@ -25,12 +27,13 @@ struct Site {
 struct Quantizer {
   Format format;
   std::optional<std::size_t> axis;  ///< Of a weight with a scale for each channel.
+  std::size_t block_size = 0;       ///< Where it is not 0, there is a scale for each block along `axis` instead.
   std::vector<Site> sites;
   std::string reason;
   bool enabled = true;
   /// The activations whose values its range must span. Empty for a constant, which is at hand.
   std::vector<std::string> observed;
-  /// One, or one for each channel. Empty until `encode` fills them in.
+  /// One, or one for each channel or block. Empty until `encode` fills them in, unless the target dictates them.
   std::vector<Encoding> encodings;
 
   bool operator==(const Quantizer&) const = default;
@@ -48,8 +51,21 @@ struct Placement {
   [[nodiscard]] std::vector<std::string> observed() const;
 };
 
+/// Which lowerings follow the Q/DQ nodes.
+struct Finish {
+  bool dynamic = false;
+  bool integer_io = false;
+  /// Whether patterns that ONNX Runtime would wrongly fuse are hidden from it.
+  bool shields = true;
+  /// Where GemmFloat8 is wanted: which of its operands are transposed.
+  std::optional<std::size_t> gemm_float8;
+  std::optional<Float16Plan> float16;
+};
+
 /// A placement whose quantizers have their encodings.
-struct Plan : Placement {};
+struct Plan : Placement {
+  Finish finish;
+};
 
 /// Finds the enabled quantizer of a site, as its position in the placement.
 class SiteMap {

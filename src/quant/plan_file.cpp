@@ -27,8 +27,8 @@ Json quantizer_json(const Quantizer& quantizer) {
   const Format& format = quantizer.format;
   Json json{
       {"sites", sites}, {"reason", quantizer.reason}, {"enabled", quantizer.enabled}, {"type", name_of(format.type)}};
-  if (format.low != lowest_integer(format.type) || format.high != highest_integer(format.type))
-    json["codes"] = {format.low, format.high};
+  const Format whole = make_format(format.type, /*symmetric=*/false);
+  if (format.low != whole.low || format.high != whole.high) json["codes"] = {format.low, format.high};
 
   Json scales;
   Json zero_points;
@@ -37,6 +37,7 @@ Json quantizer_json(const Quantizer& quantizer) {
     zero_points.push_back(encoding.zero_point);
   }
   if (quantizer.axis) json["axis"] = *quantizer.axis;
+  if (quantizer.block_size > 0) json["block_size"] = quantizer.block_size;
   json["scale"] = quantizer.axis ? scales : scales.at(0);
   json["zero_point"] = quantizer.axis ? zero_points : zero_points.at(0);
   return json;
@@ -63,10 +64,10 @@ std::int32_t integer_in(const Json& json, std::int32_t lowest = std::numeric_lim
 Json as_list(const Json& json) { return json.is_array() ? json : Json::array({json}); }
 
 Quantizer read_quantizer(const Json& json) {
-  require_known_keys(json, {"sites", "reason", "enabled", "type", "codes", "axis", "scale", "zero_point"});
+  require_known_keys(json,
+                     {"sites", "reason", "enabled", "type", "codes", "axis", "block_size", "scale", "zero_point"});
   const auto type = parse_element_type(json.at("type").get<std::string>());
-  if (!type || !is_integer(*type) || traits(*type).bits > 16)
-    fail("{} is not a type to quantize to.", json.at("type").dump());
+  if (!type || !is_code_type(*type)) fail("{} is not a type to quantize to.", json.at("type").dump());
   Quantizer quantizer{
       .format = make_format(*type, false), .reason = json.value("reason", ""), .enabled = json.value("enabled", true)};
   if (json.contains("codes")) {
@@ -74,6 +75,7 @@ Quantizer read_quantizer(const Json& json) {
     quantizer.format.high = integer_in(json.at("codes").at(1));
   }
   if (json.contains("axis") && !json.at("axis").is_null()) quantizer.axis = integer_in(json.at("axis"), 0);
+  quantizer.block_size = static_cast<std::size_t>(integer_in(json.value("block_size", Json(0)), 0));
   for (const Json& site : json.at("sites")) {
     require_known_keys(site, {"tensor", "node", "input"});
     const auto node = site.value("node", "");
@@ -91,6 +93,32 @@ Quantizer read_quantizer(const Json& json) {
   return quantizer;
 }
 
+Json finish_json(const Finish& finish) {
+  Json json{{"dynamic", finish.dynamic}, {"integer_io", finish.integer_io}, {"shields", finish.shields}};
+  if (finish.gemm_float8) json["gemm_float8"] = *finish.gemm_float8;
+  if (const auto& half = finish.float16) {
+    json["float16"] = {
+        {"storage_only", half->storage_only}, {"float32_nodes", half->float32_nodes}, {"ports", half->ports}};
+  }
+  return json;
+}
+
+Finish read_finish(const Json& json) {
+  require_known_keys(json, {"dynamic", "integer_io", "shields", "gemm_float8", "float16"});
+  Finish finish{.dynamic = json.value("dynamic", false),
+                .integer_io = json.value("integer_io", false),
+                .shields = json.value("shields", true)};
+  if (json.contains("gemm_float8")) finish.gemm_float8 = integer_in(json.at("gemm_float8"), 0);
+  if (json.contains("float16")) {
+    const Json& half = json.at("float16");
+    require_known_keys(half, {"storage_only", "float32_nodes", "ports"});
+    finish.float16 = {.storage_only = half.value("storage_only", false),
+                      .float32_nodes = half.value("float32_nodes", std::vector<std::string>{}),
+                      .ports = half.value("ports", std::vector<std::string>{})};
+  }
+  return finish;
+}
+
 }  // namespace
 
 std::string plan_text(const Plan& plan, const std::string& model) {
@@ -98,6 +126,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   json["quantizers"] = Json::array();
   for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
   json["integer_biases"] = plan.integer_biases;
+  json["finish"] = finish_json(plan.finish);
   json["float_nodes"] = Json::array();
   for (const FloatNode& node : plan.float_nodes)
     json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
@@ -109,7 +138,8 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model) {
   Plan plan;
   std::string where = path.string();
   try {
-    require_known_keys(json, {"format", "version", "model", "quantizers", "integer_biases", "float_nodes"});
+    require_known_keys(json, {"format", "version", "model", "quantizers", "integer_biases", "finish", "float_nodes"});
+    plan.finish = read_finish(json.value("finish", Json::object()));
     plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
     for (const Json& node : json.value("float_nodes", Json::array())) {
       plan.float_nodes.push_back({.name = node.at("name").get<std::string>(), .reason = node.value("reason", "")});

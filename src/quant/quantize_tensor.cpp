@@ -5,94 +5,129 @@
 
 #include "statistics/kernels.h"
 #include "support/error.h"
+#include "tensor/small_float.h"
 
 namespace onnxquant {
 namespace {
 
-// The tensor as (outer, channels, inner).
-struct Slices {
-  std::size_t channels = 1;
-  std::size_t inner = 1;
+// Neighbouring elements, with either one encoding for all, or one each from `encoding` on.
+struct Run {
+  std::size_t first;
+  std::size_t count;
+  std::size_t encoding;
+  bool shared;
 };
 
-Slices slices_of(const Tensor& tensor, std::optional<std::size_t> axis) {
-  if (!axis) return {.inner = tensor.size()};
-  return {.channels = static_cast<std::size_t>(tensor.shape().at(*axis)),
-          .inner = element_count(std::span(tensor.shape()).subspan(*axis + 1))};
+template <typename Visit>
+void for_each_run(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size, const Visit& visit) {
+  if (!axis) return visit(Run{0, tensor.size(), 0, true});
+  const auto length = static_cast<std::size_t>(tensor.shape().at(*axis));
+  const std::size_t inner = element_count(std::span(tensor.shape()).subspan(*axis + 1));
+  const std::size_t blocks = block_size == 0 ? 0 : (length + block_size - 1) / block_size;
+  for (std::size_t start = 0, outer = 0; start < tensor.size(); start += length * inner, ++outer) {
+    if (inner == 1 && block_size == 0) {
+      visit(Run{start, length, 0, false});
+    } else if (inner == 1) {
+      for (std::size_t at = 0; at < length; at += block_size) {
+        visit(Run{start + at, std::min(block_size, length - at), (outer * blocks) + (at / block_size), true});
+      }
+    } else {
+      for (std::size_t at = 0; at < length; ++at) {
+        const std::size_t encoding = block_size == 0 ? at : ((outer * blocks) + (at / block_size)) * inner;
+        visit(Run{start + (at * inner), inner, encoding, block_size == 0});
+      }
+    }
+  }
 }
 
 // Written without branches or library calls, so that the compiler vectorizes the loops around it.
-template <typename Code>
-Code to_code(float value, Encoding encoding, Format format) {
+std::int32_t integer_code(float value, Encoding encoding, Format format) {
   // Floats of this size have no fraction, so adding it rounds to the nearest integer, ties to even.
   constexpr float no_fraction = 0x1.8p23F;
   const auto low = static_cast<float>(format.low - encoding.zero_point);
   const auto high = static_cast<float>(format.high - encoding.zero_point);
   const float steps = std::min(std::max(value / encoding.scale, low), high);
-  return static_cast<Code>(std::bit_cast<std::int32_t>(steps + no_fraction) - std::bit_cast<std::int32_t>(no_fraction) +
-                           encoding.zero_point);
+  return std::bit_cast<std::int32_t>(steps + no_fraction) - std::bit_cast<std::int32_t>(no_fraction) +
+         encoding.zero_point;
 }
 
-template <typename Code>
-Tensor quantize_as(const Tensor& tensor, Format format, std::span<const Encoding> encodings, Slices slices) {
-  const auto values = tensor.values<float>();
-  std::vector<Code> storage(values.size());
-  const std::span codes(storage);
-  for (std::size_t start = 0; start < values.size(); start += slices.channels * slices.inner) {
-    if (slices.inner == 1) {
-      for (std::size_t at = 0; at < slices.channels; ++at)
-        codes[start + at] = to_code<Code>(values[start + at], encodings[at], format);
-      continue;
+// `Bits` is unsigned, and holds a signed code in two's complement.
+template <typename Bits, typename Encode>
+std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
+                             std::size_t block_size, Encode encode) {
+  std::vector<Bits> storage(tensor.size());
+  for_each_run(tensor, axis, block_size, [&](const Run run) {
+    const auto values = tensor.values<float>().subspan(run.first, run.count);
+    const auto codes = std::span(storage).subspan(run.first, run.count);
+    if (run.shared) {
+      std::ranges::transform(values, codes.begin(), [encode, one = encodings[run.encoding]](float value) {
+        return static_cast<Bits>(encode(value, one));
+      });
+    } else {
+      std::ranges::transform(values, encodings.subspan(run.encoding, run.count), codes.begin(),
+                             [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
     }
-    for (std::size_t channel = 0; channel < slices.channels; ++channel) {
-      const Encoding encoding = encodings[channel];
-      const std::size_t first = start + (channel * slices.inner);
-      for (std::size_t at = first; at < first + slices.inner; ++at)
-        codes[at] = to_code<Code>(values[at], encoding, format);
-    }
-  }
-  return Tensor::of(tensor.shape(), std::move(storage));
+  });
+  return storage;
+}
+
+std::vector<std::uint8_t> pack_nibbles(const std::vector<std::uint8_t>& codes) {
+  std::vector<std::uint8_t> packed((codes.size() + 1) / 2);
+  for (std::size_t at = 0; at < codes.size(); ++at)
+    packed[at / 2] |= static_cast<std::uint8_t>((codes[at] & 0xFU) << (4 * (at % 2)));
+  return packed;
 }
 
 }  // namespace
 
-std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis) {
-  const auto [channels, inner] = slices_of(tensor, axis);
-  const auto values = tensor.values<float>();
-  std::vector<float> lows(channels);
-  std::vector<float> highs(channels);
-  for (std::size_t start = 0; start < values.size(); start += channels * inner) {
-    for (std::size_t at = 0; inner == 1 && at < channels; ++at) {
-      lows[at] = std::min(lows[at], values[start + at]);
-      highs[at] = std::max(highs[at], values[start + at]);
+Shape parameter_shape(const Shape& shape, std::optional<std::size_t> axis, std::size_t block_size) {
+  if (!axis) return {};
+  if (block_size == 0) return {shape.at(*axis)};
+  Shape blocks = shape;
+  const auto size = static_cast<std::int64_t>(block_size);
+  blocks.at(*axis) = (blocks.at(*axis) + size - 1) / size;
+  return blocks;
+}
+
+std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size) {
+  const std::size_t count = element_count(parameter_shape(tensor.shape(), axis, block_size));
+  std::vector<float> lows(count);
+  std::vector<float> highs(count);
+  for_each_run(tensor, axis, block_size, [&](const Run run) {
+    const auto values = tensor.values<float>().subspan(run.first, run.count);
+    if (run.shared) {
+      const Extent extent = find_extent(values);
+      lows[run.encoding] = std::min(lows[run.encoding], extent.low);
+      highs[run.encoding] = std::max(highs[run.encoding], extent.high);
+      return;
     }
-    for (std::size_t at = 0; inner > 1 && at < channels; ++at) {
-      const Extent extent = find_extent(values.subspan(start + (at * inner), inner));
-      lows[at] = std::min(lows[at], extent.low);
-      highs[at] = std::max(highs[at], extent.high);
+    for (std::size_t at = 0; at < run.count; ++at) {
+      lows[run.encoding + at] = std::min(lows[run.encoding + at], values[at]);
+      highs[run.encoding + at] = std::max(highs[run.encoding + at], values[at]);
     }
-  }
-  std::vector<Range> ranges(channels);
-  for (std::size_t at = 0; at < channels; ++at) ranges[at] = {.low = lows[at], .high = highs[at]};
+  });
+  std::vector<Range> ranges(count);
+  for (std::size_t at = 0; at < count; ++at) ranges[at] = {.low = lows[at], .high = highs[at]};
   return ranges;
 }
 
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
-                       std::optional<std::size_t> axis) {
-  const Slices slices = slices_of(tensor, axis);
-  if (encodings.size() != slices.channels) fail("{} scales do not fit {} channels.", encodings.size(), slices.channels);
-  switch (format.type) {
-    case ElementType::uint8:
-      return quantize_as<std::uint8_t>(tensor, format, encodings, slices);
-    case ElementType::int8:
-      return quantize_as<std::int8_t>(tensor, format, encodings, slices);
-    case ElementType::uint16:
-      return quantize_as<std::uint16_t>(tensor, format, encodings, slices);
-    case ElementType::int16:
-      return quantize_as<std::int16_t>(tensor, format, encodings, slices);
-    default:
-      fail("tensors cannot be quantized to {}.", name_of(format.type));
-  }
+                       std::optional<std::size_t> axis, std::size_t block_size) {
+  const std::size_t needed = element_count(parameter_shape(tensor.shape(), axis, block_size));
+  if (encodings.size() != needed) fail("{} scales are given where {} are needed.", encodings.size(), needed);
+  const auto as_tensor = [&](auto codes) { return Tensor(format.type, tensor.shape(), Buffer::own(std::move(codes))); };
+  const auto to_integer = [format](float value, Encoding encoding) { return integer_code(value, encoding, format); };
+  const auto to_float8 = [format](float value, Encoding encoding) {
+    return encode_small_float(format.type, std::clamp(value / encoding.scale, static_cast<float>(format.low),
+                                                      static_cast<float>(format.high)));
+  };
+  if (!is_code_type(format.type)) fail("tensors cannot be quantized to {}.", name_of(format.type));
+  if (is_floating(format.type))
+    return as_tensor(encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_float8));
+  if (traits(format.type).bits == 16)
+    return as_tensor(encode_all<std::uint16_t>(tensor, encodings, axis, block_size, to_integer));
+  std::vector<std::uint8_t> codes = encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_integer);
+  return as_tensor(traits(format.type).bits == 4 ? pack_nibbles(codes) : std::move(codes));
 }
 
 }  // namespace onnxquant

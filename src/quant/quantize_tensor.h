@@ -7,14 +7,19 @@
 #include "quant/format.h"
 #include "tensor/tensor.h"
 
-// For float32 tensors of finite values. With an axis there is an entry for each index along it; without, just one.
+// For float32 tensors of finite values. Without an axis there is one range or encoding. With one, there is one for
+// each index along it; or, with a block size, one for each block along it at each position of the other axes.
+
 namespace onnxquant {
 
+/// The shape of the scales.
+Shape parameter_shape(const Shape& shape, std::optional<std::size_t> axis, std::size_t block_size = 0);
+
 /// Each range includes zero.
-std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis);
+std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size = 0);
 
 /// The codes that QuantizeLinear gives, held within the format's bounds.
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
-                       std::optional<std::size_t> axis);
+                       std::optional<std::size_t> axis, std::size_t block_size = 0);
 
 }  // namespace onnxquant

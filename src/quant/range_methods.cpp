@@ -16,7 +16,8 @@ double tail_threshold(std::span<const Histogram::Bin> bins, double allowed) {
 
 Range choose_range(const TensorStatistics& seen, const Format& format, const RangeMethod& method) {
   const Range full{.low = seen.extent.low, .high = seen.extent.high};
-  if (method.method == Method::minmax) return full;
+  // Float8's steps shrink with its values, so clipping wins it nothing that these searches could find.
+  if (method.method == Method::minmax || (is_floating(format.type) && method.method != Method::percentile)) return full;
   if (method.method == Method::mse) return mse_range(seen, format);
 
   const auto bins = seen.histogram.magnitudes(Histogram::Side::both, std::max(-full.low, full.high));

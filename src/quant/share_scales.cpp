@@ -16,28 +16,32 @@ struct Member {
   std::size_t passing_uses = 0;           // The readers that only hand its values on, within the group.
   Interval bounds;                        // What clamps guarantee.
   bool has_clamp = false;
-  bool exclusive = true;  // Whether nothing else reads the members that it comes from.
+  std::optional<Encoding> fixed;  // What the target dictates.
+  bool exclusive = true;          // Whether nothing else reads the members that it comes from.
 };
 
 class Groups {
  public:
-  Groups(const GraphIndex& index, const IntegerRegion& region) : index_(&index), region_(&region) {
-    for (const Node* node : region.nodes) add_node(*node);
+  Groups(const GraphIndex& index, const IntegerRegion& region, const Format& format, const TargetTraits& target)
+      : index_(&index), region_(&region), format_(format), target_(&target) {
+    for (const auto& [node, inputs] : region.members) add_node(*node, inputs);
   }
 
-  std::vector<Quantizer> quantizers(const Format& format) {
+  std::vector<Quantizer> quantizers() {
     std::vector<Quantizer> result;
     std::unordered_map<std::size_t, std::size_t> positions;
     std::vector<bool> covered(members_.size());
     for (std::size_t at = 0; at < members_.size(); ++at) {
       const Member& member = members_[at];
       const auto [position, is_new] = positions.try_emplace(root(at), result.size());
-      if (is_new) result.push_back({.format = format, .reason = member.reason});
+      if (is_new) result.push_back({.format = format_, .reason = member.reason});
       Quantizer& quantizer = result[position->second];
       quantizer.sites.insert(quantizer.sites.end(), member.sites.begin(), member.sites.end());
 
+      if (member.fixed) quantizer.encodings = {*member.fixed};
       covered[at] = member.taken_from && covered[*member.taken_from];
-      if (!covered[at] && !index_->constant(member.name) && is_computed_with(member)) {
+      covered[at] = covered[at] || index_->constant(member.name) != nullptr;
+      if (!covered[at] && is_computed_with(member)) {
         covered[at] = true;
         quantizer.observed.push_back(member.name);
       }
@@ -45,7 +49,8 @@ class Groups {
     // Only the shape of such a group is ever read.
     for (Quantizer& quantizer : result) {
       const std::string& last = quantizer.sites.back().tensor;
-      if (quantizer.observed.empty() && !index_->constant(last)) quantizer.observed.push_back(last);
+      if (quantizer.observed.empty() && !index_->constant(quantizer.sites.front().tensor))
+        quantizer.observed.push_back(last);
     }
     return result;
   }
@@ -81,21 +86,38 @@ class Groups {
     members_[root(b)].leader = leader;
   }
 
-  void add_node(const Node& node) {
+  [[nodiscard]] std::optional<Encoding> dictated(const Node& node) const {
+    const auto low = target_->fixed_16_bit_lows.find(node.op_type);
+    if (format_.type != ElementType::uint16 || low == target_->fixed_16_bit_lows.end()) return std::nullopt;
+    const float scale = (1 - low->second) * 0x1p-16F;
+    return Encoding{.scale = scale, .zero_point = static_cast<std::int32_t>(-low->second / scale)};
+  }
+
+  void add_node(const Node& node, std::span<const std::size_t> read) {
     std::vector<std::size_t> inputs;
-    for (const std::size_t input : integer_inputs(node)) {
+    for (const std::size_t input : read) {
       const std::string& name = node.input(input);
       // The model has quantized this one itself.
       if (index_->producer(name, "DequantizeLinear")) continue;
       inputs.push_back(member(name, "input", node));
-      if (!region_->results.contains(name))
-        members_[inputs.back()].sites.push_back({.tensor = name, .node = node.name, .input = input});
+      std::vector<Site>& sites = members_[inputs.back()].sites;
+      if (!region_->results.contains(name)) {
+        sites.push_back({.tensor = name, .node = node.name, .input = input});
+      } else if (sites.empty()) {
+        sites.push_back({.tensor = name});  // An input of the model.
+      }
     }
-    const Role role = role_of(node);
+    Role role = inputs.empty() ? Role::other : role_of(node);
+    // A range cannot stand in for a clamp that others do not see, or whose limits are computed.
+    const bool folds =
+        clamp_interval(*index_, node) && region_->results.contains(node.input(0)) && value_uses(node.input(0)) == 1;
+    if (role == Role::clamps && !folds) role = Role::other;
     for (const std::string& name : node.outputs) {
       if (!region_->results.contains(name)) continue;
       const std::size_t output = member(name, "output", node);
       members_[output].sites.push_back({.tensor = name});
+      members_[output].fixed = dictated(node);
+      members_[output].exclusive = !members_[output].fixed;
       if (role == Role::joins) join(node, inputs, output);
       if (role == Role::moves_values || role == Role::interpolates || role == Role::clamps)
         pass_on(node, inputs.at(0), output);
@@ -111,15 +133,14 @@ class Groups {
     if (!clamp) output.taken_from = from;
     output.bounds = clamp.value_or(input.bounds);
     output.has_clamp = clamp || input.has_clamp;
-    output.exclusive = input.exclusive && value_uses(input.name) == 1 && node.outputs.size() == 1 &&
+    output.exclusive = input.exclusive && !index_->constant(input.name) && value_uses(input.name) == 1 && node.outputs.size() == 1 &&
                        role_of(node) != Role::interpolates;
   }
 
   void join(const Node& node, std::span<const std::size_t> inputs, std::size_t to) {
     Interval bounds = inputs.size() == node.inputs.size() ? members_[inputs[0]].bounds : Interval{};
     for (const std::size_t from : inputs) {
-      bounds = {.low = std::min(bounds.low, members_[from].bounds.low),
-                .high = std::max(bounds.high, members_[from].bounds.high)};
+      bounds = bounds.joined(members_[from].bounds);
     }
     members_[to].bounds = bounds;
     for (const std::size_t from : inputs) {
@@ -136,14 +157,17 @@ class Groups {
 
   const GraphIndex* index_;
   const IntegerRegion* region_;
+  Format format_;
+  const TargetTraits* target_;
   std::vector<Member> members_;
   std::unordered_map<std::string, std::size_t> positions_;
 };
 
 }  // namespace
 
-std::vector<Quantizer> share_scales(const GraphIndex& index, const IntegerRegion& region, const Format& format) {
-  return Groups(index, region).quantizers(format);
+std::vector<Quantizer> share_scales(const GraphIndex& index, const IntegerRegion& region, const Format& format,
+                                    const TargetTraits& target) {
+  return Groups(index, region, format, target).quantizers();
 }
 
 }  // namespace onnxquant

@@ -11,6 +11,8 @@
 #include "runtime/observer.h"
 #include "runtime/values.h"
 #include "support/error.h"
+#include "support/scratch_file.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -40,7 +42,7 @@ Ort::SessionOptions configure(const SessionOptions& options) {
   configured.SetIntraOpNumThreads(static_cast<int>(options.threads));
   configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
-  if (!options.executed_graph.empty()) configured.SetOptimizedModelFilePath(options.executed_graph.c_str());
+
   if (options.provider == Provider::cuda) {
     OrtCUDAProviderOptions cuda;
     cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // Timing each algorithm would not repeat.
@@ -48,6 +50,37 @@ Ort::SessionOptions configure(const SessionOptions& options) {
   }
   return configured;
 }
+
+// The runtime shows its graph only by saving it. The weights of that copy go nowhere.
+class ExecutedGraph {
+ public:
+  explicit ExecutedGraph(Ort::SessionOptions& options) {
+    options.SetOptimizedModelFilePath(graph_.path().c_str());
+    options.AddConfigEntry("session.save_model_format", "ONNX");
+    options.AddConfigEntry("session.optimized_model_external_initializers_file_name",
+                           weights_.path().filename().c_str());
+  }
+
+  [[nodiscard]] std::vector<std::string> op_types() const {
+    onnx::ModelProto proto;
+    if (!proto.ParseFromString(read_file(graph_.path()).text()))
+      fail("ONNX Runtime saved a graph that cannot be read.");
+    std::vector<std::string> types;
+    add_op_types(proto.graph(), types);
+    return types;
+  }
+
+ private:
+  static void add_op_types(const onnx::GraphProto& graph, std::vector<std::string>& types) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      for (const onnx::AttributeProto& attribute : node.attribute()) add_op_types(attribute.g(), types);
+      types.push_back(node.op_type());
+    }
+  }
+
+  ScratchFile graph_{ScratchFile::Content::kept};
+  ScratchFile weights_{ScratchFile::Content::discarded};
+};
 
 }  // namespace
 
@@ -58,6 +91,7 @@ struct Session::State {
   std::vector<Tensor> weights;
   std::vector<Ort::Value> weight_views;
   std::vector<std::string> outputs;
+  std::vector<std::string> executed_op_types;
   Ort::Session session{nullptr};
 
   // The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
@@ -95,13 +129,18 @@ Session::Session(const Model& model, SessionOptions options) {
       configured.Add(state_->observer->domain());
       bytes = state_->share_weights(with_observers(model, options.observed), configured);
     }
+    std::optional<ExecutedGraph> executed;
+    if (options.lists_kernels) executed.emplace(configured);
     state_->session = Ort::Session(state_->environment, bytes.data(), bytes.size(), configured);
+    if (executed) state_->executed_op_types = executed->op_types();
   } catch (const Ort::Exception& error) {
     fail("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error));
   }
 }
 
 Session::~Session() = default;
+
+const std::vector<std::string>& Session::executed_op_types() const { return state_->executed_op_types; }
 
 std::vector<Tensor> Session::run(const Feed& feed) const {
   try {

@@ -23,8 +23,8 @@ struct SessionOptions {
   /// Names of float32 tensors, in subgraphs too. None of them is kept longer than the model needs it.
   std::vector<std::string> observed;
   Observer observer;
-  /// Where given, the graph that the runtime really executes is written there.
-  std::filesystem::path executed_graph;
+  /// Makes `executed_op_types` known.
+  bool lists_kernels = false;
 };
 
 /// A model in ONNX Runtime. It shares the model's weights instead of serializing them.
@@ -40,6 +40,9 @@ class Session {
   /// One tensor for each output of the model. A sequence or a map gives its values as one flat vector.
   /// Several threads may run at once.
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed) const;
+
+  /// The operator of each node that the runtime really executes, after its own fusions.
+  [[nodiscard]] const std::vector<std::string>& executed_op_types() const;
 
  private:
   struct State;

@@ -35,7 +35,7 @@ TensorStatistics read_tensor(const Json& json) {
   for (const Json& page : json.at("pages")) {
     const Json& counts = page.at("counts");
     if (counts.size() != Histogram::page_bins) fail("a page has {} counts.", counts.size());
-    std::transform(counts.begin(), counts.end(), pages[page.at("page").get<std::uint32_t>()].begin(), count_in);
+    std::ranges::transform(counts, pages[page.at("page").get<std::uint32_t>()].begin(), count_in);
   }
   TensorStatistics seen{.count = count_in(json.at("count")),
                         .extent = {.non_finite = count_in(json.at("non_finite"))},

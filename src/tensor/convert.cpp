@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "support/error.h"
 #include "tensor/small_float.h"
@@ -20,8 +21,8 @@ std::uint64_t code_at(std::span<const std::byte> bytes, unsigned bits, std::size
   return bits >= 8 ? code : code >> (index * bits % 8) & ((1U << bits) - 1);
 }
 
-template <typename Value, typename Encode>
-Tensor pack(ElementType type, Shape shape, std::span<const Value> values, const Encode& encode) {
+template <typename Values, typename Encode>
+Tensor pack(ElementType type, Shape shape, const Values& values, const Encode& encode) {
   const unsigned bits = traits(type).bits;
   std::vector<std::byte> bytes(byte_count(type, values.size()));
   for (std::size_t index = 0; index < values.size(); ++index) {
@@ -137,6 +138,16 @@ Tensor convert(const Tensor& tensor, ElementType type) {
   // Doubles would round the largest integers.
   if (holds_integers(from) && holds_integers(type)) return from_integers(type, tensor.shape(), to_integers(tensor));
   return from_doubles(type, tensor.shape(), values);
+}
+
+Tensor transposed(const Tensor& matrix) {
+  const Shape shape{matrix.shape().at(1), matrix.shape().at(0)};
+  const auto rows = static_cast<std::size_t>(shape[1]);
+  const auto columns = static_cast<std::size_t>(shape[0]);
+  const unsigned bits = traits(matrix.type()).bits;
+  return pack(matrix.type(), shape, std::views::iota(std::size_t{0}, matrix.size()), [&](std::size_t at) {
+    return code_at(matrix.data().bytes(), bits, (at % rows * columns) + (at / rows));
+  });
 }
 
 bool all_finite(const Tensor& tensor) {

@@ -24,6 +24,12 @@ Tensor from_integers(ElementType type, Shape shape, std::span<const std::int64_t
 /// `tensor` as `type`. Floats may round; a value that would overflow, or lose its fraction, is an error.
 Tensor convert(const Tensor& tensor, ElementType type);
 
+/// For a float32 tensor. Rounds to the nearest value, and beyond float16's range to infinity.
+Tensor to_float16(const Tensor& tensor);
+
+/// For a matrix of numbers.
+Tensor transposed(const Tensor& matrix);
+
 /// Whether a float32 tensor holds neither NaN nor infinity.
 bool all_finite(const Tensor& tensor);
 

@@ -12,7 +12,6 @@
 #include "graph/index.h"
 #include "graph/load.h"
 #include "graph/proto.h"
-#include "helpers/files.h"
 #include "passes/prepare.h"
 #include "pipeline/settings.h"
 #include "runtime/session.h"
@@ -115,9 +114,7 @@ std::vector<std::string> op_types(const Model& model) {
 }
 
 std::vector<std::string> executed_op_types(const Model& model) {
-  const Folder folder;
-  const Session session(model, {.executed_graph = folder / "executed.onnx"});
-  return op_types(load_model(folder / "executed.onnx").model);
+  return Session(model, {.lists_kernels = true}).executed_op_types();
 }
 
 const Node& find_node(const Model& model, const std::string& name) {
@@ -144,7 +141,9 @@ Outcome quantized(const Model& model, const Options& options, std::vector<Feed> 
   Outcome outcome = run_stages(model, settle(job, /*has_reader=*/true, log), &reader, log);
   outcome.result.warnings = log.warnings();
   if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
-  if (signature(outcome.model) != signature(model)) throw std::logic_error("the inputs or outputs changed");
+  const bool changes_ports = options.integer_io || options.keep_io_types == false;
+  if (!changes_ports && signature(outcome.model) != signature(model))
+    throw std::logic_error("the inputs or outputs changed");
   return outcome;
 }
 

@@ -15,7 +15,7 @@ using Law = std::function<double(Random&)>;
 
 double normal(Random& random) { return random.normal(); }
 double exponential(Random& random) { return -std::log(1 - random.uniform()); }
-double laplace(Random& random) { return exponential(random) - exponential(random); }
+double laplace(Random& random) { return random.below(2) == 0 ? exponential(random) : -exponential(random); }
 double heavy_tailed(Random& random) { return std::exp(random.normal()); }
 
 std::vector<float> draw(const Law& law, std::size_t count, std::uint64_t seed = 0) {

@@ -38,7 +38,7 @@ TEST(Kernels, AgreeWithAPlainLoopAtEveryLength) {
     Histogram::Pages pages;
     std::uint64_t zeros = 0;
     for (const float value : values) {
-      const std::uint32_t bits = std::bit_cast<std::uint32_t>(value);
+      const auto bits = std::bit_cast<std::uint32_t>(value);
       if (!std::isfinite(value)) {
         ++extent.non_finite;
         continue;

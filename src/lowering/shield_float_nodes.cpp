@@ -1,11 +1,10 @@
-// Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose and Gemm
+// Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and a dilated pool
 // After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
-// A Sum of one input is an identity that the runtime does not remove.
+// ONNX Runtime would quantize the weight by itself, to full-range int8, and give the pool a kernel that has no
+// dilations. A Sum of one input is an identity that it does not remove.
 
-#include <algorithm>
-
+#include "lowering/lowering.h"
 #include "ops/roles.h"
-#include "quant/emit.h"
 
 namespace onnxquant {
 namespace {
@@ -28,13 +27,15 @@ bool precedes_quantize(const GraphIndex& index, const Node& node) {
 const Node* match_exposed(const Editor& editor, const Node& node) {
   const bool has_float_weight =
       role_of(node) == Role::weighted && !node.is("MatMul") && editor.float_constant(node.input(1));
-  return has_float_weight && follows_dequantize(editor, node) && precedes_quantize(editor, node) ? &node : nullptr;
+  const bool is_dilated_pool = node.is("AveragePool") && !node.integers("dilations").empty();
+  return (has_float_weight || is_dilated_pool) && follows_dequantize(editor, node) && precedes_quantize(editor, node)
+             ? &node
+             : nullptr;
 }
 
 void shield(Editor& editor, const Node& node) {
-  const std::string copy = editor.fresh_name(node.name + "_stays_float");
-  editor.insert_before(node, {.op_type = "Sum", .inputs = {node.input(0)}, .outputs = {copy}});
-  editor.set_input(node, 0, copy);
+  editor.set_input(
+      node, 0, editor.compute_before(node, {.op_type = "Sum", .inputs = {node.input(0)}}, node.name + "_stays_float"));
 }
 
 }  // namespace

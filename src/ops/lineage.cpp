@@ -1,0 +1,123 @@
+#include "ops/lineage.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "ops/roles.h"
+
+namespace onnxquant {
+namespace {
+
+using Names = std::unordered_set<std::string>;
+
+// A larger weight is learned, whatever it is applied to.
+constexpr std::size_t largest_formula = 1024;
+
+bool is_any(const Node& node, std::initializer_list<std::string_view> op_types) {
+  return node.is_standard() && std::ranges::find(op_types, node.op_type) != op_types.end();
+}
+
+bool is_steered_by(const Node& node, std::size_t input) {
+  if (node.is("Cast")) {
+    const auto to = static_cast<ElementType>(node.integer("to", 0));
+    return is_integer(to) && traits(to).bits >= 32;
+  }
+  if (is_any(node, {"Resize", "GridSample"})) return input > 0;
+  return is_any(node, {"Ceil", "Cos", "Floor", "Mod", "OneHot", "Range", "Round", "Sin", "Tan"});
+}
+
+bool hands_errors_on(const Node& node) {
+  const Role role = role_of(node);
+  return role == Role::moves_values || role == Role::joins || role == Role::clamps ||
+         is_any(node, {"Abs", "Add", "Cast", "CumSum", "Div", "Einsum", "Max", "Min", "Mul", "Neg", "Sub", "Where"});
+}
+
+Names find_steering(const GraphIndex& index, std::span<const Node* const> nodes) {
+  Names steering;
+  for (const Node* node : nodes | std::views::reverse) {
+    const bool multiplies_data = node->is("MatMul") && !weight_layout(index, *node);
+    const bool passes =
+        (hands_errors_on(*node) || multiplies_data) &&
+        std::ranges::any_of(node->outputs, [&](const std::string& name) { return steering.contains(name); });
+    for (std::size_t input = 0; input < node->inputs.size(); ++input) {
+      if (passes || is_steered_by(*node, input)) steering.insert(node->inputs[input]);
+    }
+  }
+  return steering;
+}
+
+// In rising order: a result has the highest origin of its operands.
+enum class Origin { constants, shapes, inputs, learned };
+
+class Origins {
+ public:
+  Origins(const GraphIndex& index, const Names& steering) : index_(&index), steering_(&steering) {}
+
+  Origin add(const Node& node) {
+    const Origin origin = origin_of(node);
+    for (const std::string& name : node.outputs) origins_[name] = origin;
+    if (node.is("TopK")) origins_[node.output(1)] = std::min(origin, Origin::inputs);
+    return origin;
+  }
+
+ private:
+  [[nodiscard]] Origin origin_of(const std::string& name) const {
+    if (name.empty() || index_->constant(name)) return Origin::constants;
+    if (const auto found = origins_.find(name); found != origins_.end()) return found->second;
+    // What a loop feeds its body may be anything.
+    return index_->graph_of(name) == &index_->model().graph ? Origin::inputs : Origin::learned;
+  }
+
+  [[nodiscard]] Origin origin_of(const Node& node) const {
+    if (role_of(node) == Role::reads_shape) return Origin::shapes;
+    if (node.has_body() || !node.is_standard() || role_of(node) == Role::recurrent || node.is("DequantizeLinear"))
+      return Origin::learned;
+    Origin origin = role_of(node) == Role::draws_random ? Origin::inputs : Origin::constants;
+    for (const std::string& name : node.inputs) origin = std::max(origin, origin_of(name));
+
+    if (is_any(node, {"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero"})) return std::min(origin, Origin::inputs);
+    // A sine is bounded, and a filled tensor is as good as a constant.
+    if (origin == Origin::shapes && is_any(node, {"Cos", "Sin", "ConstantOfShape"})) return Origin::inputs;
+    const auto layout = weight_layout(*index_, node);
+    if (layout && steering_->contains(node.output(0)) && !node.is("Conv")) return origin;
+    const auto is_large = [&](const std::string& name) {
+      return index_->float_constant(name) && index_->constant(name)->size() >= largest_formula;
+    };
+    if (layout)
+      return origin == Origin::shapes && layout->activation && !is_large(node.input(layout->weight)) ? origin
+                                                                                                     : Origin::learned;
+    // A parameter that is only cut or spread to a size, such as a class token, is still a parameter.
+    const bool spreads_constant = role_of(node) == Role::moves_values && origin_of(node.input(0)) == Origin::constants;
+    if (origin == Origin::shapes && spreads_constant && !steering_->contains(node.output(0)) &&
+        index_->float_constant(node.input(0)))
+      return Origin::inputs;
+    return origin;
+  }
+
+  const GraphIndex* index_;
+  const Names* steering_;
+  std::unordered_map<std::string, Origin> origins_;
+};
+
+}  // namespace
+
+Names find_exact_tensors(const GraphIndex& index) {
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  const Names steering = find_steering(index, nodes);
+  Origins origins(index, steering);
+  Names exact;
+  for (const ValueInfo& input : index.model().graph.inputs) {
+    if (steering.contains(input.name)) exact.insert(input.name);
+  }
+  for (const Node* node : nodes) {
+    const Origin origin = origins.add(*node);
+    for (const std::string& name : node->outputs) {
+      if (origin == Origin::shapes || (origin != Origin::learned && steering.contains(name))) exact.insert(name);
+    }
+  }
+  exact.erase("");
+  return exact;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+
+#include "graph/index.h"
+
+namespace onnxquant {
+
+/// The float tensors that hold sizes, indices or positions. Rounding one changes a shape, picks another element or
+/// turns a phase, however small the error is against its range.
+///
+/// They are those computed from shapes alone, and those that steer a rounding, a size or a sine and owe nothing to
+/// learned weights.
+std::unordered_set<std::string> find_exact_tensors(const GraphIndex& index);
+
+}  // namespace onnxquant

@@ -18,8 +18,8 @@ Usage: quantize -m MODEL [options]
 Examples:
   quantize -m model.onnx --data calib.npz
       8 bits, calibrated on your samples; writes model_qdq.onnx
-  quantize -m model.onnx --data calib.npz --per-channel --weight-type int8 --reduce-range
-      the fastest setting for ONNX Runtime on x86
+  quantize -m model.onnx --data calib.npz --target cpu
+      the fastest form for ONNX Runtime on a processor
   quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
       for CI: fails unless each output is 25 dB above its error
   quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128

@@ -37,7 +37,22 @@ BeforeAfter<double> time_both(const Session& reference, const Session& quantized
   return best;
 }
 
-std::size_t count_integer_kernels(const Session& session) {
+// Listing needs a scratch file, and a limit on those is no fault of the model.
+Session open_listed(const Model& model, SessionOptions options, Log& log) {
+  std::string cause;
+  try {
+    return Session(model,
+                   {.threads = options.threads, .optimize = options.optimize, .lists_kernels = options.optimize});
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  Session session(model, std::move(options));
+  log.warn("Which nodes run in integers is not known, since the runtime could not save its graph: {}", cause);
+  return session;
+}
+
+std::optional<std::size_t> count_integer_kernels(const Session& session) {
+  if (session.executed_op_types().empty()) return std::nullopt;
   static const std::set<std::string_view> kernels{"ConvInteger",   "DynamicQuantizeLSTM",  "DynamicQuantizeMatMul",
                                                   "MatMulInteger", "MatMulIntegerToFloat", "MatMulNBits",
                                                   "QGemm",         "QLinearConv",          "QLinearConvTranspose",
@@ -52,9 +67,8 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
                     const VerificationOptions& options, Log& log) {
   const auto [threads, timing_threads, as_written] = options;
   const Session expected = with_context(before, [&] { return Session(reference, {.threads = timing_threads}); });
-  const Session actual = with_context(after, [&] {
-    return Session(quantized, {.threads = timing_threads, .optimize = !as_written, .lists_kernels = !as_written});
-  });
+  const Session actual = with_context(
+      after, [&] { return open_listed(quantized, {.threads = timing_threads, .optimize = !as_written}, log); });
 
   Feed first_feed;
   std::vector<std::vector<Difference>> differences(samples.indices.size());

@@ -39,7 +39,8 @@ class DimSizes {
     const std::vector<std::string> names(names_.begin(), names_.end());
     for (const auto& [name, size] : given_) {
       const auto mentions = [&](const std::string& known) {
-        return std::ranges::count(split(known, '+'), name) > 0 || known == name;
+        const std::vector<std::string> terms = split(known, '+');
+        return known == name || std::ranges::find(terms, name) != terms.end();
       };
       if (std::ranges::none_of(names, mentions))
         log.warn("--dim {}: no input has that dimension; they have {}.", name, quoted_list(names));

@@ -33,7 +33,9 @@ class Sidecars {
       fail("it needs {} bytes from offset {} of '{}', which has only {}. Copy that file again.", place.length,
            place.offset, path.string(), file.size());
     }
-    return file.slice(place.offset, place.length);
+    // A weight that a pass replaces leaves memory at once, although its neighbours keep the file mapped.
+    const auto bytes = file.bytes().subspan(place.offset, place.length);
+    return {std::shared_ptr<const void>(nullptr, [file, bytes](const void*) { release_pages(bytes); }), bytes};
   }
 
   [[nodiscard]] const std::map<fs::path, Buffer>& files() const { return files_; }

@@ -126,6 +126,14 @@ std::vector<const Node*> all_nodes(const Graph& graph) {
   return nodes;
 }
 
+std::uint64_t weight_bytes(const Model& model) {
+  std::uint64_t bytes = 0;
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Initializer& initializer : graph.initializers) bytes += initializer.tensor.data().size();
+  });
+  return bytes;
+}
+
 std::vector<ValueInfo> fed_inputs(const Graph& graph) {
   std::unordered_set<std::string_view> stored;
   for (const Initializer& initializer : graph.initializers) stored.insert(initializer.name);

@@ -136,6 +136,9 @@ void for_each_graph(const Graph& graph, const std::function<void(const Graph&)>&
 /// The nodes of `graph` and of its subgraphs, in the order in which they finish: a body before its owner.
 std::vector<const Node*> all_nodes(const Graph& graph);
 
+/// The size of all initializers.
+std::uint64_t weight_bytes(const Model& model);
+
 /// The inputs that a caller must feed: those that are not initializers.
 std::vector<ValueInfo> fed_inputs(const Graph& graph);
 

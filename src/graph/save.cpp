@@ -63,13 +63,7 @@ class SidecarLayout {
 
 }  // namespace
 
-bool needs_sidecar(const Model& model) {
-  std::uint64_t bytes = 0;
-  for_each_graph(model.graph, [&](const Graph& graph) {
-    for (const Initializer& initializer : graph.initializers) bytes += initializer.tensor.data().size();
-  });
-  return bytes > max_inline_bytes;
-}
+bool needs_sidecar(const Model& model) { return weight_bytes(model) > max_inline_bytes; }
 
 std::string serialize(const Model& model) { return to_bytes(to_proto(model)); }
 

@@ -13,6 +13,8 @@ namespace onnxquant {
 
 void shield_float_nodes(Editor& editor);
 void shield_float8(Editor& editor);
+void keep_products_fusable(Editor& editor);
+void pad_input_channels(Editor& editor);
 void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
 

@@ -25,6 +25,7 @@ bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
 bool fold_constants(Editor& editor, Log& log);
 bool inline_constant_if(Editor& editor);
 bool drop_identities(Editor& editor);
+bool fix_range_limits(Editor& editor);
 bool fold_pad(Editor& editor);
 bool fold_gemm_scales(Editor& editor);
 bool fuse_matmul_add(Editor& editor);

@@ -16,6 +16,7 @@ struct Pass {
 constexpr auto rewrites = std::to_array<Pass>({
     {"inline_constant_if", inline_constant_if},
     {"drop_identities", drop_identities},
+    {"fix_range_limits", fix_range_limits},
     {"fold_pad", fold_pad},
     {"fuse_matmul_add", fuse_matmul_add},
     {"fold_gemm_scales", fold_gemm_scales},

@@ -148,6 +148,7 @@ Recipe make_recipe(const Options& options) {
       .method = {.method = *options.method, .percentile = options.percentile.value_or(RangeMethod{}.percentile)},
       .finish = {.dynamic = precision == Precision::dynamic,
                  .integer_io = options.integer_io,
+                 .pad_channels = options.target == Target::cpu,
                  .shields = options.target != Target::tensorrt,
                  .gemm_float8 = options.index_transpose}};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {

@@ -1,5 +1,9 @@
 #include "pipeline/settings.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "passes/override_inputs.h"
 #include "pipeline/option_table.h"
 #include "pipeline/option_values.h"
 #include "pipeline/recipe.h"
@@ -31,6 +35,12 @@ void check_contradictions(const Job& job, bool has_reader) {
   refuse_together(!job.dim.empty(), "--dim", has_data, "--data", "it describes random inputs");
   refuse_together(lower_case(job.task) == "random", "--task random", has_data, "--data", "the data would not be used");
   refuse_together(has_reader, "A sample reader", !job.data.empty(), "--data", "both bring the samples");
+  const auto has_other_batch = [&](const std::string& text) {
+    const Shape shape = parse_shape_override(text).shape;
+    return !shape.empty() && std::cmp_not_equal(shape.front(), job.batch_size.value_or(0));
+  };
+  refuse_together(job.batch_size.has_value(), "--batch-size", std::ranges::any_of(job.input_shape, has_other_batch),
+                  "this --input-shape", "their first sizes differ");
   refuse_together(job.percentile.has_value(), "--percentile", job.method && job.method != Method::percentile,
                   fmt::format("--method {}", name_of(job.method.value_or(Method::minmax))), "that method has none");
   refuse_together(job.external_data == true, "--external-data", is_standard_stream(job.output) || is_stream(job.output),

@@ -79,11 +79,13 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   {
     Editor editor(model);
     split_blocked_gemms(editor);
+    if (finish.pad_channels) pad_input_channels(editor);
     if (finish.dynamic) quantize_inputs_at_run_time(editor);
     if (finish.gemm_float8) use_gemm_float8(editor, *finish.gemm_float8);
     if (finish.shields) {
       shield_float_nodes(editor);
       shield_float8(editor);
+      keep_products_fusable(editor);
     }
   }
   if (finish.integer_io) emission.integer_ports = use_integer_ports(model);

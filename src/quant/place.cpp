@@ -33,6 +33,8 @@ Quantizer weight_quantizer(const GraphIndex& index, const Chosen& chosen, const 
     quantizer.axis = layout.inner_axis;
     quantizer.block_size = rules.block_size;
   } else if (rules.per_channel || rules.block_size > 0) {
+    // Stems and depthwise filters are small, and 4 bits would ruin them.
+    if (rules.block_size > 0) quantizer.format = rules.table;
     // A kernel needs one scale for each of its outputs, and with groups no axis of a ConvTranspose has them.
     const bool is_grouped = node->is("ConvTranspose") && node->integer("group", 1) > 1;
     if (!is_grouped || needs == Needs::nothing_helps) quantizer.axis = layout.channel_axis;

@@ -55,6 +55,7 @@ struct Placement {
 struct Finish {
   bool dynamic = false;
   bool integer_io = false;
+  bool pad_channels = false;
   /// Whether patterns that ONNX Runtime would wrongly fuse are hidden from it.
   bool shields = true;
   /// Where GemmFloat8 is wanted: which of its operands are transposed.

@@ -94,7 +94,10 @@ Quantizer read_quantizer(const Json& json) {
 }
 
 Json finish_json(const Finish& finish) {
-  Json json{{"dynamic", finish.dynamic}, {"integer_io", finish.integer_io}, {"shields", finish.shields}};
+  Json json{{"dynamic", finish.dynamic},
+            {"integer_io", finish.integer_io},
+            {"pad_channels", finish.pad_channels},
+            {"shields", finish.shields}};
   if (finish.gemm_float8) json["gemm_float8"] = *finish.gemm_float8;
   if (const auto& half = finish.float16) {
     json["float16"] = {
@@ -104,9 +107,10 @@ Json finish_json(const Finish& finish) {
 }
 
 Finish read_finish(const Json& json) {
-  require_known_keys(json, {"dynamic", "integer_io", "shields", "gemm_float8", "float16"});
+  require_known_keys(json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16"});
   Finish finish{.dynamic = json.value("dynamic", false),
                 .integer_io = json.value("integer_io", false),
+                .pad_channels = json.value("pad_channels", false),
                 .shields = json.value("shields", true)};
   if (json.contains("gemm_float8")) finish.gemm_float8 = integer_in(json.at("gemm_float8"), 0);
   if (json.contains("float16")) {

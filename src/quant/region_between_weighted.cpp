@@ -10,13 +10,6 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-std::vector<std::size_t> integer_inputs(const Node& node) {
-  const bool all = role_of(node) == Role::other || role_of(node) == Role::joins;
-  std::vector<std::size_t> inputs(all ? node.inputs.size() : 1);
-  std::iota(inputs.begin(), inputs.end(), 0);
-  return inputs;
-}
-
 class RegionFinder {
  public:
   RegionFinder(const GraphIndex& index, const Choice& choice, const TargetTraits& target, const PlacementRules& rules)
@@ -79,6 +72,18 @@ class RegionFinder {
            std::ranges::all_of(node.inputs, can_be_integer) && !rules_->filter.refusal(node);
   }
 
+  // In x * HardSigmoid(x), the runtime turns x into floats anyway. Multiplying those spares the gate a rounding.
+  [[nodiscard]] std::vector<std::size_t> integer_inputs(const Node& node, const Names& integers) const {
+    for (std::size_t input = 0; node.is("Mul") && input < 2; ++input) {
+      const Node* gate = index_->producer(node.input(1 - input));
+      if (gate && gate->input(0) == node.input(input) && !integers.contains(node.input(1 - input))) return {input};
+    }
+    const bool all = role_of(node) == Role::other || role_of(node) == Role::joins;
+    std::vector<std::size_t> inputs(all ? node.inputs.size() : 1);
+    std::iota(inputs.begin(), inputs.end(), 0);
+    return inputs;
+  }
+
   // A node that can write floats writes integers where all its readers would round them anyway.
   void find_lossless_results() {
     const auto reads_values = [](const Use& use) { return role_of(*use.node) != Role::reads_shape; };
@@ -110,7 +115,7 @@ class RegionFinder {
         region.members.push_back({.node = node, .inputs = {0}});
         if (writes_integers && fits(output) && !has_own_quantizer) region.results.insert(output);
       } else if (allowed(*node) && can_carry(*node, region.results)) {
-        region.members.push_back({.node = node, .inputs = integer_inputs(*node)});
+        region.members.push_back({.node = node, .inputs = integer_inputs(*node, region.results)});
         region.results.insert(node->outputs.begin(), node->outputs.end());
       }
     }

@@ -133,8 +133,8 @@ class Groups {
     if (!clamp) output.taken_from = from;
     output.bounds = clamp.value_or(input.bounds);
     output.has_clamp = clamp || input.has_clamp;
-    output.exclusive = input.exclusive && !index_->constant(input.name) && value_uses(input.name) == 1 && node.outputs.size() == 1 &&
-                       role_of(node) != Role::interpolates;
+    output.exclusive = input.exclusive && !index_->constant(input.name) && value_uses(input.name) == 1 &&
+                       node.outputs.size() == 1 && role_of(node) != Role::interpolates;
   }
 
   void join(const Node& node, std::span<const std::size_t> inputs, std::size_t to) {

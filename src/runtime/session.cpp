@@ -43,6 +43,9 @@ Ort::SessionOptions configure(const SessionOptions& options) {
   configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
 
+  // The optimizer cannot read borrowed weights, and packing would copy them.
+  if (options.borrows_weights)
+    configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
   if (options.provider == Provider::cuda) {
     OrtCUDAProviderOptions cuda;
     cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // Timing each algorithm would not repeat.
@@ -95,7 +98,7 @@ struct Session::State {
   Ort::Session session{nullptr};
 
   // The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
-  std::string share_weights(const Model& model, Ort::SessionOptions& options) {
+  std::string share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed) {
     std::unordered_set<std::string> shareable;
     for (const Initializer& stored : model.graph.initializers) shareable.insert(stored.name);
     for (const ValueInfo& input : model.graph.inputs) shareable.erase(input.name);
@@ -109,7 +112,9 @@ struct Session::State {
     };
     std::string bytes;
     if (!to_proto(model, share).SerializeToString(&bytes)) fail("the model's subgraphs hold over 2 GiB of weights.");
-    if (!names.empty()) options.AddExternalInitializers(names, weight_views);
+    for (std::size_t at = 0; borrowed && at < names.size(); ++at)
+      options.AddInitializer(names[at].c_str(), weight_views[at]);
+    if (!borrowed && !names.empty()) options.AddExternalInitializers(names, weight_views);
     return bytes;
   }
 };
@@ -121,13 +126,14 @@ Session::Session(const Model& model, SessionOptions options) {
     for (const ValueInfo& output : model.graph.outputs) state_->outputs.push_back(output.name);
 
     Ort::SessionOptions configured = configure(options);
+
     std::string bytes;
     if (options.observed.empty()) {
-      bytes = state_->share_weights(model, configured);
+      bytes = state_->share_weights(model, configured, options.borrows_weights);
     } else {
       state_->observer = std::make_unique<ObserverOperator>(std::move(options.observer));
       configured.Add(state_->observer->domain());
-      bytes = state_->share_weights(with_observers(model, options.observed), configured);
+      bytes = state_->share_weights(with_observers(model, options.observed), configured, options.borrows_weights);
     }
     std::optional<ExecutedGraph> executed;
     if (options.lists_kernels) executed.emplace(configured);
@@ -138,6 +144,7 @@ Session::Session(const Model& model, SessionOptions options) {
   }
 }
 
+Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 const std::vector<std::string>& Session::executed_op_types() const { return state_->executed_op_types; }

@@ -23,16 +23,18 @@ struct SessionOptions {
   /// Names of float32 tensors, in subgraphs too. None of them is kept longer than the model needs it.
   std::vector<std::string> observed;
   Observer observer;
+  /// The runtime reads the weights where they are instead of copying them, and so neither fuses nor packs.
+  bool borrows_weights = false;
   /// Makes `executed_op_types` known.
   bool lists_kernels = false;
 };
 
-/// A model in ONNX Runtime. It shares the model's weights instead of serializing them.
+/// A model in ONNX Runtime. It is handed the model's weights from memory, so their size has no limit.
 class Session {
  public:
   explicit Session(const Model& model, SessionOptions options = {});
   Session(const Session&) = delete;
-  Session(Session&&) = delete;
+  Session(Session&& other) noexcept;
   Session& operator=(const Session&) = delete;
   Session& operator=(Session&&) = delete;
   ~Session();

@@ -9,6 +9,7 @@ namespace onnxquant {
 
 Statistics calibrate(const Model& model, const std::vector<std::string>& tensors, const Samples& samples,
                      const CalibrationOptions& options, Log& log) {
+  constexpr std::uint64_t large_model_bytes = std::uint64_t{1} << 30U;
   struct Accumulator {
     std::mutex mutex;
     TensorStatistics seen;
@@ -22,7 +23,12 @@ Statistics calibrate(const Model& model, const std::vector<std::string>& tensors
 
   // The runtime's own threads would change the last bits of its sums, so samples run side by side instead.
   const Session session = with_context("the float model", [&] {
-    return Session(model, {.threads = 1, .provider = options.provider, .observed = tensors, .observer = observe});
+    return Session(model,
+                   {.threads = 1,
+                    .provider = options.provider,
+                    .observed = tensors,
+                    .observer = observe,
+                    .borrows_weights = options.provider == Provider::cpu && weight_bytes(model) > large_model_bytes});
   });
   for_each_sample(samples, options.threads, "Calibrating", log, [&](std::size_t, const Feed& feed) {
     with_context("the float model", [&] { std::ignore = session.run(feed); });

@@ -21,6 +21,12 @@ TEST(Closeness, IsTheRatioOfSignalToNoise) {
   EXPECT_EQ(decibels({0, 1}, {0, 1}), sqnr_limit_db);
 }
 
+TEST(Closeness, AMaskIsNoSignal) {
+  EXPECT_DOUBLE_EQ(decibels({6, 8, -1e9F}, {6, 9, -1.1e9F}), 20);
+  EXPECT_LT(decibels({6, 8, -1e9F}, {6, 8, 0}), -100);
+  EXPECT_DOUBLE_EQ(decibels({-6e4F, -8e4F}, {-6e4F, -9e4F}), 20);
+}
+
 TEST(Closeness, ANewInfinityOrAnotherShapeIsTheWorstResult) {
   EXPECT_EQ(decibels({1, 2}, {1, infinity}), -sqnr_limit_db);
   EXPECT_EQ(decibels({1, 2}, {1}), -sqnr_limit_db);

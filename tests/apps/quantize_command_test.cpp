@@ -45,6 +45,8 @@ TEST_F(Command, TheReportAgreesWithWhatWasWritten) {
   EXPECT_THAT(finished.out, HasSubstr(fmt::format("QDQ nodes inserted: {}\n", count)));
   EXPECT_EQ(report["qdq_nodes"], count);
   EXPECT_EQ(report["samples"], 4);
+  EXPECT_EQ(report["integer_nodes"], 1);
+  EXPECT_THAT(finished.out, HasSubstr("runs in integers: 1\n"));
   EXPECT_EQ(report["options"]["weight_type"], "uint8");
   EXPECT_EQ(report["size_bytes"]["before"], folder.read("m.onnx").size());
   EXPECT_EQ(report["size_bytes"]["after"], folder.read("m_qdq.onnx").size());
@@ -90,6 +92,15 @@ TEST_F(Command, ChecksOnEvalDataWhereItIsGiven) {
   EXPECT_THAT(finished.err, AllOf(HasSubstr("Output 'y' is only"), HasSubstr("--per-channel")));
 }
 
+TEST_F(Command, EveryFormIsVerified) {
+  for (const std::string flags :
+       {"--integer-io", "-p fp16 --no-keep-io-types", "-p fp8 --fp8-form gemm", "-p fp8 --target tensorrt"}) {
+    EXPECT_EQ(folder.quantize("-m m.onnx --samples 200 --min-sqnr 18 " + flags).status, 0) << flags;
+    EXPECT_EQ(folder.quantize("-m m.onnx --min-sqnr 100 " + flags).status, 3) << flags;
+  }
+  EXPECT_THAT(folder.files(), ElementsAre("m.onnx", "m_fp16.onnx", "m_qdq.onnx"));
+}
+
 TEST_F(Command, AFailedWriteLosesNothing) {
   folder.save("net.onnx", residual_net());
   folder.write("net_qdq.onnx", "earlier");
@@ -103,6 +114,7 @@ TEST_F(Command, AFailedWriteLosesNothing) {
 TEST_F(Command, AWrongCallSaysWhatIsWrongAndTouchesNothing) {
   folder.save("big.onnx", perceptron(), /*with_sidecar=*/true);
   std::filesystem::create_symlink("m.onnx", folder / "link.onnx");
+  folder.save_npz("samples/0.npz", random_feed(perceptron()));
   const std::vector<std::string> before = folder.files();
   for (const auto& [arguments, message] : std::map<std::string, std::string>{
            {"", "Missing option '-m' / '--model'"},
@@ -124,6 +136,8 @@ TEST_F(Command, AWrongCallSaysWhatIsWrongAndTouchesNothing) {
            {"-m m.onnx --report m_qdq.onnx", "is also --output"},
            {"-m m.onnx -o big.onnx --no-overwrite", "--no-overwrite"},
            {"-m m.onnx -o m.onnx/out.onnx", "not a folder"},
+           {"-m m.onnx --data samples --report samples/0.npz", "is also --data"},
+           {"-m m.onnx --batch-size 2 --input-shape 3x16", "cannot go with"},
            {"-m m.onnx -o .", "is a folder"},
        }) {
     const auto finished = folder.quantize(arguments);

@@ -14,6 +14,7 @@
 #include "graph/proto.h"
 #include "passes/prepare.h"
 #include "pipeline/settings.h"
+#include "quant/target.h"
 #include "runtime/session.h"
 #include "support/random.h"
 #include "tensor/convert.h"
@@ -145,6 +146,18 @@ Outcome quantized(const Model& model, const Options& options, std::vector<Feed> 
   if (!changes_ports && signature(outcome.model) != signature(model))
     throw std::logic_error("the inputs or outputs changed");
   return outcome;
+}
+
+Model close_after(const Model& model, const Options& options, double least_db) {
+  Model result = quantized(model, options).model;
+  // Fused, full-range int8 weights give other numbers on some processors.
+  const bool may_saturate = !target_violations(result, traits(Target::cpu)).empty();
+  for (const bool fused : {false, !may_saturate}) {
+    if (const double found = sqnr_db(model, result, random_feed(model), fused); found < least_db) {
+      throw std::logic_error(fmt::format("{:.1f} dB {}, and not {}", found, fused ? "fused" : "as written", least_db));
+    }
+  }
+  return result;
 }
 
 Dequantized dequantized_input(const Model& model, const std::string& node, std::size_t input) {

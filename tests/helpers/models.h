@@ -13,7 +13,7 @@ namespace onnxquant {
 using Weights = std::map<std::string, Shape>;
 
 /// A normalized model from a graph in ONNX's text syntax, with `weights` drawn from [-0.5, 0.5).
-/// A node that is not given a name as `[name] y = Op(x)` is called `y_Op`.
+/// A node that is not given a name as `[name] y = Op(x)` gets one from `normalize`.
 Model parse_model(const std::string& graph, const Weights& weights = {}, std::int64_t opset = 17);
 
 /// A whole model's text, as it is written.
@@ -42,6 +42,9 @@ std::string full_check(const Model& model);
 /// The outcome of the whole pipeline, with its warnings. Calibrates on `feeds`, or on 32 of `random_feed`.
 /// Throws unless the result is valid and has the inputs and outputs of `model`.
 Outcome quantized(const Model& model, const Options& options = {}, std::vector<Feed> feeds = {});
+
+/// The quantized model. Throws unless it keeps `least_db` on a new input, both as written and fused.
+Model close_after(const Model& model, const Options& options, double least_db);
 
 /// The stored codes, scale and zero point behind an input that a DequantizeLinear writes. Throws for other inputs.
 struct Dequantized {

@@ -160,6 +160,26 @@ TEST(FuseGelu, FusesOnlyWithTheRightConstants) {
   EXPECT_THAT(ops(0.4), SizeIs(5));
 }
 
+TEST(FuseHardSigmoid, FusesTheGateAloneAndInAHardSwish) {
+  const auto ops = [](std::string_view rest) {
+    return prepared_ops(fmt::format(
+        R"(g (float[64] u) => (float[64] y) <float zero = {{0.0}}, float three = {{3.0}}, float six = {{6.0}}> {{
+        x = Mul(u, six)  a = Add(x, three)  c = Clip(a, zero, six)  {} }})",
+        rest));
+  };
+  EXPECT_THAT(ops("y = Div(c, six)"), ElementsAre("Mul", "HardSigmoid"));
+  EXPECT_THAT(ops("m = Mul(x, c)  y = Div(m, six)"), ElementsAre("Mul", "HardSigmoid", "Mul"));
+  EXPECT_THAT(ops("y = Div(c, three)"), Not(Contains("HardSigmoid")));
+}
+
+TEST(FixRangeLimits, KeepsAFoldedLimitAScalar) {
+  Log log;
+  const Model model = prepare(parse_model(R"(g (int64 n) => (int64[?] y) <int64[1] first = {2}, int64 step = {1}> {
+      start = Neg(first)  y = Range(start, n, step) })"),
+                              {}, log);
+  EXPECT_EQ(run(model, {{"n", Tensor::scalar<std::int64_t>(1)}}).at(0), Tensor::vector<std::int64_t>({-2, -1, 0}));
+}
+
 TEST(Prepare, SkipsOptimizationWhenAsked) {
   Log log;
   EXPECT_EQ(op_types(prepare(perceptron(), {.optimization = false}, log)), op_types(perceptron()));

@@ -80,9 +80,12 @@ TEST_F(Config, AWrongValueNamesItsKey) {
 }
 
 TEST_F(Config, ContradictionsAreWrongCalls) {
-  for (const char* section : {R"({"min_sqnr": 20, "verify": false})", R"({"plan": "p", "load_calibration": "s"})",
-                              R"({"data": "d.npz", "dim": "n=3"})", R"({"method": "mse", "percentile": 99})",
-                              R"({"output": "-", "external_data": true})"}) {
+  for (const char* section :
+       {R"({"min_sqnr": 20, "verify": false})", R"({"plan": "p", "load_calibration": "s"})",
+        R"({"data": "d.npz", "dim": "n=3"})", R"({"method": "mse", "percentile": 99})",
+        R"({"output": "-", "external_data": true})", R"({"precision": "fp16", "weight_type": "int8"})",
+        R"({"block_size": 32})", R"({"precision": "fp8", "index_transpose": 1})",
+        R"({"precision": "dynamic", "integer_io": true})"}) {
     EXPECT_THAT(error(section), rejects_with("cannot go with")) << section;
   }
 }
@@ -91,7 +94,8 @@ TEST(Manual, NamesEveryFlag) {
   const Folder folder;
   const std::string manual = folder.read(project_file("docs/usage.md").string());
   for (const Option* option : all_options()) {
-    EXPECT_THAT(manual, testing::ContainsRegex(fmt::format("--(no-)?{}[^a-z-]", option->name)));
+    EXPECT_TRUE(testing::Matches(testing::ContainsRegex(fmt::format("--(no-)?{}[^a-z-]", option->name)))(manual))
+        << option->name;
   }
 }
 

@@ -34,7 +34,8 @@ class StoredFiles : public testing::Test {
 TEST_F(StoredFiles, StatisticsServeAnyMethodAndPrecision) {
   model_from("--save-calibration s.json --exclude-op-types Conv");
   for (const std::string flags :
-       {"--method entropy", "-p w8a16 --method mse --per-channel", "--symmetric --exclude-nodes inner"}) {
+       {"--method entropy", "-p w8a16 --method mse --per-channel", "--symmetric --exclude-nodes inner", "-p fp16",
+        "--target qnn", "--target tensorrt -p fp8"}) {
     EXPECT_TRUE(model_from("--load-calibration s.json " + flags) ==
                 model_from("--save-calibration again.json " + flags))
         << flags;
@@ -65,7 +66,10 @@ TEST_F(StoredFiles, AnotherModelsFilesAreRefused) {
 }
 
 TEST_F(StoredFiles, APlanGivesTheSameBytesAgain) {
-  for (const std::string flags : {"", "-p int16 --symmetric", "--per-channel --reduce-range --exclude-nodes inner"}) {
+  for (const std::string flags :
+       {"", "-p int16 --symmetric", "--per-channel --reduce-range --exclude-nodes inner", "--target cpu --integer-io",
+        "-p w4a16 --block-size 16", "-p dynamic", "-p fp8 --fp8-form gemm",
+        "-p fp16 --no-keep-io-types --exclude-nodes inner", "--target qnn -p w8a16"}) {
     const std::string direct = model_from("--save-plan p.json " + flags);
     EXPECT_TRUE(model_from("--plan p.json") == direct) << flags;
   }

@@ -52,13 +52,13 @@ Session open_listed(const Model& model, SessionOptions options, Log& log) {
 }
 
 std::optional<std::size_t> count_integer_kernels(const Session& session) {
-  if (session.executed_op_types().empty()) return std::nullopt;
+  if (session.kernels().empty()) return std::nullopt;
   static const std::set<std::string_view> kernels{"ConvInteger",   "DynamicQuantizeLSTM",  "DynamicQuantizeMatMul",
                                                   "MatMulInteger", "MatMulIntegerToFloat", "MatMulNBits",
                                                   "QGemm",         "QLinearConv",          "QLinearConvTranspose",
                                                   "QLinearMatMul"};
   return static_cast<std::size_t>(std::ranges::count_if(
-      session.executed_op_types(), [](const std::string& type) { return kernels.contains(type); }));
+      session.kernels(), [](const Kernel& kernel) { return kernel.has_weight && kernels.contains(kernel.op_type); }));
 }
 
 }  // namespace

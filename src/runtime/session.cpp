@@ -64,20 +64,28 @@ class ExecutedGraph {
                            weights_.path().filename().c_str());
   }
 
-  [[nodiscard]] std::vector<std::string> op_types() const {
+  [[nodiscard]] std::vector<Kernel> kernels() const {
     onnx::ModelProto proto;
     if (!proto.ParseFromString(read_file(graph_.path()).text()))
       fail("ONNX Runtime saved a graph that cannot be read.");
-    std::vector<std::string> types;
-    add_op_types(proto.graph(), types);
-    return types;
+    std::vector<Kernel> found;
+    add_kernels(proto.graph(), {}, found);
+    return found;
   }
 
  private:
-  static void add_op_types(const onnx::GraphProto& graph, std::vector<std::string>& types) {
+  static void add_kernels(const onnx::GraphProto& graph, std::unordered_set<std::string_view> weights,
+                          std::vector<Kernel>& found) {
+    for (const onnx::TensorProto& stored : graph.initializer()) {
+      if (stored.dims_size() > 1) weights.insert(stored.name());
+    }
     for (const onnx::NodeProto& node : graph.node()) {
-      for (const onnx::AttributeProto& attribute : node.attribute()) add_op_types(attribute.g(), types);
-      types.push_back(node.op_type());
+      for (const onnx::AttributeProto& attribute : node.attribute()) {
+        if (attribute.has_g()) add_kernels(attribute.g(), weights, found);
+      }
+      found.push_back({.op_type = node.op_type(),
+                       .has_weight = std::ranges::any_of(
+                           node.input(), [&](const std::string& name) { return weights.contains(name); })});
     }
   }
 
@@ -94,7 +102,7 @@ struct Session::State {
   std::vector<Tensor> weights;
   std::vector<Ort::Value> weight_views;
   std::vector<std::string> outputs;
-  std::vector<std::string> executed_op_types;
+  std::vector<Kernel> kernels;
   Ort::Session session{nullptr};
 
   // The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
@@ -138,7 +146,7 @@ Session::Session(const Model& model, SessionOptions options) {
     std::optional<ExecutedGraph> executed;
     if (options.lists_kernels) executed.emplace(configured);
     state_->session = Ort::Session(state_->environment, bytes.data(), bytes.size(), configured);
-    if (executed) state_->executed_op_types = executed->op_types();
+    if (executed) state_->kernels = executed->kernels();
   } catch (const Ort::Exception& error) {
     fail("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error));
   }
@@ -147,7 +155,7 @@ Session::Session(const Model& model, SessionOptions options) {
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-const std::vector<std::string>& Session::executed_op_types() const { return state_->executed_op_types; }
+const std::vector<Kernel>& Session::kernels() const { return state_->kernels; }
 
 std::vector<Tensor> Session::run(const Feed& feed) const {
   try {

@@ -15,6 +15,12 @@ namespace onnxquant {
 /// Sees the values of `SessionOptions::observed[tensor]` each time that they are computed, on the running thread.
 using Observer = std::function<void(std::size_t tensor, std::span<const float> values)>;
 
+/// A node that the runtime really executes, after its own fusions.
+struct Kernel {
+  std::string op_type;
+  bool has_weight = false;  ///< Whether it reads a constant matrix or filter.
+};
+
 struct SessionOptions {
   std::size_t threads = 1;
   Provider provider = Provider::cpu;
@@ -25,7 +31,7 @@ struct SessionOptions {
   Observer observer;
   /// The runtime reads the weights where they are instead of copying them, and so neither fuses nor packs.
   bool borrows_weights = false;
-  /// Makes `executed_op_types` known.
+  /// Makes `kernels` known.
   bool lists_kernels = false;
 };
 
@@ -43,8 +49,7 @@ class Session {
   /// Several threads may run at once.
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed) const;
 
-  /// The operator of each node that the runtime really executes, after its own fusions.
-  [[nodiscard]] const std::vector<std::string>& executed_op_types() const;
+  [[nodiscard]] const std::vector<Kernel>& kernels() const;
 
  private:
   struct State;

@@ -115,7 +115,10 @@ std::vector<std::string> op_types(const Model& model) {
 }
 
 std::vector<std::string> executed_op_types(const Model& model) {
-  return Session(model, {.lists_kernels = true}).executed_op_types();
+  const Session session(model, {.lists_kernels = true});
+  std::vector<std::string> types;
+  for (const Kernel& kernel : session.kernels()) types.push_back(kernel.op_type);
+  return types;
 }
 
 const Node& find_node(const Model& model, const std::string& name) {
@@ -187,7 +190,7 @@ Model residual_net() {
       [stem] c1 = Conv<pads=[1,1,1,1]>(x, w1, b1)  r1 = Relu(c1)
       p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r1)
       [inner] c2 = Conv<pads=[1,1,1,1]>(p, w2, b2)  r2 = Relu(c2)
-      [outer] c3 = Conv(r2, w3)  s = Add(c3, p)  r3 = Relu(s)
+      [outer] c3 = Conv(r2, w3)  [sum] s = Add(c3, p)  r3 = Relu(s)
       mean = GlobalAveragePool(r3)  flat = Flatten(mean)
       [head] y = Gemm<transB=1>(flat, w4, b4) })",
                      {{"w1", {8, 3, 3, 3}},

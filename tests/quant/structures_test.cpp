@@ -118,7 +118,7 @@ TEST(Structures, AttributesThatBreakTheRuntimesIntegerPathAreAvoided) {
   for (const char* middle : {"{ a = Conv(x, w)  b = AveragePool<kernel_shape=[2,2], dilations=[1,1]>(a)",
                              "{ a = Conv(x, w)  b = AveragePool<kernel_shape=[2,2], dilations=[2,2]>(a)",
                              R"(<float[2] s = {2,2}> { a = Conv(x, w)  b = Resize<mode="linear", axes=[2,3]>(a, , s))",
-                             "<int64[2] s = {9,7}> { a = Conv(x, w)  b = Resize<axes=[-1,2]>(a, , , s)"}) {
+                             "<int64[2] s = {9,7}> { a = Conv(x, w)  b = Resize<axes=[3,2]>(a, , , s)"}) {
     close_after(parse_model(fmt::format("g (float[1,4,6,6] x) => (float[1,4,?,?] y) {}  y = Conv(b, w) }}", middle),
                             {{"w", {4, 4, 1, 1}}}, 19),
                 {}, 25);

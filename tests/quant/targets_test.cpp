@@ -33,8 +33,10 @@ TEST(Targets, ResultsKeepTheirOwnRules) {
     for (const Options& options :
          {Options{.target = Target::cpu}, Options{.target = Target::tensorrt}, Options{.target = Target::qnn},
           Options{.target = Target::qnn, .precision = Precision::w8a16}}) {
+      // With 8 bits around every operator, a class token drowns among the patches.
+      const double least_db = options.target == Target::qnn && !options.precision ? 12 : 24;
       std::vector<std::string> violations =
-          target_violations(close_after(source, options, 18), traits(*options.target));
+          target_violations(close_after(source, options, least_db), traits(*options.target));
       // Those are the source's own: an open batch, and an attention mask.
       const bool has_mask = source.graph.inputs.size() > 1;
       std::erase_if(violations, [&](const std::string& text) {
@@ -105,8 +107,8 @@ TEST(Targets, CpuPadsAPicturesChannelsToFour) {
 TEST(Targets, TensorRtGetsInputsAndResidualsButNoOutputsOrBiases) {
   const Model model = close_after(residual_net(), {.target = Target::tensorrt}, 26);
   EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point, Tensor::scalar<std::int8_t>(0));
-  EXPECT_EQ(find_node(model, "s_Add").input(1), find_node(model, "inner").input(0));
-  EXPECT_FALSE(reads_dequantized(model, "s_Add", 0));
+  EXPECT_EQ(find_node(model, "sum").input(1), find_node(model, "inner").input(0));
+  EXPECT_FALSE(reads_dequantized(model, "sum", 0));
   EXPECT_FALSE(reads_dequantized(model, "inner", 2));
   EXPECT_THAT(op_types(model), AllOf(Contains("Relu").Times(3), Not(Contains("Sum"))));
 }

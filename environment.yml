@@ -17,6 +17,14 @@ dependencies:
   - libhwy
   - libzip
   - xxhash
+  - libjpeg-turbo
+  - libpng
+  - libwebp-base
+  - libutf8proc
+  - pcre2
+  - libcurl
+  - openssl
+  - zlib
   - gtest
   - gmock
   - benchmark

@@ -12,7 +12,7 @@ LAYERS = (
     ("support",),
     ("tensor",),
     ("graph",),
-    ("ops", "shapes", "runtime"),
+    ("ops", "shapes", "runtime", "images", "text", "hub"),
     ("datasets",),
     ("passes", "statistics"),
     ("lowering",),
@@ -22,7 +22,7 @@ LAYERS = (
 )
 LEVELS = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 # Libraries that one folder hides from the rest.
-OWNERS = {"onnxruntime": "runtime", "hwy": "statistics", "zip.h": "datasets"}
+OWNERS = {"onnxruntime": "runtime", "hwy": "statistics", "zip.h": "datasets", "curl": "hub", "pcre2": "text"}
 
 
 def faults(file: Path, own: str) -> Iterator[str]:

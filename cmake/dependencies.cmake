@@ -10,6 +10,24 @@ find_package(libzip CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
+find_package(CURL 7.87 MODULE REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PNG REQUIRED)
+
+# For libraries that have no CMake package everywhere.
+function(find_plain_library name header)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  find_path(${name}_HEADERS ${header} REQUIRED)
+  add_library(onnxquant_${name} UNKNOWN IMPORTED)
+  set_target_properties(onnxquant_${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
+                                                     INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})
+endfunction()
+find_plain_library(pcre2-8 pcre2.h)
+find_plain_library(utf8proc utf8proc.h)
+find_plain_library(webp webp/decode.h)
+find_plain_library(webpdemux webp/demux.h)
+
 # Some packages of ONNX Runtime keep its headers below the folder that their target names.
 get_target_property(runtime_folders onnxruntime::onnxruntime INTERFACE_INCLUDE_DIRECTORIES)
 find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h HINTS ${runtime_folders} PATH_SUFFIXES core/session REQUIRED)

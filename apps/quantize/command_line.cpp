@@ -53,14 +53,20 @@ std::vector<std::string> texts_of(const CLI::App& app, const Option& option) {
 
 }  // namespace
 
-CommandLine parse_command_line(std::vector<std::string> arguments) {
+CommandLine parse_command_line(const Command& command, std::vector<std::string> arguments) {
+  std::vector<const Option*> options;
+  for (const OptionGroup& group : option_groups()) {
+    for (const Option& option : group.options) {
+      if (command.takes(group, option)) options.push_back(&option);
+    }
+  }
   CommandLine line;
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
   app.add_flag("-h,--help", line.wants_help);
   app.add_flag("--version", line.wants_version);
-  for (const Option* option : all_options()) declare(app, *option);
+  for (const Option* option : options) declare(app, *option);
 
   try {
     std::ranges::reverse(arguments);  // CLI11 takes them from the back.
@@ -70,7 +76,7 @@ CommandLine parse_command_line(std::vector<std::string> arguments) {
   }
   if (line.wants_help || line.wants_version) return line;
 
-  for (const Option* option : all_options()) {
+  for (const Option* option : options) {
     if (auto texts = texts_of(app, *option); !texts.empty())
       line.options[std::string(option->name)] = {.texts = std::move(texts)};
   }

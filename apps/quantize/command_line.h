@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "commands.h"
 #include "pipeline/option_table.h"
 
 namespace onnxquant {
@@ -13,7 +14,7 @@ struct CommandLine {
   bool wants_version = false;
 };
 
-/// `arguments` leave out the program's name.
-CommandLine parse_command_line(std::vector<std::string> arguments);
+/// `arguments` leave out the names of the program and the command.
+CommandLine parse_command_line(const Command& command, std::vector<std::string> arguments);
 
 }  // namespace onnxquant

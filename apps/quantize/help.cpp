@@ -11,21 +11,6 @@ namespace {
 constexpr std::size_t help_column = 32;
 constexpr std::size_t line_width = 100;
 
-constexpr std::string_view opening = R"(Makes a float ONNX model small and fast, and checks the result.
-
-Usage: quantize -m MODEL [options]
-
-Examples:
-  quantize -m model.onnx --data calib.npz
-      8 bits, calibrated on your samples; writes model_qdq.onnx
-  quantize -m model.onnx --data calib.npz --target cpu
-      the fastest form for ONNX Runtime on a processor
-  quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
-      for CI: fails unless each output is 25 dB above its error
-  quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128
-      16-bit activations and a float head, on random inputs
-)";
-
 constexpr std::string_view closing =
     "\nExit status: 0 done; 1 the work failed; 2 wrong call; 3 --min-sqnr was missed.\n";
 
@@ -53,11 +38,13 @@ std::string flags_of(const Option& option) {
 
 }  // namespace
 
-std::string help_text() {
-  std::string text(opening);
+std::string help_text(const Command& command) {
+  std::string text(command.opening);
   for (const OptionGroup& group : option_groups()) {
-    text += fmt::format("\n{}:\n", group.title);
-    for (const Option& option : group.options) text += entry(flags_of(option), option.help);
+    std::string entries;
+    for (const Option& option : group.options)
+      entries += command.takes(group, option) ? entry(flags_of(option), option.help) : "";
+    if (!entries.empty()) text += fmt::format("\n{}:\n{}", group.title, entries);
   }
   text += entry("-h, --help", "Print this text.") + entry("--version", "Print the version.");
   return text.append(closing);

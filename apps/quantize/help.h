@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "commands.h"
+
 namespace onnxquant {
 
-std::string help_text();
+std::string help_text(const Command& command);
 
 }  // namespace onnxquant

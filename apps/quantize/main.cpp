@@ -7,33 +7,55 @@
 #include "console.h"
 #include "help.h"
 #include "onnxquant/error.h"
+#include "pipeline/config.h"
 #include "pipeline/report.h"
-#include "quantize_command.h"
 #include "runtime/session.h"
 #include "support/system.h"
 
 namespace onnxquant {
 namespace {
 
-void dispatch(const CommandLine& line, Console& console) {
+void run_command(const Command& command, const GivenOptions& flags, Console& console) {
+  // Errors in the config are printed as the flags ask.
+  Job typed;
+  apply_options(flags, typed);
+  console.configure(typed);
+
+  Log log = console.make_log();
+  const Job job = resolve_job(flags, log);
+  console.configure(job);
+  command.run(job, log);
+}
+
+const Command& take_command(std::vector<std::string>& arguments) {
+  for (const Command& command : commands().subspan(1)) {
+    if (arguments.empty() || arguments.front() != command.name) continue;
+    arguments.erase(arguments.begin());
+    return command;
+  }
+  return commands().front();
+}
+
+void dispatch(const Command& command, const CommandLine& line, Console& console) {
   if (line.wants_help) {
-    write_standard_output(help_text());
+    write_standard_output(help_text(command));
   } else if (line.wants_version) {
     write_standard_output(fmt::format("quantize {} (ONNX Runtime {})\n", version(), runtime_version()));
   } else {
-    quantize_command(line.options, console);
+    run_command(command, line.options, console);
   }
 }
 
 int run(std::vector<std::string> arguments) {
   turn_write_signals_into_errors();
   Console console;
+  const Command& command = take_command(arguments);
   const auto failed = [&](std::string_view cause) {
-    console.error(fmt::format("Quantization failed: {}", cause));
+    console.error(fmt::format("{}: {}", command.failure, cause));
     return static_cast<int>(Error::Kind::failed);
   };
   try {
-    dispatch(parse_command_line(std::move(arguments)), console);
+    dispatch(command, parse_command_line(command, std::move(arguments)), console);
     return 0;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::failed) return failed(error.what());

@@ -3,7 +3,6 @@
 #include <cstdio>
 
 #include "analysis/closeness.h"
-#include "pipeline/config.h"
 #include "pipeline/option_values.h"
 #include "pipeline/run_job.h"
 #include "support/system.h"
@@ -44,6 +43,8 @@ std::string_view noun_for(CheckedOn samples) {
       return "calibration sample";
     case CheckedOn::random_inputs:
       return "random input";
+    case CheckedOn::built_in_samples:
+      return "built-in sample";
     case CheckedOn::given_samples:
       break;
   }
@@ -99,16 +100,7 @@ std::string summary(const Outcome& outcome) {
 
 }  // namespace
 
-void quantize_command(const GivenOptions& flags, Console& console) {
-  // Errors in the config are printed as the flags ask.
-  Job typed;
-  apply_options(flags, typed);
-  console.configure(typed);
-
-  Log log = console.make_log();
-  const Job job = resolve_job(flags, log);
-  console.configure(job);
-
+void quantize_command(const Job& job, Log& log) {
   const Outcome outcome = run_job(job, nullptr, log);
   if (!job.quiet) {
     // The model is written, so a reader that has gone away is no failure.

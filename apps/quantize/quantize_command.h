@@ -1,11 +1,11 @@
 #pragma once
 
-#include "console.h"
-#include "pipeline/option_table.h"
+#include "pipeline/job.h"
+#include "support/log.h"
 
 namespace onnxquant {
 
 /// The main job: quantizes a model, and prints the summary.
-void quantize_command(const GivenOptions& flags, Console& console);
+void quantize_command(const Job& job, Log& log);
 
 }  // namespace onnxquant

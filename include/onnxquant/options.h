@@ -15,6 +15,7 @@ enum class Target { cpu, tensorrt, qnn };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
 enum class Method { minmax, entropy, percentile, mse };
+enum class Resize { stretch, crop, letterbox };
 enum class Provider { cpu, cuda };
 
 /// Each field is the flag of that name in docs/usage.md; an empty one takes the default given there.
@@ -57,6 +58,13 @@ struct Options {
   std::uint64_t seed = 0;
   std::filesystem::path data;
   std::string task;
+  std::string model_id;
+  std::optional<double> scale;
+  std::vector<double> mean;
+  std::vector<double> std;
+  std::optional<bool> bgr;
+  std::optional<Resize> resize;
+  std::vector<std::string> text_column;
   std::vector<std::string> input;  ///< Each is `NAME=float32(1,N,3):U10`.
   std::vector<std::string> dim;    ///< Each is `NAME=N`.
   std::filesystem::path save_calibration;

@@ -14,8 +14,8 @@ class ModelProto;
 namespace onnxquant {
 
 /// Quantizes the file `model` into the file `output`; an empty `output` is `<stem>_qdq.onnx` beside the model.
-/// `samples`, where given, takes the place of `options.data`. Prints nothing. Throws `Error`, and then leaves an
-/// earlier `output` as it was.
+/// `model` may also be `hf:OWNER/REPO` or `zoo:STUB`. `samples`, where given, takes the place of `options.data`. Prints
+/// nothing. Throws `Error`, and then leaves an earlier `output` as it was.
 Result quantize(const std::filesystem::path& model, const std::filesystem::path& output, const Options& options = {},
                 SampleReader* samples = nullptr);
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "tensor/tensor.h"
@@ -21,6 +23,14 @@ class Dataset {
 
   /// The sample with the names, types and shapes that the model takes.
   virtual Feed read(std::size_t index) = 0;
+
+  /// The same in two steps. What it returns may run on another thread, beside other calls.
+  virtual std::function<Feed()> fetch(std::size_t index) {
+    return [feed = read(index)] { return feed; };
+  }
+
+  /// The warning for a sample that must be skipped. Several threads may ask at once.
+  [[nodiscard]] virtual std::optional<std::string> defect(std::size_t /*index*/) const { return std::nullopt; }
 
   /// For messages: `calib.npz, sample 3`.
   [[nodiscard]] virtual std::string describe(std::size_t index) const = 0;

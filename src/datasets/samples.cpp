@@ -6,24 +6,40 @@
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/random.h"
+#include "support/text.h"
 
 namespace onnxquant {
 
-SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, std::size_t count, std::size_t spare_count,
-                         std::uint64_t seed) {
+SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log) {
   const std::size_t total = dataset->size();
-  count = std::min(count, total);
-  spare_count = std::min(spare_count, total - count);
+  const std::size_t wanted = draw.count + draw.spare_count;
 
   // The first steps of a Fisher-Yates shuffle, which keep only the places that they touched.
-  Random random(seed);
+  Random random(draw.seed);
   std::unordered_map<std::size_t, std::size_t> moved;
   const auto at = [&](std::size_t place) -> std::size_t& { return moved.try_emplace(place, place).first->second; };
-  SampleSplit split{.chosen = {.dataset = dataset}, .spare = {.dataset = dataset}};
-  for (std::size_t place = 0; place < count + spare_count; ++place) {
-    std::swap(at(place), at(place + random.below(total - place)));
-    (place < count ? split.chosen : split.spare).indices.push_back(at(place));
+  std::vector<std::size_t> usable;
+  for (std::size_t place = 0; usable.size() < wanted && place < total;) {
+    std::vector<std::size_t> round;
+    for (; usable.size() + round.size() < wanted && place < total; ++place) {
+      std::swap(at(place), at(place + random.below(total - place)));
+      round.push_back(at(place));
+    }
+    std::vector<std::optional<std::string>> defects(round.size());
+    parallel_for(round.size(), draw.threads,
+                 [&](std::size_t member) { defects[member] = dataset->defect(round[member]); });
+    for (std::size_t member = 0; member < round.size(); ++member) {
+      if (defects[member]) {
+        log.warn("{}", *defects[member]);
+      } else {
+        usable.push_back(round[member]);
+      }
+    }
   }
+  if (usable.empty() && wanted > 0) fail("none of the {} is usable.", counted(total, "sample"));
+
+  const auto middle = usable.begin() + static_cast<std::ptrdiff_t>(std::min(draw.count, usable.size()));
+  SampleSplit split{.chosen = {dataset, {usable.begin(), middle}}, .spare = {dataset, {middle, usable.end()}}};
   std::ranges::sort(split.chosen.indices);
   std::ranges::sort(split.spare.indices);
   return split;
@@ -37,8 +53,9 @@ void for_each_sample(const Samples& samples, std::size_t threads, std::string_vi
     log.progress(stage, position, count);
     const std::size_t index = samples.indices[position];
     std::string where = dataset.describe(index);
-    Feed feed = with_context(where, [&] { return dataset.read(index); });
-    return [&visit, position, where = std::move(where), advice = dataset.advice(), feed = std::move(feed)] {
+    auto finish = with_context(where, [&] { return dataset.fetch(index); });
+    return [&visit, position, where = std::move(where), advice = dataset.advice(), finish = std::move(finish)] {
+      const Feed feed = with_context(where, finish);
       try {
         visit(position, feed);
       } catch (const Error& error) {

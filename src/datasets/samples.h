@@ -21,9 +21,16 @@ struct SampleSplit {
   Samples spare;  ///< None of them is among `chosen`.
 };
 
-/// Draws up to `count` samples from all of the data, and up to `spare_count` of those that are left.
-SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, std::size_t count, std::size_t spare_count,
-                         std::uint64_t seed);
+struct Draw {
+  std::size_t count = 0;
+  std::size_t spare_count = 0;
+  std::uint64_t seed = 0;
+  std::size_t threads = 1;
+};
+
+/// Draws up to `count` samples from all of the data, and up to `spare_count` of those that are left. One with a defect
+/// gets a warning, and another takes its place. Fails where none is usable.
+SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
 
 /// Calls `visit(position, feed)` for each sample, on up to `threads` threads, with only that many samples in memory.
 /// Errors name the sample.

@@ -130,6 +130,10 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
 
 }  // namespace
 
+bool holds_tensor_files(const fs::path& folder) {
+  return with_context(folder.string(), [&] { return !samples_in(folder, 0).empty(); });
+}
+
 bool is_tensor_file(const fs::path& path) {
   const std::string extension = extension_of(path);
   return extension == ".npz" || extension == ".npy" || extension == ".pb";

@@ -19,7 +19,7 @@ constexpr std::size_t max_message_bytes = std::numeric_limits<int>::max();
 // Maps each sidecar once, and keeps a model from reading files that are not its own.
 class Sidecars {
  public:
-  explicit Sidecars(fs::path model) : model_(std::move(model)) {}
+  explicit Sidecars(fs::path model, SidecarFetcher fetch = {}) : model_(std::move(model)), fetch_(std::move(fetch)) {}
 
   Buffer read(const ExternalData& place) {
     const fs::path path = (model_.parent_path() / place.location).lexically_normal();
@@ -48,6 +48,7 @@ class Sidecars {
     if (!stays_inside(location)) {
       fail("its external data is at '{}', which is not inside the model's folder.", location.string());
     }
+    if (fetch_) fetch_(location);
     std::error_code error;
     if (!fs::is_regular_file(path, error)) {
       fail("its external data file '{}' does not exist. Keep that file beside the model.", path.string());
@@ -62,6 +63,7 @@ class Sidecars {
   }
 
   fs::path model_;
+  SidecarFetcher fetch_;
   std::map<fs::path, Buffer> files_;
 };
 
@@ -105,8 +107,8 @@ void require_model(bool parsed, const onnx::ModelProto& proto, std::string_view 
   fail("{} could not be parsed as ONNX. {}", source, guess_what_else(bytes.text()));
 }
 
-LoadedModel take(onnx::ModelProto& proto, const fs::path& path, std::uint64_t size) {
-  Sidecars sidecars(path);
+LoadedModel take(onnx::ModelProto& proto, const fs::path& path, std::uint64_t size, const SidecarFetcher& fetch = {}) {
+  Sidecars sidecars(path, fetch);
   LoadedModel loaded{.model = take_model(proto, [&](const ExternalData& place) { return sidecars.read(place); }),
                      .size_bytes = size};
   for (const auto& [sidecar, bytes] : sidecars.files()) {
@@ -121,7 +123,7 @@ fs::path unnamed_model() { return "-"; }
 
 }  // namespace
 
-LoadedModel load_model(const fs::path& path) {
+LoadedModel load_model(const fs::path& path, const SidecarFetcher& fetch) {
   const Buffer bytes = read_file(path);
   onnx::ModelProto proto;
   bool parsed = false;
@@ -130,7 +132,7 @@ LoadedModel load_model(const fs::path& path) {
     parsed = fs::is_regular_file(path) ? proto.ParseFromZeroCopyStream(&stream) : proto.ParseFromString(bytes.text());
   }
   require_model(parsed, proto, fmt::format("'{}'", path.string()), bytes);
-  return with_context(path.string(), [&] { return take(proto, path, bytes.size()); });
+  return with_context(path.string(), [&] { return take(proto, path, bytes.size(), fetch); });
 }
 
 LoadedModel load_model(const Buffer& bytes) {

@@ -14,7 +14,10 @@ struct LoadedModel {
   std::uint64_t size_bytes = 0;                 ///< Sidecars included.
 };
 
-LoadedModel load_model(const std::filesystem::path& path);
+/// Is told each sidecar's place, relative to the model, before that file is opened.
+using SidecarFetcher = std::function<void(const std::filesystem::path&)>;
+
+LoadedModel load_model(const std::filesystem::path& path, const SidecarFetcher& fetch = {});
 
 /// For these two, sidecars are looked for in the current folder.
 LoadedModel load_model(const Buffer& bytes);

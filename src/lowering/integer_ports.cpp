@@ -45,6 +45,14 @@ std::optional<IntegerPort> take_output(Editor& editor, const std::string& name) 
   auto port = restorer ? port_of(editor, *restorer, name) : std::nullopt;
   if (!port) return std::nullopt;
   const std::string codes = restorer->input(0);
+  // ONNX Runtime would drop a copy of another output, then the Q/DQ around it, and with them that output.
+  const Node* quantizer = editor.producer(codes, "QuantizeLinear");
+  if (const Node* copy = quantizer ? editor.producer(quantizer->input(0)) : nullptr;
+      copy && (copy->is("Identity") || copy->is("Cast"))) {
+    editor.set_input(
+        *quantizer, 0,
+        editor.compute_before(*quantizer, {.op_type = "Sum", .inputs = {quantizer->input(0)}}, name + "_apart"));
+  }
   const std::string restored = editor.fresh_name(name + "_dequantized");
   editor.rename_result(name, restored);
   editor.redirect_uses(name, restored);

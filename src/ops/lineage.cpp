@@ -102,6 +102,29 @@ class Origins {
 
 }  // namespace
 
+Names find_masked_tensors(const GraphIndex& index, float limit) {
+  const auto is_below = [&](const Tensor* tensor) {
+    return tensor && tensor->type() == ElementType::float32 &&
+           std::ranges::any_of(tensor->values<float>(), [&](float value) { return value < limit; });
+  };
+  Names masked;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    // The largest of several values is a real one again.
+    const bool moves =
+        (role_of(*node) == Role::moves_values && !node->op_type.ends_with("Pool")) || role_of(*node) == Role::joins;
+    const bool keeps_mask = moves || is_any(*node, {"Add", "Cast", "Mul", "Sub", "Trilu", "Where"});
+    const auto is_mask = [&](const std::string& name) {
+      return masked.contains(name) || is_below(index.constant(name));
+    };
+    if ((keeps_mask && std::ranges::any_of(node->inputs, is_mask)) ||
+        (node->is("ConstantOfShape") && is_below(node->find<Tensor>("value")))) {
+      masked.insert(node->outputs.begin(), node->outputs.end());
+    }
+  }
+  masked.erase("");
+  return masked;
+}
+
 Names find_exact_tensors(const GraphIndex& index) {
   const std::vector<const Node*> nodes = all_nodes(index.model().graph);
   const Names steering = find_steering(index, nodes);

@@ -14,4 +14,8 @@ namespace onnxquant {
 /// learned weights.
 std::unordered_set<std::string> find_exact_tensors(const GraphIndex& index);
 
+/// The computed tensors into which a constant below `limit` is mixed as a mask. Samples need not show it: it may mask
+/// nothing in any of them.
+std::unordered_set<std::string> find_masked_tensors(const GraphIndex& index, float limit);
+
 }  // namespace onnxquant

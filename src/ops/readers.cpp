@@ -52,6 +52,7 @@ bool must_not_vanish(const GraphIndex& index, const std::string& tensor) {
   return std::ranges::any_of(index.uses(tensor), [&](const Use& use) {
     const Node& node = *use.node;
     if (node.is("Div")) return use.input == 1;
+    if (node.is("BatchNormalization")) return use.input == 4;
     if (node.is("Log") || node.is("Reciprocal")) return true;
     const Tensor* exponent = node.is("Pow") && use.input == 0 ? index.float_constant(node.input(1)) : nullptr;
     if (exponent && exponent->size() == 1 && exponent->values<float>()[0] < 0) return true;
@@ -61,10 +62,8 @@ bool must_not_vanish(const GraphIndex& index, const std::string& tensor) {
 }
 
 bool holds_mask(float low, float high) {
-  // The weakest mask in use is -10000, to which other values may have been added.
-  constexpr float weakest = -9000;
   constexpr float drowned = 64;
-  return low <= weakest && std::abs(high) < -low / drowned;
+  return low <= weakest_mask && std::abs(high) < -low / drowned;
 }
 
 }  // namespace onnxquant

@@ -15,6 +15,9 @@ Interval relevant_interval(const GraphIndex& index, const std::string& tensor);
 /// Whether it is divided by, or its logarithm is taken, so that a small value must not round to zero.
 bool must_not_vanish(const GraphIndex& index, const std::string& tensor);
 
+/// The weakest mask in use is -10000, to which other values may have been added.
+inline constexpr float weakest_mask = -9000;
+
 /// Whether values from `low` to `high` hold a mask: a constant such as -10000 that drowns the others on purpose.
 bool holds_mask(float low, float high);
 

@@ -69,7 +69,6 @@ void advise(const Result& result, const Options& options, Log& log) {
              result.float_nodes.empty()
                  ? "the model has no Conv, Gemm, MatMul or embedding with float weights"
                  : fmt::format("'{}' stays float ({})", result.float_nodes[0].name, result.float_nodes[0].reason));
-    return;
   }
   if (const OutputCloseness* worst = worst_output(result); worst && *worst->sqnr_db < poor_db) {
     log.warn("Output '{}' {}. {}", worst->name,
@@ -84,7 +83,7 @@ void advise(const Result& result, const Options& options, Log& log) {
                100 * *output.agreement);
     }
   }
-  if (result.latency_ms && is_slower(*result.latency_ms)) {
+  if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
     log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(options));
   }
 }

@@ -5,6 +5,8 @@
 
 #include "datasets/tensor_files.h"
 #include "graph/save.h"
+#include "images/decode.h"
+#include "pipeline/model_source.h"
 #include "pipeline/option_table.h"
 #include "support/atomic_write.h"
 #include "support/error.h"
@@ -27,7 +29,8 @@ std::vector<NamedPath> paths_of(const Job& job, Option::PathUse use) {
     for (const fs::path& path : option->field.paths(job)) {
       const bool streams = option->name == "model" || option->name == "output";
       if (is_standard_stream(path) && !streams) reject("--{} takes a file, and '-' is none.", option->name);
-      if (!is_standard_stream(path)) paths.push_back({.role = fmt::format("--{}", option->name), .path = path});
+      if (!is_standard_stream(path) && !(option->name == "model" && is_named_model(path)))
+        paths.push_back({.role = fmt::format("--{}", option->name), .path = path});
     }
   }
   return paths;
@@ -45,8 +48,8 @@ bool is_sample_in(const fs::path& folder, const fs::path& file) {
   std::error_code error;
   const fs::path inside = fs::weakly_canonical(fs::absolute(file), error)
                               .lexically_relative(fs::weakly_canonical(fs::absolute(folder), error));
-  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." && is_tensor_file(file) &&
-         fs::exists(file, error);
+  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." &&
+         (is_tensor_file(file) || is_image_file(file)) && fs::exists(file, error);
 }
 
 void check_input(const NamedPath& input) {

@@ -6,6 +6,7 @@
 #include "graph/check.h"
 #include "lowering/lowering.h"
 #include "quant/target.h"
+#include "runtime/session.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -43,11 +44,12 @@ void warn_of_float_ports(const Outcome& outcome, Log& log) {
   std::vector<std::string> names;
   for (const auto* infos : {&outcome.model.graph.inputs, &outcome.model.graph.outputs}) {
     for (const ValueInfo& info : *infos) {
-      if (is_floating(info.type.element)) names.push_back(info.name);
+      if (is_floating(info.type.element) && std::ranges::find(names, info.name) == names.end())
+        names.push_back(info.name);
     }
   }
   if (!names.empty())
-    log.warn("--integer-io: {} cannot be quantized at the model's border, and keeps its type.", quoted_list(names));
+    log.warn("--integer-io: what is not quantized at the model's border stays float: {}.", quoted_list(names));
 }
 
 }  // namespace
@@ -71,6 +73,8 @@ void check_rules(const Outcome& outcome, const Finish& finish, bool source_was_v
 
 void measure(Outcome& outcome, const Finish& finish, const Model& reference, const Samples& samples, Log& log) {
   Result& result = outcome.result;
+  if (!result.integer_ports.empty())
+    with_context("the quantized model", [&] { const Session as_it_is_saved(outcome.model); });
   Model runnable = outcome.model;
   restore_ports(runnable, reference, result.integer_ports);
   if (finish.gemm_float8) {

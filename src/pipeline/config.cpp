@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "pipeline/model_source.h"
 #include "support/error.h"
 #include "support/json_file.h"
 #include "support/text.h"
@@ -40,8 +41,9 @@ std::string text_of(const Json& value, const Key& key, const std::filesystem::pa
   }
   if (value.is_string()) {
     const auto text = value.get<std::string>();
-    const bool is_path = option.path_use != Option::PathUse::none && !text.empty() && !is_standard_stream(text);
-    return is_path ? (folder / text).string() : text;
+    bool is_path = option.path_use != Option::PathUse::none && !is_standard_stream(text) && !is_named_model(text);
+    if (option.name == "model-id") is_path = std::filesystem::is_directory(folder / text);
+    return is_path && !text.empty() ? (folder / text).string() : text;
   }
   if (!value.is_number() || option.path_use != Option::PathUse::none) {
     reject("{:.60} is not a value for --{} {}.", value.dump(), option.name, option.value_name);

@@ -15,6 +15,12 @@ struct Job : Options {
   std::size_t verbose = 0;
   bool quiet = false;
   bool color = true;
+  /// The Hub repository that the model came from, which stands in for `model_id`.
+  std::string repository;
+
+  [[nodiscard]] bool describes_images() const {
+    return scale || !mean.empty() || !std.empty() || bgr == true || resize;
+  }
 };
 
 inline bool is_standard_stream(const std::filesystem::path& path) { return path == "-"; }

@@ -52,6 +52,19 @@ Option::Field bounded(std::optional<Number> Options::* member, std::type_identit
   return tied;
 }
 
+/// One number for all channels, or one for each of three.
+inline Option::Field for_channels(std::vector<double> Options::* member, bool divides) {
+  Option::Field tied = field(member);
+  tied.check = [=](const Job& job) {
+    const std::vector<double>& values = job.*member;
+    if (values.size() == 2 || values.size() > 3) reject("give one number, or three.");
+    for (const double value : values) {
+      if (!std::isfinite(value) || (divides && value == 0)) reject("pixels cannot be normalized with {}.", value);
+    }
+  };
+  return tied;
+}
+
 /// Texts that `parse` must accept.
 template <typename Parse>
 Option::Field parsed_by(std::vector<std::string> Options::* member, Parse parse) {

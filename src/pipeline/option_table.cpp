@@ -30,7 +30,7 @@ void forget_unused_percentile(Job& job) {
 // clang-format off
 std::vector<Option> model_options() {
   return {
-      {"model", single, field(&Job::model), "FILE", "The float model; - reads standard input.", 'm', read},
+      {"model", single, field(&Job::model), "FILE", "The float model: a file, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB.", 'm', read},
       {"output", single, field(&Job::output), "FILE",
        "Where the result goes; - is standard output. Default: <stem>_qdq.onnx or <stem>_fp16.onnx, beside the model.",
        'o', written},
@@ -82,22 +82,39 @@ std::vector<Option> format_options() {
   };
 }
 
-std::vector<Option> calibration_options() {
+std::vector<Option> sample_options() {
   return {
       {"data", single, field(&Job::data), "PATH",
-       "Samples: an .npz, .npy or .pb file, or a folder of them. Default: random inputs.", 0, read},
+       "Tensors (.npz, .npy, .pb, or a folder of them), a folder of images, or text (.txt, .csv, .tsv, .jsonl).",
+       0, read},
+      {"samples", single, bounded(&Job::samples, 1, most_items), "N",
+       "Default: up to 256 from --data, 32 built-in ones, or 10 random ones."},
+      {"seed", single, field(&Job::seed), "N", "For generated samples, and for the draw from --data. Default: 0."},
+      {"task", single, field(&Job::task), "NAME",
+       "random, image-classification, object-detection, image-segmentation, text-classification, feature-extraction "
+       "or text-generation. Without --data, these use built-in samples."},
+      {"model-id", single, field(&Job::model_id), "ID",
+       "A Hub id or a folder with the image preprocessor's config or the tokenizer."},
+      {"scale", single, bounded(&Job::scale, 1e-9, 1e9), "X",
+       "Images without --model-id become (pixel * scale - mean) / std. Default: 1/255."},
+      {"mean", list, for_channels(&Job::mean, false), "X,...", "One, or one for each channel. Default: 0."},
+      {"std", list, for_channels(&Job::std, true), "X,...", "One, or one for each channel. Default: 1."},
+      {"bgr", toggle, field(&Job::bgr), "", "The model takes blue first. Default: no."},
+      {"resize", single, field(&Job::resize), "NAME", "stretch (default), crop or letterbox."},
+      {"text-column", list, field(&Job::text_column), "NAME[,NAME]", "A table's column of text, or two for pairs."},
+      {"input", repeated, parsed_by(&Job::input, parse_input_spec), "NAME=SPEC",
+       "A random input's type, shape and law, each optional: x=float32(1,N,3):U10."},
+      {"dim", list, parsed_by(&Job::dim, parse_dim), "NAME=N",
+       "The size of a named dimension. Default for random inputs: 8; 1 for a leading batch."},
+  };
+}
+
+std::vector<Option> calibration_options() {
+  return {
       {"method", single, followed_by(field(&Job::method), forget_unused_percentile), "NAME",
        "minmax (default), entropy, percentile or mse."},
       {"percentile", single, bounded(&Job::percentile, 50, 100), "P",
        "The share of values that the percentile method keeps. Default: 99.999."},
-      {"samples", single, bounded(&Job::samples, 1, most_items), "N",
-       "Default: up to 256 from --data, or 10 random ones."},
-      {"seed", single, field(&Job::seed), "N", "For random inputs, and for the draw from --data. Default: 0."},
-      {"task", single, field(&Job::task), "NAME", "random: calibrate on random inputs, without a warning."},
-      {"input", repeated, parsed_by(&Job::input, parse_input_spec), "NAME=SPEC",
-       "A random input's type, shape and law, each optional: x=float32(1,N,3):U10."},
-      {"dim", list, parsed_by(&Job::dim, parse_dim), "NAME=N",
-       "A named dimension of random inputs. Default: 8; 1 for a leading batch."},
       {"save-calibration", single, field(&Job::save_calibration), "FILE",
        "Keep the statistics, for any method and precision.", 0, written},
       {"load-calibration", repeated, field(&Job::load_calibration), "FILE...",
@@ -157,6 +174,7 @@ std::string Option::key() const {
 const std::vector<OptionGroup>& option_groups() {
   static const std::vector<OptionGroup> groups{{"Model", model_options()},
                                                {"Format", format_options()},
+                                               {"Samples", sample_options()},
                                                {"Calibration", calibration_options()},
                                                {"Checking the result", checking_options()},
                                                {"Messages", message_options()}};

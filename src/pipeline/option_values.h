@@ -50,6 +50,10 @@ inline Names<Method> names(Method /*type*/) {
   return {{"minmax", minmax}, {"entropy", entropy}, {"percentile", percentile}, {"mse", mse}};
 }
 
+inline Names<Resize> names(Resize /*type*/) {
+  return {{"stretch", Resize::stretch}, {"crop", Resize::crop}, {"letterbox", Resize::letterbox}};
+}
+
 inline Names<Provider> names(Provider /*type*/) { return {{"cpu", Provider::cpu}, {"cuda", Provider::cuda}}; }
 
 template <typename Enum>
@@ -92,7 +96,10 @@ void parse_value(const std::string& text, Count& value) {
 }
 
 inline void parse_value(const std::string& text, double& value) {
-  const auto number = parse_number<double>(text);
+  // A scale is often thought of as 1/255.
+  const std::vector<std::string> parts = split(text, '/');
+  auto number = parts.size() <= 2 ? parse_number<double>(parts.front()) : std::nullopt;
+  if (number && parts.size() == 2) number = *number / parse_number<double>(parts.back()).value_or(0);
   if (!number || !std::isfinite(*number)) reject("'{}' is not a number.", text);
   value = *number;
 }

@@ -6,6 +6,7 @@
 #include "graph/proto.h"
 #include "graph/save.h"
 #include "pipeline/check_paths.h"
+#include "pipeline/model_source.h"
 #include "pipeline/report.h"
 #include "pipeline/settings.h"
 #include "support/error.h"
@@ -14,12 +15,6 @@
 
 namespace onnxquant {
 namespace {
-
-LoadedModel load(const std::filesystem::path& path) {
-  if (!is_standard_stream(path)) return load_model(path);
-  if (is_terminal(stdin)) reject("-m - reads the model from standard input, which is the terminal. Pipe a model in.");
-  return load_model(read_standard_input());
-}
 
 Outcome run_loaded(LoadedModel loaded, const Job& job, SampleReader* reader, Log& log) {
   log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
@@ -47,7 +42,7 @@ Outcome run_job(Job job, SampleReader* reader, Log& log) {
   job = settle(std::move(job), reader != nullptr, log);
   check_paths(job);
 
-  LoadedModel loaded = load(job.model);
+  LoadedModel loaded = fetch_model(job, log);
   const std::vector<std::filesystem::path> sidecars = loaded.sidecars;
   const bool streams = is_standard_stream(job.output) || is_stream(job.output);
   if (!job.external_data && !sidecars.empty() && !streams) job.external_data = true;

@@ -3,60 +3,115 @@
 #include "datasets/caller_samples.h"
 #include "datasets/random_samples.h"
 #include "datasets/tensor_files.h"
+#include "pipeline/raw_data.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
 
 constexpr std::size_t check_samples = 8;
+constexpr std::size_t default_data_samples = 256;
+constexpr std::size_t default_built_in_samples = 32;
+constexpr std::size_t default_random_samples = 10;
 
-void warn_of_task(const Options& options, bool has_data, bool calibrates, Log& log) {
-  if (lower_case(options.task) == "random") return;
-  if (!options.task.empty()) {
-    log.warn("There is no reader for the task '{}'; {}.", options.task,
-             has_data ? "using the data as it is" : "falling back to RandomDataset");
-  }
-  if (!has_data && calibrates && options.input.empty()) {
-    log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
-  }
+struct Source {
+  std::shared_ptr<Dataset> dataset;
+  std::size_t count = 0;
+  CheckedOn kind = CheckedOn::unseen_samples;
+};
+
+void warn_of_unused_flags(std::optional<Medium> medium, const Job& job, Log& log) {
+  if (medium != Medium::images && job.describes_images())
+    log.warn("--scale, --mean, --std, --bgr and --resize have no effect: the samples are no pictures.");
+  if (medium != Medium::text && !job.text_column.empty())
+    log.warn("--text-column has no effect: the samples are no text.");
+  if (!medium && !job.model_id.empty())
+    log.warn("--model-id has no effect: the samples are neither pictures nor text. See --task.");
 }
 
-std::shared_ptr<Dataset> open_data(const Model& model, const Options& options, SampleReader* reader, Log& log) {
-  if (reader != nullptr) return caller_samples(*reader, fed_inputs(model.graph), log);
-  if (!options.data.empty()) return open_tensor_files(options.data, fed_inputs(model.graph), log);
-  return random_samples(
-      model,
-      {.size = *options.samples + check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim},
-      log);
+std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, const Model& model, const Job& job, Log& log) {
+  if (const auto medium = medium_of_data(path, job.task)) return open_raw_data(*medium, path, 0, model, job, log);
+  return open_tensor_files(path, fed_inputs(model.graph), log);
+}
+
+// Without a task, a preprocessor and plain inputs are as good as one.
+std::optional<Medium> built_in_medium(const Model& model, const Job& job) {
+  const bool has_preprocessor = !job.model_id.empty() || !job.repository.empty();
+  if (job.task.empty() && job.describes_images()) return Medium::images;
+  if (job.task.empty()) return has_preprocessor && job.input.empty() ? medium_of_model(model) : std::nullopt;
+  if (lower_case(job.task) == "feature-extraction" && medium_of_model(model) == Medium::images) return Medium::images;
+  return medium_of_task(job.task);
+}
+
+Source open_source(const Model& model, const Job& job, bool calibrates, SampleReader* reader, Log& log) {
+  const bool has_data = reader != nullptr || !job.data.empty();
+  const bool wants_random = lower_case(job.task) == "random";
+  if (!job.task.empty() && !wants_random && !medium_of_task(job.task)) {
+    log.warn("There is no reader for the task '{}'; {}.", job.task,
+             has_data ? "using the data as it is" : "falling back to RandomDataset");
+  }
+  if (reader != nullptr)
+    return {caller_samples(*reader, fed_inputs(model.graph), log), job.samples.value_or(default_data_samples)};
+  const auto medium = has_data ? medium_of_data(job.data, job.task) : built_in_medium(model, job);
+  if (job.eval_data.empty()) warn_of_unused_flags(medium, job, log);
+  if (has_data && !medium && (!job.input.empty() || !job.dim.empty())) {
+    reject(
+        "--input and --dim cannot go with tensors in --data, which have their own values and sizes. Leave them out.");
+  }
+  if (has_data) return {open_path(job.data, model, job, log), job.samples.value_or(default_data_samples)};
+
+  if (medium) {
+    const std::size_t count = job.samples.value_or(default_built_in_samples);
+    Source source{open_raw_data(*medium, {}, count + check_samples, model, job, log), count,
+                  CheckedOn::built_in_samples};
+    if (calibrates)
+      log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
+               medium == Medium::images ? "pictures" : "sentences");
+    return source;
+  }
+  if (calibrates && !wants_random && job.input.empty()) {
+    log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
+  }
+  const std::size_t count = job.samples.value_or(default_random_samples);
+  return {random_samples(model, {.size = count + check_samples, .seed = job.seed, .inputs = job.input, .dims = job.dim},
+                         log),
+          count, CheckedOn::random_inputs};
+}
+
+Samples evenly_spaced(const Samples& samples, std::size_t count) {
+  Samples few{.dataset = samples.dataset};
+  count = std::min(count, samples.indices.size());
+  for (std::size_t at = 0; at < count; ++at)
+    few.indices.push_back(samples.indices[at * samples.indices.size() / count]);
+  return few;
 }
 
 }  // namespace
 
-SampleSources open_samples(const Model& model, const Options& options, bool calibrates, SampleReader* reader,
-                           Log& log) {
-  const bool has_data = reader != nullptr || !options.data.empty();
-
-  const bool checks_on_data = options.verify && options.eval_data.empty();
-  warn_of_task(options, has_data, calibrates, log);
-  if (has_data && !calibrates && !checks_on_data) {
-    log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
-  }
-
+SampleSources open_samples(const Model& model, const Job& job, bool calibrates, SampleReader* reader, Log& log) {
+  const bool checks_on_data = job.verify && job.eval_data.empty();
+  const auto draw = [&](const std::shared_ptr<Dataset>& dataset, std::size_t count, std::size_t spare) {
+    return draw_samples(dataset, {.count = count, .spare_count = spare, .seed = job.seed, .threads = *job.threads},
+                        log);
+  };
   SampleSources sources{.checked_on = CheckedOn::given_samples};
   if (calibrates || checks_on_data) {
-    const std::shared_ptr<Dataset> data = open_data(model, options, reader, log);
-    const auto [chosen, spare] = draw_samples(data, calibrates ? *options.samples : 0, check_samples, options.seed);
+    const Source source = open_source(model, job, calibrates, reader, log);
+    const auto [chosen, spare] =
+        draw(source.dataset, calibrates ? source.count : 0, checks_on_data ? check_samples : 0);
     sources.calibration = chosen;
     if (checks_on_data) {
-      sources.check = spare.indices.empty() ? draw_samples(data, check_samples, 0, options.seed).chosen : spare;
-      if (calibrates)
-        sources.checked_on = spare.indices.empty() ? CheckedOn::calibration_samples : CheckedOn::unseen_samples;
-      if (!has_data) sources.checked_on = CheckedOn::random_inputs;
+      sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;
+      if (calibrates || source.kind != CheckedOn::unseen_samples)
+        sources.checked_on = spare.indices.empty() ? CheckedOn::calibration_samples : source.kind;
     }
+  } else if (reader != nullptr || !job.data.empty()) {
+    log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
   }
-  if (!options.eval_data.empty()) {
-    const std::shared_ptr<Dataset> data = open_tensor_files(options.eval_data, fed_inputs(model.graph), log);
-    sources.check = draw_samples(data, data->size(), 0, options.seed).chosen;
+  if (!job.eval_data.empty()) {
+    const std::shared_ptr<Dataset> data = open_path(job.eval_data, model, job, log);
+    sources.check = draw(data, data->size(), 0).chosen;
   }
   return sources;
 }

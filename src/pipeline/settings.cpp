@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "datasets/tensor_files.h"
 #include "passes/override_inputs.h"
+#include "pipeline/model_source.h"
 #include "pipeline/option_table.h"
 #include "pipeline/option_values.h"
 #include "pipeline/recipe.h"
@@ -13,9 +15,6 @@
 
 namespace onnxquant {
 namespace {
-
-constexpr std::size_t default_data_samples = 256;
-constexpr std::size_t default_random_samples = 10;
 
 void refuse_together(bool first_given, std::string_view first, bool second_given, std::string_view second,
                      std::string_view reason) {
@@ -31,8 +30,12 @@ void check_contradictions(const Job& job, bool has_reader) {
                   "a plan needs no calibration");
   refuse_together(has_plan, "--plan", !job.load_calibration.empty(), "--load-calibration",
                   "a plan needs no calibration");
-  refuse_together(!job.input.empty(), "--input", has_data, "--data", "it describes random inputs");
-  refuse_together(!job.dim.empty(), "--dim", has_data, "--data", "it describes random inputs");
+  const bool has_tensors = has_reader || is_tensor_file(job.data);
+  refuse_together(!job.input.empty(), "--input", has_tensors, "tensors in --data", "it describes random inputs");
+  refuse_together(!job.dim.empty(), "--dim", has_tensors, "tensors in --data", "they have their own sizes");
+  refuse_together(!job.model_id.empty(), "--model-id", job.describes_images(),
+                  "--scale, --mean, --std, --bgr or --resize", "both say how pictures are preprocessed");
+  if (job.text_column.size() > 2) reject("Invalid value for '--text-column': give one name, or two for pairs.");
   refuse_together(lower_case(job.task) == "random", "--task random", has_data, "--data", "the data would not be used");
   refuse_together(has_reader, "A sample reader", !job.data.empty(), "--data", "both bring the samples");
   const auto has_other_batch = [&](const std::string& text) {
@@ -58,17 +61,16 @@ void warn_of_flags_beside_plan(const Job& job, Log& log) {
   }
 }
 
-std::filesystem::path default_output(const Job& job) {
-  const std::filesystem::path& model = job.model;
-  if (model.empty() || is_standard_stream(model)) return model;
-  return model.parent_path() /
-         (model.stem().string() + (job.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx"));
-}
-
 }  // namespace
 
+std::filesystem::path default_output(const Options& options, const std::filesystem::path& model) {
+  if (model.empty() || is_standard_stream(model)) return model;
+  return model.parent_path() /
+         (model.stem().string() + (options.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx"));
+}
+
 Job settle(Job job, bool has_reader, Log& log) {
-  if (job.output.empty()) job.output = default_output(job);
+  if (job.output.empty() && !is_named_model(job.model)) job.output = default_output(job, job.model);
   check_values(job);
   check_contradictions(job, has_reader);
   require_provider(job.provider);
@@ -78,7 +80,7 @@ Job settle(Job job, bool has_reader, Log& log) {
   } else {
     warn_of_flags_beside_plan(job, log);
   }
-  job.samples = job.samples.value_or(has_reader || !job.data.empty() ? default_data_samples : default_random_samples);
+
   job.threads = job.threads.value_or(usable_cores());
   job.timing_threads = job.timing_threads.value_or(1);
   return job;

@@ -10,4 +10,7 @@ namespace onnxquant {
 /// samples.
 Job settle(Job job, bool has_reader, Log& log);
 
+/// Beside `model`, under its name and the format's.
+std::filesystem::path default_output(const Options& options, const std::filesystem::path& model);
+
 }  // namespace onnxquant

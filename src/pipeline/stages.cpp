@@ -54,6 +54,7 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
                            log);
 
   Outcome outcome{.job = job, .checked_samples = samples.check.indices.size(), .checked_on = samples.checked_on};
+  if (calibrates && !job.samples) outcome.job.samples = samples.calibration.indices.size();
   Result& result = outcome.result;
   if (recipe) {
     Calibration calibration(prepared, identity, job, recipe->method.needs(), samples.calibration, log);

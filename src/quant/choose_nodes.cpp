@@ -18,7 +18,11 @@ using Reason = std::optional<std::string>;
 class Chooser {
  public:
   Chooser(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules, Log& log)
-      : index_(&index), target_(&target), rules_(&rules), log_(&log), choice_{.exact = find_exact_tensors(index)} {}
+      : index_(&index),
+        target_(&target),
+        rules_(&rules),
+        log_(&log),
+        choice_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)} {}
 
   Choice run() && {
     for (const Node* node : all_nodes(index_->model().graph)) {

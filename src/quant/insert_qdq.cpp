@@ -123,7 +123,12 @@ class Emitter {
     std::string& name = dequantized_[{&graph, codes.name}];
     if (name.empty()) {
       name = editor_->fresh_name(codes.stem + "_dequantized");
-      editor_->insert_before(reader, make_node("DequantizeLinear", graph, codes, codes.name, name));
+      // ONNX Runtime's fusion of blocks looks for the codes in the reader's own graph, and fails without them.
+      const bool needs_copy =
+          plan_->quantizers[codes.quantizer].block_size > 0 && editor_->graph_of(codes.name) != &graph;
+      const std::string source =
+          needs_copy ? editor_->add_constant(graph, codes.name, *editor_->constant(codes.name)) : codes.name;
+      editor_->insert_before(reader, make_node("DequantizeLinear", graph, codes, source, name));
     }
     return name;
   }

@@ -26,7 +26,7 @@ struct IntegerRegion {
 /// Whether a node without weights may read or write the tensor as integers.
 inline bool is_fit(const std::string& tensor, const Choice& choice, const PlacementRules& rules) {
   return !rules.findings.unfit.contains(tensor) && !rules.findings.fragile.contains(tensor) &&
-         !choice.exact.contains(tensor);
+         !choice.exact.contains(tensor) && !choice.masked.contains(tensor);
 }
 
 // One for each `Spread`.

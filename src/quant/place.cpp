@@ -28,6 +28,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const Chosen& chosen, const 
     return quantizer;
   }
   const bool is_product = node->is("MatMul") || node->is("Gemm");
+  if (rules.block_size > 0 && weight.rank() == 1) return {.format = rules.table, .reason = quantizer.reason};
   if (rules.block_size > 0 && !is_table &&
       (is_product || weight.shape()[layout.inner_axis] >= shortest_blocked_filter)) {
     quantizer.axis = layout.inner_axis;
@@ -35,9 +36,10 @@ Quantizer weight_quantizer(const GraphIndex& index, const Chosen& chosen, const 
   } else if (rules.per_channel || rules.block_size > 0) {
     // Stems and depthwise filters are small, and 4 bits would ruin them.
     if (rules.block_size > 0) quantizer.format = rules.table;
-    // A kernel needs one scale for each of its outputs, and with groups no axis of a ConvTranspose has them.
+    // A kernel needs one scale for each of its outputs. With groups no axis of a ConvTranspose has them, and only a
+    // matrix on the right has a kernel that takes them.
     const bool is_grouped = node->is("ConvTranspose") && node->integer("group", 1) > 1;
-    if (!is_grouped || needs == Needs::nothing_helps) quantizer.axis = layout.channel_axis;
+    if ((!is_grouped && layout.is_plain) || needs == Needs::nothing_helps) quantizer.axis = layout.channel_axis;
     // Runtimes refuse zero points that differ between channels.
     Format& format = quantizer.format;
     if (quantizer.axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};

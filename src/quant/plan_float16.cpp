@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include "ops/lineage.h"
 #include "ops/readers.h"
@@ -32,7 +31,8 @@ class Planner {
         statistics_(&statistics),
         rules_(&rules),
         types_(index.model()),
-        exact_(find_exact_tensors(index)) {}
+        exact_(find_exact_tensors(index)),
+        masked_(find_masked_tensors(index, -largest_half)) {}
 
   // Nodes must come in running order.
   Reason why_float32(const Node& node) {
@@ -46,7 +46,7 @@ class Planner {
     for (std::size_t at = 0; at < node.inputs.size(); ++at) {
       if (signature ? signature->inputs[at] : types_.is_float32(node.inputs[at])) inputs.push_back(node.inputs[at]);
     }
-    pass_on_marks(node, inputs);
+    follow_epsilons(node, inputs);
     if (!signature && !rules_->storage_only)
       return weight_layout(*index_, node) ? Reason("it has no float16 form") : std::nullopt;
     if (computes_exactly(node, inputs)) return "it computes sizes or positions";
@@ -60,7 +60,8 @@ class Planner {
 
   [[nodiscard]] Reason why_wide(const std::string& name) const {
     if (!types_.is_float32(name)) return std::nullopt;
-    if (const auto mark = marks_.find(name); mark != marks_.end()) return mark->second;
+    if (masked_.contains(name)) return "may hold a mask beyond float16";
+    if (guarded_.contains(name)) return "is kept from zero by a constant below float16's range";
     const Extent extent = extent_of(name);
     if (extent.low > extent.high) return std::nullopt;
     const float largest = std::max(-extent.low, extent.high);
@@ -99,33 +100,15 @@ class Planner {
            });
   }
 
-  // The samples need not show what a constant is there for: a mask that masks nothing, an epsilon that is not needed.
-  void pass_on_marks(const Node& node, const std::vector<std::string>& inputs) {
-    const std::string mask = "may hold a mask beyond float16";
-    const auto is_mask = [&](const std::string& name) {
-      const auto mark = marks_.find(name);
-      return (mark != marks_.end() && mark->second == mask) ||
-             (index_->constant(name) && extent_of(name).low < -largest_half);
-    };
+  // The samples need not show what an epsilon is there for.
+  void follow_epsilons(const Node& node, const std::vector<std::string>& inputs) {
     const auto is_tiny = [&](const std::string& name) {
       const Extent extent = index_->constant(name) ? extent_of(name) : Extent{};
-      return marks_.contains(name) || (extent.low > 0 && extent.low < smallest_normal_half);
+      return guarded_.contains(name) || (extent.low > 0 && extent.low < smallest_normal_half);
     };
-    const Role role = role_of(node);
-    const Tensor* filling = node.is("ConstantOfShape") ? node.find<Tensor>("value") : nullptr;
-    const bool fills_mask =
-        filling && filling->type() == ElementType::float32 && find_extent(filling->values<float>()).low < -largest_half;
-    const bool keeps_mask = role == Role::moves_values || role == Role::joins || node.is("Add") || node.is("Mul") ||
-                            node.is("Sub") || node.is("Where") || node.is("Trilu") || node.is("Cast");
-    // The largest of several values is a real one again.
-    const bool masks =
-        fills_mask || (keeps_mask && !node.op_type.ends_with("Pool") && std::ranges::any_of(inputs, is_mask));
     for (const std::string& output : node.outputs) {
-      if (masks) {
-        marks_[output] = mask;
-      } else if (!node.is("Div") && must_not_vanish(*index_, output) && std::ranges::any_of(inputs, is_tiny)) {
-        marks_[output] = "is kept from zero by a constant below float16's range";
-      }
+      if (!node.is("Div") && must_not_vanish(*index_, output) && std::ranges::any_of(inputs, is_tiny))
+        guarded_.insert(output);
     }
   }
 
@@ -147,7 +130,8 @@ class Planner {
   const Float16Rules* rules_;
   ElementTypes types_;
   std::unordered_set<std::string> exact_;
-  std::unordered_map<std::string, std::string> marks_;
+  std::unordered_set<std::string> masked_;
+  std::unordered_set<std::string> guarded_;
   std::size_t weighted_seen_ = 0;
 };
 

@@ -87,6 +87,9 @@ class Groups {
   }
 
   [[nodiscard]] std::optional<Encoding> dictated(const Node& node) const {
+    // ONNX Runtime's integer Softmax overflows at a finer scale.
+    if (node.is("Softmax") && format_.type == ElementType::uint8 && !format_.symmetric)
+      return Encoding{.scale = 0x1p-8F};
     const auto low = target_->fixed_16_bit_lows.find(node.op_type);
     if (format_.type != ElementType::uint16 || low == target_->fixed_16_bit_lows.end()) return std::nullopt;
     const float scale = (1 - low->second) * 0x1p-16F;

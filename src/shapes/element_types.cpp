@@ -24,6 +24,12 @@ const Parameter& parameter(const std::vector<Parameter>& parameters, std::size_t
   return parameters[std::min(index, parameters.size() - 1)];
 }
 
+// Their schemas allow float16, but ONNX Runtime on a processor then fails, or gives wrong numbers.
+bool breaks_in_float16(const Node& node) {
+  return node.is("Attention") || node.is("MeanVarianceNormalization") ||
+         (node.op_type.starts_with("Scatter") && node.text("reduction", "none") != "none");
+}
+
 bool admits_float16(const Parameter& formal) {
   return std::ranges::any_of(formal.GetTypes(), [](const std::string* type) { return *type == "tensor(float16)"; });
 }
@@ -77,7 +83,8 @@ std::optional<HalfSignature> half_signature(const Node& node, std::int64_t opset
   const auto is_unknown = [&](const std::string& name) {
     return !name.empty() && types[name] == ElementType::undefined;
   };
-  if (!schema || std::ranges::any_of(node.inputs, is_unknown) || std::ranges::any_of(node.outputs, is_unknown))
+  if (!schema || breaks_in_float16(node) || std::ranges::any_of(node.inputs, is_unknown) ||
+      std::ranges::any_of(node.outputs, is_unknown))
     return std::nullopt;
 
   HalfSignature signature;

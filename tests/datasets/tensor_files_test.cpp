@@ -113,12 +113,12 @@ TEST_F(TensorFiles, ADrawComesFromAllOfTheDataAndKeepsSparesApart) {
   const std::shared_ptr<Dataset> dataset =
       open_tensor_files(folder.save_npz("d.npz", {{"x", random_tensor({1000, 1}, 1)}}),
                         parse_model("g (float[1] x) => () {}").graph.inputs, log);
-  const auto [chosen, spare] = draw_samples(dataset, 50, 8, 0);
+  const auto [chosen, spare] = draw_samples(dataset, {.count = 50, .spare_count = 8}, log);
   ASSERT_THAT(chosen.indices, SizeIs(50));
   ASSERT_THAT(spare.indices, SizeIs(8));
   EXPECT_GT(chosen.indices.back(), 800U);
   for (const std::size_t index : spare.indices) EXPECT_THAT(chosen.indices, Not(Contains(index)));
-  EXPECT_NE(draw_samples(dataset, 50, 8, 1).chosen.indices, chosen.indices);
+  EXPECT_NE(draw_samples(dataset, {.count = 50, .seed = 1}, log).chosen.indices, chosen.indices);
 }
 
 }  // namespace

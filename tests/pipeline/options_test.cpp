@@ -51,7 +51,7 @@ TEST_F(Config, AcceptsOtherNamesNullsCommentsAndTrailingCommas) {
   EXPECT_EQ(resolved.method, Method::entropy);
   EXPECT_THAT(resolved.exclude_nodes, ElementsAre("a", "b*"));
   EXPECT_THAT(resolved.op_types, ElementsAre("Conv", "Gemm"));
-  EXPECT_EQ(resolved.samples, 10U);
+  EXPECT_EQ(resolved.samples, std::nullopt);
   EXPECT_EQ(resolved.seed, 3U);
   EXPECT_FALSE(resolved.verify);
   EXPECT_THAT(log.warnings(), IsEmpty());

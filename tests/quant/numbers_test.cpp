@@ -35,6 +35,17 @@ TEST(Numbers, AMaskOfAnySizeSetsNoRangeHoweverItIsApplied) {
   }
 }
 
+TEST(Numbers, AMaskThatNoSampleUsedStillMasks) {
+  const Model source =
+      parse_model(R"(g (float[2,8] x, int64[2,8] mask) => (float[2,8] y) <float one = {1.0}, float big = {-10000.0}> {
+      keep = Cast<to=1>(mask)  drop = Sub(one, keep)  penalty = Mul(drop, big)  s = MatMul(x, w)  m = Add(s, penalty)  y = Softmax(m) })",
+                  {{"w", {8, 8}}});
+  Feed feed{{"x", random_tensor({2, 8}, 0)}, {"mask", Tensor::of({2, 8}, std::vector<std::int64_t>(16, 1))}};
+  const Model model = quantized(source, {.target = Target::qnn}, {feed}).model;
+  feed["mask"] = Tensor::of<std::int64_t>({2, 8}, {1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0});
+  EXPECT_GT(sqnr_db(source, model, feed, /*fused=*/true), 30);
+}
+
 TEST(Numbers, AnInputWithNaNLeavesItsNodeInFloatAndSaysSo) {
   const Model source = parse_model(R"(g (float[4,16] x) => (float[4,16] y, float[4,16] z) {
       r = Sqrt(x)  [dirty] y = MatMul(r, w)  [clean] z = MatMul(x, w) })",

@@ -36,6 +36,7 @@ TEST(Structures, LoopAndScanBodiesAreQuantized) {
     const Model source = parse_model(graph, {{"w", {16, 16}}});
     EXPECT_TRUE(reads_dequantized(close_after(source, {}, 30), "step", 0));
     close_after(source, {.precision = Precision::fp16}, 55);
+    close_after(source, {.precision = Precision::int4}, 15);
     close_after(source, {.precision = Precision::dynamic}, 30);
   }
 }
@@ -153,7 +154,7 @@ TEST(Layouts, EachWeightHasAScaleForEachOutputChannel) {
     close_after(source, {.precision = Precision::fp8}, 20);
     close_after(source, {.skip_optimization = true, .precision = Precision::dynamic, .per_channel = true}, 30);
     close_after(source, {.target = Target::qnn}, 28);
-    close_after(source, {.target = Target::tensorrt, .method = Method::minmax}, 30);
+    close_after(source, {.target = Target::tensorrt, .reduce_range = true, .method = Method::minmax}, 28);
   }
 }
 

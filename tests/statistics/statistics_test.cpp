@@ -100,7 +100,7 @@ TEST(StatisticsFile, RefusesAnotherModelANewerVersionAndDamage) {
 }
 
 Samples random_inputs(const Model& model, Log& log) {
-  return draw_samples(random_samples(model, {.size = 12}, log), 12, 0, 0).chosen;
+  return draw_samples(random_samples(model, {.size = 12}, log), {.count = 12}, log).chosen;
 }
 
 TEST(Calibrate, SeesWhatTheModelComputesWhateverTheThreads) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnxquant {
+
+/// $HF_HOME, or its default.
+std::filesystem::path hub_home();
+
+/// Whether a name from a user or a server is relative, and stays inside the folder that it is put in.
+bool stays_inside(const std::string& name);
+
+/// One repository in the Hub's own cache layout, which other clients share: `blobs/<hash>`, links to them in
+/// `snapshots/<commit>/`, and each revision's commit in `refs/`.
+class HubCache {
+ public:
+  explicit HubCache(const std::string& repository);
+
+  [[nodiscard]] std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
+  [[nodiscard]] std::filesystem::path lock(const std::string& hash) const;
+  [[nodiscard]] std::optional<std::string> commit_of(const std::string& revision) const;
+  [[nodiscard]] std::optional<std::filesystem::path> find(const std::string& commit, const std::string& file) const;
+  [[nodiscard]] bool is_known_absent(const std::string& commit, const std::string& file) const;
+  [[nodiscard]] std::vector<std::string> files(const std::string& commit) const;
+
+  void set_commit(const std::string& revision, const std::string& commit) const;
+  void note_absent(const std::string& commit, const std::string& file) const;
+  /// Returns the link.
+  [[nodiscard]] std::filesystem::path link(const std::string& commit, const std::string& file,
+                                           const std::string& hash) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace onnxquant

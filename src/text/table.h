@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxquant {
+
+/// Each row has a cell for each name. Without a header in the file, the names are 1, 2, 3.
+struct Table {
+  std::vector<std::string> header;
+  std::vector<std::vector<std::string>> rows;
+};
+
+/// Reads a table as spreadsheets save it: with commas, semicolons, tabs or bars, a title above the header, and empty
+/// rows. `usual` wins among delimiters that fit equally, and `wanted` names help to find the header.
+Table parse_table(std::string_view text, char usual, std::span<const std::string> wanted);
+
+/// The columns named `wanted`, in any letter case. Without those: the ones with the usual names for text, or the only
+/// one that holds words.
+std::vector<std::size_t> text_columns(const Table& table, std::span<const std::string> wanted);
+
+}  // namespace onnxquant

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace onnxquant {
+
+/// One text, or a pair.
+using TextSample = std::vector<std::string>;
+
+/// By its extension.
+bool is_text_file(const std::filesystem::path& path);
+
+/// A line each of a .txt file, or a row each of a .csv, .tsv or .jsonl table. Without `columns`, the text columns are
+/// found by their names or contents, and doubt is an error. Empty lines and rows are left out.
+std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns);
+
+/// A UTF-8 or UTF-16 file as UTF-8. Another encoding is an error that names the line.
+std::string read_text(const std::filesystem::path& path);
+
+/// Without their ends, which may be LF, CRLF or CR.
+std::vector<std::string_view> lines_of(std::string_view text);
+
+}  // namespace onnxquant

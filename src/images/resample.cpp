@@ -26,10 +26,14 @@ double weight_at(Filter filter, double offset) {
   return x < 1 ? (((1.5 * x) - 2.5) * x * x) + 1 : (((((-0.5 * x) + 2.5) * x) - 4) * x) + 2;
 }
 
+// Weights are fixed-point numbers. With 22 bits of fraction, a sum of bytes fits 32 bits, and rounds as Pillow's does.
+constexpr int fraction_bits = 22;
+constexpr std::int32_t one = 1 << fraction_bits;
+
 // The source pixels of one new pixel, from `first` on.
 struct Taps {
   std::size_t first = 0;
-  std::vector<float> weights;
+  std::vector<std::int32_t> weights;
 };
 
 std::vector<Taps> taps_of(std::size_t from, std::size_t to, Filter filter) {
@@ -41,34 +45,34 @@ std::vector<Taps> taps_of(std::size_t from, std::size_t to, Filter filter) {
     const double centre = (static_cast<double>(at) + 0.5) * step;
     auto& [first, weights] = all[at];
     if (filter == Filter::nearest) {
-      all[at] = {.first = std::min(static_cast<std::size_t>(centre), from - 1), .weights = {1}};
+      all[at] = {.first = std::min(static_cast<std::size_t>(centre), from - 1), .weights = {one}};
       continue;
     }
     first = static_cast<std::size_t>(std::max(centre - reach + 0.5, 0.0));
     const std::size_t end = std::min(static_cast<std::size_t>(std::floor(centre + reach + 0.5)), from);
+    std::vector<double> exact;
     for (std::size_t source = first; source < end; ++source) {
-      weights.push_back(static_cast<float>(weight_at(filter, (static_cast<double>(source) + 0.5 - centre) / stretch)));
+      exact.push_back(weight_at(filter, (static_cast<double>(source) + 0.5 - centre) / stretch));
     }
-    const float sum = std::reduce(weights.begin(), weights.end());
-    for (float& weight : weights) weight /= sum;
+    const double sum = std::accumulate(exact.begin(), exact.end(), 0.0);
+    for (const double weight : exact) weights.push_back(static_cast<std::int32_t>(std::lround(weight / sum * one)));
   }
   return all;
 }
 
-std::uint8_t to_byte(float level) { return static_cast<std::uint8_t>(std::clamp(level + 0.5F, 0.0F, 255.0F)); }
+std::uint8_t to_byte(std::int32_t sum) { return static_cast<std::uint8_t>(std::clamp((sum + (one / 2)) >> fraction_bits, 0, 255)); }
 
 template <std::size_t Channels>
 Image with_width(const Image& image, std::size_t width, Filter filter) {
   Image result({image.size().height, width}, Channels);
   const std::vector<Taps> taps = taps_of(image.size().width, width, filter);
-  std::vector<float> levels(image.row(0).size());
   for (std::size_t y = 0; y < image.size().height; ++y) {
-    std::ranges::copy(image.row(y), levels.begin());
+    const auto levels = image.row(y);
     auto written = result.row(y).begin();
     for (const auto& [first, weights] : taps) {
-      std::array<float, Channels> sums{};
-      for (std::size_t at = first * Channels; const float weight : weights) {
-        for (float& sum : sums) sum += weight * levels[at++];
+      std::array<std::int32_t, Channels> sums{};
+      for (std::size_t at = first * Channels; const std::int32_t weight : weights) {
+        for (std::int32_t& sum : sums) sum += weight * levels[at++];
       }
       written = std::ranges::transform(sums, written, to_byte).out;
     }
@@ -78,15 +82,15 @@ Image with_width(const Image& image, std::size_t width, Filter filter) {
 
 Image with_height(const Image& image, std::size_t height, Filter filter) {
   Image result({height, image.size().width}, image.channels());
-  std::vector<float> sums(image.row(0).size());
+  std::vector<std::int32_t> sums(image.row(0).size());
   for (std::size_t y = 0; const auto& [first, weights] : taps_of(image.size().height, height, filter)) {
-    std::ranges::fill(sums, 0.0F);
-    for (std::size_t source = first; const float weight : weights) {
-      std::ranges::transform(image.row(source++), sums, sums.begin(), [weight](std::uint8_t level, float sum) {
-        return sum + (weight * static_cast<float>(level));
+    std::ranges::fill(sums, 0);
+    for (std::size_t source = first; const std::int32_t weight : weights) {
+      std::ranges::transform(image.row(source++), sums, sums.begin(), [weight](std::uint8_t level, std::int32_t sum) {
+        return sum + (weight * level);
       });
     }
-    std::ranges::transform(sums, result.row(y++).begin(), [](float sum) { return to_byte(sum); });
+    std::ranges::transform(sums, result.row(y++).begin(), [](std::int32_t sum) { return to_byte(sum); });
   }
   return result;
 }

@@ -23,7 +23,8 @@ bool would_become_gemm(const Editor& editor, const Node& matmul, const Node& add
 std::optional<Use> match_obstacle(const Editor& editor, const Node& node) {
   const auto product = match_product(editor, node);
   const Node* reader = product ? editor.sole_consumer(node.output(0)) : nullptr;
-  if (!reader || is_floating(product->type)) return std::nullopt;
+  // ONNX Runtime 1.24 fuses nothing with float16 scales, and can crash on a float16 Sum.
+  if (!reader || is_floating(product->type) || !editor.float_constant(product->weight->input(1))) return std::nullopt;
   if (!editor.producer(node.input(0), "DequantizeLinear") && product->weight->integer("block_size", 0) == 0)
     return std::nullopt;
   const bool hinders = role_of(*reader) == Role::clamps ||

@@ -60,7 +60,9 @@ std::vector<Taps> taps_of(std::size_t from, std::size_t to, Filter filter) {
   return all;
 }
 
-std::uint8_t to_byte(std::int32_t sum) { return static_cast<std::uint8_t>(std::clamp((sum + (one / 2)) >> fraction_bits, 0, 255)); }
+std::uint8_t to_byte(std::int32_t sum) {
+  return static_cast<std::uint8_t>(std::clamp((sum + (one / 2)) >> fraction_bits, 0, 255));
+}
 
 template <std::size_t Channels>
 Image with_width(const Image& image, std::size_t width, Filter filter) {
@@ -86,9 +88,8 @@ Image with_height(const Image& image, std::size_t height, Filter filter) {
   for (std::size_t y = 0; const auto& [first, weights] : taps_of(image.size().height, height, filter)) {
     std::ranges::fill(sums, 0);
     for (std::size_t source = first; const std::int32_t weight : weights) {
-      std::ranges::transform(image.row(source++), sums, sums.begin(), [weight](std::uint8_t level, std::int32_t sum) {
-        return sum + (weight * level);
-      });
+      std::ranges::transform(image.row(source++), sums, sums.begin(),
+                             [weight](std::uint8_t level, std::int32_t sum) { return sum + (weight * level); });
     }
     std::ranges::transform(sums, result.row(y++).begin(), [](std::int32_t sum) { return to_byte(sum); });
   }

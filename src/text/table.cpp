@@ -110,7 +110,8 @@ Records split_records(std::string_view text, char delimiter, bool quotes) {
     line += static_cast<std::size_t>(std::ranges::count(*cell, '\n'));
     record.cells.push_back(std::move(*cell));
     if (text.starts_with('\n')) {
-      if (record.filled() > 0) records.rows.push_back(std::move(record));
+      const bool is_fence = record.cells.size() == 1 && record.cells[0].starts_with("```");
+      if (record.filled() > 0 && !is_fence) records.rows.push_back(std::move(record));
       record = {.line = ++line};
     }
     text.remove_prefix(1);

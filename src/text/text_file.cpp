@@ -13,11 +13,13 @@ namespace onnxquant {
 namespace {
 
 Table parse_json_lines(std::string_view text) {
+  // Python writes NaN for a missing value. Strings are skipped.
+  const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
   Table table;
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
     ++number;
     if (trim(line).empty()) continue;
-    Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    Json record = Json::parse(no_number.replace_all(line, "null"), nullptr, /*allow_exceptions=*/false);
     if (record.is_string()) record = {{"text", record}};
     if (!record.is_object())
       fail("line {} is not a JSON object. Each line needs one, such as {{\"text\": \"...\"}}.", number);

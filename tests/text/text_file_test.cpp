@@ -23,7 +23,7 @@ TEST(TextFiles, EveryWayToSaveGivesTheSameSamples) {
            {"a.csv", "id\tremark\n1\t\"one, \"\"two\"\"\"\n2\ttrès\n"},
            {"a.tsv", "sentence\tlabel\none, \"two\"\t1\ntrès\t0\n"},
            {"a.tsv", "1\tone, \"two\"\n0\ttrès\n"},
-           {"a.jsonl", "{\"id\": 1, \"words\": \"one, \\\"two\\\"\"}\n\n{\"words\": \"tr\\u00e8s\"}\n"}}) {
+           {"a.jsonl", "{\"id\": NaN, \"words\": \"one, \\\"two\\\"\"}\n\n{\"words\": \"tr\\u00e8s\"}\n"}}) {
     EXPECT_THAT(read(name, bytes), ElementsAre(ElementsAre("one, \"two\""), ElementsAre("très"))) << bytes;
   }
 }

@@ -37,7 +37,8 @@ class DimSizes {
 
   void warn_of_unknown_names(Log& log) const {
     const std::vector<std::string> names(names_.begin(), names_.end());
-    for (const auto& [name, size] : given_) {
+    for (const auto& entry : given_) {
+      const std::string& name = entry.first;
       const auto mentions = [&](const std::string& known) {
         const std::vector<std::string> terms = split(known, '+');
         return known == name || std::ranges::find(terms, name) != terms.end();

@@ -19,7 +19,7 @@ Json defaults_of(const std::string& family) {
     levels.update(rest);
     return levels;
   };
-  const Json detr = with(imagenet, {{"size", 800}, {"max_size", 1333}, {"resample", 2}});
+  Json detr = with(imagenet, {{"size", 800}, {"max_size", 1333}, {"resample", 2}});
   if (family == "vit") return with(halves, {{"size", 224}, {"square", true}, {"resample", 2}});
   if (family == "deit")
     return with(halves,

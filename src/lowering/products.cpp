@@ -92,7 +92,7 @@ QuantizedProduct as_matmul(Editor& editor, const QuantizedProduct& product) {
 
 std::string as_rows(Editor& editor, const Node& matmul, const std::string& source, std::int64_t columns) {
   if (editor.rank(source) == 2U) return source;
-  const std::string stem = matmul.output(0);
+  const std::string& stem = matmul.output(0);
   const auto numbers = [&](std::string_view role, std::int64_t value) {
     return editor.add_constant(editor.graph_of(matmul), stem + std::string(role), Tensor::vector(std::vector{value}));
   };

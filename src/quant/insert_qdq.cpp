@@ -141,8 +141,7 @@ class Emitter {
   }
 
   void connect_input(const Node& node, std::size_t input) {
-    const std::string tensor =
-        node.input(input);  // NOLINT(performance-unnecessary-copy-initialization): it is replaced.
+    const std::string& tensor = node.input(input);
     const auto own = sites_.at_input(node, input);
     std::string source = tensor;
     if (const auto found = results_.find(tensor); found != results_.end()) {

@@ -64,8 +64,7 @@ class BytePairs {
   // A merged token takes its left part's place, and the right one is `gone`.
   [[nodiscard]] Ids merged(Ids ids) const {
     const auto next = [&](std::size_t at) {
-      while (++at < ids.size() && ids[at] == gone) {
-      }
+      for (++at; at < ids.size() && ids[at] == gone;) ++at;
       return at;
     };
     const auto rule_at = [&](std::size_t at) {
@@ -85,8 +84,9 @@ class BytePairs {
       ids[next(at)] = gone;
       ids[at] = rule->second.id;
       offer(at);
-      while (at > 0 && ids[--at] == gone) {
-      }
+      if (at == 0) continue;
+      // The first token is never gone.
+      for (--at; ids[at] == gone;) --at;
       offer(at);
     }
     return ids;

@@ -43,7 +43,8 @@ WordModel make_unigram(const Spec& spec);
 /// A field that may be absent or null.
 template <typename T>
 T field_or(const Spec& spec, const char* key, T fallback) {
-  return spec.contains(key) && !spec.at(key).is_null() ? spec.at(key).get<T>() : fallback;
+  if (spec.contains(key) && !spec.at(key).is_null()) return spec.at(key).get<T>();
+  return fallback;
 }
 
 inline Pattern pattern_of(const Spec& spec) {

@@ -82,7 +82,9 @@ struct Records {
 std::optional<std::string> take_quoted(std::string_view& text, std::string_view ends) {
   std::string cell;
   for (std::size_t at = 1; at < text.size(); ++at) {
-    if (text[at] != '"' || text.substr(++at).starts_with('"')) {
+    const bool is_quote = text[at] == '"';
+    if (is_quote) ++at;
+    if (!is_quote || text.substr(at).starts_with('"')) {
       cell += text[at];
       continue;
     }

@@ -22,7 +22,7 @@ Table parse_json_lines(std::string_view text) {
     Json record = Json::parse(no_number.replace_all(line, "null"), nullptr, /*allow_exceptions=*/false);
     if (record.is_string()) record = {{"text", record}};
     if (!record.is_object())
-      fail("line {} is not a JSON object. Each line needs one, such as {{\"text\": \"...\"}}.", number);
+      fail(R"(line {} is not a JSON object. Each line needs one, such as {{"text": "..."}}.)", number);
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const auto& [key, value] : record.items()) {
       if (!value.is_string()) continue;

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/mock_server.h"
@@ -19,7 +22,7 @@ class Hub : public testing::Test {
   }
 
   MockServer::Reply answer(const std::string& path) {
-    if (outages > 0 && outages-- > 0) return {.status = 503};
+    if (std::exchange(outages, std::max(outages - 1, 0)) > 0) return {.status = 503};
     if (path.starts_with("/team/old/"))
       return {.status = 307, .headers = fmt::format("Location: /team/net/{}\r\n", path.substr(10))};
     if (path.starts_with("/team/gated/")) return {.status = 403, .headers = "X-Error-Code: GatedRepo\r\n"};

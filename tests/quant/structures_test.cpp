@@ -163,7 +163,7 @@ TEST(Layouts, RecurrentWeightsAreStoredAsCodes) {
     const Model source = parse_model(fmt::format(R"(g (float[5,1,12] x) => (float[2,1,8] last) {{
         [n] "", last = {}<hidden_size=8, direction="bidirectional">(x, w, r) }})",
                                                  op),
-                                     {{"w", {2, 8 * gates, 12}}, {"r", {2, 8 * gates, 8}}});
+                                     {{"w", {2, 8L * gates, 12}}, {"r", {2, 8L * gates, 8}}});
     const Model model = close_after(source, per_channel, 35);
     for (const std::size_t input : {1U, 2U})
       EXPECT_EQ(dequantized_input(model, "n", input).scale.shape(), Shape{8L * gates});

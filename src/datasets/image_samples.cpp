@@ -22,18 +22,22 @@ std::size_t fixed_or(const Dim& dim, std::size_t fallback) {
 std::optional<ImageInput> as_image_input(const ValueInfo& info) {
   const std::vector<Dim> dims = info.type.shape.value_or(std::vector<Dim>{});
   const bool holds_levels = is_floating(info.type.element) || info.type.element == ElementType::uint8 ||
-                            info.type.element == ElementType::int8;
+                            info.type.element == ElementType::int8 ||
+                            (info.type.element == ElementType::int32 && dims.size() == 4);
   if (!holds_levels || (dims.size() != 3 && dims.size() != 4) ||
       lower_case(info.name).find("mask") != std::string::npos)
     return std::nullopt;
   const std::span picture = std::span(dims).last(3);
-  const auto counts_channels = [](const Dim& dim) { return dim.size == 1 || dim.size == 3; };
+  const auto counts_channels = [](const Dim& dim) {
+    const std::string name = lower_case(dim.name);
+    return dim.size == 1 || dim.size == 3 || name == "c" || name.find("chan") != std::string::npos;
+  };
   ImageInput input{.info = info, .batch = dims.size() == 4 ? fixed_or(dims[0], 1) : 1};
   input.channels_last = counts_channels(picture[2]) && picture[0].size != 3;
   // Exporters may leave even the channels open. With three axes, those of (batch, height, width) are one grey plane.
   const Dim& channels = picture[input.channels_last ? 2 : 0];
   if (channels.is_fixed() && !counts_channels(channels)) return std::nullopt;
-  input.channels = fixed_or(channels, dims.size() == 4 ? 3 : 1);
+  input.channels = fixed_or(channels, dims.size() == 4 || counts_channels(channels) ? 3 : 1);
   input.size = {fixed_or(picture[input.channels_last ? 0 : 1], 0), fixed_or(picture[input.channels_last ? 1 : 2], 0)};
   return input;
 }

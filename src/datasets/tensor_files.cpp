@@ -130,8 +130,8 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
 
 }  // namespace
 
-bool holds_tensor_files(const fs::path& folder) {
-  return with_context(folder.string(), [&] { return !samples_in(folder, 0).empty(); });
+std::size_t count_tensor_files(const fs::path& folder) {
+  return with_context(folder.string(), [&] { return samples_in(folder, 0).size(); });
 }
 
 bool is_tensor_file(const fs::path& path) {

@@ -18,7 +18,9 @@ Meaning meaning_of(const ValueInfo& input) {
   if (has("use_cache")) return Meaning::cache_switch;
   if (has("past") && is_floating(input.type.element) && rank > 2) return Meaning::past;
   if (rank == 0 || rank > 2 || has("decoder") || has("encoder") || has("pixel")) return Meaning::other;
-  if (has("mask")) return Meaning::mask;
+  // Some masks say other things than which tokens are padding.
+  if (has("mask"))
+    return has("global") || has("head") || has("special") || has("loss") ? Meaning::other : Meaning::mask;
   if (!is_integer(input.type.element) || traits(input.type.element).bits < 32 || has("len")) return Meaning::other;
   if (has("type") || has("segment")) return Meaning::type_ids;
   return has("position") ? Meaning::positions : Meaning::ids;

@@ -39,7 +39,7 @@ bool stays_inside(const std::string& name) {
 HubCache::HubCache(const std::string& repository) {
   std::string name = "models";
   for (const std::string& part : split(repository, '/')) name += "--" + part;
-  folder_ = fs::absolute(folder_in("HF_HUB_CACHE", hub_home() / "hub")) / name;
+  folder_ = fs::absolute(folder_in("HF_HUB_CACHE", folder_in("HUGGINGFACE_HUB_CACHE", hub_home() / "hub"))) / name;
 }
 
 fs::path HubCache::lock(const std::string& hash) const {

@@ -40,6 +40,7 @@ LoadedModel load_from_hub(Job& job, Log& log) {
   if (!path)
     reject("--model: '{}' does not exist in '{}', or in what is cached of it.", file.string(), name->repository);
   job.repository = name->repository + '@' + url_encoded(name->revision, "");
+  if (file.has_parent_path()) job.repository += '/' + file.parent_path().string();
   if (job.output.empty()) job.output = default_output(job, file.filename());
   return load_model(*path, [&](const fs::path& sidecar) {
     repository.fetch((file.parent_path() / sidecar).lexically_normal().string());
@@ -55,7 +56,8 @@ LoadedModel load_from_zoo(Job& job) {
         job.model.string());
   }
   // A stub may end in a query for a recipe.
-  const std::string stub = split(job.model.string().substr(zoo_prefix.size()), '?').front();
+  std::string stub = split(job.model.string().substr(zoo_prefix.size()), '?').front();
+  if (stub.ends_with('/')) stub.pop_back();
   if (!stays_inside(stub)) reject("--model {}: a stub is a path below QUANTIZE_ZOO.", job.model.string());
   for (const char* ending : {"", ".onnx", "/model.onnx", "/deployment/model.onnx"}) {
     const fs::path path = fs::path(root) / (stub + ending);
@@ -97,8 +99,11 @@ FileFinder files_of(const std::string& model_id, Log& log) {
   const auto name = parse_hub_name(model_id.starts_with(hub_prefix) ? model_id.substr(hub_prefix.size()) : model_id);
   if (!name)
     reject("--model-id: the folder '{}' does not exist, and that is no Hub id such as microsoft/resnet-50.", model_id);
-  return [repository = std::make_shared<Repository>(*name, log), folder = fs::path(name->file)](
-             const std::string& file) { return repository->fetch((folder / file).string()); };
+  return
+      [repository = std::make_shared<Repository>(*name, log), folder = fs::path(name->file)](const std::string& file) {
+        const auto beside = folder.empty() ? std::nullopt : repository->fetch((folder / file).string());
+        return beside ? beside : repository->fetch(file);
+      };
 }
 
 }  // namespace onnxquant

@@ -1,6 +1,8 @@
 #include "pipeline/raw_data.h"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "datasets/conform.h"
 #include "datasets/image_samples.h"
@@ -55,7 +57,12 @@ std::vector<ValueInfo> sized_inputs(const Model& model, const Job& job, Log& log
 
 std::string folder_of_model(const Job& job) {
   const bool is_file = !job.model.empty() && !is_standard_stream(job.model) && !is_named_model(job.model);
-  return is_file ? fs::absolute(job.model).parent_path().string() : "";
+  if (!is_file) return "";
+  // A repository keeps its exports in onnx/, and the files that go with them above that.
+  const fs::path folder = fs::absolute(job.model).parent_path();
+  const bool is_export_folder =
+      folder.filename() == "onnx" && !fs::exists(folder / "config.json") && !fs::exists(folder / "tokenizer.json");
+  return (is_export_folder ? folder.parent_path() : folder).string();
 }
 
 Preprocessor from_flags(const Job& job, const ImageInput& input) {
@@ -83,9 +90,45 @@ Preprocessor from_flags(const Job& job, const ImageInput& input) {
   return preprocessor;
 }
 
+void warn_of_flags(const Job& job, const ImageInput& input, const Levels& levels, Log& log) {
+  constexpr double fewest_steps = 16;
+  const double white = 255 * levels.scale;
+  if (!job.repository.empty())
+    log.warn("The image flags take the place of any preprocessor config in '{}', of all of it.", job.repository);
+  if (levels.mean[0] > white)
+    log.warn("--mean is above the scaled value of white, {:.3g}. If it counts grey levels, add --scale 1.", white);
+  if (!is_floating(input.info.type.element) && white / std::abs(levels.deviation[0]) < fewest_steps) {
+    log.warn("'{}' takes integers, and --scale and --std leave only a few. Such a model usually takes plain pixels.",
+             input.info.name);
+  }
+}
+
+// Random inputs are drawn apart from the samples, and cannot follow their sizes.
+void require_own_sizes(std::span<const ValueInfo> described, std::span<const ValueInfo> filled) {
+  const auto open_sizes = [](std::span<const ValueInfo> inputs) {
+    std::set<std::string> names;
+    for (const ValueInfo& input : inputs) {
+      for (std::size_t axis = 1; input.type.shape && axis < input.type.shape->size(); ++axis) {
+        const Dim& dim = (*input.type.shape)[axis];
+        if (!dim.is_fixed() && !is_placeholder(dim.name)) names.insert(dim.name);
+      }
+    }
+    return names;
+  };
+  const std::set<std::string> varying = open_sizes(filled);
+  for (const std::string& name : open_sizes(described)) {
+    if (varying.contains(name))
+      reject("an input of --input shares the size '{0}' with the samples. Fix it with --dim {0}=N.", name);
+  }
+}
+
 Preprocessor choose_preprocessor(const Job& job, const ImageInput& input, Log& log) {
   const std::string name = "preprocessor_config.json";
-  if (job.describes_images()) return from_flags(job, input);
+  if (job.describes_images()) {
+    Preprocessor described = from_flags(job, input);
+    warn_of_flags(job, input, described.levels, log);
+    return described;
+  }
   const std::string& source = job.model_id.empty() ? job.repository : job.model_id;
   const auto config = source.empty() ? std::nullopt : files_of(source, log)(name);
   if (!config && !job.model_id.empty()) {
@@ -164,7 +207,9 @@ std::optional<Medium> medium_of_data(const fs::path& data, const std::string& ta
   std::optional<Medium> found;
   if (fs::is_directory(data)) {
     Log unheard;
-    if (!holds_tensor_files(data) || (wanted == Medium::images && !find_images(data, unheard).empty()))
+    // A file of labels may lie among pictures, and a preview among tensors.
+    const std::size_t tensors = count_tensor_files(data);
+    if (tensors == 0 || find_images(data, unheard).size() > (wanted == Medium::images ? 0 : tensors))
       found = Medium::images;
   } else if (is_text_file(data) || is_image_file(data)) {
     found = is_text_file(data) ? Medium::text : Medium::images;
@@ -205,6 +250,7 @@ std::unique_ptr<Dataset> open_raw_data(Medium medium, const fs::path& data, std:
   std::erase_if(inputs, is_described);
   std::erase_if(described.graph.inputs, std::not_fn(is_described));
 
+  require_own_sizes(described.graph.inputs, inputs);
   Reader reader = (medium == Medium::images ? open_images : open_text)(data, built_in_count, inputs, job, log);
   std::erase_if(inputs, [&](const ValueInfo& input) {
     return std::ranges::find(reader.filled, input.name) != reader.filled.end();

@@ -148,6 +148,14 @@ Reading read_with(std::string_view text, char delimiter, std::span<const std::st
   const auto top = rows.first(std::min(rows.size(), longest_title));
   auto header =
       std::ranges::find_if(top, [&](const Record& row) { return find_text_columns(row.cells, wanted).has_value(); });
+  // A usual name may also be a cell's value: in a row with numbers, or below a row that is a header itself.
+  const auto could_be_header = [&](const Record& row) {
+    return row.filled() == usual_width && usual_width > 1 && std::ranges::none_of(row.cells, is_number);
+  };
+  if (header != top.end() && header != top.begin() && wanted.empty() &&
+      (std::ranges::any_of(header->cells, is_number) || std::any_of(top.begin(), header, could_be_header))) {
+    header = top.end();
+  }
   reading.is_named = header != top.end();
   if (!reading.is_named)
     header = std::ranges::find_if(top, [&](const Record& row) {
@@ -194,7 +202,8 @@ std::string with_line_feeds(std::string_view text) {
 }  // namespace
 
 Table parse_table(std::string_view text, char usual, std::span<const std::string> wanted) {
-  const Reading reading = best_reading(with_line_feeds(text), usual, wanted);
+  const bool by_position = !wanted.empty() && std::ranges::all_of(wanted, is_number);
+  const Reading reading = best_reading(with_line_feeds(text), usual, by_position ? wanted.first(0) : wanted);
   const std::span rows = std::span(reading.records.rows).subspan(reading.header);
   if (rows.empty()) return {};
   if (reading.records.broken_line >= rows[0].line) {
@@ -205,13 +214,14 @@ Table parse_table(std::string_view text, char usual, std::span<const std::string
     fail("line {} has {}, and line {} has {}. Put quotes around a cell that holds the delimiter.", misfit->line,
          counted(misfit->cells.size(), "cell"), rows[0].line, reading.width);
   }
-  const bool has_header = reading.is_named || (reading.width > 1 && std::ranges::none_of(rows[0].cells, is_number));
+  const bool has_header =
+      reading.is_named || (!by_position && reading.width > 1 && std::ranges::none_of(rows[0].cells, is_number));
   Table table{.header = rows[0].cells};
-  for (std::size_t column = 0; !has_header && column < reading.width; ++column)
+  for (std::size_t column = 0; (!has_header || by_position) && column < reading.width; ++column)
     table.header[column] = std::to_string(column + 1);
   for (const Record& row : rows.subspan(has_header ? 1 : 0)) {
     // Files that were joined repeat their header.
-    if (!has_header || row.cells != table.header) table.rows.emplace_back(row.cells).resize(reading.width);
+    if (!has_header || row.cells != rows[0].cells) table.rows.emplace_back(row.cells).resize(reading.width);
   }
   return table;
 }

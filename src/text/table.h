@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// Each row has a cell for each name. Without a header in the file, the names are 1, 2, 3.
+/// Each row has a cell for each name. Without a header, or where numbers are wanted, the names are 1, 2, 3.
 struct Table {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows;

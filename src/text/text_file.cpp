@@ -12,6 +12,9 @@
 namespace onnxquant {
 namespace {
 
+// Stands for a list or an object. No valid UTF-8 holds this byte.
+constexpr std::string_view nested = "\xFF";
+
 Table parse_json_lines(std::string_view text) {
   // Python writes NaN for a missing value. Strings are skipped.
   const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
@@ -25,11 +28,11 @@ Table parse_json_lines(std::string_view text) {
       fail(R"(line {} is not a JSON object. Each line needs one, such as {{"text": "..."}}.)", number);
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const auto& [key, value] : record.items()) {
-      if (!value.is_string()) continue;
+      if (!value.is_string() && !value.is_structured()) continue;
       const auto column = static_cast<std::size_t>(std::ranges::find(table.header, key) - table.header.begin());
       if (column == table.header.size()) table.header.push_back(key);
       row.resize(std::max(row.size(), column + 1));
-      row[column] = value.get<std::string>();
+      row[column] = value.is_string() ? value.get<std::string>() : std::string(nested);
     }
   }
   for (std::vector<std::string>& row : table.rows) row.resize(table.header.size());
@@ -42,7 +45,11 @@ std::vector<TextSample> samples_of(const Table& table, std::span<const std::stri
   const std::vector<std::size_t> chosen = text_columns(table, columns);
   for (const std::vector<std::string>& row : table.rows) {
     TextSample& sample = samples.emplace_back();
-    for (const std::size_t column : chosen) sample.push_back(row[column]);
+    for (const std::size_t column : chosen) {
+      if (row[column] == nested)
+        fail("'{}' holds a list or an object, not text. Join it into one string.", table.header[column]);
+      sample.push_back(row[column]);
+    }
   }
   return samples;
 }

@@ -45,6 +45,7 @@ TEST_F(Sample, LayoutChannelsAndTypeComeFromTheModel) {
   EXPECT_EQ(pixels("float16[n,16,32,3]")[1], 0);
   EXPECT_EQ(pixels("uint8[16,32,3]")[0], 255);
   EXPECT_EQ(pixels("uint8[1,1,16,32]")[0], 76);
+  EXPECT_EQ(pixels("int32[b,h,w,channels]")[1], 0);
   EXPECT_THAT(pixels("float[2,3,h,w]"), SizeIs(2 * 3 * 16 * 32));
   EXPECT_THAT(pixels("float[1,3,h,w]", "--dim h=4"), SizeIs(3 * 4 * 8));
 }
@@ -52,6 +53,7 @@ TEST_F(Sample, LayoutChannelsAndTypeComeFromTheModel) {
 TEST_F(Sample, ImageFlagsApplyInTheModelsChannelOrder) {
   const std::vector<float> values = pixels("float[1,16,32,3]", "--bgr --scale 1 --mean 10,20,55 --std 2");
   EXPECT_THAT(std::span(values).first(3), ElementsAre(-5, -10, 100));
+  EXPECT_THAT(attempt("float[1,3,8,8] x", "--data 'mes photos' --mean 128").err, HasSubstr("add --scale 1"));
   EXPECT_EQ(pixels("uint8[1,32,32,3]", "--resize letterbox")[0], 114);
   EXPECT_EQ(pixels("uint8[1,16,16,3]", "--resize crop")[(3 * 8) + 1], 255);
 }
@@ -95,6 +97,10 @@ TEST_F(Sample, TextIsPaddedAndCutOnlyToAFixedLength) {
 }
 
 TEST_F(Sample, AnInputThatTheDataCannotFillMustBeDescribed) {
+  EXPECT_THAT(attempt("int64[b,n] input_ids, int64[b,n] global_mask",
+                      "--data lines.txt --model-id tokenizer --input global_mask=zeros")
+                  .err,
+              HasSubstr("--dim n=N"));
   const std::string inputs = "float[1,3,8,8] x, float[1,2] zoom";
   EXPECT_THAT(attempt(inputs, "--data 'mes photos'").err, HasSubstr("--input 'zoom=ones'"));
   EXPECT_THAT(to_floats(first(inputs, "--data 'mes photos' --input zoom=2").at("zoom")), ElementsAre(2, 2));

@@ -33,6 +33,19 @@ TEST(TextFiles, PairsComeByTheirUsualOrGivenNames) {
   EXPECT_THAT(read("a.csv", "x,y,z\na,b,\"c\nd\"\n", {"Z", "x"}), ElementsAre(ElementsAre("c\nd", "a")));
 }
 
+TEST(TextFiles, ACellThatHoldsAUsualNameIsNoHeader) {
+  EXPECT_THAT(read("a.csv", "0,fine\n1,review\n"), ElementsAre(ElementsAre("fine"), ElementsAre("review")));
+  EXPECT_THAT(error_of([] { read("a.csv", "name,type,body\na,text,hello\nb,image,there\n"); }),
+              rejects_with("'name', 'type', 'body'"));
+  EXPECT_THAT(read("a.tsv", "ham\tgo on\nspam\twin\n", {"2"}), ElementsAre(ElementsAre("go on"), ElementsAre("win")));
+}
+
+TEST(TextFiles, AListIsNoTextAndNoReasonToTakeTheLabel) {
+  EXPECT_THAT(error_of([] { read("a.jsonl", R"({"text": ["a"], "label": "good"})"); }),
+              fails_with("'text' holds a list"));
+  EXPECT_THAT(error_of([] { read("a.jsonl", R"({"id": "a1", "messages": [{}]})"); }), rejects_with("--text-column"));
+}
+
 TEST(TextFiles, DoubtAndDamageNameTheirCause) {
   const auto error = [](const std::string& name, const std::string& bytes,
                         const std::vector<std::string>& columns = {}) {

@@ -8,6 +8,7 @@
 #include "lowering/lowering.h"
 #include "lowering/products.h"
 #include "ops/roles.h"
+#include "passes/match.h"
 
 namespace onnxquant {
 namespace {
@@ -16,7 +17,7 @@ bool would_become_gemm(const Editor& editor, const Node& matmul, const Node& add
   // The product of a Gemm that was split has no declared shape, and is a matrix.
   const auto& shape = editor.type(matmul.output(0)).shape;
   if (!shape || shape->size() == 2) return true;
-  const auto rank = editor.rank(add.input(add.input(0) == matmul.output(0) ? 1 : 0));
+  const auto rank = editor.rank(other_input(add, matmul.output(0)));
   return std::ranges::all_of(*shape, &Dim::is_fixed) && rank.value_or(1) == 1;
 }
 

@@ -30,8 +30,9 @@ void warn_of_unused_flags(std::optional<Medium> medium, const Job& job, Log& log
     log.warn("--model-id has no effect: the samples are neither pictures nor text. See --task.");
 }
 
-std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, const Model& model, const Job& job, Log& log) {
-  if (const auto medium = medium_of_data(path, job.task)) return open_raw_data(*medium, path, 0, model, job, log);
+std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optional<Medium> medium, const Model& model,
+                                   const Job& job, Log& log) {
+  if (medium) return open_raw_data(*medium, path, 0, model, job, log);
   return open_tensor_files(path, fed_inputs(model.graph), log);
 }
 
@@ -59,7 +60,7 @@ Source open_source(const Model& model, const Job& job, bool calibrates, SampleRe
     reject(
         "--input and --dim cannot go with tensors in --data, which have their own values and sizes. Leave them out.");
   }
-  if (has_data) return {open_path(job.data, model, job, log), job.samples.value_or(default_data_samples)};
+  if (has_data) return {open_path(job.data, medium, model, job, log), job.samples.value_or(default_data_samples)};
 
   if (medium) {
     const std::size_t count = job.samples.value_or(default_built_in_samples);
@@ -110,7 +111,8 @@ SampleSources open_samples(const Model& model, const Job& job, bool calibrates, 
     log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
   }
   if (!job.eval_data.empty()) {
-    const std::shared_ptr<Dataset> data = open_path(job.eval_data, model, job, log);
+    const std::shared_ptr<Dataset> data =
+        open_path(job.eval_data, medium_of_data(job.eval_data, job.task), model, job, log);
     sources.check = draw(data, data->size(), 0).chosen;
   }
   return sources;

@@ -20,6 +20,8 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libwebp-base
+  - plutovg
+  - font-ttf-dejavu-sans-mono  # DejaVu Sans, for the labels of charts
   - libutf8proc
   - pcre2
   - libcurl

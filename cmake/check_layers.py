@@ -12,17 +12,26 @@ LAYERS = (
     ("support",),
     ("tensor",),
     ("graph",),
-    ("ops", "shapes", "runtime", "images", "text", "hub"),
+    ("ops", "shapes", "runtime", "images", "text", "hub", "printing", "charts"),
     ("datasets",),
     ("passes", "statistics"),
     ("lowering",),
     ("quant",),
+    ("algorithms",),
     ("analysis",),
+    ("debugging", "tuning"),
     ("pipeline",),
 )
 LEVELS = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 # Libraries that one folder hides from the rest.
-OWNERS = {"onnxruntime": "runtime", "hwy": "statistics", "zip.h": "datasets", "curl": "hub", "pcre2": "text"}
+OWNERS = {
+    "onnxruntime": "runtime",
+    "hwy": "statistics",
+    "zip.h": "datasets",
+    "curl": "hub",
+    "pcre2": "text",
+    "plutovg": "charts",
+}
 
 
 def faults(file: Path, own: str) -> Iterator[str]:

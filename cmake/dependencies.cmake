@@ -24,9 +24,14 @@ function(find_plain_library name header)
                                                      INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})
 endfunction()
 find_plain_library(pcre2-8 pcre2.h)
+find_plain_library(plutovg plutovg/plutovg.h)
 find_plain_library(utf8proc utf8proc.h)
 find_plain_library(webp webp/decode.h)
 find_plain_library(webpdemux webp/demux.h)
+
+# It is compiled in, so that charts have labels on a machine without fonts.
+find_file(ONNXQUANT_FONT DejaVuSans.ttf PATHS ${CMAKE_PREFIX_PATH} /usr/share
+          PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu-sans-fonts fonts/TTF REQUIRED)
 
 # Some packages of ONNX Runtime keep its headers below the folder that their target names.
 get_target_property(runtime_folders onnxruntime::onnxruntime INTERFACE_INCLUDE_DIRECTORIES)

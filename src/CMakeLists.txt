@@ -7,6 +7,8 @@ target_compile_features(onnxquant PUBLIC cxx_std_20)
 target_include_directories(onnxquant PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_source_files_properties(pipeline/report.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQUANT_VERSION="${PROJECT_VERSION}")
 
+set_source_files_properties(charts/canvas.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQUANT_FONT="${ONNXQUANT_FONT}")
+
 # The program, the tests and the benchmarks see the internal headers too.
 add_library(onnxquant_internals INTERFACE)
 target_include_directories(onnxquant_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -16,4 +18,4 @@ target_link_libraries(onnxquant
   PUBLIC ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
   PRIVATE onnxquant_internals onnxquant_xxhash onnxruntime::onnxruntime Eigen3::Eigen hwy::hwy libzip::zip
           Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG onnxquant_webp onnxquant_webpdemux
-          onnxquant_utf8proc onnxquant_pcre2-8)
+          onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg)

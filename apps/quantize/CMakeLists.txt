@@ -1,2 +1,3 @@
-add_executable(quantize main.cpp command_line.cpp commands.cpp console.cpp help.cpp quantize_command.cpp sample_command.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(quantize ${sources})
 target_link_libraries(quantize PRIVATE onnxquant onnxquant_internals CLI11::CLI11 spdlog::spdlog)

@@ -24,14 +24,24 @@ void declare(CLI::App& app, const Option& option) {
   app.add_option(names)->type_name(std::string(option.value_name))->take_all()->allow_extra_args(takes_several);
 }
 
-[[noreturn]] void reject_stray(const CLI::App& app, const std::string& word) {
+std::string help_call(const Command& command) {
+  return fmt::format("quantize {}{}--help", command.name, command.name.empty() ? "" : " ");
+}
+
+[[noreturn]] void reject_stray(const Command& command, const CLI::App& app, const std::string& word) {
   if (!word.starts_with('-')) {
-    reject("Unexpected argument '{}'. The model goes after -m, and a list takes commas. See quantize --help.", word);
+    std::vector<std::string> names;
+    for (const Command& other : commands().subspan(1)) names.emplace_back(other.name);
+    const bool may_be_command = command.name.empty() && word.find_first_of("./") == std::string::npos;
+    reject("Unexpected argument '{}'. {}{}See {}.", word,
+           command.operand.empty() ? "The model goes after -m, and a list takes commas. " : "",
+           may_be_command ? fmt::format("A command comes first; the nearest is '{}'. ", nearest(word, names)) : "",
+           help_call(command));
   }
   std::vector<std::string> flags;
   for (const CLI::Option* known : app.get_options()) flags.push_back(known->get_name());
   const std::string flag = split(word, '=').front();
-  reject("No such option: {}. The nearest is {}. See quantize --help.", flag, nearest(flag, flags));
+  reject("No such option: {}. The nearest is {}. See {}.", flag, nearest(flag, flags), help_call(command));
 }
 
 std::vector<std::string> texts_of(const CLI::App& app, const Option& option) {
@@ -55,10 +65,9 @@ std::vector<std::string> texts_of(const CLI::App& app, const Option& option) {
 
 CommandLine parse_command_line(const Command& command, std::vector<std::string> arguments) {
   std::vector<const Option*> options;
-  for (const OptionGroup& group : option_groups()) {
-    for (const Option& option : group.options) {
-      if (command.takes(group, option)) options.push_back(&option);
-    }
+  const std::vector<OptionGroup> groups = command.option_groups();
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) options.push_back(&option);
   }
   CommandLine line;
   CLI::App app;
@@ -72,7 +81,7 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
     std::ranges::reverse(arguments);  // CLI11 takes them from the back.
     app.parse(arguments);
   } catch (const CLI::ParseError& error) {
-    reject("{}. See quantize --help.", error.what());
+    reject("{}. See {}.", error.what(), help_call(command));
   }
   if (line.wants_help || line.wants_version) return line;
 
@@ -80,7 +89,11 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
     if (auto texts = texts_of(app, *option); !texts.empty())
       line.options[std::string(option->name)] = {.texts = std::move(texts)};
   }
-  if (const auto stray = app.remaining(); !stray.empty()) reject_stray(app, stray.front());
+  for (const std::string& word : app.remaining()) {
+    const bool is_operand = !command.operand.empty() && (word == "-" || !word.starts_with('-'));
+    if (!is_operand || !line.options.try_emplace(std::string(command.operand), Given{.texts = {word}}).second)
+      reject_stray(command, app, word);
+  }
   if (line.options.contains("verbose") && line.options.contains("quiet"))
     reject("-v cannot go with -q. Leave one out.");
   return line;

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
-#include "quantize_command.h"
-#include "sample_command.h"
-
 namespace onnxquant {
 namespace {
 
 constexpr std::string_view main_opening = R"(Makes a float ONNX model small and fast, and checks the result.
 
 Usage: quantize -m MODEL [options]
-       quantize sample ...      write the inputs that calibration would see
+       quantize COMMAND [options]
 
 Examples:
   quantize -m model.onnx --data calib.npz --target cpu
@@ -35,23 +32,152 @@ Example:
   quantize sample -m resnet.onnx --model-id microsoft/resnet-50 --data photos/ -o tensors/
 )";
 
+constexpr std::string_view preprocess_opening =
+    R"(Infers shapes and optimizes a float model, as the main job does before it calibrates.
+
+Usage: quantize preprocess -m MODEL [options]
+
+Example:
+  quantize preprocess -m model.onnx --input-shape 1x3x224x224
+)";
+
+constexpr std::string_view print_opening =
+    R"(Shows a model, or a .pb or .proto file with a tensor, sequence, function or graph.
+
+Usage: quantize print -m FILE [options]
+
+Example:
+  quantize print -m model.onnx --format nodes | grep Conv
+)";
+
+constexpr std::string_view select_opening = R"(Cuts out the subgraph between named tensors.
+
+Usage: quantize select -m MODEL [--inputs TENSOR,...] [--outputs TENSOR,...] [options]
+
+Example:
+  quantize select -m model.onnx --outputs features -o backbone.onnx
+)";
+
+constexpr std::string_view compare_opening =
+    R"(Finds where a quantized model's error comes from, and which nodes to leave in float.
+
+Usage: quantize compare -m FLOAT --quantized MODEL [options]
+
+Example:
+  quantize compare -m model.onnx --quantized model_qdq.onnx --data eval.npz --html errors.html
+)";
+
+constexpr std::string_view profile_opening = R"(Times a model on ONNX Runtime, and shows where the time goes.
+
+Usage: quantize profile -m MODEL [options]
+
+Example:
+  quantize profile -m model_qdq.onnx --dim tokens=128 -o profile.json
+)";
+
+constexpr std::string_view plot_opening = R"(Turns an ONNX Runtime profile into a table and a chart.
+
+Usage: quantize plot PROFILE.json [options]
+
+Example:
+  quantize plot profile.json --kind profile_node --png nodes.png
+)";
+
 }  // namespace
 
-bool Command::takes(const OptionGroup& group, const Option& option) const {
-  return options.empty() || std::ranges::any_of(options, [&](std::string_view taken) {
-           return taken == group.title || taken == option.name;
-         });
+std::vector<OptionGroup> Command::option_groups() const {
+  std::vector<OptionGroup> groups = onnxquant::option_groups();
+  groups.insert(groups.begin() + 1, {.title = "This command", .options = command_options()});
+  for (OptionGroup& group : groups) {
+    std::erase_if(group.options, [&](const Option& option) {
+      return !own_meanings.contains(option.name) &&
+             std::ranges::count(takes, group.title) + std::ranges::count(takes, option.name) == 0;
+    });
+    for (Option& option : group.options)
+      option.help = own_meanings.contains(option.name) ? own_meanings.at(option.name) : option.help;
+  }
+  std::erase_if(groups, [](const OptionGroup& group) { return group.options.empty(); });
+  return groups;
+}
+
+bool Command::takes_from_config(std::string_view option) const {
+  const auto has_it = [&](const OptionGroup& group) {
+    return std::ranges::count(group.options, option, &Option::name) > 0;
+  };
+  return !own_meanings.contains(option) && std::ranges::any_of(option_groups(), has_it);
 }
 
 std::span<const Command> commands() {
   static const std::vector<Command> all{
-      {.opening = main_opening, .failure = "Quantization failed", .run = quantize_command},
+      {.opening = main_opening,
+       .failure = "Quantization failed",
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Checking the result", "Messages"},
+       .run = quantize_command},
+      {.name = "preprocess",
+       .purpose = "infer shapes and optimize, and nothing else",
+       .opening = preprocess_opening,
+       .failure = "Preprocessing failed",
+       .takes = {"Model", "Messages"},
+       .own_meanings = {{"output",
+                         "Where the result goes; - is standard output. Default: <stem>_pre.onnx, beside the model."},
+                        {"verify", "Run both models on a random input, and compare them. Default: yes."}},
+       .run = preprocess_command},
+      {.name = "print",
+       .purpose = "show a model or a protobuf file",
+       .opening = print_opening,
+       .failure = "Printing failed",
+       .takes = {"format", "external", "Messages"},
+       .own_meanings =
+           {{"model",
+             "A file, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB. The flag may be left out."}},
+       .operand = "model",
+       .run = print_command},
+      {.name = "select",
+       .purpose = "cut out a subgraph",
+       .opening = select_opening,
+       .failure = "Selection failed",
+       .takes = {"model", "overwrite", "external-data", "inputs", "outputs", "Messages"},
+       .own_meanings =
+           {{"output",
+             "Where the result goes; - is standard output. Default: <stem>_selected.onnx, beside the model."}},
+       .run = select_command},
       {.name = "sample",
+       .purpose = "write the inputs that calibration would see",
        .opening = sample_opening,
        .failure = "Sampling failed",
-       .options = {"model", "output", "config", "overwrite", "batch-size", "input-shape", "Samples", "method",
-                   "percentile", "threads", "provider", "Messages"},
-       .run = sample_command}};
+       .takes = {"model", "config", "overwrite", "batch-size", "input-shape", "Samples", "method", "percentile",
+                 "threads", "provider", "Messages"},
+       .own_meanings = {{"output", "The folder for the samples."}},
+       .run = sample_command},
+      {.name = "compare",
+       .purpose = "float against quantized: where the error comes from",
+       .opening = compare_opening,
+       .failure = "Comparison failed",
+       .takes = {"model", "config", "overwrite", "batch-size", "input-shape", "quantized", "labels", "html", "Samples",
+                 "threads", "Messages"},
+       .own_meanings = {{"samples", "Default: 32, or all with --labels. Tensors are compared on up to 32."},
+                        {"report", "Write the findings as JSON."}},
+       .run = compare_command},
+      {.name = "profile",
+       .purpose = "time a model on ONNX Runtime",
+       .opening = profile_opening,
+       .failure = "Profiling failed",
+       .takes = {"config", "overwrite", "batch-size", "input-shape", "repeat", "Samples", "threads", "timing-threads",
+                 "Messages"},
+       .own_meanings =
+           {{"model", "The model to time: a file, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB."},
+            {"output", "Where the runtime's profile goes. Default: <stem>_profile.json, beside the model."},
+            {"samples", "The runs are shared among this many samples. Default: 1."},
+            {"provider", "Where the model runs: cpu (default) or cuda."}},
+       .run = profile_command},
+      {.name = "plot",
+       .purpose = "turn an ONNX Runtime profile into a table and a chart",
+       .opening = plot_opening,
+       .failure = "Plotting failed",
+       .takes = {"profile", "kind", "with-shape", "csv", "png", "title", "overwrite", "Messages"},
+       .operand = "profile",
+       .run = plot_command},
+  };
   return all;
 }
 

@@ -40,11 +40,13 @@ std::string flags_of(const Option& option) {
 
 std::string help_text(const Command& command) {
   std::string text(command.opening);
-  for (const OptionGroup& group : option_groups()) {
-    std::string entries;
-    for (const Option& option : group.options)
-      entries += command.takes(group, option) ? entry(flags_of(option), option.help) : "";
-    if (!entries.empty()) text += fmt::format("\n{}:\n{}", group.title, entries);
+  if (command.name.empty()) {
+    text += "\nCommands, each with a --help of its own:\n";
+    for (const Command& other : commands().subspan(1)) text += fmt::format("  {:12}{}\n", other.name, other.purpose);
+  }
+  for (const OptionGroup& group : command.option_groups()) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Option& option : group.options) text += entry(flags_of(option), option.help);
   }
   text += entry("-h, --help", "Print this text.") + entry("--version", "Print the version.");
   return text.append(closing);

@@ -22,7 +22,7 @@ void run_command(const Command& command, const GivenOptions& flags, Console& con
   console.configure(typed);
 
   Log log = console.make_log();
-  const Job job = resolve_job(flags, log);
+  const Job job = resolve_job(flags, log, [&](std::string_view option) { return command.takes_from_config(option); });
   console.configure(job);
   command.run(job, log);
 }

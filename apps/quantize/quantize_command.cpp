@@ -1,11 +1,10 @@
-#include "quantize_command.h"
 
-#include <cstdio>
 
 #include "analysis/closeness.h"
+#include "commands.h"
 #include "pipeline/option_values.h"
 #include "pipeline/run_job.h"
-#include "support/system.h"
+#include "summary.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -30,41 +29,15 @@ std::string format_lines(const Job& job) {
                      job.percentile ? fmt::format(" {}", *job.percentile) : "");
 }
 
-std::string ratio(double before, double after, std::string_view less, std::string_view more) {
-  return after <= before ? fmt::format("{:.2f}x {}", before / after, less)
-                         : fmt::format("{:.2f}x {}", after / before, more);
-}
-
-std::string_view noun_for(CheckedOn samples) {
-  switch (samples) {
-    case CheckedOn::unseen_samples:
-      return "unseen sample";
-    case CheckedOn::calibration_samples:
-      return "calibration sample";
-    case CheckedOn::random_inputs:
-      return "random input";
-    case CheckedOn::built_in_samples:
-      return "built-in sample";
-    case CheckedOn::given_samples:
-      break;
-  }
-  return "sample";
-}
-
-std::string closeness_of(const OutputCloseness& output) {
-  if (!output.sqnr_db) return fmt::format("{:.1f}% equal", 100 * output.agreement.value_or(0));
-  return *output.sqnr_db >= sqnr_limit_db ? "identical" : fmt::format("{:.1f} dB", *output.sqnr_db);
-}
-
 std::string closeness_lines(const Outcome& outcome) {
   // A language model returns its whole cache. The report has every output.
   const std::size_t most_lines = outcome.job.verbose > 0 ? outcome.result.outputs.size() : 8;
   std::vector<OutputCloseness> outputs = outcome.result.outputs;
   if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputCloseness::sqnr_db);
-  std::string text = fmt::format("Closeness to the float model, on {}:\n",
-                                 counted(outcome.checked_samples, noun_for(outcome.checked_on)));
+  std::string text =
+      fmt::format("Closeness to the float model, on {}:\n", counted(outcome.checked_samples, outcome.checked_on));
   for (const OutputCloseness& output : std::span(outputs).first(std::min(outputs.size(), most_lines))) {
-    text += fmt::format("  {}: {}\n", output.name, closeness_of(output));
+    text += fmt::format("  {}: {}\n", one_line(output.name), to_string(output));
   }
   if (outputs.size() > most_lines)
     text += fmt::format("  and {} more, none of them further off\n", outputs.size() - most_lines);
@@ -74,7 +47,7 @@ std::string closeness_lines(const Outcome& outcome) {
 std::string summary(const Outcome& outcome) {
   const Job& job = outcome.job;
   const Result& result = outcome.result;
-  const auto [size_before, size_after] = result.size_bytes;
+
   std::string text = format_lines(job);
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
@@ -87,27 +60,20 @@ std::string summary(const Outcome& outcome) {
   for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
     text += fmt::format("Integer port {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
   }
-  text += fmt::format("Size: {} -> {} ({})\n", byte_size(size_before), byte_size(size_after),
-                      ratio(static_cast<double>(size_before), static_cast<double>(size_after), "smaller", "larger"));
+  text += size_line(result.size_bytes);
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*job.timing_threads, "thread"),
                         time->before, time->after, ratio(time->before, time->after, "faster", "slower"));
   }
   if (job.verify) text += closeness_lines(outcome);
-  if (!outcome.missed_gate && !is_standard_stream(job.output)) text += fmt::format("Wrote {}\n", job.output.string());
-  return printable(text);
+  return outcome.missed_gate ? text : text + wrote_line(job.output);
 }
 
 }  // namespace
 
 void quantize_command(const Job& job, Log& log) {
   const Outcome outcome = run_job(job, nullptr, log);
-  if (!job.quiet) {
-    // The model is written, so a reader that has gone away is no failure.
-    std::FILE* stream = is_standard_output(outcome.job.output) || is_standard_output(job.report) ? stderr : stdout;
-    std::ignore = std::fputs(summary(outcome).c_str(), stream);
-    std::ignore = std::fflush(stream);
-  }
+  print_summary(outcome.job, summary(outcome));
   if (outcome.missed_gate) throw Error(Error::Kind::gate_missed, *outcome.missed_gate);
 }
 

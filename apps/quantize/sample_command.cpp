@@ -1,16 +1,14 @@
-#include "sample_command.h"
-
 #include <fmt/format.h>
 
+#include "commands.h"
 #include "pipeline/write_samples.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "summary.h"
 
 namespace onnxquant {
 
 void sample_command(const Job& job, Log& log) {
   const std::size_t count = write_samples(job, log);
-  if (!job.quiet) write_standard_output(printable(fmt::format("Samples: {}\nWrote {}\n", count, job.output.string())));
+  print_summary(job, fmt::format("Samples: {}\n{}", count, wrote_line(job.output)));
 }
 
 }  // namespace onnxquant

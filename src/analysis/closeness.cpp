@@ -1,5 +1,7 @@
 #include "analysis/closeness.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -17,9 +19,11 @@ std::size_t count_equal(const Values& left, const Values& right) {
 }
 
 // Masked values, such as -10000 or -1e9, lie below this, far from all others. It is -infinity where there are none.
-double mask_limit(const std::vector<double>& values) {
+template <typename Real>
+double mask_limit(std::span<const Real> values) {
   double lowest = 0;
   for (const double value : values) lowest = std::isfinite(value) ? std::min(lowest, value) : lowest;
+  if (lowest > weakest_mask) return -std::numeric_limits<double>::infinity();
   double largest_other = -1;
   for (const double value : values) {
     if (std::isfinite(value) && value > lowest / 2) largest_other = std::max(largest_other, std::abs(value));
@@ -30,8 +34,34 @@ double mask_limit(const std::vector<double>& values) {
 
 }  // namespace
 
+template <typename Real>
+void Difference::sum_up(std::span<const Real> expected, std::span<const Real> actual) {
+  const double masked = mask_limit(expected);
+  double signal = 0;
+  double noise = 0;
+  double overlap = 0;
+  for (std::size_t at = 0; at < expected.size(); ++at) {
+    const double wanted = expected[at];
+    const double error = actual[at] - wanted;
+    if (!std::isfinite(wanted) || (wanted < masked && actual[at] < masked)) continue;
+    noise += error * error;
+    if (wanted < masked) continue;
+    signal += wanted * wanted;
+    overlap += wanted * error;
+  }
+  signal_ = signal;
+  noise_ = noise;
+  overlap_ = overlap;
+  broken_ = !std::isfinite(noise);
+}
+
+Difference::Difference(std::span<const float> expected, std::span<const float> actual)
+    : floating_(true), broken_(expected.size() != actual.size()), count_(std::max(expected.size(), actual.size())) {
+  if (!broken_) sum_up(expected, actual);
+}
+
 Difference::Difference(const Tensor& expected, const Tensor& actual)
-    : floating_(is_floating(expected.type()) || traits(expected.type()).kind == NumberKind::complex),
+    : floating_(onnxquant::is_floating(expected.type()) || traits(expected.type()).kind == NumberKind::complex),
       broken_(expected.shape() != actual.shape() || expected.type() != actual.type()),
       count_(std::max(expected.size(), actual.size())) {
   if (broken_) return;
@@ -39,16 +69,10 @@ Difference::Difference(const Tensor& expected, const Tensor& actual)
     equal_ = count_equal(expected.strings(), actual.strings());
   } else if (!floating_) {
     equal_ = count_equal(to_integers(expected), to_integers(actual));
+  } else if (expected.type() == ElementType::float32) {
+    sum_up(expected.values<float>(), actual.values<float>());
   } else {
-    const std::vector<double> wanted = to_doubles(expected);
-    const std::vector<double> got = to_doubles(actual);
-    const double masked = mask_limit(wanted);
-    for (std::size_t at = 0; at < wanted.size(); ++at) {
-      if (!std::isfinite(wanted[at]) || (wanted[at] < masked && got[at] < masked)) continue;
-      if (wanted[at] >= masked) signal_ += wanted[at] * wanted[at];
-      noise_ += (wanted[at] - got[at]) * (wanted[at] - got[at]);
-    }
-    broken_ = !std::isfinite(noise_);
+    sum_up<double>(to_doubles(expected), to_doubles(actual));
   }
 }
 
@@ -57,6 +81,7 @@ void Difference::add(const Difference& other) {
   broken_ |= other.broken_;
   signal_ += other.signal_;
   noise_ += other.noise_;
+  overlap_ += other.overlap_;
   count_ += other.count_;
   equal_ += other.equal_;
 }
@@ -65,13 +90,48 @@ OutputCloseness Difference::closeness(std::string name) const {
   OutputCloseness result{.name = std::move(name)};
   if (!floating_) {
     result.agreement = count_ == 0 ? 1 : static_cast<double>(equal_) / static_cast<double>(count_);
-  } else if (broken_) {
-    result.sqnr_db = -sqnr_limit_db;
   } else {
-    result.sqnr_db =
-        noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal_ / noise_), -sqnr_limit_db, sqnr_limit_db);
+    result.sqnr_db = sqnr_db();
   }
   return result;
+}
+
+double Difference::sqnr_db() const {
+  if (broken_) return -sqnr_limit_db;
+  return noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal_ / noise_), -sqnr_limit_db, sqnr_limit_db);
+}
+
+double Difference::cosine() const {
+  if (broken_) return 0;
+  if (noise_ == 0) return 1;
+  const double lengths = std::sqrt(signal_ * std::max(signal_ + (2 * overlap_) + noise_, 0.0));
+  return lengths > 0 ? std::clamp((signal_ + overlap_) / lengths, -1.0, 1.0) : 0;
+}
+
+std::vector<Difference> differences(std::span<const Tensor> expected, std::span<const Tensor> actual) {
+  std::vector<Difference> each;
+  for (std::size_t at = 0; at < expected.size(); ++at) each.emplace_back(expected[at], actual[at]);
+  return each;
+}
+
+void add_each(std::vector<Difference>& totals, std::span<const Difference> parts) {
+  totals.resize(parts.size());
+  for (std::size_t at = 0; at < parts.size(); ++at) totals[at].add(parts[at]);
+}
+
+double worst_db(std::span<const Difference> outputs) {
+  const bool has_floats = std::ranges::any_of(outputs, &Difference::is_floating);
+  double worst = sqnr_limit_db;
+  for (const Difference& output : outputs) {
+    if (output.is_floating()) worst = std::min(worst, output.sqnr_db());
+    if (!has_floats) worst = std::min(worst, -10 * std::log10(1 - *output.closeness("").agreement));
+  }
+  return worst;
+}
+
+std::string to_string(const OutputCloseness& output) {
+  if (!output.sqnr_db) return fmt::format("{:.1f}% equal", 100 * output.agreement.value_or(0));
+  return *output.sqnr_db >= sqnr_limit_db ? "identical" : fmt::format("{:.1f} dB", *output.sqnr_db);
 }
 
 }  // namespace onnxquant

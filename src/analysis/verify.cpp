@@ -1,11 +1,11 @@
 #include "analysis/verify.h"
 
 #include <algorithm>
-#include <chrono>
 #include <limits>
 #include <set>
 
 #include "analysis/closeness.h"
+#include "analysis/timing.h"
 #include "runtime/session.h"
 #include "support/error.h"
 
@@ -14,12 +14,6 @@ namespace {
 
 constexpr std::string_view before = "the float model";
 constexpr std::string_view after = "the quantized model";
-
-double milliseconds(const Session& session, const Feed& feed) {
-  const auto start = std::chrono::steady_clock::now();
-  std::ignore = session.run(feed);
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
 
 // Each model's best time. They take turns, so that a busy machine slows both alike.
 BeforeAfter<double> time_both(const Session& reference, const Session& quantized, const Feed& feed) {
@@ -71,14 +65,13 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
       after, [&] { return open_listed(quantized, {.threads = timing_threads, .optimize = !as_written}, log); });
 
   Feed first_feed;
-  std::vector<std::vector<Difference>> differences(samples.indices.size());
+  std::vector<Difference> totals;
   const std::size_t side_by_side = std::max<std::size_t>(threads / timing_threads, 1);
-  for_each_sample(samples, side_by_side, "Verifying", log, [&](std::size_t position, const Feed& feed) {
+  fold_samples(samples, side_by_side, "Verifying", log, [&](std::size_t position, const Feed& feed) {
     const std::vector<Tensor> wanted = with_context(before, [&] { return expected.run(feed); });
     const std::vector<Tensor> got = with_context(after, [&] { return actual.run(feed); });
-    for (std::size_t output = 0; output < wanted.size(); ++output)
-      differences[position].emplace_back(wanted[output], got.at(output));
     if (position == 0) first_feed = feed;
+    return [&totals, parts = differences(wanted, got)] { add_each(totals, parts); };
   });
 
   Verification verification;
@@ -86,9 +79,7 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
     verification = {.latency_ms = time_both(expected, actual, first_feed),
                     .integer_nodes = count_integer_kernels(actual)};
   for (std::size_t output = 0; output < reference.graph.outputs.size(); ++output) {
-    Difference total;
-    for (const std::vector<Difference>& sample : differences) total.add(sample[output]);
-    verification.outputs.push_back(total.closeness(reference.graph.outputs[output].name));
+    verification.outputs.push_back(totals.at(output).closeness(reference.graph.outputs[output].name));
   }
   return verification;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -34,6 +35,9 @@ class Dataset {
 
   /// For messages: `calib.npz, sample 3`.
   [[nodiscard]] virtual std::string describe(std::size_t index) const = 0;
+
+  /// The files that a sample is made of, one for each member of its batch. Empty where samples share a file.
+  [[nodiscard]] virtual std::vector<std::filesystem::path> files(std::size_t /*index*/) const { return {}; }
 
   /// What to try when the model cannot run on a sample.
   [[nodiscard]] virtual std::string advice() const { return {}; }

@@ -137,6 +137,10 @@ class ImageFiles : public Pictures {
   [[nodiscard]] std::optional<std::string> defect(std::size_t index) const override {
     return batch() == 1 ? defect_of(files_[index]) : std::nullopt;
   }
+  [[nodiscard]] std::vector<fs::path> files(std::size_t index) const override {
+    const auto members = std::span(files_).subspan(index * batch());
+    return {members.begin(), members.begin() + static_cast<std::ptrdiff_t>(std::min(batch(), members.size()))};
+  }
 
  private:
   [[nodiscard]] Image picture(std::size_t number) const override {

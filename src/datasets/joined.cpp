@@ -13,6 +13,10 @@ class Joined : public Dataset {
   [[nodiscard]] std::string advice() const override { return main_->advice(); }
   [[nodiscard]] std::optional<std::string> defect(std::size_t index) const override { return main_->defect(index); }
 
+  [[nodiscard]] std::vector<std::filesystem::path> files(std::size_t index) const override {
+    return main_->files(index);
+  }
+
   Feed read(std::size_t index) override { return fetch(index)(); }
 
   std::function<Feed()> fetch(std::size_t index) override {

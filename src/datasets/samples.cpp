@@ -1,6 +1,7 @@
 #include "datasets/samples.h"
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_map>
 
 #include "support/error.h"
@@ -64,6 +65,27 @@ void for_each_sample(const Samples& samples, std::size_t threads, std::string_vi
     };
   });
   log.progress(stage, count, count);
+}
+
+void fold_samples(const Samples& samples, std::size_t threads, std::string_view stage, Log& log,
+                  const std::function<std::function<void()>(std::size_t, const Feed&)>& measure) {
+  std::mutex mutex;
+  std::map<std::size_t, std::function<void()>> waiting;
+  std::size_t next = 0;
+  for_each_sample(samples, threads, stage, log, [&](std::size_t position, const Feed& feed) {
+    std::function<void()> add = measure(position, feed);
+    const std::scoped_lock lock(mutex);
+    waiting[position] = std::move(add);
+    while (waiting.contains(next)) waiting.extract(next++).mapped()();
+  });
+}
+
+Samples evenly_spaced(const Samples& samples, std::size_t count) {
+  Samples few{.dataset = samples.dataset};
+  count = std::min(count, samples.indices.size());
+  for (std::size_t at = 0; at < count; ++at)
+    few.indices.push_back(samples.indices[at * samples.indices.size() / count]);
+  return few;
 }
 
 }  // namespace onnxquant

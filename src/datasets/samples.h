@@ -32,9 +32,17 @@ struct Draw {
 /// gets a warning, and another takes its place. Fails where none is usable.
 SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
 
+/// Up to `count` of the samples, from all over them.
+Samples evenly_spaced(const Samples& samples, std::size_t count);
+
 /// Calls `visit(position, feed)` for each sample, on up to `threads` threads, with only that many samples in memory.
 /// Errors name the sample.
 void for_each_sample(const Samples& samples, std::size_t threads, std::string_view stage, Log& log,
                      const std::function<void(std::size_t, const Feed&)>& visit);
+
+/// The same for sums that must not depend on `threads`: what `measure` returns is called in the samples' order, and
+/// by one thread at a time.
+void fold_samples(const Samples& samples, std::size_t threads, std::string_view stage, Log& log,
+                  const std::function<std::function<void()>(std::size_t, const Feed&)>& measure);
 
 }  // namespace onnxquant

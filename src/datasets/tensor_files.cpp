@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
-
 // In natural order, and without hidden files, such as those that macOS leaves.
 std::vector<fs::path> list_folder(const fs::path& folder) {
   std::error_code error;
@@ -79,6 +77,8 @@ class SampleFiles : public Dataset {
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return fmt::format("{}, sample {}", paths_[index].string(), index);
   }
+
+  [[nodiscard]] std::vector<fs::path> files(std::size_t index) const override { return {paths_[index]}; }
 
   Feed read(std::size_t index) override {
     const fs::path& path = paths_[index];

@@ -4,6 +4,7 @@
 #include <onnx/defs/schema.h>
 
 #include "graph/proto.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -15,6 +16,13 @@ std::optional<std::string> find_violation(const Model& model) {
   } catch (const onnx::checker::ValidationError& error) {
     return split(error.what(), '\n').front();
   }
+}
+
+void require_valid(const Model& result, bool source_was_valid, Log& log) {
+  const auto violation = find_violation(result);
+  if (!violation) return;
+  if (source_was_valid) fail("the result is not valid ONNX, which is a fault in onnxquant: {}", *violation);
+  log.warn("The model did not pass ONNX's checker, and neither does the result: {}", *violation);
 }
 
 bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t to) {

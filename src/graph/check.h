@@ -4,11 +4,15 @@
 #include <string>
 
 #include "graph/model.h"
+#include "support/log.h"
 
 namespace onnxquant {
 
 /// What ONNX's checker objects to, if anything.
 std::optional<std::string> find_violation(const Model& model);
+
+/// Fails where the checker objects to a model that was made from a valid one, and otherwise only warns.
+void require_valid(const Model& result, bool source_was_valid, Log& log);
 
 /// Whether a standard operator has another definition in opset `to` than in `from`.
 bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t to);

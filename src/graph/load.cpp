@@ -93,15 +93,6 @@ class ReleasingStream : public google::protobuf::io::ZeroCopyInputStream {
   std::size_t released_ = 0;
 };
 
-std::string_view guess_what_else(std::string_view bytes) {
-  if (bytes.empty()) return "It is empty.";
-  if (bytes.size() > max_message_bytes) return "It is over protobuf's 2 GiB; export it with external data.";
-  if (bytes.starts_with("version https://git-lfs")) return "It is a Git LFS pointer; run 'git lfs pull'.";
-  if (bytes.starts_with("PK\x03\x04")) return "It is a zip archive, such as a PyTorch checkpoint; export it to ONNX.";
-  if (bytes.starts_with('<')) return "It is an HTML or XML page; download the model itself.";
-  return "It may be cut short, or in another format.";
-}
-
 void require_model(bool parsed, const onnx::ModelProto& proto, std::string_view source, const Buffer& bytes) {
   if (parsed && proto.has_graph() && proto.ir_version() > 0) return;
   fail("{} could not be parsed as ONNX. {}", source, guess_what_else(bytes.text()));
@@ -122,6 +113,15 @@ LoadedModel take(onnx::ModelProto& proto, const fs::path& path, std::uint64_t si
 fs::path unnamed_model() { return "-"; }
 
 }  // namespace
+
+std::string_view guess_what_else(std::string_view bytes) {
+  if (bytes.empty()) return "It is empty.";
+  if (bytes.size() > max_message_bytes) return "It is over protobuf's 2 GiB; export it with external data.";
+  if (bytes.starts_with("version https://git-lfs")) return "It is a Git LFS pointer; run 'git lfs pull'.";
+  if (bytes.starts_with("PK\x03\x04")) return "It is a zip archive, such as a PyTorch checkpoint; export it to ONNX.";
+  if (bytes.starts_with('<')) return "It is an HTML or XML page; download the model itself.";
+  return "It may be cut short, or in another format.";
+}
 
 LoadedModel load_model(const fs::path& path, const SidecarFetcher& fetch) {
   const Buffer bytes = read_file(path);
@@ -147,13 +147,16 @@ LoadedModel load_model(const onnx::ModelProto& proto) {
   return take(copy, unnamed_model(), proto.ByteSizeLong());
 }
 
+ExternalReader sidecar_reader(const fs::path& path) {
+  return [sidecars = std::make_shared<Sidecars>(path)](const ExternalData& place) { return sidecars->read(place); };
+}
+
 Initializer load_tensor(const fs::path& path) {
   onnx::TensorProto proto;
   if (!proto.ParseFromString(read_file(path).text()) || !proto.has_data_type()) {
     fail("{}: could not be parsed as an ONNX tensor.", path.string());
   }
-  Sidecars sidecars(path);
-  const auto read = [&](const ExternalData& place) { return sidecars.read(place); };
+  const ExternalReader read = sidecar_reader(path);
   return {.name = proto.name(), .tensor = with_context(path.string(), [&] { return take_tensor(proto, read); })};
 }
 

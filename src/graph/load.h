@@ -23,6 +23,12 @@ LoadedModel load_model(const std::filesystem::path& path, const SidecarFetcher& 
 LoadedModel load_model(const Buffer& bytes);
 LoadedModel load_model(const onnx::ModelProto& proto);
 
+/// Reads the external data of a file at `path`, which must lie inside that file's folder.
+ExternalReader sidecar_reader(const std::filesystem::path& path);
+
+/// A sentence on what bytes that are no ONNX may be.
+std::string_view guess_what_else(std::string_view bytes);
+
 /// A file that holds one TensorProto.
 Initializer load_tensor(const std::filesystem::path& path);
 

@@ -126,6 +126,33 @@ std::vector<const Node*> all_nodes(const Graph& graph) {
   return nodes;
 }
 
+std::vector<std::string> tensors_read(const Node& node) {
+  std::vector<std::string> names = node.inputs;
+  for (const Attribute& attribute : node.attributes) {
+    for (const Graph& body : attribute.body) {
+      std::unordered_set<std::string_view> own;
+      std::vector<std::string> read;
+      for (const ValueInfo& input : body.inputs) own.insert(input.name);
+      for (const Initializer& stored : body.initializers) own.insert(stored.name);
+      for (const ValueInfo& output : body.outputs) read.push_back(output.name);
+      for (const Node& inner : body.nodes) {
+        own.insert(inner.outputs.begin(), inner.outputs.end());
+        std::ranges::move(tensors_read(inner), std::back_inserter(read));
+      }
+      std::ranges::copy_if(read, std::back_inserter(names),
+                           [&](const std::string& name) { return !own.contains(name); });
+    }
+  }
+  std::erase(names, "");
+  return names;
+}
+
+Node cast_node(const std::string& from, const std::string& to, ElementType type) {
+  Node node{.op_type = "Cast", .inputs = {from}, .outputs = {to}};
+  node.set("to", static_cast<std::int64_t>(type));
+  return node;
+}
+
 std::uint64_t weight_bytes(const Model& model) {
   std::uint64_t bytes = 0;
   for_each_graph(model.graph, [&](const Graph& graph) {

@@ -136,6 +136,12 @@ void for_each_graph(const Graph& graph, const std::function<void(const Graph&)>&
 /// The nodes of `graph` and of its subgraphs, in the order in which they finish: a body before its owner.
 std::vector<const Node*> all_nodes(const Graph& graph);
 
+/// The tensors that a node reads, with those that its subgraphs capture. A name may stand several times.
+std::vector<std::string> tensors_read(const Node& node);
+
+/// A Cast without a name.
+Node cast_node(const std::string& from, const std::string& to, ElementType type);
+
 /// The size of all initializers.
 std::uint64_t weight_bytes(const Model& model);
 

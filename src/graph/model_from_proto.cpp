@@ -144,6 +144,14 @@ Model take_model(onnx::ModelProto& proto, const ExternalReader& read_external) {
   return model;
 }
 
+std::map<std::string, std::string> metadata_of(const Model& model) {
+  onnx::ModelProto rest;
+  if (!rest.ParseFromString(model.rest)) fail("the model's metadata cannot be read.");
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : rest.metadata_props()) entries[entry.key()] = entry.value();
+  return entries;
+}
+
 Model HiddenWeights::restore(onnx::ModelProto& proto) const {
   return take_model(proto, [&](const ExternalData& place) { return buffers_.at(place.offset); });
 }

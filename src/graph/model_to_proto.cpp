@@ -124,6 +124,17 @@ onnx::NodeProto to_proto_without_bodies(const Node& node) {
   return proto;
 }
 
+Graph named_graph(const std::string& name) {
+  onnx::GraphProto rest;
+  rest.set_name(name);
+  return {.rest = rest.SerializeAsString()};
+}
+
+bool is_sequence_or_map(const ValueInfo& info) {
+  const onnx::TypeProto type = declared_type(info);
+  return type.value_case() != onnx::TypeProto::VALUE_NOT_SET && !type.has_tensor_type();
+}
+
 void set_metadata(Model& model, const std::string& key, const std::string& value) {
   onnx::ModelProto rest;
   if (!rest.ParseFromString(model.rest)) fail("the model's metadata is damaged.");

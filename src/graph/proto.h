@@ -39,6 +39,9 @@ onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_extern
 Tensor take_tensor(onnx::TensorProto& proto, const ExternalReader& read_external);
 void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 
+/// For a tensor whose data is external.
+ExternalData external_place(const onnx::TensorProto& proto);
+
 ValueType read_type(const onnx::TypeProto& proto);
 /// Changes only what differs, so that denotations survive. An undefined type changes nothing.
 void write_type(const ValueType& type, onnx::TypeProto& proto);
@@ -50,6 +53,13 @@ onnx::NodeProto to_proto_without_bodies(const Node& node);
 
 /// Adds an entry to the model's `metadata_props`, or replaces its value.
 void set_metadata(Model& model, const std::string& key, const std::string& value);
+
+std::map<std::string, std::string> metadata_of(const Model& model);
+
+/// An empty graph, for use as a node's body.
+Graph named_graph(const std::string& name);
+
+bool is_sequence_or_map(const ValueInfo& info);
 
 /// Lets ONNX's own tools work on a model without a copy of its weights: large tensors become references.
 class HiddenWeights {

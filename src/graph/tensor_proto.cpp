@@ -95,6 +95,11 @@ void write_tensor(const Tensor& tensor, onnx::TensorProto& proto) {
   if (tensor.type() != ElementType::string) proto.set_raw_data(std::string(tensor.data().text()));
 }
 
+ExternalData external_place(const onnx::TensorProto& proto) {
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  return external_place(proto, byte_count(static_cast<ElementType>(proto.data_type()), element_count(shape)));
+}
+
 ValueType read_type(const onnx::TypeProto& proto) {
   ValueType type{.element = static_cast<ElementType>(proto.tensor_type().elem_type())};
   if (proto.tensor_type().has_shape()) {

@@ -34,7 +34,7 @@ Decoded decode(std::string_view bytes, bool thumbnail) {
 }  // namespace
 
 bool is_image_file(const std::filesystem::path& path) {
-  const std::string extension = lower_case(path.extension().string());
+  const std::string extension = extension_of(path);
   return extension == ".jpg" || extension == ".jpeg" || extension == ".jfif" || extension == ".png" ||
          extension == ".webp" || extension == ".bmp";
 }

@@ -20,12 +20,6 @@ namespace {
 using enum ElementType;
 using Names = std::unordered_set<std::string>;
 
-Node cast(const std::string& from, const std::string& to, ElementType type) {
-  Node node{.op_type = "Cast", .inputs = {from}, .outputs = {to}};
-  node.set("to", static_cast<std::int64_t>(type));
-  return node;
-}
-
 ElementType cast_type(const Node& node) { return static_cast<ElementType>(node.integer("to", 0)); }
 
 class Conversion {
@@ -109,9 +103,9 @@ class Conversion {
     if (const Tensor* constant = editor_.constant(name)) {
       editor_.define_constant(*editor_.graph_of(name), {.name = other, .tensor = to_float16(*constant)});
     } else if (const Node* producer = editor_.producer(name)) {
-      editor_.insert_after(*producer, cast(name, other, type));
+      editor_.insert_after(*producer, cast_node(name, other, type));
     } else {
-      editor_.prepend(*editor_.graph_of(name), cast(name, other, type));
+      editor_.prepend(*editor_.graph_of(name), cast_node(name, other, type));
     }
     return other;
   }
@@ -133,7 +127,7 @@ class Conversion {
       const std::string inner = twins_[name] = editor_.fresh_name(name + '_' + std::string(name_of(written)));
       changed_[inner] = written;
       editor_.rename_result(name, inner);
-      editor_.insert_after(node, cast(inner, name, declared));
+      editor_.insert_after(node, cast_node(inner, name, declared));
     }
   }
 
@@ -191,7 +185,7 @@ void store_in_float16(Model& model, const Float16Plan& plan) {
         stored.emplace_back(&constant, editor.fresh_name(constant.name + "_float16"));
     }
     for (const auto& [constant, name] : stored | std::views::reverse) {
-      editor.prepend(graph, cast(name, constant->name, float32));
+      editor.prepend(graph, cast_node(name, constant->name, float32));
       constant->name = name;
       constant->tensor = to_float16(constant->tensor);
     }

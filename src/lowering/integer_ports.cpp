@@ -8,6 +8,7 @@
 #include "graph/proto.h"
 #include "lowering/lowering.h"
 #include "ops/roles.h"
+#include "support/text.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
@@ -97,6 +98,20 @@ std::vector<IntegerPort> use_integer_ports(Model& model) {
   for (ValueInfo& output : model.graph.outputs) adopt(output, take_output(editor, output.name));
   std::erase_if(model.graph.value_infos,
                 [&](const ValueInfo& info) { return std::ranges::count(ports, info.name, &IntegerPort::name) > 0; });
+  return ports;
+}
+
+std::vector<IntegerPort> stored_integer_ports(const Model& model) {
+  std::map<std::string, std::string> metadata = metadata_of(model);
+  std::vector<IntegerPort> ports;
+  for (const auto* infos : {&model.graph.inputs, &model.graph.outputs}) {
+    for (const auto& [name, type, rest] : *infos) {
+      const auto scale = parse_number<float>(metadata[name + ".scale"]);
+      const auto zero_point = parse_number<std::int32_t>(metadata[name + ".zero_point"]);
+      if (scale && zero_point && is_integer(type.element))
+        ports.push_back({name, std::string(name_of(type.element)), *scale, *zero_point});
+    }
+  }
   return ports;
 }
 

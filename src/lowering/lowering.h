@@ -24,6 +24,8 @@ void use_gemm_float8(Editor& editor, std::size_t transposed);
 void lower_gemm_float8(Editor& editor);
 
 std::vector<IntegerPort> use_integer_ports(Model& model);
+/// Those that the metadata of a saved model describes.
+std::vector<IntegerPort> stored_integer_ports(const Model& model);
 /// Gives the inputs and outputs of `model` the types of `reference` again, through Q/DQ or Cast nodes.
 void restore_ports(Model& model, const Model& reference, const std::vector<IntegerPort>& ports);
 

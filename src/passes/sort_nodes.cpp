@@ -11,16 +11,6 @@
 namespace onnxquant {
 namespace {
 
-void for_each_read(const Node& node, const std::function<void(const std::string&)>& visit) {
-  for (const std::string& input : node.inputs) visit(input);
-  for (const Attribute& attribute : node.attributes) {
-    for (const Graph& body : attribute.body) {
-      for (const Node& inner : body.nodes) for_each_read(inner, visit);
-      for (const ValueInfo& output : body.outputs) visit(output.name);
-    }
-  }
-}
-
 void sort_graph(Graph& graph) {
   std::vector<std::list<Node>::iterator> nodes;
   std::unordered_map<std::string_view, std::size_t> producers;
@@ -34,12 +24,12 @@ void sort_graph(Graph& graph) {
   std::vector<std::size_t> waiting(nodes.size());
   std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
-    for_each_read(*nodes[index], [&](const std::string& name) {
+    for (const std::string& name : tensors_read(*nodes[index])) {
       if (const auto found = producers.find(name); found != producers.end()) {
         readers[found->second].push_back(index);
         ++waiting[index];
       }
-    });
+    }
     if (waiting[index] == 0) ready.push(index);
   }
 

@@ -50,19 +50,13 @@ void widen(Attribute& attribute) {
   }
 }
 
-Node cast(const std::string& from, const std::string& to, std::int64_t type) {
-  Node node{.op_type = "Cast", .inputs = {from}, .outputs = {to}};
-  node.set("to", type);
-  return node;
-}
-
 void cast_at_borders(Model& model) {
   Editor editor(model);
   for (const ValueInfo& input : model.graph.inputs) {
     if (input.type.element != ElementType::float16) continue;
     const std::string wide = editor.fresh_name(input.name + "_float32");
     editor.redirect_uses(input.name, wide);
-    editor.prepend(model.graph, cast(input.name, wide, single_code));
+    editor.prepend(model.graph, cast_node(input.name, wide, ElementType::float32));
   }
   for (const ValueInfo& output : model.graph.outputs) {
     const Node* producer = editor.producer(output.name);
@@ -75,7 +69,7 @@ void cast_at_borders(Model& model) {
     const std::string wide = editor.fresh_name(output.name + "_float32");
     editor.rename_result(output.name, wide);
     editor.redirect_uses(output.name, wide);
-    editor.insert_after(*producer, cast(wide, output.name, half_code));
+    editor.insert_after(*producer, cast_node(wide, output.name, ElementType::float16));
   }
 }
 

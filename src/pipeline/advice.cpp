@@ -19,7 +19,7 @@ std::string ways_to_be_closer(const Options& options) {
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
   std::vector<std::string_view> ways;
   if (options.precision == Precision::fp16)
-    return "Find the harmful nodes with --early-stop, and name them in --exclude-nodes.";
+    return "Find the harmful nodes with quantize compare, and name them in --exclude-nodes.";
   if (options.block_size > 32U) ways.emplace_back("--block-size 32");
   if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
@@ -29,7 +29,7 @@ std::string ways_to_be_closer(const Options& options) {
   } else {
     ways.emplace_back("--precision w8a16");
   }
-  return fmt::format("Try {}; or find the harmful nodes with --early-stop, and name them in --exclude-nodes.",
+  return fmt::format("Try {}; or find the harmful nodes with quantize compare, and name them in --exclude-nodes.",
                      fmt::join(ways, ", "));
 }
 

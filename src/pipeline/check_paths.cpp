@@ -67,7 +67,7 @@ void check_input(const NamedPath& input) {
 void check_paths(const Job& job, std::span<const fs::path> sidecars) {
   std::vector<NamedPath> taken = paths_of(job, Option::PathUse::read);
   for (const NamedPath& input : taken) check_input(input);
-  for (const fs::path& sidecar : sidecars) taken.push_back({.role = "the model's sidecar", .path = sidecar});
+  for (const fs::path& sidecar : sidecars) taken.push_back({.role = "an input", .path = sidecar});
 
   std::vector<NamedPath> outputs = paths_of(job, Option::PathUse::written);
   const bool to_file = !job.output.empty() && !is_standard_stream(job.output);

@@ -55,10 +55,7 @@ void warn_of_float_ports(const Outcome& outcome, Log& log) {
 }  // namespace
 
 void check_rules(const Outcome& outcome, const Finish& finish, bool source_was_valid, Log& log) {
-  if (const auto violation = find_violation(outcome.model)) {
-    if (source_was_valid) fail("the result is not valid ONNX, which is a fault in onnxquant: {}", *violation);
-    log.warn("The model did not pass ONNX's checker, and neither does the result: {}", *violation);
-  }
+  require_valid(outcome.model, source_was_valid, log);
   for (const std::string& violation :
        target_violations(outcome.model, traits(outcome.job.target.value_or(Target::cpu))))
     log.warn("{}", violation);

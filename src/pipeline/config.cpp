@@ -17,7 +17,7 @@ struct Key {
 
 std::map<std::string, Key> known_keys() {
   std::map<std::string, Key> keys;
-  for (const Option* option : all_options()) {
+  for (const Option* option : main_options()) {
     keys[option->key()] = {.option = option};
     if (option->form == Option::Form::toggle) keys["no_" + option->key()] = {.option = option, .negated = true};
   }
@@ -101,11 +101,12 @@ GivenOptions read_config(const std::filesystem::path& path, Log& log) {
   return given;
 }
 
-Job resolve_job(const GivenOptions& flags, Log& log) {
+Job resolve_job(const GivenOptions& flags, Log& log, const std::function<bool(std::string_view)>& applies) {
   Job job;
   apply_options(flags, job);
   if (job.config.empty()) return job;
-  const GivenOptions config = read_config(job.config, log);
+  GivenOptions config = read_config(job.config, log);
+  if (applies) std::erase_if(config, [&](const auto& entry) { return !applies(entry.first); });
   job = {};
   apply_options(config, job);
   apply_options(flags, job);

@@ -10,7 +10,8 @@ namespace onnxquant {
 /// The `quant` section of a config file, with its paths made relative to the current folder.
 GivenOptions read_config(const std::filesystem::path& path, Log& log);
 
-/// The defaults, then the config that the flags name, then the flags.
-Job resolve_job(const GivenOptions& flags, Log& log);
+/// The defaults, then the config that the flags name, then the flags. A config is written for the main job, so other
+/// commands say which of its options apply to them.
+Job resolve_job(const GivenOptions& flags, Log& log, const std::function<bool(std::string_view option)>& applies = {});
 
 }  // namespace onnxquant

@@ -7,6 +7,9 @@
 
 namespace onnxquant {
 
+enum class PrintFormat { summary, nodes, raw, json };
+enum class PlotKind { profile_op, profile_node };
+
 /// All that flags and config keys can say about one run.
 struct Job : Options {
   std::filesystem::path model;   ///< `-` is standard input.
@@ -15,6 +18,30 @@ struct Job : Options {
   std::size_t verbose = 0;
   bool quiet = false;
   bool color = true;
+  // For the other commands alone.
+  PrintFormat format = PrintFormat::summary;
+  bool external = true;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::filesystem::path quantized;
+  std::string labels;
+  std::filesystem::path html;
+  std::optional<std::size_t> repeat;
+  std::filesystem::path profile;
+  PlotKind kind = PlotKind::profile_op;
+  bool with_shape = false;
+  std::filesystem::path csv;
+  std::filesystem::path png;
+  std::string title;
+  std::optional<double> max_drop;
+  std::optional<double> time_limit;
+  std::filesystem::path state;
+  std::filesystem::path pattern_cache;
+  std::filesystem::path baseline;
+  std::string latency_command;
+
+  /// What follows the model's stem in the default output, where that does not go by the format.
+  std::string output_ending;
   /// The Hub repository that the model came from, which stands in for `model_id`.
   std::string repository;
 

@@ -30,24 +30,24 @@ std::string choose_file(Repository& repository, const std::string& name) {
   return files.front();
 }
 
-LoadedModel load_from_hub(Job& job, Log& log) {
+ModelFile find_on_hub(Job& job, Log& log) {
   const auto name = parse_hub_name(job.model.string().substr(hub_prefix.size()));
   if (!name)
     reject("Invalid value for '--model': '{}' is not of the form hf:OWNER/REPO[@REVISION][/FILE].", job.model.string());
-  Repository repository(*name, log);
-  const fs::path file = name->file.empty() ? choose_file(repository, name->repository) : name->file;
-  const auto path = repository.fetch(file.string());
+  const auto repository = std::make_shared<Repository>(*name, log);
+  const fs::path file = name->file.empty() ? choose_file(*repository, name->repository) : name->file;
+  const auto path = repository->fetch(file.string());
   if (!path)
     reject("--model: '{}' does not exist in '{}', or in what is cached of it.", file.string(), name->repository);
   job.repository = name->repository + '@' + url_encoded(name->revision, "");
   if (file.has_parent_path()) job.repository += '/' + file.parent_path().string();
   if (job.output.empty()) job.output = default_output(job, file.filename());
-  return load_model(*path, [&](const fs::path& sidecar) {
-    repository.fetch((file.parent_path() / sidecar).lexically_normal().string());
-  });
+  return {*path, [repository, file](const fs::path& sidecar) {
+            repository->fetch((file.parent_path() / sidecar).lexically_normal().string());
+          }};
 }
 
-LoadedModel load_from_zoo(Job& job) {
+ModelFile find_in_zoo(Job& job) {
   const std::string root = environment_variable("QUANTIZE_ZOO");
   if (root.empty()) {
     reject(
@@ -64,7 +64,7 @@ LoadedModel load_from_zoo(Job& job) {
     if (!fs::is_regular_file(path)) continue;
     if (job.output.empty()) job.output = default_output(job, path.filename());
     job.model = path;
-    return load_model(path);
+    return {path};
   }
   reject("--model {}: '{}' does not exist, or holds no model.onnx.", job.model.string(),
          (fs::path(root) / stub).string());
@@ -85,12 +85,20 @@ bool is_named_model(const fs::path& model) {
   return model.native().starts_with(hub_prefix) || model.native().starts_with(zoo_prefix);
 }
 
+ModelFile locate_model(Job& job, Log& log) {
+  if (job.model.native().starts_with(hub_prefix)) return find_on_hub(job, log);
+  return job.model.native().starts_with(zoo_prefix) ? find_in_zoo(job) : ModelFile{job.model};
+}
+
 LoadedModel fetch_model(Job& job, Log& log) {
-  if (job.model.native().starts_with(hub_prefix)) return load_from_hub(job, log);
-  if (job.model.native().starts_with(zoo_prefix)) return load_from_zoo(job);
-  if (!is_standard_stream(job.model)) return load_model(job.model);
+  if (is_standard_stream(job.model)) return load_model(read_piped_model());
+  const ModelFile file = locate_model(job, log);
+  return load_model(file.path, file.fetch_sidecar);
+}
+
+Buffer read_piped_model() {
   if (is_terminal(stdin)) reject("-m - reads the model from standard input, which is the terminal. Pipe a model in.");
-  return load_model(read_standard_input());
+  return read_standard_input();
 }
 
 FileFinder files_of(const std::string& model_id, Log& log) {

@@ -39,8 +39,8 @@ Option::Field field(Value Owner::* member) {
 }
 
 /// A number from `lowest` to `highest`.
-template <typename Number>
-Option::Field bounded(std::optional<Number> Options::* member, std::type_identity_t<Number> lowest,
+template <typename Number, typename Owner>
+Option::Field bounded(std::optional<Number> Owner::* member, std::type_identity_t<Number> lowest,
                       std::type_identity_t<Number> highest) {
   Option::Field tied = field(member);
   tied.check = [=](const Job& job) {

@@ -181,11 +181,17 @@ const std::vector<OptionGroup>& option_groups() {
   return groups;
 }
 
-std::vector<const Option*> all_options() {
+std::vector<const Option*> main_options() {
   std::vector<const Option*> options;
   for (const OptionGroup& group : option_groups()) {
     for (const Option& option : group.options) options.push_back(&option);
   }
+  return options;
+}
+
+std::vector<const Option*> all_options() {
+  std::vector<const Option*> options = main_options();
+  for (const Option& option : command_options()) options.push_back(&option);
   return options;
 }
 

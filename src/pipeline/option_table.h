@@ -51,9 +51,14 @@ struct OptionGroup {
   std::vector<Option> options;
 };
 
+/// Those of the main job.
 const std::vector<OptionGroup>& option_groups();
 
+/// Those that only other commands take. They are no config keys.
+const std::vector<Option>& command_options();
+
 /// In the order of precedence: an option beats those before it.
+std::vector<const Option*> main_options();
 std::vector<const Option*> all_options();
 
 /// What one level, the config or the flags, says of an option.

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "onnxquant/options.h"
+#include "pipeline/job.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -48,6 +48,17 @@ inline Names<Fp16Form> names(Fp16Form /*type*/) {
 inline Names<Method> names(Method /*type*/) {
   using enum Method;
   return {{"minmax", minmax}, {"entropy", entropy}, {"percentile", percentile}, {"mse", mse}};
+}
+
+inline Names<Rounding> names(Rounding /*type*/) { return {{"nearest", Rounding::nearest}, {"gptq", Rounding::gptq}}; }
+
+inline Names<PrintFormat> names(PrintFormat /*type*/) {
+  using enum PrintFormat;
+  return {{"summary", summary}, {"nodes", nodes}, {"raw", raw}, {"json", json}};
+}
+
+inline Names<PlotKind> names(PlotKind /*type*/) {
+  return {{"profile_op", PlotKind::profile_op}, {"profile_node", PlotKind::profile_node}};
 }
 
 inline Names<Resize> names(Resize /*type*/) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "onnxquant/options.h"
+#include "passes/prepare.h"
 #include "quant/place.h"
 #include "quant/plan_float16.h"
 #include "quant/range_methods.h"
@@ -13,6 +14,14 @@ namespace onnxquant {
 
 /// Rejects formats that contradict each other or the target, and fills in the defaults of those that apply.
 void settle_formats(Options& options);
+
+inline Preparation preparation_of(const Options& options) {
+  return {.symbolic_shapes = !options.skip_symbolic_shapes,
+          .optimization = !options.skip_optimization,
+          .onnx_shapes = !options.skip_onnx_shapes};
+}
+
+inline bool overrides_shapes(const Options& options) { return options.batch_size || !options.input_shape.empty(); }
 
 struct Recipe {
   const TargetTraits* target = nullptr;

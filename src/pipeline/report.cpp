@@ -6,14 +6,9 @@
 namespace onnxquant {
 namespace {
 
-template <typename T>
-Json to_json(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json options_json(const Job& job) {
   Json json = Json::object();
-  for (const Option* option : all_options()) {
+  for (const Option* option : main_options()) {
     if (option->field.get && option->name != "config") json[option->key()] = option->field.get(job);
   }
   return json;

@@ -6,6 +6,7 @@
 #include "graph/proto.h"
 #include "graph/save.h"
 #include "pipeline/check_paths.h"
+#include "pipeline/model_files.h"
 #include "pipeline/model_source.h"
 #include "pipeline/report.h"
 #include "pipeline/settings.h"
@@ -32,33 +33,24 @@ void write_with_records(const Outcome& outcome, const std::vector<FileContent>& 
   if (!job.save_plan.empty()) files.push_back({.path = job.save_plan, .parts = {Buffer::own(outcome.plan_text)}});
   if (!job.report.empty()) files.push_back({.path = job.report, .parts = {Buffer::own(report_text(outcome))}});
   if (!outcome.missed_gate) files.insert(files.end(), model.begin(), model.end());
-  write_atomically(files);
+  write_outputs(std::move(files));
 }
 
 }  // namespace
 
 Outcome run_job(Job job, SampleReader* reader, Log& log) {
-  if (job.model.empty()) reject("Missing option '-m' / '--model'.");
+  require_model(job);
   job = settle(std::move(job), reader != nullptr, log);
   check_paths(job);
 
   LoadedModel loaded = fetch_model(job, log);
   const std::vector<std::filesystem::path> sidecars = loaded.sidecars;
-  const bool streams = is_standard_stream(job.output) || is_stream(job.output);
-  if (!job.external_data && !sidecars.empty() && !streams) job.external_data = true;
+  inherit_sidecar(job, sidecars);
   Outcome outcome = run_loaded(std::move(loaded), job, reader, log);
 
-  if (!job.external_data) {
-    outcome.job.external_data = !streams && needs_sidecar(outcome.model);
-    check_paths(outcome.job, sidecars);
-  }
-  const std::vector<FileContent> files = model_files(outcome.model, job.output, *outcome.job.external_data);
-  for (const FileContent& file : files) {
-    for (const Buffer& part : file.parts) outcome.result.size_bytes.after += part.size();
-  }
-  const bool to_stdout = is_standard_stream(job.output);
-  if (to_stdout && !outcome.missed_gate) write_standard_output(files.front().parts.front().text());
-  write_with_records(outcome, to_stdout ? std::vector<FileContent>{} : files);
+  const std::vector<FileContent> files = output_files(outcome.model, outcome.job, sidecars);
+  outcome.result.size_bytes.after = total_size(files);
+  write_with_records(outcome, files);
   return outcome;
 }
 

@@ -80,15 +80,26 @@ Source open_source(const Model& model, const Job& job, bool calibrates, SampleRe
           count, CheckedOn::random_inputs};
 }
 
-Samples evenly_spaced(const Samples& samples, std::size_t count) {
-  Samples few{.dataset = samples.dataset};
-  count = std::min(count, samples.indices.size());
-  for (std::size_t at = 0; at < count; ++at)
-    few.indices.push_back(samples.indices[at * samples.indices.size() / count]);
-  return few;
+}  // namespace
+
+Inputs open_inputs(const Model& model, const Job& job, std::size_t default_count, Log& log) {
+  const Source source = open_source(model, job, /*calibrates=*/false, nullptr, log);
+  const bool has_data = !job.data.empty();
+  const std::size_t count = job.samples.value_or(has_data ? default_count : std::min(default_count, source.count));
+  return {
+      .samples = draw_samples(source.dataset, {.count = count, .seed = job.seed, .threads = *job.threads}, log).chosen,
+      .kind = has_data ? CheckedOn::given_samples : source.kind};
 }
 
-}  // namespace
+std::string counted(std::size_t count, CheckedOn samples) {
+  using enum CheckedOn;
+  static const std::map<CheckedOn, std::string_view> nouns{{unseen_samples, "unseen sample"},
+                                                           {calibration_samples, "calibration sample"},
+                                                           {random_inputs, "random input"},
+                                                           {built_in_samples, "built-in sample"},
+                                                           {given_samples, "sample"}};
+  return counted(count, nouns.at(samples));
+}
 
 SampleSources open_samples(const Model& model, const Job& job, bool calibrates, SampleReader* reader, Log& log) {
   const bool checks_on_data = job.verify && job.eval_data.empty();

@@ -63,26 +63,30 @@ void warn_of_flags_beside_plan(const Job& job, Log& log) {
 
 }  // namespace
 
-std::filesystem::path default_output(const Options& options, const std::filesystem::path& model) {
+std::filesystem::path default_output(const Job& job, const std::filesystem::path& model) {
   if (model.empty() || is_standard_stream(model)) return model;
-  return model.parent_path() /
-         (model.stem().string() + (options.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx"));
+  const std::string by_format = job.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx";
+  return model.parent_path() / (model.stem().string() + (job.output_ending.empty() ? by_format : job.output_ending));
+}
+
+Job settle_without_formats(Job job, bool has_reader) {
+  check_values(job);
+  check_contradictions(job, has_reader);
+  require_provider(job.provider);
+  job.threads = job.threads.value_or(usable_cores());
+  job.timing_threads = job.timing_threads.value_or(1);
+  return job;
 }
 
 Job settle(Job job, bool has_reader, Log& log) {
   if (job.output.empty() && !is_named_model(job.model)) job.output = default_output(job, job.model);
-  check_values(job);
-  check_contradictions(job, has_reader);
-  require_provider(job.provider);
+  job = settle_without_formats(std::move(job), has_reader);
 
   if (job.plan.empty()) {
     settle_formats(job);
   } else {
     warn_of_flags_beside_plan(job, log);
   }
-
-  job.threads = job.threads.value_or(usable_cores());
-  job.timing_threads = job.timing_threads.value_or(1);
   return job;
 }
 

@@ -10,7 +10,10 @@ namespace onnxquant {
 /// samples.
 Job settle(Job job, bool has_reader, Log& log);
 
-/// Beside `model`, under its name and the format's.
-std::filesystem::path default_output(const Options& options, const std::filesystem::path& model);
+/// The same for a command that quantizes nothing.
+Job settle_without_formats(Job job, bool has_reader = false);
+
+/// Beside `model`, under its name and the job's ending, or the format's.
+std::filesystem::path default_output(const Job& job, const std::filesystem::path& model);
 
 }  // namespace onnxquant

@@ -20,8 +20,6 @@ bool stores_files(const Options& options) {
          !options.load_calibration.empty();
 }
 
-bool overrides_shapes(const Options& options) { return options.batch_size || !options.input_shape.empty(); }
-
 // What is wrong with an edited plan is the caller's to mend.
 Emission emit_stored(Model prepared, const Plan& plan, const Job& job) {
   try {
@@ -47,11 +45,7 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
   const SampleSources samples = open_samples(source, job, calibrates, reader, log);
   Plan plan = recipe ? Plan{} : read_plan(job.plan, identity);
 
-  Model prepared = prepare(std::move(source),
-                           {.symbolic_shapes = !job.skip_symbolic_shapes,
-                            .optimization = !job.skip_optimization,
-                            .onnx_shapes = !job.skip_onnx_shapes},
-                           log);
+  Model prepared = prepare(std::move(source), preparation_of(job), log);
 
   Outcome outcome{.job = job, .checked_samples = samples.check.indices.size(), .checked_on = samples.checked_on};
   if (calibrates && !job.samples) outcome.job.samples = samples.calibration.indices.size();

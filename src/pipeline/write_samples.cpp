@@ -5,17 +5,15 @@
 #include "datasets/write_npz.h"
 #include "passes/override_inputs.h"
 #include "passes/prepare.h"
-#include "pipeline/check_paths.h"
-#include "pipeline/model_source.h"
+#include "pipeline/model_files.h"
 #include "pipeline/sample_sources.h"
-#include "pipeline/settings.h"
 #include "support/atomic_write.h"
 #include "support/error.h"
 
 namespace onnxquant {
 
 std::size_t write_samples(Job job, Log& log) {
-  if (job.model.empty()) reject("Missing option '-m' / '--model'.");
+  require_model(job);
   if (job.output.empty() || is_standard_stream(job.output))
     reject("Missing option '-o' / '--output': the folder for the samples.");
   const std::filesystem::path folder = job.output;
@@ -23,17 +21,9 @@ std::size_t write_samples(Job job, Log& log) {
   if (std::error_code ignored; std::filesystem::equivalent(folder, job.data, ignored)) {
     reject("--output: '{}' is also --data. Choose another folder.", folder.string());
   }
-  // A config may be that of the main job, whose files and checks do not apply here.
   job.output = file(0);
   job.verify = false;
-  job.min_sqnr.reset();
-  job.external_data.reset();
-  job.load_calibration.clear();
-  job.eval_data = job.report = job.plan = job.save_plan = job.save_calibration = "";
-  job = settle(std::move(job), /*has_reader=*/false, log);
-  check_paths(job);
-
-  Model model = fetch_model(job, log).model;
+  Model model = open_model(job, "", log).model;
   normalize(model);
   override_inputs(model, job.input_shape, job.batch_size);
   const Samples samples = open_samples(model, job, /*calibrates=*/true, nullptr, log).calibration;

@@ -5,6 +5,7 @@
 
 #include "statistics/kernels.h"
 #include "support/error.h"
+#include "tensor/convert.h"
 #include "tensor/small_float.h"
 
 namespace onnxquant {
@@ -71,6 +72,12 @@ std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> enc
   return storage;
 }
 
+void require_encodings(const Tensor& tensor, std::size_t given, std::optional<std::size_t> axis,
+                       std::size_t block_size) {
+  const std::size_t needed = element_count(parameter_shape(tensor.shape(), axis, block_size));
+  if (given != needed) fail("{} scales are given where {} are needed.", given, needed);
+}
+
 std::vector<std::uint8_t> pack_nibbles(const std::vector<std::uint8_t>& codes) {
   std::vector<std::uint8_t> packed((codes.size() + 1) / 2);
   for (std::size_t at = 0; at < codes.size(); ++at)
@@ -111,10 +118,22 @@ std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t>
   return ranges;
 }
 
+Tensor dequantize_tensor(const Tensor& codes, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
+                         std::size_t block_size) {
+  require_encodings(codes, encodings.size(), axis, block_size);
+  std::vector<float> values = to_floats(codes);
+  for_each_run(codes, axis, block_size, [&](const Run run) {
+    for (std::size_t at = 0; at < run.count; ++at) {
+      const auto [scale, zero_point] = encodings[run.encoding + (run.shared ? 0 : at)];
+      values[run.first + at] = (values[run.first + at] - static_cast<float>(zero_point)) * scale;
+    }
+  });
+  return Tensor::of(codes.shape(), std::move(values));
+}
+
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
                        std::optional<std::size_t> axis, std::size_t block_size) {
-  const std::size_t needed = element_count(parameter_shape(tensor.shape(), axis, block_size));
-  if (encodings.size() != needed) fail("{} scales are given where {} are needed.", encodings.size(), needed);
+  require_encodings(tensor, encodings.size(), axis, block_size);
   const auto as_tensor = [&](auto codes) { return Tensor(format.type, tensor.shape(), Buffer::own(std::move(codes))); };
   const auto to_integer = [format](float value, Encoding encoding) { return integer_code(value, encoding, format); };
   const auto to_float8 = [format](float value, Encoding encoding) {

@@ -18,6 +18,10 @@ Shape parameter_shape(const Shape& shape, std::optional<std::size_t> axis, std::
 /// Each range includes zero.
 std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size = 0);
 
+/// What DequantizeLinear gives for codes of any type.
+Tensor dequantize_tensor(const Tensor& codes, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
+                         std::size_t block_size = 0);
+
 /// The codes that QuantizeLinear gives, held within the format's bounds.
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
                        std::optional<std::size_t> axis, std::size_t block_size = 0);

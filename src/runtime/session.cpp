@@ -103,6 +103,8 @@ struct Session::State {
   std::vector<Ort::Value> weight_views;
   std::vector<std::string> outputs;
   std::vector<Kernel> kernels;
+  std::optional<ScratchFolder> profile_folder;
+  std::filesystem::path profile;
   Ort::Session session{nullptr};
 
   // The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
@@ -145,7 +147,9 @@ Session::Session(const Model& model, SessionOptions options) {
     }
     std::optional<ExecutedGraph> executed;
     if (options.lists_kernels) executed.emplace(configured);
+    if (options.profiles) configured.EnableProfiling((state_->profile_folder.emplace().path() / "profile").c_str());
     state_->session = Ort::Session(state_->environment, bytes.data(), bytes.size(), configured);
+    if (options.profiles) state_->profile = state_->profile_folder->detach_file();
     if (executed) state_->kernels = executed->kernels();
   } catch (const Ort::Exception& error) {
     fail("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error));
@@ -156,6 +160,11 @@ Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 const std::vector<Kernel>& Session::kernels() const { return state_->kernels; }
+
+std::string Session::end_profile() {
+  std::ignore = state_->session.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions());
+  return std::string(read_file(state_->profile).text());
+}
 
 std::vector<Tensor> Session::run(const Feed& feed) const {
   try {

@@ -33,6 +33,8 @@ struct SessionOptions {
   bool borrows_weights = false;
   /// Makes `kernels` known.
   bool lists_kernels = false;
+  /// Records the time of each kernel, for `end_profile`.
+  bool profiles = false;
 };
 
 /// A model in ONNX Runtime. It is handed the model's weights from memory, so their size has no limit.
@@ -50,6 +52,9 @@ class Session {
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed) const;
 
   [[nodiscard]] const std::vector<Kernel>& kernels() const;
+
+  /// The runtime's own profile of all runs so far, as it wrote it.
+  std::string end_profile();
 
  private:
   struct State;

@@ -77,7 +77,10 @@ Json read_stored(const std::filesystem::path& path, const StoredHeader& expected
 }
 
 std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  std::string text = json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  // JSON allows some characters that steer a terminal.
+  if (printable(text) != text) text = json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return text + '\n';
 }
 
 std::string explain(const Json::exception& error) {

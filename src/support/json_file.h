@@ -23,6 +23,12 @@ struct StoredHeader {
 
 Json to_json(const StoredHeader& header);
 
+/// Null where it is empty.
+template <typename T>
+Json to_json(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 /// Reads a stored file, and rejects another format, a version after `expected.version`, and another model's.
 Json read_stored(const std::filesystem::path& path, const StoredHeader& expected);
 

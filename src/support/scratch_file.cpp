@@ -16,4 +16,27 @@ ScratchFile::ScratchFile(Content content)
 
 std::filesystem::path ScratchFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor_->get()); }
 
+ScratchFolder::ScratchFolder() {
+  std::error_code error;
+  std::string name = (std::filesystem::temp_directory_path(error) / "onnxquant-XXXXXX").string();
+  if (error || ::mkdtemp(name.data()) == nullptr) {
+    fail("cannot make a temporary folder: {}. Set TMPDIR to a folder that can be written.", last_system_error());
+  }
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::filesystem::path ScratchFolder::detach_file() {
+  const std::filesystem::directory_iterator entry(path_);
+  if (entry == std::filesystem::directory_iterator()) fail("no file was written to '{}'.", path_.string());
+  file_ = std::make_shared<Descriptor>(::open(entry->path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*file_) fail("cannot open '{}': {}.", entry->path().string(), last_system_error());
+  std::filesystem::remove_all(path_);
+  return fmt::format("/proc/self/fd/{}", file_->get());
+}
+
 }  // namespace onnxquant

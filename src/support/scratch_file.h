@@ -21,4 +21,25 @@ class ScratchFile {
   std::shared_ptr<Descriptor> descriptor_;
 };
 
+/// A temporary folder, for a library that names its file by itself, or a program that needs a real name.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder(ScratchFolder&&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(ScratchFolder&&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  /// Removes the folder early, so that not even a kill leaves it behind. Its one file can still be written by whoever
+  /// has it open, and be read under the returned path.
+  std::filesystem::path detach_file();
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<Descriptor> file_;
+};
+
 }  // namespace onnxquant

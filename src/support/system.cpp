@@ -55,6 +55,11 @@ void write_standard_output(std::string_view bytes) {
   if (!write_all(STDOUT_FILENO, bytes)) fail("cannot write to standard output: {}.", last_system_error());
 }
 
+void write_result(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
+    fail("cannot write to standard output: {}.", last_system_error());
+}
+
 void release_pages(std::span<const std::byte> bytes) {
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   void* start = const_cast<std::byte*>(bytes.data());

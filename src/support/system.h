@@ -15,6 +15,9 @@ Buffer read_file(const std::filesystem::path& path);
 Buffer read_standard_input();
 void write_standard_output(std::string_view bytes);
 
+/// The same for text of which a reader such as `head` may want only the start.
+void write_result(std::string_view text);
+
 /// Gives the pages of a mapped file back to the system; reading them again is still allowed.
 /// `bytes` must lie in a mapped file or be of no further use.
 void release_pages(std::span<const std::byte> bytes);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 namespace onnxquant {
@@ -145,18 +146,53 @@ bool natural_less(std::string_view left, std::string_view right) {
   return left.empty() && right.empty() ? tie_break : left.empty();
 }
 
+namespace {
+
+// The bytes of the character that `text` starts with; 0 for a control, a change of direction, or no UTF-8.
+std::size_t harmless_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  char32_t code = lead & (0x7FU >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if (std::countl_one(static_cast<unsigned char>(c)) != 1) return 0;
+    code = (code << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
+  }
+  const bool steers = code < 0xA0 || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return steers ? 0 : length;
+}
+
+}  // namespace
+
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    if ((code < 0x20 && c != '\n') || code == 0x7F) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += c;
-    }
+  while (!text.empty()) {
+    const std::size_t length = harmless_length(text);
+    result += length > 0 ? std::string(text.substr(0, length))
+                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
 }
+
+std::string one_line(std::string_view text) {
+  std::string result;
+  for (const char c : printable(text)) result += c == '\n' ? std::string("\\x0a") : std::string(1, c);
+  return result;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./,:=+@%").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string result = "'";
+  for (const char c : text) result += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return result + '\'';
+}
+
+std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
 
 void append_utf8(std::string& text, char32_t code_point) {
   constexpr std::array<char32_t, 3> limits{0x80, 0x800, 0x10000};

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,15 @@ bool natural_less(std::string_view left, std::string_view right);
 
 /// `text` with control characters but the line break escaped, so that names from a file cannot steer a terminal.
 std::string printable(std::string_view text);
+
+/// The same with the line break escaped too, for a name within a line.
+std::string one_line(std::string_view text);
+
+/// `text` as one word of a POSIX shell.
+std::string shell_word(std::string_view text);
+
+/// `.csv`, in lower case.
+std::string extension_of(const std::filesystem::path& path);
 
 void append_utf8(std::string& text, char32_t code_point);
 

@@ -226,6 +226,11 @@ Table parse_table(std::string_view text, char usual, std::span<const std::string
   return table;
 }
 
+std::optional<std::size_t> find_column(const Table& table, const std::string& name) {
+  const auto columns = find_columns(table.header, std::span(&name, 1));
+  return columns ? std::optional(columns->front()) : std::nullopt;
+}
+
 std::vector<std::size_t> text_columns(const Table& table, std::span<const std::string> wanted) {
   if (auto columns = find_text_columns(table.header, wanted)) return *columns;
   if (!wanted.empty())

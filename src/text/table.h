@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ struct Table {
 /// Reads a table as spreadsheets save it: with commas, semicolons, tabs or bars, a title above the header, and empty
 /// rows. `usual` wins among delimiters that fit equally, and `wanted` names help to find the header.
 Table parse_table(std::string_view text, char usual, std::span<const std::string> wanted);
+
+/// By its name, in any letter case.
+std::optional<std::size_t> find_column(const Table& table, const std::string& name);
 
 /// The columns named `wanted`, in any letter case. Without those: the ones with the usual names for text, or the only
 /// one that holds words.

@@ -18,6 +18,10 @@ bool is_text_file(const std::filesystem::path& path);
 /// found by their names or contents, and doubt is an error. Empty lines and rows are left out.
 std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns);
 
+/// The cells of one more column, for each of those samples.
+std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
+                                          const std::string& label_column);
+
 /// A UTF-8 or UTF-16 file as UTF-8. Another encoding is an error that names the line.
 std::string read_text(const std::filesystem::path& path);
 

@@ -132,7 +132,7 @@ TEST_F(Command, AWrongCallSaysWhatIsWrongAndTouchesNothing) {
            {"-m m.onnx --symmetric --no-symmetric", "cannot go with"},
            {"m.onnx", "Unexpected argument"},
            {"-m m.onnx -o ./link.onnx", "is also --model"},
-           {"-m big.onnx -o big.onnx.data", "is also the model's sidecar"},
+           {"-m big.onnx -o big.onnx.data", "is also an input"},
            {"-m m.onnx --report m_qdq.onnx", "is also --output"},
            {"-m m.onnx -o big.onnx --no-overwrite", "--no-overwrite"},
            {"-m m.onnx -o m.onnx/out.onnx", "not a folder"},

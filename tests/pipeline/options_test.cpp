@@ -92,7 +92,9 @@ TEST_F(Config, ContradictionsAreWrongCalls) {
 
 TEST(Manual, NamesEveryFlag) {
   const Folder folder;
-  const std::string manual = folder.read(project_file("docs/usage.md").string());
+  std::string manual;
+  for (const auto& page : std::filesystem::directory_iterator(project_file("docs")))
+    manual += page.is_regular_file() ? folder.read(page.path().string()) : "";
   for (const Option* option : all_options()) {
     EXPECT_TRUE(testing::Matches(testing::ContainsRegex(fmt::format("--(no-)?{}[^a-z-]", option->name)))(manual))
         << option->name;

@@ -5,7 +5,7 @@
 
 namespace onnxquant {
 
-/// Writes the inputs that calibration would see.
-void sample_command(const Job& job, Log& log);
+/// What `job.model` holds, in `job.format`.
+std::string print_job(Job job, Log& log);
 
 }  // namespace onnxquant

@@ -1,0 +1,31 @@
+#include "pipeline/option_fields.h"
+#include "pipeline/option_table.h"
+
+namespace onnxquant {
+
+const std::vector<Option>& command_options() {
+  using enum Option::Form;
+  using enum Option::PathUse;
+  // clang-format off
+  static const std::vector<Option> options{
+    {"format", single, field(&Job::format), "NAME", "summary (default), nodes, raw (protobuf text) or json."},
+    {"external", toggle, field(&Job::external), "", "Look into the files with external data. Default: yes."},
+    {"inputs", list, field(&Job::inputs), "TENSOR,...", "Where the subgraph starts. Default: the model's inputs."},
+    {"outputs", list, field(&Job::outputs), "TENSOR,...", "Where it ends. Default: the model's outputs."},
+    {"quantized", single, field(&Job::quantized), "FILE", "The quantized model, from this or another tool.", 0, read},
+    {"labels", single, field(&Job::labels), "FILE|COLUMN",
+     "Class numbers: a table of file and label, a list or .npy in the data's order, or a column or array of --data."},
+    {"html", single, field(&Job::html), "FILE", "Write the findings as one page with charts.", 0, written},
+    {"repeat", single, bounded(&Job::repeat, 1, 100'000), "N", "Runs after the warm-up. Default: 20."},
+    {"profile", single, field(&Job::profile), "FILE", "A profile that ONNX Runtime wrote. The flag may be left out.", 0, read},
+    {"kind", single, field(&Job::kind), "NAME", "profile_op (default) groups by operator type, and profile_node by node."},
+    {"with-shape", on, field(&Job::with_shape), "", "Keep calls with different input shapes apart."},
+    {"csv", single, field(&Job::csv), "FILE", "Write all rows of the table.", 0, written},
+    {"png", single, field(&Job::png), "FILE", "Write a chart.", 0, written},
+    {"title", single, field(&Job::title), "TEXT", "Of the chart. Default: the profile's name."},
+  };
+  // clang-format on
+  return options;
+}
+
+}  // namespace onnxquant

@@ -14,6 +14,7 @@ find_package(CURL 7.87 MODULE REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # For libraries that have no CMake package everywhere.
 function(find_plain_library name header)

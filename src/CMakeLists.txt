@@ -17,5 +17,5 @@ target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nloh
 target_link_libraries(onnxquant
   PUBLIC ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
   PRIVATE onnxquant_internals onnxquant_xxhash onnxruntime::onnxruntime Eigen3::Eigen hwy::hwy libzip::zip
-          Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG onnxquant_webp onnxquant_webpdemux
+          Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
           onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg)

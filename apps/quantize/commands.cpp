@@ -83,6 +83,16 @@ Example:
   quantize plot profile.json --kind profile_node --png nodes.png
 )";
 
+constexpr std::string_view tune_opening =
+    R"(Searches for the fastest placement of Q/DQ nodes that stays close to the float model.
+
+Usage: quantize tune -m MODEL --data PATH [options]
+
+Examples:
+  quantize tune -m model.onnx --data calib.npz --min-sqnr 25 --time-limit 60
+  quantize tune -m model.onnx --data calib.npz --target tensorrt --latency-command 'trtexec --onnx={}'
+)";
+
 }  // namespace
 
 std::vector<OptionGroup> Command::option_groups() const {
@@ -90,6 +100,7 @@ std::vector<OptionGroup> Command::option_groups() const {
   groups.insert(groups.begin() + 1, {.title = "This command", .options = command_options()});
   for (OptionGroup& group : groups) {
     std::erase_if(group.options, [&](const Option& option) {
+      if (std::ranges::count(leaves_out, option.name) > 0) return true;
       return !own_meanings.contains(option.name) &&
              std::ranges::count(takes, group.title) + std::ranges::count(takes, option.name) == 0;
     });
@@ -104,7 +115,7 @@ bool Command::takes_from_config(std::string_view option) const {
   const auto has_it = [&](const OptionGroup& group) {
     return std::ranges::count(group.options, option, &Option::name) > 0;
   };
-  return !own_meanings.contains(option) && std::ranges::any_of(option_groups(), has_it);
+  return (quantizes || !own_meanings.contains(option)) && std::ranges::any_of(option_groups(), has_it);
 }
 
 std::span<const Command> commands() {
@@ -177,6 +188,21 @@ std::span<const Command> commands() {
        .takes = {"profile", "kind", "with-shape", "csv", "png", "title", "overwrite", "Messages"},
        .operand = "profile",
        .run = plot_command},
+      {.name = "tune",
+       .purpose = "search for the fastest placement that stays accurate",
+       .opening = tune_opening,
+       .failure = "Tuning failed",
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Checking the result", "Messages", "max-drop",
+                 "labels", "time-limit", "state", "pattern-cache", "baseline", "latency-command", "latency-timeout"},
+       .leaves_out = {"verify", "plan", "integer-io", "fp16-form", "keep-io-types", "index-transpose"},
+       .own_meanings =
+           {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
+            {"min-sqnr", "The least signal-to-noise ratio of any output. Default: 20."},
+            {"eval-data",
+             "Confirm the result on these samples. Default: a quarter of --data, which the search does not see."},
+            {"png", "Where the chart of the trade-off goes. Default: <output stem>_tuning.png."}},
+       .quantizes = true,
+       .run = tune_command},
   };
   return all;
 }

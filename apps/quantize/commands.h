@@ -18,10 +18,14 @@ struct Command {
   std::string_view failure;  ///< What an error of the work starts with.
   /// The options that it takes, by their own names or by those of their groups.
   std::vector<std::string_view> takes;
-  /// The help of the options that mean something else here than in the main job. A config does not set them.
+  /// Those of its groups that it does not take.
+  std::vector<std::string_view> leaves_out;
+  /// The help of the options that mean something else here than in the main job. A config does not set them,
+  /// unless the command `quantizes` too.
   std::map<std::string_view, std::string_view> own_meanings;
   /// The option that a word without a flag stands for.
   std::string_view operand;
+  bool quantizes = false;
   void (*run)(const Job& job, Log& log);
 
   /// With their help for this command.
@@ -41,5 +45,6 @@ void sample_command(const Job& job, Log& log);
 void compare_command(const Job& job, Log& log);
 void profile_command(const Job& job, Log& log);
 void plot_command(const Job& job, Log& log);
+void tune_command(const Job& job, Log& log);
 
 }  // namespace onnxquant

@@ -11,8 +11,7 @@ namespace {
 constexpr std::size_t help_column = 32;
 constexpr std::size_t line_width = 100;
 
-constexpr std::string_view closing =
-    "\nExit status: 0 done; 1 the work failed; 2 wrong call; 3 --min-sqnr was missed.\n";
+constexpr std::string_view closing = "\nExit status: 0 done; 1 the work failed; 2 wrong call";
 
 std::string entry(const std::string& flags, std::string_view help) {
   std::string text = "  " + flags;
@@ -49,7 +48,7 @@ std::string help_text(const Command& command) {
     for (const Option& option : group.options) text += entry(flags_of(option), option.help);
   }
   text += entry("-h, --help", "Print this text.") + entry("--version", "Print the version.");
-  return text.append(closing);
+  return text.append(closing).append(command.takes_from_config("min-sqnr") ? "; 3 --min-sqnr was missed.\n" : ".\n");
 }
 
 }  // namespace onnxquant

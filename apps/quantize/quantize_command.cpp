@@ -5,6 +5,7 @@
 #include "pipeline/option_values.h"
 #include "pipeline/run_job.h"
 #include "summary.h"
+#include "support/tables.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -44,12 +45,26 @@ std::string closeness_lines(const Outcome& outcome) {
   return text;
 }
 
+std::string trial_lines(std::span<const MethodTrial> trials) {
+  Rows rows;
+  for (const auto& [name, layers, kept, sqnr_db] : trials) {
+    std::string words = name;
+    std::ranges::replace(words, '_', ' ');
+    rows.push_back({words, layers == 0 ? "found nothing to change"
+                                       : fmt::format("{:+.1f} dB{}", sqnr_db.after - sqnr_db.before,
+                                                     kept ? "" : ", so it was dropped")});
+  }
+  return rows.empty() ? "" : "Accuracy methods, each after those above it:\n" + aligned(rows, "ll");
+}
+
 std::string summary(const Outcome& outcome) {
   const Job& job = outcome.job;
   const Result& result = outcome.result;
 
   std::string text = format_lines(job);
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
+  text += trial_lines(outcome.trials);
+  if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
   if (result.integer_nodes)
     text += fmt::format("Weighted nodes that ONNX Runtime runs in integers: {}\n", *result.integer_nodes);
@@ -66,7 +81,7 @@ std::string summary(const Outcome& outcome) {
                         time->before, time->after, ratio(time->before, time->after, "faster", "slower"));
   }
   if (job.verify) text += closeness_lines(outcome);
-  return outcome.missed_gate ? text : text + wrote_line(job.output);
+  return text + wrote_line(job.png) + (outcome.missed_gate ? "" : wrote_line(job.output));
 }
 
 }  // namespace

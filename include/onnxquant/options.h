@@ -14,6 +14,7 @@ enum class IntegerType { uint8, int8, uint16, int16, uint4, int4 };
 enum class Target { cpu, tensorrt, qnn };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
+enum class Rounding { nearest, gptq };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
 enum class Provider { cpu, cuda };
@@ -50,6 +51,12 @@ struct Options {
   std::vector<std::string> exclude_nodes;
   std::optional<std::size_t> early_stop;
   bool keep_going = false;
+
+  // Accuracy
+  std::optional<bool> equalize;
+  std::optional<bool> smooth;
+  std::optional<bool> bias_correction;
+  std::optional<Rounding> rounding;
 
   // Calibration
   std::optional<Method> method;

@@ -30,6 +30,7 @@ class Difference {
 
   [[nodiscard]] bool is_floating() const { return floating_; }
   [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] double noise() const { return noise_; }
   [[nodiscard]] OutputCloseness closeness(std::string name) const;
 
  private:

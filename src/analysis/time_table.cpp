@@ -84,9 +84,12 @@ std::string table_png(const TimeTable& table, const std::string& title) {
   BarChart::Series later{.name = "later runs"};
   BarChart::Series first{.name = "first run"};
   BarChart::Series calls;
-  for (const TimeRow& row : with_rest(table.rows, most_bars)) {
-    const bool names_type = table.grouping.by_node && !row.op_type.empty();
-    chart.labels.push_back(row.label + (names_type ? " (" + row.op_type + ')' : "") +
+  // The sum of the others would dwarf the bars that matter.
+  const auto shown = std::span(table.rows).first(std::min(table.rows.size(), most_bars));
+  if (shown.size() < table.rows.size())
+    chart.subtitle += fmt::format("; the slowest {} of {} rows", shown.size(), table.rows.size());
+  for (const TimeRow& row : shown) {
+    chart.labels.push_back((table.grouping.by_node ? row.op_type + "  " : "") + row.label +
                            (row.input_shapes.empty() ? "" : "  " + row.input_shapes));
     later.values.push_back(row.ms_per_run);
     first.values.push_back(row.first_run_ms);

@@ -75,7 +75,8 @@ void Labels::read_table(const fs::path& path, const fs::path& data) {
   const bool is_pair = table.header.size() == 2 && fs::is_directory(data);
   if (!label && (is_pair || table.header.size() == 1)) label = file ? 1 - *file : table.header.size() - 1;
   if (!label || *label >= table.header.size())
-    fail("has no column 'label', but {}. Write it with the header file,label.", quoted_list(table.header));
+    fail("has no column 'label', but {}. Write it with the header file,label, or one number on each line.",
+         quoted_list(table.header));
   if (!file && is_pair) file = 1 - *label;
 
   for (const std::vector<std::string>& row : table.rows) {

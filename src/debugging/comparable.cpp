@@ -5,6 +5,7 @@
 #include "datasets/conform.h"
 #include "graph/editor.h"
 #include "lowering/lowering.h"
+#include "ops/roles.h"
 #include "passes/prepare.h"
 #include "shapes/element_types.h"
 #include "support/error.h"
@@ -76,7 +77,14 @@ void expose_tensors(Model& quantized, const Model& reference) {
     for (const std::string& name : node->outputs) {
       if (!float_types.is_float32(name)) continue;
       const std::vector<std::string> codes{name + "_quantized", name + "_scale", name + "_zero_point"};
-      if (is_inner(name) && types[name] == ElementType::float16) {
+      const Node* clamping =
+          role_of(*node) == Role::clamps && !editor.graph_of(name) ? editor.sole_consumer(node->input(0)) : nullptr;
+      if (clamping && clamping->is("QuantizeLinear") && is_inner(clamping->output(0))) {
+        const std::vector<std::string> parameters = clamping->inputs;
+        route_through(editor, std::string(clamping->output(0)), name,
+                      {.op_type = "DequantizeLinear", .inputs = parameters},
+                      {.op_type = "QuantizeLinear", .inputs = parameters});
+      } else if (is_inner(name) && types[name] == ElementType::float16) {
         route_through(editor, name, name, cast_node("", "", ElementType::float32),
                       cast_node("", "", ElementType::float16));
       } else if (!editor.graph_of(name) && is_inner(codes[0]) && editor.float_constant(codes[1]) &&

@@ -8,7 +8,7 @@ namespace onnxquant {
 /// Fails where it lacks one of them.
 Model with_ports_of(Model quantized, const Model& reference);
 
-/// Gives a tensor that is float16, or is only there as the codes `<name>_quantized`, a float32 form under the name that
+/// Gives a tensor that is float16, or is only there as codes, a float32 form under the name that
 /// it has in `reference`. The model's results stay the same.
 void expose_tensors(Model& quantized, const Model& reference);
 

@@ -8,6 +8,7 @@
 #include "debugging/weight_errors.h"
 #include "passes/passes.h"
 #include "passes/prepare.h"
+#include "passes/rescale_channels.h"
 #include "quant/target_rules.h"
 #include "runtime/session.h"
 #include "support/error.h"
@@ -80,6 +81,16 @@ bool fusion_differs(const Comparison::Output& output) {
 // The two models in the forms in which their insides correspond.
 std::pair<Model, Model> aligned_models(const Model& original, Model quantized, Log& log) {
   Model reference = prepare(original, {}, log);
+  try {
+    Model rescaled = reference;
+    rescale_channels(rescaled, recorded_rescalings(quantized));
+    reference = std::move(rescaled);
+  } catch (const Error& error) {
+    log.warn(
+        "The channels of the quantized model were rescaled, which cannot be followed here, so its inner tensors will "
+        "seem far off: {}",
+        error.what());
+  }
   const std::int64_t opset = std::max(reference.opset(), quantized.opset());
   raise_opset(reference, opset);
   raise_opset(quantized, opset);
@@ -92,6 +103,11 @@ std::pair<Model, Model> aligned_models(const Model& original, Model quantized, L
 Comparison compare(const Model& original, const Model& quantized, const Labels* labels, const Workload& work) {
   Log& log = *work.log;
   if (original.graph.outputs.empty()) fail("the model has no output.");
+  const auto count_codes = [](const Model& model) {
+    return std::ranges::count_if(all_nodes(model.graph), [](const Node* node) { return node->is("DequantizeLinear"); });
+  };
+  if (count_codes(original) > 0 && count_codes(quantized) == 0)
+    log.warn("The model of -m has DequantizeLinear nodes, and that of --quantized has none. Are they swapped?");
   const Samples inspected = evenly_spaced(*work.samples, tensor_samples);
   const Workload inside{.samples = &inspected, .threads = work.threads, .log = &log};
   Comparison comparison{.samples = work.samples->indices.size(), .tensor_samples = inspected.indices.size()};

@@ -117,8 +117,16 @@ std::vector<std::string> remarks(const Comparison& comparison) {
 
 std::string suggestion_sentence(const Comparison& comparison) {
   const auto& [nodes, before_db, after_db] = comparison.suggestion;
+  if (nodes.empty() && !comparison.nodes.empty())
+    return "The outputs are all but exact on these samples, so there is nothing to exclude.";
   if (nodes.empty()) return "No node was found with an error of its own, so there is nothing to exclude.";
-  const std::string these = nodes.size() == 1 ? "this node" : fmt::format("these {} nodes", nodes.size());
+  const bool has_readers = std::ranges::any_of(nodes, [&](const std::string& name) {
+    return std::ranges::count(comparison.nodes, name, &Comparison::Suspect::name) == 0;
+  });
+  const std::string these = nodes.size() == 1
+                                ? "this node"
+                                : fmt::format("these {} nodes{}", nodes.size(),
+                                              has_readers ? " (the worst, and those that hand their codes on)" : "");
   if (after_db < before_db + 1)
     return fmt::format(
         "The error is spread widely, so try --target cpu or wider types first. Leaving {} in float gains under 1 dB:",

@@ -172,6 +172,7 @@ Comparison::Suggestion suggest(const Matching& matching, const Trials& trials, s
                                std::span<const std::size_t> order, std::size_t samples) {
   constexpr double worth_a_node_db = 0.25;
   constexpr double enough_db = 35;
+  constexpr double flawless_db = 80;
   constexpr std::size_t most_excluded = 42;
   const auto excluded = [](const Switches& switches) { return static_cast<double>(std::ranges::count(switches, 0)); };
   // Trials for the first node, the first two, and ever more; each with their readers or without.
@@ -199,6 +200,7 @@ Comparison::Suggestion suggest(const Matching& matching, const Trials& trials, s
   for (std::size_t at = 2; at < settings.size(); ++at) best = merit(at) > merit(best) ? at : best;
 
   Comparison::Suggestion suggestion{.before_db = closeness[0], .after_db = closeness[best]};
+  if (closeness[0] > flawless_db) return suggestion;
   std::vector<std::size_t> listed(order.begin(), order.end());
   for (std::size_t at = 0; at < candidates.size(); ++at) {
     if (candidates[at].suspect.own_db > exact_db) listed.push_back(at);

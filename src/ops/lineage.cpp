@@ -125,6 +125,38 @@ Names find_masked_tensors(const GraphIndex& index, float limit) {
   return masked;
 }
 
+Names find_spectral_tensors(const GraphIndex& index) {
+  Names powers;
+  Names signals;
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  for (const Node* node : nodes | std::views::reverse) {
+    const Role role = role_of(*node);
+    const bool has_bias =
+        role == Role::weighted && index.float_constant(node->input(2)) &&
+        std::ranges::any_of(index.constant(node->input(2))->values<float>(), [](float value) { return value != 0; });
+    const bool is_linear = (role == Role::weighted && !has_bias) || role == Role::moves_values || role == Role::joins ||
+                           is_any(*node, {"Add", "Cast", "Div", "Mul", "Neg", "Pad", "ReduceMean", "ReduceSum", "Sub"});
+    const bool squares = is_any(*node, {"Abs", "Pow", "ReduceL2", "ReduceSumSquare"}) ||
+                         (node->is("Mul") && node->input(0) == node->input(1));
+    const auto writes = [&](const Names& names) {
+      return std::ranges::any_of(node->outputs, [&](const std::string& name) { return names.contains(name); });
+    };
+    if ((writes(powers) && squares) || (writes(signals) && (is_linear || squares || node->is("Sqrt")))) {
+      signals.insert(node->inputs.begin(), node->inputs.end());
+    } else if (node->is("Log") || (writes(powers) && (is_linear || is_any(*node, {"Clip", "Max", "Sqrt"})))) {
+      powers.insert(node->inputs.begin(), node->inputs.end());
+    }
+  }
+  // A filter bank between the squares and the logarithm belongs to it too.
+  for (const Node* node : nodes) {
+    const bool follows = std::ranges::any_of(
+        node->inputs, [&](const std::string& name) { return signals.contains(name) && !index.constant(name); });
+    if (follows && powers.contains(node->output(0))) signals.insert(node->output(0));
+    signals.erase("");
+  }
+  return signals;
+}
+
 Names find_exact_tensors(const GraphIndex& index) {
   const std::vector<const Node*> nodes = all_nodes(index.model().graph);
   const Names steering = find_steering(index, nodes);

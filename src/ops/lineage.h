@@ -14,6 +14,10 @@ namespace onnxquant {
 /// learned weights.
 std::unordered_set<std::string> find_exact_tensors(const GraphIndex& index);
 
+/// The tensors of a filter bank whose powers then go into a logarithm, as in the front end of a model for sound. The
+/// logarithm makes the faintest values count as much as the loudest, and 8 bits cannot hold both.
+std::unordered_set<std::string> find_spectral_tensors(const GraphIndex& index);
+
 /// The computed tensors into which a constant below `limit` is mixed as a mask. Samples need not show it: it may mask
 /// nothing in any of them.
 std::unordered_set<std::string> find_masked_tensors(const GraphIndex& index, float limit);

@@ -5,7 +5,6 @@
 
 #include "graph/index.h"
 #include "quant/plan_float16.h"
-#include "statistics/calibrate.h"
 #include "statistics/statistics_file.h"
 #include "support/atomic_write.h"
 #include "support/error.h"
@@ -38,7 +37,8 @@ const Statistics& Calibration::of(std::vector<std::string> tensors) {
         "that optimized the model differently. Use those flags, or calibrate again.",
         quoted_list(tensors, 3));
   }
-  if (!tensors.empty()) measure(tensors);
+  std::erase_if(riders_, [](const Watcher& rider) { return rider.tensors.empty(); });
+  if (!tensors.empty() || !riders_.empty()) measure(tensors);
   if (std::exchange(must_save_, false)) {
     write_atomically(std::array{FileContent{.path = options_->save_calibration,
                                             .parts = {Buffer::own(statistics_text(statistics_, *source_))}}});
@@ -47,11 +47,9 @@ const Statistics& Calibration::of(std::vector<std::string> tensors) {
 }
 
 void Calibration::measure(const std::vector<std::string>& tensors) {
-  Statistics measured =
-      calibrate(*prepared_, tensors, *samples_,
-                {.detail = detail_, .threads = *options_->threads, .provider = options_->provider}, *log_);
+  Statistics measured = calibrate(*prepared_, tensors, *samples_, detail_, runner(), std::exchange(riders_, {}));
   log_->step("Calibrated {} on {}", counted(tensors.size(), "tensor"), counted(measured.samples, "sample"));
-  statistics_.samples = measured.samples;
+  if (options_->load_calibration.empty()) statistics_.samples = measured.samples;
   statistics_.tensors.merge(measured.tensors);
 }
 

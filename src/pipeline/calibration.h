@@ -6,7 +6,7 @@
 #include "datasets/samples.h"
 #include "graph/model.h"
 #include "onnxquant/options.h"
-#include "statistics/statistics.h"
+#include "statistics/calibrate.h"
 #include "support/log.h"
 
 namespace onnxquant {
@@ -23,7 +23,16 @@ class Calibration {
   /// the file at once, so that a later failure does not lose the work.
   const Statistics& of(std::vector<std::string> tensors);
 
-  [[nodiscard]] std::size_t samples() const { return statistics_.samples; }
+  /// Lets `rider` see the samples during the next call of `of`, which then runs the model in any case.
+  void take_along(Watcher rider) { riders_.push_back(std::move(rider)); }
+
+  /// Behind the statistics, which may have been loaded.
+  [[nodiscard]] std::size_t sample_count() const { return statistics_.samples; }
+  [[nodiscard]] const Samples& samples() const { return *samples_; }
+  [[nodiscard]] Detail detail() const { return detail_; }
+  [[nodiscard]] Runner runner() const {
+    return {.threads = *options_->threads, .provider = options_->provider, .log = log_};
+  }
 
  private:
   void measure(const std::vector<std::string>& tensors);
@@ -35,6 +44,7 @@ class Calibration {
   const Samples* samples_;
   Log* log_;
   Statistics statistics_;
+  std::vector<Watcher> riders_;
   bool must_save_;
 };
 

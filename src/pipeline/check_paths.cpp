@@ -70,6 +70,9 @@ void check_paths(const Job& job, std::span<const fs::path> sidecars) {
   for (const fs::path& sidecar : sidecars) taken.push_back({.role = "an input", .path = sidecar});
 
   std::vector<NamedPath> outputs = paths_of(job, Option::PathUse::written);
+  const std::size_t replaced = outputs.size();
+  std::ranges::move(paths_of(job, Option::PathUse::updated), std::back_inserter(outputs));
+  const std::size_t named = outputs.size();
   const bool to_file = !job.output.empty() && !is_standard_stream(job.output);
   if (to_file && job.external_data == true) {
     outputs.push_back({.role = "the output's sidecar", .path = sidecar_path(job.output)});
@@ -82,7 +85,8 @@ void check_paths(const Job& job, std::span<const fs::path> sidecars) {
           reject("'{}' is also {}, which would be lost. Choose another path.", output.path.string(), other.role);
         }
       }
-      if (!job.overwrite && fs::is_regular_file(output.path)) {
+      const auto position = static_cast<std::size_t>(&output - outputs.data());
+      if (!job.overwrite && (position < replaced || position >= named) && fs::is_regular_file(output.path)) {
         reject("'{}' exists, and --no-overwrite is given.", output.path.string());
       }
     });

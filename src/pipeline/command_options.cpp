@@ -23,6 +23,14 @@ const std::vector<Option>& command_options() {
     {"csv", single, field(&Job::csv), "FILE", "Write all rows of the table.", 0, written},
     {"png", single, field(&Job::png), "FILE", "Write a chart.", 0, written},
     {"title", single, field(&Job::title), "TEXT", "Of the chart. Default: the profile's name."},
+    {"max-drop", single, bounded(&Job::max_drop, 0, 100), "POINTS", "The most top-1 that may be lost on --labels, in place of --min-sqnr."},
+    {"time-limit", single, bounded(&Job::time_limit, 0, 1e9), "SECONDS", "End with the best so far. Default: search until nothing gains."},
+    {"state", single, field(&Job::state), "FILE", "Keep each measurement here, and resume from it.", 0, updated},
+    {"pattern-cache", single, field(&Job::pattern_cache), "FILE", "Carry the times of patterns to other models on this hardware.", 0, updated},
+    {"baseline", single, field(&Job::baseline), "FILE", "Start from the placement in this quantized model.", 0, read},
+    {"latency-command", single, field(&Job::latency_command), "COMMAND",
+     "Let another program do the timing, as in 'trtexec --onnx={}'. It prints trtexec's report, or milliseconds."},
+    {"latency-timeout", single, bounded(&Job::latency_timeout, 1e-3, 1e9), "SECONDS", "For each run of that program. Default: 600."},
   };
   // clang-format on
   return options;

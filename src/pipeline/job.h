@@ -39,6 +39,8 @@ struct Job : Options {
   std::filesystem::path pattern_cache;
   std::filesystem::path baseline;
   std::string latency_command;
+  std::optional<double> latency_timeout;
+  bool tunes = false;
 
   /// What follows the model's stem in the default output, where that does not go by the format.
   std::string output_ending;

@@ -82,6 +82,16 @@ std::vector<Option> format_options() {
   };
 }
 
+std::vector<Option> accuracy_options() {
+  return {
+    {"equalize", toggle, field(&Job::equalize), "",
+     "Bring the channels between layers to similar sizes. Default of all four: on with --target, and for int4 with --data."},
+    {"smooth", toggle, field(&Job::smooth), "", "Move outlying channels of a product's input into its weights."},
+    {"rounding", single, field(&Job::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
+    {"bias-correction", toggle, field(&Job::bias_correction), "", "Take each layer's mean error out of its bias."},
+  };
+}
+
 std::vector<Option> sample_options() {
   return {
       {"data", single, field(&Job::data), "PATH",
@@ -174,6 +184,7 @@ std::string Option::key() const {
 const std::vector<OptionGroup>& option_groups() {
   static const std::vector<OptionGroup> groups{{"Model", model_options()},
                                                {"Format", format_options()},
+                                               {"Accuracy", accuracy_options()},
                                                {"Samples", sample_options()},
                                                {"Calibration", calibration_options()},
                                                {"Checking the result", checking_options()},

@@ -23,7 +23,7 @@ struct Option {
     list,     ///< `--name A,B --name C`
     repeated  ///< `--name A --name B`
   };
-  enum class PathUse { none, read, written };
+  enum class PathUse { none, read, written, updated };
 
   struct Field {
     std::function<void(Job&, std::span<const std::string> texts)> set;

@@ -46,7 +46,10 @@ std::optional<double> check(const Model& source, const Model& reshaped, const Mo
   try {
     expected = trial_run(source);
   } catch (const Error& error) {
-    log.warn("The result is not checked, since the model does not run on a random input: {}", error.what());
+    log.warn(
+        "The result is not checked, since the model does not run on a random input: {}\nquantize compare with --data "
+        "checks it on real ones.",
+        error.what());
     return std::nullopt;
   }
   if (overrides_shapes(job)) {

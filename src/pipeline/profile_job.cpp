@@ -86,6 +86,8 @@ Profiled profile_job(Job job, Log& log) {
 
 TimeTable plot_job(const Job& job, Log& log) {
   if (job.profile.empty()) reject("Missing argument 'PROFILE.json'. quantize profile writes one.");
+  if (extension_of(job.png) == ".svg" || extension_of(job.png) == ".pdf" || extension_of(job.png).starts_with(".jp"))
+    reject("--png writes a PNG file, whatever its name. End it in .png.");
   check_paths(job);
   const Profile profile = with_context(
       job.profile.string(), [&] { return parse_profile(repair_profile(decode_text(read_file(job.profile).text()))); });

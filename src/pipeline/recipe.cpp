@@ -138,6 +138,32 @@ void settle_formats(Options& options) {
   check_against_target(options, target);
 }
 
+void settle_methods(Options& options, bool has_data) {
+  const Precision precision = *options.precision;
+  const bool can_round = options.weight_type && bits_of(*options.weight_type) <= 8;
+  const bool is_wanted = options.equalize == true || options.smooth == true || options.bias_correction == true ||
+                         options.rounding == Rounding::gptq;
+  if (options.rounding == Rounding::gptq && !can_round)
+    reject("--rounding gptq cannot go with this format: it is for integer weights of up to 8 bits.");
+  if (is_wanted && precision == Precision::fp16)
+    reject("--equalize, --smooth and --bias-correction cannot go with --precision fp16, which has no scales.");
+  if (is_wanted && !has_data && !options.load_calibration.empty()) {
+    reject(
+        "--equalize, --smooth, --bias-correction and --rounding gptq need samples, which --load-calibration does not "
+        "hold. Add --data.");
+  }
+  if (precision == Precision::fp16) return;
+
+  const bool has_samples = has_data || (options.activation_type && options.load_calibration.empty());
+  const bool in_blocks = widths_of(precision).in_blocks;
+  const bool by_default =
+      has_samples && options.weight_type && precision != Precision::dynamic && (options.target || in_blocks);
+  options.equalize = options.equalize.value_or(by_default);
+  options.smooth = options.smooth.value_or(by_default);
+  options.bias_correction = options.bias_correction.value_or(by_default);
+  options.rounding = options.rounding.value_or(by_default && can_round ? Rounding::gptq : Rounding::nearest);
+}
+
 Recipe make_recipe(const Options& options) {
   const Precision precision = *options.precision;
   const NodeFilter filter{.op_types = options.op_types,
@@ -146,6 +172,10 @@ Recipe make_recipe(const Options& options) {
   Recipe recipe{
       .target = &traits(options.target.value_or(Target::cpu)),
       .method = {.method = *options.method, .percentile = options.percentile.value_or(RangeMethod{}.percentile)},
+      .methods = {.equalize = options.equalize == true,
+                  .smooth = options.smooth == true,
+                  .gptq = options.rounding == Rounding::gptq,
+                  .bias_correction = options.bias_correction == true},
       .finish = {.dynamic = precision == Precision::dynamic,
                  .integer_io = options.integer_io,
                  .pad_channels = options.target == Target::cpu,

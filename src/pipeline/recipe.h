@@ -23,12 +23,31 @@ inline Preparation preparation_of(const Options& options) {
 
 inline bool overrides_shapes(const Options& options) { return options.batch_size || !options.input_shape.empty(); }
 
+/// The same for the accuracy methods, once the formats are settled. They need samples, so by default they run only
+/// where the run calibrates anyway, or `has_data`.
+void settle_methods(Options& options, bool has_data);
+
+struct Methods {
+  bool equalize = false;
+  bool smooth = false;
+  bool gptq = false;
+  bool bias_correction = false;
+
+  [[nodiscard]] bool any() const { return equalize || smooth || gptq || bias_correction; }
+};
+
 struct Recipe {
   const TargetTraits* target = nullptr;
   std::optional<PlacementRules> placement;  ///< Empty where nothing becomes codes.
   std::optional<Float16Rules> float16;
   RangeMethod method;
+  Methods methods;
   Finish finish;
+
+  /// A model for another runtime is judged as it is written, and so cannot saturate here.
+  [[nodiscard]] bool is_judged_fused() const {
+    return target == &traits(Target::cpu) && is_integer(placement->weight.type);
+  }
 
   [[nodiscard]] bool needs_ranges() const {
     return (placement && placement->activation) || (float16 && !float16->storage_only);

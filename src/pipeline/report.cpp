@@ -6,6 +6,24 @@
 namespace onnxquant {
 namespace {
 
+Json tuning_json(const TradeOff& trade_off) {
+  const auto quality_json = [&](const Quality& quality) {
+    return Json{{"sqnr_db", quality.sqnr_db}, {"top1_drop", trade_off.bar.max_drop ? Json(quality.drop) : Json()}};
+  };
+  Json json{{"trials", trade_off.measurements},
+            {"resumed_trials", trade_off.resumed_measurements},
+            {"ran_out_of_time", trade_off.ran_out_of_time},
+            {"confirmed", quality_json(trade_off.confirmed)},
+            {"candidates", Json::array()}};
+  for (const auto& [role, assignment, milliseconds, quality, size_bytes, on_front] : trade_off.candidates) {
+    json["candidates"]
+        .emplace_back(
+            Json{{"role", role}, {"assignment", assignment}, {"latency_ms", milliseconds}, {"size_bytes", size_bytes}})
+        .update(quality_json(quality));
+  }
+  return json;
+}
+
 Json options_json(const Job& job) {
   Json json = Json::object();
   for (const Option* option : main_options()) {
@@ -32,10 +50,19 @@ std::string report_text(const Outcome& outcome) {
             {"outputs", Json::array()},
             {"float_nodes", Json::array()},
             {"integer_io", Json::array()},
+            {"algorithms", Json::array()},
             {"warnings", result.warnings}};
   for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
     json["integer_io"].push_back({{"name", name}, {"type", type}, {"scale", scale}, {"zero_point", zero_point}});
   }
+  for (const auto& [name, layers, kept, sqnr_db] : outcome.trials) {
+    json["algorithms"].push_back(
+        {{"name", name},
+         {"layers", layers},
+         {"kept", kept},
+         {"sqnr_db", layers == 0 ? Json() : Json{{"before", sqnr_db.before}, {"after", sqnr_db.after}}}});
+  }
+  if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
   if (result.latency_ms)
     json["latency_ms"] = {{"before", result.latency_ms->before}, {"after", result.latency_ms->after}};
   for (const OutputCloseness& output : result.outputs) {

@@ -32,6 +32,8 @@ void write_with_records(const Outcome& outcome, const std::vector<FileContent>& 
   std::vector<FileContent> files;
   if (!job.save_plan.empty()) files.push_back({.path = job.save_plan, .parts = {Buffer::own(outcome.plan_text)}});
   if (!job.report.empty()) files.push_back({.path = job.report, .parts = {Buffer::own(report_text(outcome))}});
+  if (outcome.trade_off)
+    add_if_wanted(files, job.png, [&] { return trade_off_png(*outcome.trade_off, job.model.filename().string()); });
   if (!outcome.missed_gate) files.insert(files.end(), model.begin(), model.end());
   write_outputs(std::move(files));
 }
@@ -46,6 +48,9 @@ Outcome run_job(Job job, SampleReader* reader, Log& log) {
   LoadedModel loaded = fetch_model(job, log);
   const std::vector<std::filesystem::path> sidecars = loaded.sidecars;
   inherit_sidecar(job, sidecars);
+  if (job.tunes && job.png.empty() && !is_standard_stream(job.output) && !is_stream(job.output)) {
+    job.png = job.output.parent_path() / (job.output.stem().string() + "_tuning.png");
+  }
   Outcome outcome = run_loaded(std::move(loaded), job, reader, log);
 
   const std::vector<FileContent> files = output_files(outcome.model, outcome.job, sidecars);

@@ -1,5 +1,7 @@
 #include "pipeline/sample_sources.h"
 
+#include <numeric>
+
 #include "datasets/caller_samples.h"
 #include "datasets/random_samples.h"
 #include "datasets/tensor_files.h"
@@ -86,9 +88,14 @@ Inputs open_inputs(const Model& model, const Job& job, std::size_t default_count
   const Source source = open_source(model, job, /*calibrates=*/false, nullptr, log);
   const bool has_data = !job.data.empty();
   const std::size_t count = job.samples.value_or(has_data ? default_count : std::min(default_count, source.count));
+  if (!has_data) {
+    Inputs first{.samples = {source.dataset, std::vector<std::size_t>(count)}, .kind = source.kind};
+    std::iota(first.samples.indices.begin(), first.samples.indices.end(), 0);
+    return first;
+  }
   return {
       .samples = draw_samples(source.dataset, {.count = count, .seed = job.seed, .threads = *job.threads}, log).chosen,
-      .kind = has_data ? CheckedOn::given_samples : source.kind};
+  };
 }
 
 std::string counted(std::size_t count, CheckedOn samples) {
@@ -110,8 +117,18 @@ SampleSources open_samples(const Model& model, const Job& job, bool calibrates, 
   SampleSources sources{.checked_on = CheckedOn::given_samples};
   if (calibrates || checks_on_data) {
     const Source source = open_source(model, job, calibrates, reader, log);
-    const auto [chosen, spare] =
-        draw(source.dataset, calibrates ? source.count : 0, checks_on_data ? check_samples : 0);
+    std::size_t count = calibrates ? source.count : 0;
+    std::size_t spare_count = checks_on_data ? check_samples : 0;
+    if (job.tunes && checks_on_data && source.kind == CheckedOn::unseen_samples) {
+      const std::size_t all = source.dataset->size();
+      if (all < 3)
+        reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",
+               all);
+      spare_count =
+          job.labels.empty() ? std::clamp<std::size_t>(all / 4, 2, 32) : std::min(all / 2, default_data_samples);
+      count = std::min(count, all - spare_count);
+    }
+    const auto [chosen, spare] = draw(source.dataset, count, spare_count);
     sources.calibration = chosen;
     if (checks_on_data) {
       sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;

@@ -56,8 +56,10 @@ void warn_of_flags_beside_plan(const Job& job, Log& log) {
                            job.fp8_form || job.index_transpose || job.fp16_form || job.keep_io_types || job.integer_io;
   const bool sets_nodes =
       !job.op_types.empty() || !job.exclude_op_types.empty() || !job.exclude_nodes.empty() || job.early_stop;
-  if (sets_format || sets_nodes || job.method || job.percentile) {
-    log.warn("--plan decides formats, ranges and nodes, so the options for those have no effect. Edit the plan.");
+  if (sets_format || sets_nodes || job.method || job.percentile || job.equalize || job.smooth || job.bias_correction ||
+      job.rounding) {
+    log.warn(
+        "--plan decides formats, ranges, rounding and nodes, so the options for those have no effect. Edit the plan.");
   }
 }
 
@@ -84,6 +86,11 @@ Job settle(Job job, bool has_reader, Log& log) {
 
   if (job.plan.empty()) {
     settle_formats(job);
+    const bool has_data = has_reader || !job.data.empty();
+    if (job.target && job.activation_type && !job.load_calibration.empty() && !has_data && !job.rounding) {
+      log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
+    }
+    settle_methods(job, has_data);
   } else {
     warn_of_flags_beside_plan(job, log);
   }

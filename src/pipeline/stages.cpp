@@ -7,7 +7,8 @@
 #include "pipeline/advice.h"
 #include "pipeline/calibration.h"
 #include "pipeline/check_result.h"
-#include "pipeline/make_plan.h"
+#include "pipeline/recover_accuracy.h"
+#include "pipeline/tune.h"
 #include "quant/emit.h"
 #include "quant/plan_file.h"
 #include "support/error.h"
@@ -23,14 +24,35 @@ bool stores_files(const Options& options) {
 // What is wrong with an edited plan is the caller's to mend.
 Emission emit_stored(Model prepared, const Plan& plan, const Job& job) {
   try {
+    rescale_channels(prepared, plan.rescalings);
     return emit(std::move(prepared), plan, *job.threads);
   } catch (const Error& error) {
     reject("{}: {}", job.plan.string(), error.what());
   }
 }
 
+// The prepared model ends here, and with it the weights that the draft has replaced.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+Draft make_draft(Model prepared, const Recipe& recipe, const Samples& samples, const TuningInputs& tuning,
+                 Outcome& outcome, Log& log) {
+  (recipe.placement ? recipe.placement->filter : recipe.float16->filter).warn_of_unmatched(prepared, log);
+  Calibration calibration(prepared, tuning.identity, outcome.job, recipe.method.needs(), samples, log);
+  Planner planner(prepared, recipe, calibration);
+  Draft draft{.model = prepared};
+  if (recipe.placement) {
+    Recovery recovery = recover_accuracy(planner, outcome.job.tunes);
+    if (outcome.job.tunes) outcome.trade_off = tune(planner, recovery.ingredients, outcome.job, tuning);
+    draft = planner.draft(recovery.ingredients);
+    outcome.trials = std::move(recovery.trials);
+  }
+  planner.finish(draft);
+  outcome.result.samples = calibration.sample_count();
+  return draft;
+}
+
 Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& log) {
-  const std::string identity = stores_files(job) ? fingerprint(source) : "";
+  const auto start = std::chrono::steady_clock::now();
+  const std::string identity = stores_files(job) || !job.state.empty() ? fingerprint(source) : "";
   // The result is held against the model as the user has it. Without the check, nothing keeps the weights alive that
   // preparation replaces.
   Model reference = job.verify ? source : Model{};
@@ -41,9 +63,10 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
 
   const std::optional<Recipe> recipe = job.plan.empty() ? std::optional(make_recipe(job)) : std::nullopt;
   const bool calibrates =
-      recipe && job.load_calibration.empty() && (recipe->needs_ranges() || !job.save_calibration.empty());
+      recipe && (job.tunes || recipe->methods.any() ||
+                 (job.load_calibration.empty() && (recipe->needs_ranges() || !job.save_calibration.empty())));
   const SampleSources samples = open_samples(source, job, calibrates, reader, log);
-  Plan plan = recipe ? Plan{} : read_plan(job.plan, identity);
+  Plan plan = recipe ? Plan{} : read_plan(job.plan, identity, log);
 
   Model prepared = prepare(std::move(source), preparation_of(job), log);
 
@@ -51,9 +74,10 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
   if (calibrates && !job.samples) outcome.job.samples = samples.calibration.indices.size();
   Result& result = outcome.result;
   if (recipe) {
-    Calibration calibration(prepared, identity, job, recipe->method.needs(), samples.calibration, log);
-    plan = make_plan(prepared, *recipe, calibration, *job.threads, log);
-    result.samples = calibration.samples();
+    Draft draft = make_draft(std::move(prepared), *recipe, samples.calibration,
+                             {&reference, identity, samples.check, start}, outcome, log);
+    prepared = std::move(draft.model);
+    plan = std::move(draft.plan);
   }
   if (!job.save_plan.empty()) outcome.plan_text = plan_text(plan, identity);
 
@@ -69,7 +93,8 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
   check_rules(outcome, plan.finish, was_valid, log);
   if (job.verify) measure(outcome, plan.finish, reference, samples.check, log);
   outcome.missed_gate = missed_gate(result, job, log);
-  if (!outcome.missed_gate) advise(result, job, log);
+  // The tuner has said what there is to say, from more runs than the check's.
+  if (!outcome.missed_gate && !job.tunes) advise(result, job, log);
   return outcome;
 }
 

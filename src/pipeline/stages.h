@@ -8,8 +8,10 @@
 #include "onnxquant/result.h"
 #include "onnxquant/sample_reader.h"
 #include "pipeline/job.h"
+#include "pipeline/method_trial.h"
 #include "pipeline/sample_sources.h"
 #include "support/log.h"
+#include "tuning/trade_off.h"
 
 namespace onnxquant {
 
@@ -17,7 +19,9 @@ struct Outcome {
   Job job;  ///< With the defaults that were used.
   Model model;
   Result result;
-  std::string plan_text;  ///< For --save-plan.
+  std::vector<MethodTrial> trials;
+  std::optional<TradeOff> trade_off;  ///< Of `quantize tune`.
+  std::string plan_text;              ///< For --save-plan.
   std::size_t checked_samples = 0;
   CheckedOn checked_on = CheckedOn::unseen_samples;
   /// Why the model must not be written, where it misses --min-sqnr.

@@ -105,11 +105,23 @@ class Outliner {
     add_nodes(function.node(), 0, "");
   }
 
-  void add(const onnx::SequenceProto& sequence) {
-    if (outline_->name.empty()) outline_->name = sequence.name();
-    for (const auto& tensor : sequence.tensor_values()) add(tensor);
-    for (const auto& inner : sequence.sequence_values()) add(inner);
-    for (const auto& map : sequence.map_values()) add(map.values());
+  // A tensor within a nested sequence or a map is named after its place.
+  void add(const onnx::SequenceProto& sequence, const std::string& place = "", std::span<const std::string> keys = {}) {
+    if (place.empty()) outline_->name = sequence.name();
+    const auto place_of = [&](std::size_t at) {
+      return fmt::format("{}[{}]", place, at < keys.size() ? keys[at] : std::to_string(at));
+    };
+    for (std::size_t at = 0; const auto& tensor : sequence.tensor_values()) {
+      add(tensor);
+      if (!place.empty())
+        outline_->tensors.back().port.name = place_of(at++) + (tensor.name().empty() ? "" : ' ' + tensor.name());
+    }
+    for (std::size_t at = 0; const auto& inner : sequence.sequence_values()) add(inner, place_of(at++));
+    for (std::size_t at = 0; const auto& map : sequence.map_values()) {
+      std::vector<std::string> own(map.string_keys().begin(), map.string_keys().end());
+      for (const std::int64_t key : map.keys()) own.push_back(std::to_string(key));
+      add(map.values(), place_of(at++), own);
+    }
   }
 
   void add(const onnx::TensorProto& tensor) {

@@ -53,6 +53,12 @@ Digest digest_of(const Tensor& tensor) {
   for (const std::string& text : tensor.strings().first(std::min(tensor.strings().size(), shown_values)))
     digest.first.push_back(fmt::format("\"{:.40}\"", text));
   if (tensor.type() == ElementType::string) return digest;
+  if (traits(tensor.type()).kind == NumberKind::complex) {
+    const std::vector<double> parts = to_doubles(tensor);
+    for (std::size_t at = 0; at < std::min(tensor.size(), shown_values); ++at)
+      digest.first.push_back(fmt::format("{:.6g}{:+.6g}i", parts[2 * at], parts[(2 * at) + 1]));
+    return digest;
+  }
   for (const double value : to_doubles(tensor)) {
     if (digest.first.size() < shown_values)
       digest.first.push_back(is_integer(tensor.type()) ? fmt::format("{:.0f}", value) : fmt::format("{:.6g}", value));

@@ -22,7 +22,10 @@ class Chooser {
         target_(&target),
         rules_(&rules),
         log_(&log),
-        choice_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)} {}
+        choice_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)} {
+    const bool has_bytes = rules.activation && traits(rules.activation->type).bits == 8;
+    if (has_bytes && target.spread != Spread::everywhere) spectral_ = find_spectral_tensors(index);
+  }
 
   Choice run() && {
     for (const Node* node : all_nodes(index_->model().graph)) {
@@ -85,6 +88,8 @@ class Chooser {
       if (Reason cause = why_unusable(node, node.input(weight), !layout.activation)) return cause;
     }
     if (choice_.exact.contains(node.output(0))) return "it computes sizes or positions";
+    if (role_of(node) == Role::weighted && spectral_.contains(node.output(0)))
+      return "it computes a spectrum whose logarithm is taken";
     const bool is_filter_in_blocks = rules_->block_size > 0 && !node.is("MatMul") && !node.is("Gemm");
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);
@@ -104,6 +109,7 @@ class Chooser {
   const PlacementRules* rules_;
   Log* log_;
   Choice choice_;
+  std::unordered_set<std::string> spectral_;
   std::size_t qualified_ = 0;
 };
 

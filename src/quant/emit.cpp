@@ -9,6 +9,7 @@
 #include "ops/roles.h"
 #include "passes/passes.h"
 #include "quant/insert_qdq.h"
+#include "quant/shift_biases.h"
 #include "quant/validate_plan.h"
 
 namespace onnxquant {
@@ -72,7 +73,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     Editor editor(model);
     validate_plan(editor, plan);
     account_for_nodes(editor, plan, emission);
-    insert_qdq(editor, plan, threads);
+    insert_qdq(editor, plan, shift_biases(editor, plan), threads);
   }
   drop_unused_tensors(model);
   if (finish.float16) (finish.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *finish.float16);
@@ -91,6 +92,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   if (finish.integer_io) emission.integer_ports = use_integer_ports(model);
   drop_dead_nodes(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
+  record_rescalings(model, plan.rescalings);
   emission.model = std::move(model);
   return emission;
 }

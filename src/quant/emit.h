@@ -17,7 +17,8 @@ struct Emission {
   std::vector<IntegerPort> integer_ports;
 };
 
-/// Validates `plan`, and applies it to the prepared model, whose opset is raised where the types need it.
+/// Validates `plan`, and applies it to the prepared model, which has its rescalings already. The opset is raised where
+/// the types need it.
 Emission emit(Model model, const Plan& plan, std::size_t threads);
 
 }  // namespace onnxquant

@@ -31,11 +31,8 @@ bool saturation_clamps(const Quantizer& quantizer, Interval clamp) {
 
 class Emitter {
  public:
-  Emitter(Editor& editor, const Plan& plan)
-      : editor_(&editor),
-        plan_(&plan),
-        sites_(plan),
-        integer_biases_(plan.integer_biases.begin(), plan.integer_biases.end()) {}
+  Emitter(Editor& editor, const Plan& plan, std::span<const std::string> integer_biases)
+      : editor_(&editor), plan_(&plan), sites_(plan), integer_biases_(integer_biases.begin(), integer_biases.end()) {}
 
   void run(std::size_t threads) {
     const std::vector<const Node*> nodes = all_nodes(editor_->model().graph);
@@ -64,9 +61,7 @@ class Emitter {
     }
     std::vector<Tensor> codes(constants.size());
     parallel_for(constants.size(), threads, [&](std::size_t at) {
-      const Quantizer& quantizer = plan_->quantizers[constants[at].second];
-      codes[at] = quantize_tensor(*editor_->constant(constants[at].first), quantizer.format, quantizer.encodings,
-                                  quantizer.axis, quantizer.block_size);
+      codes[at] = quantize_weight(*editor_->constant(constants[at].first), plan_->quantizers[constants[at].second]);
     });
     std::unordered_map<std::string, std::string> descriptions;
     for_each_graph(editor_->model().graph, [&](const Graph& graph) {
@@ -257,6 +252,8 @@ class Emitter {
 
 }  // namespace
 
-void insert_qdq(Editor& editor, const Plan& plan, std::size_t threads) { Emitter(editor, plan).run(threads); }
+void insert_qdq(Editor& editor, const Plan& plan, std::span<const std::string> integer_biases, std::size_t threads) {
+  Emitter(editor, plan, integer_biases).run(threads);
+}
 
 }  // namespace onnxquant

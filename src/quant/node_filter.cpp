@@ -24,6 +24,7 @@ bool any_matches(const std::vector<std::string>& entries, const Node& node,
 std::optional<std::string> NodeFilter::exclusion(const Node& node) const {
   if (any_matches(exclude_nodes, node, has_name)) return "excluded by --exclude-nodes";
   if (any_matches(exclude_op_types, node, has_type)) return "excluded by --exclude-op-types";
+  if (tuned_nodes && !tuned_nodes->contains(node.name)) return "tuning found it better in float";
   return std::nullopt;
 }
 

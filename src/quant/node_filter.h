@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct NodeFilter {
   std::vector<std::string> op_types;  ///< Empty for all.
   std::vector<std::string> exclude_op_types;
   std::vector<std::string> exclude_nodes;
+  /// Where the tuner chooses: the exact names of the nodes that may be quantized.
+  std::optional<std::set<std::string>> tuned_nodes;
 
   /// Why the node is to stay float, if it is.
   [[nodiscard]] std::optional<std::string> refusal(const Node& node) const;

@@ -8,6 +8,7 @@
 #include "graph/model.h"
 #include "lowering/lowering.h"
 #include "onnxquant/result.h"
+#include "passes/rescale_channels.h"
 #include "quant/format.h"
 
 // The decisions of a run, as data.
@@ -36,6 +37,9 @@ struct Quantizer {
   /// One, or one for each channel or block. Empty until `encode` fills them in, unless the target dictates them.
   std::vector<Encoding> encodings;
 
+  /// For a weight that is not rounded to the nearest: how many codes away from that each of its values is, as int8.
+  Tensor nudges;
+
   bool operator==(const Quantizer&) const = default;
 };
 
@@ -63,9 +67,15 @@ struct Finish {
   std::optional<Float16Plan> float16;
 };
 
+/// By node, what is added to the bias of each output channel.
+using BiasShifts = std::map<std::string, std::vector<float>>;
+
 /// A placement whose quantizers have their encodings.
 struct Plan : Placement {
   Finish finish;
+  /// What turns the prepared model into the one that the rest of the plan is for.
+  std::vector<Rescaling> rescalings;
+  BiasShifts bias_shifts;
 };
 
 /// Finds the enabled quantizer of a site, as its position in the placement.

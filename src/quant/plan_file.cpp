@@ -1,10 +1,13 @@
 #include "quant/plan_file.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <limits>
 
 #include "support/error.h"
 #include "support/json_file.h"
+#include "support/packed.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -16,6 +19,14 @@ StoredHeader header(const std::string& model) { return {.format = "onnxquant-pla
 double shortest(float value) {
   const double digits = parse_number<double>(fmt::format("{}", value)).value_or(value);
   return static_cast<float>(digits) == value ? digits : value;
+}
+
+// Nudges only make sense with the scales that they were found for.
+std::string grid_digest(const Quantizer& quantizer) {
+  const std::string bytes = fmt::format("{} {} {}", quantizer.format.low, quantizer.format.high, quantizer.block_size);
+  const std::span encodings = std::as_bytes(std::span(quantizer.encodings));
+  return fmt::format("{:016x}",
+                     XXH3_64bits_withSeed(encodings.data(), encodings.size(), XXH3_64bits(bytes.data(), bytes.size())));
 }
 
 Json quantizer_json(const Quantizer& quantizer) {
@@ -40,6 +51,8 @@ Json quantizer_json(const Quantizer& quantizer) {
   if (quantizer.block_size > 0) json["block_size"] = quantizer.block_size;
   json["scale"] = quantizer.axis ? scales : scales.at(0);
   json["zero_point"] = quantizer.axis ? zero_points : zero_points.at(0);
+  if (quantizer.nudges.size() > 0)
+    json["rounding"] = {{"for", grid_digest(quantizer)}, {"nudges", pack(quantizer.nudges.data().text())}};
   return json;
 }
 
@@ -63,9 +76,22 @@ std::int32_t integer_in(const Json& json, std::int32_t lowest = std::numeric_lim
 
 Json as_list(const Json& json) { return json.is_array() ? json : Json::array({json}); }
 
-Quantizer read_quantizer(const Json& json) {
-  require_known_keys(json,
-                     {"sites", "reason", "enabled", "type", "codes", "axis", "block_size", "scale", "zero_point"});
+void read_rounding(const Json& json, Quantizer& quantizer, Log& log) {
+  constexpr std::size_t most_weights = std::size_t{1} << 32U;
+  require_known_keys(json, {"for", "nudges"});
+  if (json.at("for") != grid_digest(quantizer)) {
+    log.warn("The plan has other scales for '{}' than its 'rounding' was found for, so it is rounded to the nearest.",
+             quantizer.sites.empty() ? "" : quantizer.sites[0].tensor);
+    return;
+  }
+  std::string nudges = unpack(json.at("nudges").get<std::string>(), most_weights);
+  const Shape shape{std::ssize(nudges)};
+  quantizer.nudges = {ElementType::int8, shape, Buffer::own(std::move(nudges))};
+}
+
+Quantizer read_quantizer(const Json& json, Log& log) {
+  require_known_keys(
+      json, {"sites", "reason", "enabled", "type", "codes", "axis", "block_size", "scale", "zero_point", "rounding"});
   const auto type = parse_element_type(json.at("type").get<std::string>());
   if (!type || !is_code_type(*type)) fail("{} is not a type to quantize to.", json.at("type").dump());
   Quantizer quantizer{
@@ -90,6 +116,7 @@ Quantizer read_quantizer(const Json& json) {
   for (std::size_t at = 0; at < scales.size(); ++at) {
     quantizer.encodings.push_back({.scale = scales[at].get<float>(), .zero_point = integer_in(zero_points[at])});
   }
+  if (json.contains("rounding")) read_rounding(json.at("rounding"), quantizer, log);
   return quantizer;
 }
 
@@ -131,18 +158,24 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
   json["integer_biases"] = plan.integer_biases;
   json["finish"] = finish_json(plan.finish);
+  if (!plan.rescalings.empty()) json["rescalings"] = rescalings_json(plan.rescalings);
+  for (const auto& [node, shift] : plan.bias_shifts)
+    std::ranges::transform(shift, std::back_inserter(json["bias_shifts"][node]), shortest);
   json["float_nodes"] = Json::array();
   for (const FloatNode& node : plan.float_nodes)
     json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
   return to_text(json, 2);
 }
 
-Plan read_plan(const std::filesystem::path& path, const std::string& model) {
+Plan read_plan(const std::filesystem::path& path, const std::string& model, Log& log) {
   const Json json = read_stored(path, header(model));
   Plan plan;
   std::string where = path.string();
   try {
-    require_known_keys(json, {"format", "version", "model", "quantizers", "integer_biases", "finish", "float_nodes"});
+    require_known_keys(json, {"format", "version", "model", "quantizers", "integer_biases", "finish", "rescalings",
+                              "bias_shifts", "float_nodes"});
+    plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
+    plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
     plan.finish = read_finish(json.value("finish", Json::object()));
     plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
     for (const Json& node : json.value("float_nodes", Json::array())) {
@@ -150,7 +183,7 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model) {
     }
     for (const Json& quantizer : json.at("quantizers")) {
       where = fmt::format("{}: quantizer {}", path.string(), plan.quantizers.size());
-      plan.quantizers.push_back(read_quantizer(quantizer));
+      plan.quantizers.push_back(read_quantizer(quantizer, log));
     }
   } catch (const Json::exception& error) {
     reject("{}: {}.", where, explain(error));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "quant/placement.h"
+#include "support/log.h"
 
 // The file of --save-plan; docs/files.md has its format. `model` is the source model's fingerprint.
 namespace onnxquant {
@@ -11,6 +12,6 @@ namespace onnxquant {
 std::string plan_text(const Plan& plan, const std::string& model);
 
 /// Checks the file's form; `validate_plan` checks that it fits the model.
-Plan read_plan(const std::filesystem::path& path, const std::string& model);
+Plan read_plan(const std::filesystem::path& path, const std::string& model, Log& log);
 
 }  // namespace onnxquant

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "quant/placement.h"
 #include "statistics/kernels.h"
 #include "support/error.h"
 #include "tensor/convert.h"
@@ -116,6 +117,26 @@ std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t>
   std::vector<Range> ranges(count);
   for (std::size_t at = 0; at < count; ++at) ranges[at] = {.low = lows[at], .high = highs[at]};
   return ranges;
+}
+
+Tensor quantize_weight(const Tensor& tensor, const Quantizer& quantizer) {
+  const Format& format = quantizer.format;
+  if (quantizer.nudges.size() == 0)
+    return quantize_tensor(tensor, format, quantizer.encodings, quantizer.axis, quantizer.block_size);
+  if (quantizer.nudges.size() != tensor.size() || !is_integer(format.type) || traits(format.type).bits > 8) {
+    fail("the rounding of '{}' does not fit it. Remove it from the plan.", quantizer.sites.front().tensor);
+  }
+  require_encodings(tensor, quantizer.encodings.size(), quantizer.axis, quantizer.block_size);
+  std::vector<std::uint8_t> codes = encode_all<std::uint8_t>(
+      tensor, quantizer.encodings, quantizer.axis, quantizer.block_size,
+      [format](float value, Encoding encoding) { return integer_code(value, encoding, format) - format.low; });
+  std::ranges::transform(
+      codes, quantizer.nudges.values<std::int8_t>(), codes.begin(),
+      [format](std::int32_t above_low, std::int8_t nudge) {
+        return static_cast<std::uint8_t>(std::clamp(format.low + above_low + nudge, format.low, format.high));
+      });
+  return {format.type, tensor.shape(),
+          Buffer::own(traits(format.type).bits == 4 ? pack_nibbles(codes) : std::move(codes))};
 }
 
 Tensor dequantize_tensor(const Tensor& codes, std::span<const Encoding> encodings, std::optional<std::size_t> axis,

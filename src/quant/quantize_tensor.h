@@ -18,6 +18,11 @@ Shape parameter_shape(const Shape& shape, std::optional<std::size_t> axis, std::
 /// Each range includes zero.
 std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size = 0);
 
+struct Quantizer;
+
+/// The codes of a constant, with the quantizer's nudges.
+Tensor quantize_weight(const Tensor& tensor, const Quantizer& quantizer);
+
 /// What DequantizeLinear gives for codes of any type.
 Tensor dequantize_tensor(const Tensor& codes, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
                          std::size_t block_size = 0);

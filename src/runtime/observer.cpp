@@ -50,11 +50,12 @@ OrtStatusPtr ObserverKernel::ComputeV2(OrtKernelContext* raw_context) const noex
     const Ort::ConstValue input = context.GetInput(0);
     const auto info = input.GetTensorTypeAndShapeInfo();
     const std::span values(input.GetTensorData<float>(), info.GetElementCount());
-    (*observer_)(tensor_, values);
+    const Shape shape = info.GetShape();
 
     // The output of a graph has memory of its own.
-    auto* output = context.GetOutput(0, info.GetShape()).GetTensorMutableData<float>();
+    auto* output = context.GetOutput(0, shape).GetTensorMutableData<float>();
     if (output != values.data()) std::ranges::copy(values, output);
+    (*observer_)(tensor_, {output, values.size()}, shape);
     return nullptr;
   } catch (const std::exception& error) {
     return Ort::GetApi().CreateStatus(ORT_FAIL, error.what());

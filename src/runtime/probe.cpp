@@ -6,11 +6,11 @@ Probe::Probe(const Model& model, SessionOptions options)
     : observed_count_(options.observed.size()), session_(model, routed(std::move(options))) {}
 
 SessionOptions Probe::routed(SessionOptions options) {
-  options.observer = [this](std::size_t tensor, std::span<const float> values) {
+  options.observer = [this](std::size_t tensor, std::span<float> values, const Shape& shape) {
     std::unique_lock lock(mutex_);
     const Observer& observer = *observers_.at(std::this_thread::get_id());
     lock.unlock();
-    observer(tensor, values);
+    observer(tensor, values, shape);
   };
   return options;
 }
@@ -25,7 +25,7 @@ std::vector<Tensor> Probe::run(const Feed& feed, const Observer& observer) const
 
 std::vector<Tensor> Probe::record(const Feed& feed, std::vector<std::vector<float>>& recorded) const {
   recorded.assign(observed_count_, {});
-  return run(feed, [&](std::size_t tensor, std::span<const float> values) {
+  return run(feed, [&](std::size_t tensor, std::span<const float> values, const Shape& /*shape*/) {
     recorded[tensor].insert(recorded[tensor].end(), values.begin(), values.end());
   });
 }

@@ -13,7 +13,8 @@
 namespace onnxquant {
 
 /// Sees the values of `SessionOptions::observed[tensor]` each time that they are computed, on the running thread.
-using Observer = std::function<void(std::size_t tensor, std::span<const float> values)>;
+/// Where a node computed them, it may change them.
+using Observer = std::function<void(std::size_t tensor, std::span<float> values, const Shape& shape)>;
 
 /// A node that the runtime really executes, after its own fusions.
 struct Kernel {

@@ -162,6 +162,16 @@ TEST(Compare, LooksIntoSubgraphs) {
   EXPECT_EQ(compared(model, planted).nodes.at(0).name, "bad");
 }
 
+TEST(Compare, FollowsAReplacedReluIntoABranch) {
+  const Model model = parse_model(R"(g (float[1,8] x) => (float[1,8] y) {
+    [outer] m = MatMul(x, u)  r = Relu(m)  s = ReduceSum<keepdims = 0>(x)  zero = Constant<value = float {0}>()  c = Less(s, zero)
+    y = If(c) <then_branch = a () => (float[1,8] p) { p = MatMul(r, v) }, else_branch = b () => (float[1,8] q) { q = MatMul(r, w) }> })",
+                                  {{"u", {8, 8}}, {"v", {8, 8}}, {"w", {8, 8}}});
+  const Comparison comparison = compared(model, quantized(model).model);
+  EXPECT_THAT(comparison.nodes, SizeIs(3));
+  for (const auto& node : comparison.nodes) EXPECT_GT(node.own_db, 30) << node.name;
+}
+
 TEST(Compare, DoesNotDependOnThreads) {
   const Model model = residual_net();
   const Model small = quantized(model).model;

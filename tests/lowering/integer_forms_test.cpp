@@ -53,7 +53,6 @@ TEST(Int4, MatMulAndGemmFuseToMatMulNBits) {
                                  Options{.precision = Precision::int4, .weight_symmetric = true},
                                  Options{.precision = Precision::int4, .weight_type = IntegerType::uint4}}) {
     const Outcome outcome = quantized(wide_net(), options);
-    EXPECT_EQ(outcome.result.samples, 0U);
     EXPECT_THAT(executed_op_types(outcome.model), Contains("MatMulNBits").Times(2));
     EXPECT_GT(sqnr_db(wide_net(), outcome.model, random_feed(wide_net()), /*fused=*/true), 17);
   }

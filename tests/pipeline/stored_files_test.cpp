@@ -35,7 +35,7 @@ TEST_F(StoredFiles, StatisticsServeAnyMethodAndPrecision) {
   model_from("--save-calibration s.json --exclude-op-types Conv");
   for (const std::string flags :
        {"--method entropy", "-p w8a16 --method mse --per-channel", "--symmetric --exclude-nodes inner", "-p fp16",
-        "--target qnn", "--target tensorrt -p fp8"}) {
+        "--target qnn --no-equalize --no-smooth --no-bias-correction --rounding nearest", "--target tensorrt -p fp8"}) {
     EXPECT_TRUE(model_from("--load-calibration s.json " + flags) ==
                 model_from("--save-calibration again.json " + flags))
         << flags;

@@ -117,7 +117,7 @@ TEST(Calibrate, SeesWhatTheModelComputesWhateverTheThreads) {
     }
   }
   for (const std::size_t threads : {1U, 3U}) {
-    EXPECT_EQ(calibrate(model, {"x", "h", "y"}, samples, {.detail = Detail::histogram, .threads = threads}, log),
+    EXPECT_EQ(calibrate(model, {"x", "h", "y"}, samples, Detail::histogram, {.threads = threads, .log = &log}),
               expected);
   }
 }
@@ -126,7 +126,7 @@ TEST(Calibrate, SeesEachTurnOfALoop) {
   const Model model = parse_model(R"(g (float[4] x) => (float[4] y) <int64 turns = {3}, bool yes = {1}> {
       y = Loop<body = b (int64 i, bool go, float[4] state) => (bool on, float[4] next) { on = Identity(go)  next = Add(state, x) }>(turns, yes, x) })");
   Log log;
-  const Statistics seen = calibrate(model, {"state", "next"}, random_inputs(model, log), {}, log);
+  const Statistics seen = calibrate(model, {"state", "next"}, random_inputs(model, log), Detail::extent, {.log = &log});
   EXPECT_EQ(seen.tensors.at("state").count, 12U * 3 * 4);
   EXPECT_FLOAT_EQ(seen.tensors.at("next").extent.high, seen.tensors.at("state").extent.high / 3 * 4);
 }

@@ -1,0 +1,119 @@
+"""Export real models, quantize each with `quantize` and with its peers on the same samples, and score them all.
+
+Exports, the peers' models and their scores are kept in --work, and used again. docs/accuracy.md has the results.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import os
+import shlex
+import subprocess
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from cases import CASES, Array, Case, Feed, Scores
+from peers import PEERS, widened
+
+ROOT = Path(__file__).resolve().parents[2]
+TIMING_ROUNDS = 20
+
+
+class Runner:
+    """A model as users run it: with all of ONNX Runtime's fusions."""
+
+    def __init__(self, model: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.takes_float16 = self.session.get_inputs()[0].type == "tensor(float16)"
+
+    def __call__(self, feed: Feed) -> Array:
+        return self.session.run(None, feed if self.takes_float16 else widened(feed))[0]
+
+
+def scores_of(case: Case, model: Path, threads: int) -> Scores:
+    kept = model.with_name(f"scores-{hashlib.sha256(model.read_bytes()).hexdigest()[:16]}.npz")
+    if not kept.exists():
+        np.savez(kept, **asdict(case.score(Runner(model, threads))))
+    return Scores(**np.load(kept))
+
+
+def best_times(models: list[Path], feed: Feed) -> list[float]:
+    """In seconds, on one thread. The models take turns, and each is timed in its second run of a turn."""
+    runners = [Runner(model, 1) for model in models]
+    best = [np.inf] * len(models)
+    for _ in range(TIMING_ROUNDS):
+        for at, runner in enumerate(runners):
+            runner(feed)
+            start = time.perf_counter()
+            runner(feed)
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best
+
+
+def quantize(case: Case, folder: Path, flags: str, program: Path) -> Path:
+    samples = folder / "samples"
+    if not samples.exists():
+        samples.mkdir()
+        for at, feed in enumerate(case.calibration()):
+            np.savez(samples / f"{at:04}.npz", **feed)
+    output = folder / f"ours{flags.replace(' ', '_')}.onnx"
+    data = case.own_data or ("--data", str(samples))
+    command: list[Any] = [program, "-q", "--no-verify", "-m", folder / "float.onnx", "-o", output, *data]
+    subprocess.run([*command, *shlex.split(flags)], check=True)
+    return output
+
+
+def benchmark(name: str, args: argparse.Namespace) -> None:
+    case = CASES[name](args.data)
+    folder = args.work.resolve() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    models = {"float": folder / "float.onnx"}
+    if not models["float"].exists():
+        case.export(models["float"])
+    for flags in args.flags or ["--target cpu"]:
+        models[f"`{flags}`"] = quantize(case, folder, flags, args.program)
+    for peer in args.peers:
+        models[peer] = folder / f"{peer}.onnx"
+        if not models[peer].exists():
+            PEERS[peer](case, models["float"], models[peer])
+
+    scores = [scores_of(case, model, args.threads) for model in models.values()]
+    times = best_times(list(models.values()), next(case.calibration()))
+    expected = scores[0].outputs.astype(np.float64)
+    for (label, model), scored, seconds in zip(models.items(), scores, times, strict=True):
+        noise = np.sum((scored.outputs - expected) ** 2)
+        closeness = f"{10 * np.log10(np.sum(expected**2) / noise):.1f}" if noise else ""
+        print(
+            f"| {name} | {label} | {case.measure} {scored.measure:.4g} "
+            f"| {100 * np.mean(scored.decisions == scores[0].decisions):.1f}% | {closeness} "
+            f"| {times[0] / seconds:.2f}x | {model.stat().st_size / 2**20:.1f} |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python benchmarks/accuracy", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with imagenet/, sst2/, stsb/, wikitext2/ and zoo/")
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--flags", action="append", help="a run of ours, as in --flags='-p int4'; may be repeated")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--work", type=Path, default=ROOT / "build/accuracy")
+    parser.add_argument("--program", type=Path, default=ROOT / "build/release/bin/quantize")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for scoring")
+    args = parser.parse_args()
+    print("| model | made by | measure | agreement | dB | speed | MiB |\n" + "| --- " * 7 + "|")
+    for name in args.models:
+        benchmark(name, args)
+
+
+if __name__ == "__main__":
+    main()

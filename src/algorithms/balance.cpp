@@ -1,0 +1,350 @@
+#include "algorithms/balance.h"
+
+#include <Eigen/Core>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ops/filters.h"
+#include "support/parallel.h"
+
+namespace onnxquant {
+namespace {
+
+using Side = Rescaling::Side;
+using Vector = Eigen::ArrayXf;
+using End = ChannelGroup::End;
+
+double steps_of(const Format& format) { return format.high - format.low; }
+
+Vector picked(const Vector& values, const ChannelMap& map) { return values(map.channels); }
+
+// A quantized weight: for each output channel, the largest tap of each input channel of its group.
+struct Layer {
+  Layer(const Filters& own, const Quantizer& quantizer)
+      : filters(own),
+        largest(own.inputs, own.all_outputs()),
+        energy(Vector::Zero(static_cast<Eigen::Index>(own.all_inputs()))),
+        steps(steps_of(quantizer.format) / 2),
+        per_tensor(!quantizer.axis) {
+    const std::span weight = filters.weight->values<float>();
+    filters.for_each([&](std::size_t output, std::size_t input, std::size_t first) {
+      float top = 0;
+      for (const float value : weight.subspan(first, filters.taps)) {
+        top = std::max(top, std::abs(value));
+        energy.data()[input] += value * value;
+      }
+      largest.data()[(output * filters.inputs) + (filters.groups == 1 ? input : input % filters.inputs)] = top;
+    });
+  }
+
+  [[nodiscard]] auto of_group(const Vector& values, Eigen::Index output) const {
+    return values.segment(output / static_cast<Eigen::Index>(filters.outputs) * largest.rows(), largest.rows());
+  }
+
+  // The largest weight of each output channel, once the inputs are multiplied.
+  [[nodiscard]] Vector output_ranges(const Vector& input_factors) const {
+    const Vector inverse = input_factors.inverse();
+    Vector ranges(largest.cols());
+    for (Eigen::Index output = 0; output < largest.cols(); ++output)
+      ranges[output] = (largest.col(output) * of_group(inverse, output)).maxCoeff();
+    return ranges;
+  }
+
+  [[nodiscard]] Vector input_ranges(const Vector& output_factors) const {
+    Vector ranges = Vector::Zero(energy.size());
+    for (Eigen::Index output = 0; output < largest.cols(); ++output) {
+      auto part = ranges.segment(output / static_cast<Eigen::Index>(filters.outputs) * largest.rows(), largest.rows());
+      part = part.max(largest.col(output) * (per_tensor ? output_factors[output] : 1));
+    }
+    return ranges;
+  }
+
+  // What rounding the weight adds to each output channel, in that channel's former units.
+  [[nodiscard]] Vector noise(const Vector& input_factors, const Vector& output_factors) const {
+    Vector ranges = output_ranges(input_factors);
+    if (per_tensor) ranges = (ranges * output_factors).maxCoeff() / output_factors;
+    const Vector scaled_power = power * input_factors.square();
+    const auto outputs = static_cast<Eigen::Index>(filters.outputs);
+    for (Eigen::Index first = 0; first < ranges.size(); first += outputs) {
+      ranges.segment(first, outputs) = ranges.segment(first, outputs).square() * of_group(scaled_power, first).sum();
+    }
+    return ranges * static_cast<float>(static_cast<double>(filters.taps) / (12 * steps * steps));
+  }
+
+  Filters filters;
+  Eigen::ArrayXXf largest;
+  Vector energy;  // Of each input channel's weights.
+  Vector power;   // The mean square of each input channel.
+  double steps;
+  bool per_tensor;
+};
+
+// Tensors that share one range.
+struct Span {
+  std::vector<std::size_t> channels;
+  std::vector<float> lows;
+  std::vector<float> highs;
+  double steps = 0;  // 0 where they are not rounded.
+  bool symmetric = false;
+
+  [[nodiscard]] std::pair<float, float> limits(const Vector& factors) const {
+    float low = 0;
+    float high = 0;
+    for (std::size_t at = 0; at < channels.size(); ++at) {
+      low = std::min(low, lows[at] * factors.data()[channels[at]]);
+      high = std::max(high, highs[at] * factors.data()[channels[at]]);
+    }
+    return symmetric ? std::pair(std::min(low, -high), std::max(high, -low)) : std::pair(low, high);
+  }
+};
+
+// The factors that were chosen so far for the other side of each weight.
+using Chosen = std::map<std::pair<const Node*, bool>, Vector>;
+
+class Balancer {
+ public:
+  Balancer(const BalanceContext& context, const SiteMap& sites, const ChannelGroup& group, const Survey& survey,
+           const Chosen& chosen)
+      : context_(&context),
+        group_(&group),
+        ones_(Vector::Ones(std::ssize(group.fixed))),
+        importance_(Vector::Zero(ones_.size())) {
+    for (const End& end : group.ends) add_layer(end, sites, survey, chosen);
+    add_spans(sites, survey);
+    const float usual = importance_.sum() / static_cast<float>(std::max<Eigen::Index>((importance_ > 0).count(), 1));
+    for (std::size_t channel = 0; channel < group.fixed.size(); ++channel) {
+      if (group.fixed[channel]) importance_.data()[channel] = std::max(importance_.data()[channel], usual);
+    }
+  }
+
+  // All zero where nothing gains.
+  [[nodiscard]] Exponents search(double least_gain_db) const {
+    Exponents best(group_->fixed.size());
+    if (!usable_ || std::ranges::none_of(members_, &Member::reads)) return best;
+    const Vector room = headroom().log2();
+    const Vector readers = weight_ranges(true).log2();
+    const Vector writers = weight_ranges(false).log2();
+    const bool has_shared_scale = std::ranges::any_of(members_, [](const Member& member) { return !member.reads; });
+    double least = noise(ones_) * std::pow(10, -least_gain_db / 10);
+    for (const float alpha : {0.0F, 0.2F, 0.4F, 0.6F, 0.8F, 1.0F}) {
+      for (const float beta : {0.0F, 0.25F, 0.5F}) {
+        for (const float gamma : {0.0F, 0.25F, 0.5F}) {
+          if ((gamma > 0 && !has_shared_scale) || alpha + gamma > 1.01F) continue;
+          const Exponents exponents = rounded((alpha * room) + (beta * readers) - (gamma * writers));
+          const std::vector<float> factors = factors_of(exponents);
+          if (const double found = noise(Eigen::Map<const Vector>(factors.data(), ones_.size())); found < least) {
+            least = found;
+            best = exponents;
+          }
+        }
+      }
+    }
+    return best;
+  }
+
+ private:
+  struct Member {
+    Layer layer;
+    const ChannelMap* map;
+    bool reads;
+    Vector other_factors;
+    float signal = 1;
+  };
+
+  void add_layer(const End& end, const SiteMap& sites, const Survey& survey, const Chosen& chosen) {
+    const auto filters = filters_of(*context_->index, *end.node);
+    const auto position = sites.at_input(*end.node, 1);
+    const bool reads = end.side != Side::output;
+    if (!filters || !position || (!reads && context_->placement->quantizers[*position].axis)) return;
+    const ChannelStatistics seen = merged(survey.at(end.node->input(0)));
+    if (!seen.is_usable() || seen.squares.size() != filters->all_inputs()) {
+      usable_ = false;
+      return;
+    }
+    const auto other = chosen.find({end.node, !reads});
+    Member& member = members_.emplace_back(
+        Member{{*filters, context_->placement->quantizers[*position]},
+               &end.map,
+               reads,
+               other == chosen.end()
+                   ? Vector::Ones(static_cast<Eigen::Index>(reads ? filters->all_outputs() : filters->all_inputs()))
+                   : other->second});
+    member.layer.power = (Eigen::Map<const Eigen::ArrayXd>(seen.squares.data(), std::ssize(seen.squares)) /
+                          static_cast<double>(seen.count))
+                             .cast<float>();
+    member.signal = std::max((member.layer.energy * member.layer.power).sum(), std::numeric_limits<float>::min());
+    for (std::size_t at = 0; reads && at < end.map.channels.size(); ++at)
+      importance_.data()[end.map.channels[at]] += member.layer.energy.data()[at] / member.signal;
+  }
+
+  void add_spans(const SiteMap& sites, const Survey& survey) {
+    std::map<std::pair<std::size_t, std::string>, Span> spans;
+    const auto add = [&](const std::string& name, std::optional<std::size_t> position) {
+      const ChannelStatistics seen = merged(survey.at(name));
+      const ChannelMap& map = group_->tensors.at(name);
+      usable_ &= seen.is_usable() && seen.lows.size() == map.channels.size();
+      if (!usable_) return;
+      Span& span = spans[{position.value_or(0), position ? "" : name}];
+      span.steps = context_->dynamic ? 255 : 0;
+      if (position) {
+        span.steps = steps_of(context_->placement->quantizers[*position].format);
+        span.symmetric = context_->placement->quantizers[*position].format.symmetric;
+      }
+      span.channels.insert(span.channels.end(), map.channels.begin(), map.channels.end());
+      span.lows.insert(span.lows.end(), seen.lows.begin(), seen.lows.end());
+      span.highs.insert(span.highs.end(), seen.highs.begin(), seen.highs.end());
+    };
+    for (std::size_t at = 0; at < context_->placement->quantizers.size(); ++at) {
+      for (const std::string& name : context_->placement->quantizers[at].observed) {
+        if (group_->tensors.contains(name)) add(name, at);
+      }
+    }
+    for (const End& end : group_->ends) {
+      if (end.side != Side::output && !sites.reaching(*end.node, 0) && !spans.contains({0, end.node->input(0)}))
+        add(end.node->input(0), std::nullopt);
+    }
+    for (auto& [key, span] : spans) spans_.push_back(std::move(span));
+  }
+
+  // How much each channel can grow before it widens a range. A quiet channel may be louder on other samples, so all
+  // get a share of the whole range on top, and one that was never heard stays as it is.
+  [[nodiscard]] Vector headroom() const {
+    const float margin = std::max(0.5F / static_cast<float>(context_->samples), 1.0F / 32);
+    Vector used = Vector::Zero(ones_.size());
+    for (const Span& span : spans_) {
+      const auto [low, high] = span.limits(ones_);
+      // A side that is hardly used can grow at little cost.
+      const float least_side = std::max((high - low) / 8, std::numeric_limits<float>::min());
+      for (std::size_t at = 0; at < span.channels.size(); ++at) {
+        float& share = used.data()[span.channels[at]];
+        share =
+            std::max({share, span.highs[at] / std::max(high, least_side), -span.lows[at] / std::max(-low, least_side)});
+      }
+    }
+    return (used > 0).select((1 + margin) / (used + margin), 1);
+  }
+
+  // The largest weight that reads, or writes, each channel, against the largest of all.
+  [[nodiscard]] Vector weight_ranges(bool reads) const {
+    constexpr float smallest = 1.0F / 256;
+    Vector ranges = Vector::Zero(ones_.size());
+    for (const Member& member : members_) {
+      if (member.reads != reads) continue;
+      const Vector own =
+          reads ? member.layer.input_ranges(member.other_factors) : member.layer.output_ranges(member.other_factors);
+      const float top = std::max(own.maxCoeff(), std::numeric_limits<float>::min());
+      for (std::size_t at = 0; at < member.map->channels.size(); ++at) {
+        float& range = ranges.data()[member.map->channels[at]];
+        range = std::max({range, own.data()[at] / top, smallest});
+      }
+    }
+    return (ranges > 0).select(ranges, 1);
+  }
+
+  [[nodiscard]] Exponents rounded(const Vector& octaves) const {
+    Exponents exponents(group_->fixed.size());
+    for (std::size_t channel = 0; channel < exponents.size(); ++channel) {
+      if (!group_->fixed[channel])
+        exponents[channel] = static_cast<std::int8_t>(
+            std::clamp(std::floor(octaves.data()[channel] * exponents_per_octave), -100.0, 100.0));
+    }
+    return exponents;
+  }
+
+  // Summed over the readers, each relative to its own output.
+  [[nodiscard]] double noise(const Vector& factors) const {
+    const Vector exposure = importance_ / factors.square();
+    double total = 0;
+    for (const Span& span : spans_) {
+      const auto [low, high] = span.limits(factors);
+      if (span.steps > 0) total += std::pow((high - low) / span.steps, 2) / 12 * exposure(span.channels).sum();
+    }
+    for (const Member& member : members_) {
+      const Vector own = picked(factors, *member.map);
+      total +=
+          context_->weight_noise *
+          (member.reads ? member.layer.noise(own, member.other_factors).sum() / member.signal
+                        : (member.layer.noise(member.other_factors, own) * picked(importance_, *member.map)).sum());
+    }
+    return total;
+  }
+
+  const BalanceContext* context_;
+  const ChannelGroup* group_;
+  Vector ones_;
+  Vector importance_;  // What a unit of noise in each channel adds to the readers' outputs.
+  std::vector<Member> members_;
+  std::vector<Span> spans_;
+  bool usable_ = true;
+};
+
+Exponents along(const Exponents& exponents, const ChannelMap& map) {
+  Exponents own;
+  for (const std::size_t channel : map.channels) own.push_back(exponents[channel]);
+  return own;
+}
+
+bool changes_nothing(const Exponents& exponents) { return std::ranges::count(exponents, 0) == std::ssize(exponents); }
+
+void add_group(const ChannelGroup& group, const Exponents& exponents, Rewrite& rewrite) {
+  if (changes_nothing(exponents)) return;
+  ++rewrite.groups;
+  for (const auto& [node, side, map] : group.ends) {
+    const Exponents own = along(exponents, map);
+    if (!changes_nothing(own))
+      rewrite.rescalings.push_back({node->name, side, own, side == Side::output ? map.trailing_axes : 0});
+  }
+  const bool is_inserted = group.ends.front().side == Side::inserted;
+  for (const auto& [name, map] : group.tensors) {
+    rewrite.tensors[is_inserted ? smoothed_name(name) : name] = {name, factors_of(along(exponents, map)),
+                                                                 map.trailing_axes};
+  }
+}
+
+}  // namespace
+
+void add_wanted_channels(const BalanceContext& context, std::span<const ChannelGroup> groups,
+                         std::map<std::string, ChannelAxis>& tensors) {
+  const std::vector<std::string> observed = context.placement->observed();
+  const std::set<std::string> rounded(observed.begin(), observed.end());
+  for (const ChannelGroup& group : groups) {
+    for (const auto& [name, map] : group.tensors) {
+      if (rounded.contains(name)) tensors[name] = {map.channels.size(), map.trailing_axes};
+    }
+    for (const End& end : group.ends) {
+      if (const auto filters = filters_of(*context.index, *end.node))
+        tensors.try_emplace(end.node->input(0), ChannelAxis{filters->all_inputs(), filters->trailing_axes});
+    }
+  }
+}
+
+Rewrite balance(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey,
+                double least_gain_db) {
+  const SiteMap sites(*context.placement);
+  std::vector<Exponents> found(groups.size());
+  Chosen chosen;
+  const auto search = [&](std::size_t at) {
+    found[at] = Balancer(context, sites, groups[at], survey, chosen).search(least_gain_db);
+  };
+  // A weight with one scale ties the group before it to the one behind, so those are searched in turn, and again.
+  const bool is_tied = std::ranges::any_of(context.placement->quantizers, [](const Quantizer& quantizer) {
+    return quantizer.observed.empty() && !quantizer.axis && quantizer.sites.front().input == 1 &&
+           quantizer.reason == "weight";
+  });
+  if (!is_tied) parallel_for(groups.size(), context.threads, search);
+  for (std::size_t turn = 0; is_tied && turn < 2 * groups.size(); ++turn) {
+    const std::size_t at = turn % groups.size();
+    search(at);
+    for (const End& end : groups[at].ends) {
+      const std::vector<float> factors = factors_of(along(found[at], end.map));
+      chosen[{end.node, end.side != Side::output}] = Eigen::Map<const Vector>(factors.data(), std::ssize(factors));
+    }
+  }
+  Rewrite rewrite;
+  for (std::size_t at = 0; at < groups.size(); ++at) add_group(groups[at], found[at], rewrite);
+  return rewrite;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,370 @@
+#include "algorithms/gptq.h"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Core>
+
+#include <algorithm>
+#include <numeric>
+
+#include "quant/quantize_tensor.h"
+#include "statistics/products.h"
+#include "support/parallel.h"
+
+namespace onnxquant {
+namespace {
+
+using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
+using Eigen::Index;
+
+// Longer vectors are rounded in pieces, since time grows with the cube of their length.
+constexpr std::size_t longest_piece = 3072;
+constexpr Index block = 64;
+
+template <typename Block>
+MatrixView view(const Block& matrix) {
+  return {matrix.data(), static_cast<std::size_t>(matrix.rows()), static_cast<std::size_t>(matrix.cols()),
+          static_cast<std::size_t>(matrix.outerStride())};
+}
+
+template <typename Block>
+void add_to(Block&& target, float factor, const MatrixView& left, const MatrixView& right, Part part = Part::whole) {
+  add_product(target.data(), static_cast<std::size_t>(target.outerStride()), factor, left, right, part);
+}
+
+// Turns the upper triangle of H into R, with H = R' R. False where H is not positive definite.
+bool factorize(Matrix& matrix) {
+  const Index size = matrix.rows();
+  for (Index first = 0; first < size; first += block) {
+    const Index width = std::min(block, size - first);
+    const Index rest = size - first - width;
+    const Eigen::LLT<Eigen::MatrixXd, Eigen::Upper> corner(matrix.block(first, first, width, width).cast<double>());
+    if (corner.info() != Eigen::Success) return false;
+    matrix.block(first, first, width, width) = Eigen::MatrixXd(corner.matrixU()).cast<float>();
+    if (rest == 0) break;
+    const Matrix inverse = corner.matrixL().solve(Eigen::MatrixXd::Identity(width, width)).cast<float>();
+    Matrix panel = Matrix::Zero(width, rest);
+    add_to(panel, 1, view(inverse), view(matrix.block(first, first + width, width, rest)));
+    matrix.block(first, first + width, width, rest) = panel;
+    add_to(matrix.bottomRightCorner(rest, rest), -1, view(panel).transposed(), view(panel), Part::upper_triangle);
+  }
+  return matrix.diagonal().allFinite();
+}
+
+// R of the inputs' Gram matrix. Few vectors show correlations that are only chance, so the fewer there are, the more
+// each input's own variance is stressed.
+std::optional<Matrix> gram_factor(const Matrix& inputs) {
+  const auto count = static_cast<float>(inputs.cols());
+  const Eigen::ArrayXf squares = inputs.rowwise().squaredNorm();
+  const Eigen::ArrayXf variances = (squares - (inputs.rowwise().sum().array().square() / count)).max(0);
+  const float shrinkage = 0.01F + (0.05F * static_cast<float>(inputs.rows()) / count);
+  for (const float floor : {1e-3F, 1e-1F}) {
+    Matrix gram = Matrix::Zero(inputs.rows(), inputs.rows());
+    add_to(gram, 1, view(inputs), view(inputs).transposed(), Part::upper_triangle);
+    gram.diagonal().array() +=
+        (shrinkage * variances) + (floor * squares) + (3e-3F * variances.mean()) + (1e-6F * squares.mean());
+    if (factorize(gram)) return gram;
+  }
+  return std::nullopt;
+}
+
+// One group's weights as a matrix, with a row for each element of the input vectors and a column for each output.
+// A weight's place in its tensor, and that of its encoding, are each a part for its row plus a part for its column.
+class Layout {
+ public:
+  Layout(const Filters& filters, const Quantizer& quantizer)
+      : filters_(filters), block_(quantizer.block_size), per_channel_(quantizer.axis.has_value()) {}
+
+  [[nodiscard]] std::size_t weight(std::size_t element, std::size_t output) const {
+    return filters_.outputs_first ? (output * filters_.inputs * filters_.taps) + element
+                                  : (element * filters_.outputs) + output;
+  }
+  [[nodiscard]] std::size_t encoding_of_row(std::size_t element) const {
+    if (block_ == 0) return 0;
+    return filters_.outputs_first ? (element / filters_.taps / block_ * filters_.taps) + (element % filters_.taps)
+                                  : element / block_ * filters_.outputs;
+  }
+  [[nodiscard]] std::size_t encoding_of_column(std::size_t output) const {
+    if (block_ > 0 && filters_.outputs_first) return output * ((filters_.inputs + block_ - 1) / block_) * filters_.taps;
+    return per_channel_ ? output : 0;
+  }
+
+ private:
+  Filters filters_;
+  std::size_t block_;
+  bool per_channel_;
+};
+
+// The steps and limits of a row's weights.
+struct Grid {
+  Row scale;
+  Row inverse;
+  Row low;
+  Row high;
+
+  // Adding a number this large rounds to an integer, and vectorizes on any processor.
+  template <typename Values>
+  [[nodiscard]] auto steps(const Values& values, float ratio = 1) const {
+    constexpr float no_fraction = 0x1.8p23F;
+    return ((values * (inverse * (1 / ratio))).max(low).min(high) + no_fraction) - no_fraction;
+  }
+};
+
+class WeightRounder {
+ public:
+  WeightRounder(const Filters& filters, const Quantizer& quantizer, const LayerInputs& inputs,
+                std::vector<float> input_factors)
+      : filters_(filters),
+        quantizer_(&quantizer),
+        layout_(filters, quantizer),
+        inputs_(&inputs),
+        factors_(std::move(input_factors)),
+        length_(filters.inputs * filters.taps),
+        encodings_(quantizer.encodings),
+        codes_(filters.weight->size()) {}
+
+  std::optional<RoundedWeight> run(float smallest_scale) {
+    std::vector<float> values(inputs_->count());
+    for (std::size_t element = 0; element < filters_.groups * length_; ++element) {
+      inputs_->read(element, factors_[element / filters_.taps], values);
+      powers_.push_back(Eigen::Map<const Eigen::VectorXf>(values.data(), std::ssize(values)).squaredNorm());
+    }
+    const float total = std::reduce(powers_.begin(), powers_.end());
+    if (!std::isnormal(total)) return std::nullopt;
+    narrow_ranges(total / static_cast<float>(powers_.size()), smallest_scale);
+
+    const std::size_t pieces = (length_ + longest_piece - 1) / longest_piece;
+    for (std::size_t group = 0; group < filters_.groups; ++group) {
+      for (std::size_t piece = 0; piece < pieces; ++piece)
+        round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);
+    }
+    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(codes_))};
+  }
+
+ private:
+  [[nodiscard]] Matrix weights_of(std::size_t group, std::span<const std::size_t> elements) const {
+    const std::span values = filters_.weight->values<float>();
+    Matrix matrix(elements.size(), filters_.outputs);
+    for_each_weight(group, elements, [&](std::size_t at, std::size_t place) { matrix.data()[at] = values[place]; });
+    return matrix;
+  }
+
+  // In strips of outputs, so that both the matrix and the tensor stay in the cache.
+  template <typename Visit>
+  void for_each_weight(std::size_t group, std::span<const std::size_t> elements, const Visit& visit) const {
+    const std::size_t strip = filters_.outputs_first ? 16 : filters_.outputs;
+    for (std::size_t first = 0; first < filters_.outputs; first += strip) {
+      for (std::size_t row = 0; row < elements.size(); ++row) {
+        for (std::size_t output = first; output < std::min(first + strip, filters_.outputs); ++output) {
+          visit((row * filters_.outputs) + output, layout_.weight(elements[row], (group * filters_.outputs) + output));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t encoding_at(std::size_t group, std::size_t element, Index output) const {
+    return layout_.encoding_of_row(element) +
+           layout_.encoding_of_column((group * filters_.outputs) + static_cast<std::size_t>(output));
+  }
+
+  const Grid& grid_of(std::size_t group, std::size_t element) {
+    const auto [found, is_new] = grids_.try_emplace({group, layout_.encoding_of_row(element)});
+    Grid& grid = found->second;
+    if (!is_new) return grid;
+    grid.scale = grid.low = Row(filters_.outputs);
+    for (Index output = 0; output < grid.scale.size(); ++output) {
+      const Encoding& encoding = encodings_[encoding_at(group, element, output)];
+      grid.scale[output] = encoding.scale;
+      grid.low[output] = static_cast<float>(quantizer_->format.low - encoding.zero_point);
+    }
+    grid.inverse = grid.scale.inverse();
+    grid.high = grid.low + static_cast<float>(quantizer_->format.high - quantizer_->format.low);
+    return grid;
+  }
+
+  void narrow_ranges(float mean_power, float smallest_scale) {
+    const bool is_coarse = quantizer_->format.high - quantizer_->format.low < 16;
+    const std::vector<float> ratios =
+        is_coarse ? std::vector{1.0F, 0.95F, 0.9F, 0.85F, 0.8F, 0.75F, 0.7F} : std::vector{1.0F, 0.98F, 0.96F};
+    Matrix errors = Matrix::Zero(std::ssize(encodings_), std::ssize(ratios));
+    std::vector<std::size_t> elements(length_);
+    std::iota(elements.begin(), elements.end(), 0);
+    for (std::size_t group = 0; group < filters_.groups; ++group) {
+      const Matrix weights = weights_of(group, elements);
+      std::map<std::size_t, std::pair<std::size_t, Matrix>> sums;
+      for (const std::size_t element : elements) {
+        const Grid& grid = grid_of(group, element);
+        Matrix& sum =
+            sums.try_emplace(layout_.encoding_of_row(element), element, Matrix::Zero(errors.cols(), weights.cols()))
+                .first->second.second;
+        const auto row = weights.row(static_cast<Index>(element)).array();
+        // An input that was quiet in these samples may not be so in others.
+        const float power = powers_[(group * length_) + element] + (mean_power / 16);
+        for (Index at = 0; const float ratio : ratios)
+          sum.row(at++).array() += (row - (grid.steps(row, ratio) * grid.scale * ratio)).square() * power;
+      }
+      for (const auto& [key, sum] : sums) {
+        for (Index output = 0; output < weights.cols(); ++output)
+          errors.row(static_cast<Index>(encoding_at(group, sum.first, output))) += sum.second.col(output).transpose();
+      }
+    }
+    for (Index at = 0; Encoding& encoding : encodings_) {
+      Index best = 0;
+      errors.row(at++).minCoeff(&best);
+      encoding.scale =
+          std::max(encoding.scale * ratios[static_cast<std::size_t>(best)], std::min(encoding.scale, smallest_scale));
+    }
+    grids_.clear();
+  }
+
+  // The error is |R (W - Q)|^2, and row k of that holds only the errors from k on. So rows are rounded from the last
+  // to the first, each towards the value that cancels what the later ones left. The loudest input goes first.
+  void round_piece(std::size_t group, std::size_t begin, std::size_t end) {
+    std::vector<std::size_t> elements(end - begin);
+    std::iota(elements.begin(), elements.end(), begin);
+    std::ranges::stable_sort(elements, {}, [&](std::size_t element) { return powers_[(group * length_) + element]; });
+    const auto factor = gram_factor(inputs_of(group, elements));
+    if (!factor) return;
+
+    Matrix errors = weights_of(group, elements);
+    Matrix owed = Matrix::Zero(errors.rows(), errors.cols());
+    for (Index stop = errors.rows(); stop > 0; stop -= block) {
+      const Index first = std::max<Index>(stop - block, 0);
+      for (Index row = stop - 1; row >= first; --row) {
+        const Index later = stop - 1 - row;
+        owed.row(row).noalias() += factor->row(row).segment(row + 1, later) * errors.middleRows(row + 1, later);
+        const Grid& grid = grid_of(group, elements[static_cast<std::size_t>(row)]);
+        auto weights = errors.row(row).array();
+        const Row steps = grid.steps(weights + (owed.row(row).array() / (*factor)(row, row)));
+        // What is owed is spent, and the row keeps its distance from the nearest code instead.
+        owed.row(row).array() = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + 0x1.8p23F) - 0x1.8p23F);
+        weights -= steps * grid.scale;
+      }
+      if (first > 0)
+        add_to(owed.topRows(first), 1, view(factor->block(0, first, first, stop - first)),
+               view(errors.middleRows(first, stop - first)));
+    }
+    for_each_weight(group, elements, [&](std::size_t at, std::size_t place) {
+      codes_[place] = static_cast<std::int8_t>(std::clamp(owed.data()[at], -127.0F, 127.0F));
+    });
+  }
+
+  [[nodiscard]] Matrix inputs_of(std::size_t group, std::span<const std::size_t> elements) const {
+    Matrix matrix(elements.size(), inputs_->count());
+    for (Index row = 0; const std::size_t own : elements) {
+      const std::size_t element = (group * length_) + own;
+      inputs_->read(element, factors_[element / filters_.taps],
+                    {matrix.row(row++).data(), static_cast<std::size_t>(matrix.cols())});
+    }
+    return matrix;
+  }
+
+  Filters filters_;
+  const Quantizer* quantizer_;
+  Layout layout_;
+  const LayerInputs* inputs_;
+  std::vector<float> factors_;
+  std::size_t length_;
+  std::vector<float> powers_;
+  std::vector<Encoding> encodings_;
+  std::vector<std::int8_t> codes_;
+  std::map<std::pair<std::size_t, std::size_t>, Grid> grids_;
+};
+
+const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& placement, const SiteMap& sites,
+                                    const Node& node) {
+  const auto position = sites.at_input(node, 1);
+  if (!position || node.is("ConvTranspose") || !filters_of(index, node) || index.constant(node.input(0)))
+    return nullptr;
+  const Quantizer& quantizer = placement.quantizers[*position];
+  return quantizer.sites.size() == 1 && is_integer(quantizer.format.type) && traits(quantizer.format.type).bits <= 8
+             ? &quantizer
+             : nullptr;
+}
+
+std::vector<float> input_factors(const Plan& plan, const Node& node, std::size_t channels) {
+  std::vector<float> factors(channels, 1);
+  for (const Rescaling& part : plan.rescalings) {
+    if (part.node == node.name && part.side != Rescaling::Side::output)
+      std::ranges::transform(factors, factors_of(part.exponents), factors.begin(), std::multiplies{});
+  }
+  return factors;
+}
+
+}  // namespace
+
+std::vector<GptqGroup> GptqGroup::of(const GraphIndex& index, const Placement& placement, const Samples& samples,
+                                     std::size_t budget_bytes) {
+  const SiteMap sites(placement);
+  std::vector<GptqGroup> groups;
+  std::size_t used = 0;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (!quantizer_to_round(index, placement, sites, *node)) continue;
+    const Filters filters = *filters_of(index, *node);
+    const std::size_t vectors = std::clamp<std::size_t>(4 * filters.inputs * filters.taps, 1024, 4096);
+    const std::size_t per_sample = (vectors + samples.indices.size() - 1) / samples.indices.size();
+    const std::size_t bytes =
+        per_sample * samples.indices.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
+    if (groups.empty() || (used += bytes) > budget_bytes) {
+      groups.emplace_back().samples_ = samples.indices;
+      used = bytes;
+    }
+    groups.back().layers_.push_back(
+        {node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample)});
+  }
+  return groups;
+}
+
+Watcher GptqGroup::watcher() {
+  Watcher watcher{
+      .see = [this](std::size_t sample, std::size_t layer, std::span<const float> values, const Shape& shape) {
+        if (std::ranges::binary_search(samples_, sample)) layers_[layer].inputs->add(sample, values, shape);
+      }};
+  for (const Layer& layer : layers_) watcher.tensors.push_back(layer.input);
+  return watcher;
+}
+
+RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, float smallest_range, const Runner& runner) {
+  const SiteMap sites(plan);
+  // The largest go first, so that the threads end together.
+  std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
+    return filters_of(index, *index.node_named(layer.node))->weight->size();
+  });
+  std::vector<std::optional<RoundedWeight>> results(layers_.size());
+  parallel_stream(layers_.size(), runner.threads, [&](std::size_t at) {
+    runner.log->progress("Rounding weights", at, layers_.size());
+    return [&, at] {
+      const Node& node = *index.node_named(layers_[at].node);
+      const std::unique_ptr<LayerInputs> inputs = std::move(layers_[at].inputs);
+      const Quantizer* quantizer = quantizer_to_round(index, plan, sites, node);
+      if (!quantizer || inputs->count() == 0) return;
+      const Filters filters = *filters_of(index, node);
+      const float smallest_scale = smallest_range / static_cast<float>(quantizer->format.high - quantizer->format.low);
+      results[at] = WeightRounder(filters, *quantizer, *inputs, input_factors(plan, node, filters.all_inputs()))
+                        .run(smallest_scale);
+    };
+  });
+  runner.log->progress("Rounding weights", layers_.size(), layers_.size());
+  RoundedWeights roundings;
+  for (std::size_t at = 0; at < layers_.size(); ++at) {
+    if (results[at]) roundings[layers_[at].node] = std::move(*results[at]);
+  }
+  return roundings;
+}
+
+void apply_roundings(const RoundedWeights& roundings, Plan& plan) {
+  // A bias may take half of int32 at the plan's own scale. A channel that needs a wider one is drowned by its bias.
+  const auto with_room = [](const Encoding& planned, const Encoding& rounded) {
+    return rounded.scale > 0.6F * planned.scale ? rounded : planned;
+  };
+  for (Quantizer& quantizer : plan.quantizers) {
+    const auto found = quantizer.sites.size() == 1 && quantizer.sites[0].input == 1
+                           ? roundings.find(quantizer.sites[0].node)
+                           : roundings.end();
+    if (found == roundings.end() || found->second.format != quantizer.format) continue;
+    std::ranges::transform(quantizer.encodings, found->second.encodings, quantizer.encodings.begin(), with_room);
+    quantizer.nudges = found->second.nudges;
+  }
+}
+
+}  // namespace onnxquant

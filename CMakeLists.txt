@@ -3,6 +3,7 @@ project(onnxquant VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXQUANT_TESTS "Build the tests" OFF)
 option(ONNXQUANT_BENCHMARKS "Build the micro-benchmarks" OFF)
+option(ONNXQUANT_BUNDLE "Install the libraries that the project needs along with it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -19,6 +20,7 @@ include(cmake/compiler_options.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps/quantize)
+include(cmake/install.cmake)
 if(ONNXQUANT_TESTS)
   enable_testing()
   add_subdirectory(tests)

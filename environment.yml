@@ -35,3 +35,4 @@ dependencies:
   - clang-tools=22
   - ruff
   - mypy
+  - hatchling  # builds the wheel

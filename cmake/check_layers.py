@@ -21,6 +21,7 @@ LAYERS = (
     ("analysis",),
     ("debugging", "tuning"),
     ("pipeline",),
+    ("batch",),
 )
 LEVELS = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 # Libraries that one folder hides from the rest.

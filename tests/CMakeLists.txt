@@ -10,4 +10,8 @@ target_compile_options(onnxquant_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O
 set_source_files_properties(helpers/files.cpp PROPERTIES
   COMPILE_DEFINITIONS "ONNXQUANT_ROOT=\"${PROJECT_SOURCE_DIR}\";ONNXQUANT_PROGRAM=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantize\"")
 add_dependencies(onnxquant_tests quantize)
+# Only so that lint knows its flags. tests/packages builds it against the installed project.
+add_executable(in_memory EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/in_memory/in_memory.cpp)
+target_link_libraries(in_memory PRIVATE onnxquant::onnxquant)
+
 gtest_discover_tests(onnxquant_tests DISCOVERY_MODE PRE_TEST)

@@ -17,7 +17,7 @@ void declare(CLI::App& app, const Option& option) {
   const std::string names = option.letter == 0 ? flag_of(option) : fmt::format("-{},--{}", option.letter, option.name);
   if (!option.takes_value()) {
     app.add_flag(names)->disable_flag_override();
-    if (option.form == Option::Form::toggle) app.add_flag(negation_of(option))->disable_flag_override();
+    if (option.is_switch()) app.add_flag(negation_of(option))->disable_flag_override();
     return;
   }
   const bool takes_several = option.form == Option::Form::repeated && option.value_name.ends_with("...");
@@ -54,7 +54,7 @@ std::vector<std::string> texts_of(const CLI::App& app, const Option& option) {
     }
     return typed.results();
   }
-  const bool negated = option.form == Option::Form::toggle && app.count(negation_of(option)) > 0;
+  const bool negated = option.is_switch() && app.count(negation_of(option)) > 0;
   if (negated && !typed.empty()) reject("--{0} cannot go with --no-{0}. Leave one out.", option.name);
   if (negated) return {"false"};
   if (typed.empty()) return {};
@@ -89,10 +89,14 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
     if (auto texts = texts_of(app, *option); !texts.empty())
       line.options[std::string(option->name)] = {.texts = std::move(texts)};
   }
+  const bool takes_several_operands = std::ranges::any_of(options, [&](const Option* option) {
+    return option->name == command.operand && option->form == Option::Form::repeated;
+  });
   for (const std::string& word : app.remaining()) {
     const bool is_operand = !command.operand.empty() && (word == "-" || !word.starts_with('-'));
-    if (!is_operand || !line.options.try_emplace(std::string(command.operand), Given{.texts = {word}}).second)
+    if (!is_operand || (line.options.contains(command.operand) && !takes_several_operands))
       reject_stray(command, app, word);
+    line.options[std::string(command.operand)].texts.push_back(word);
   }
   if (line.options.contains("verbose") && line.options.contains("quiet"))
     reject("-v cannot go with -q. Leave one out.");

@@ -93,6 +93,38 @@ Examples:
   quantize tune -m model.onnx --data calib.npz --target tensorrt --latency-command 'trtexec --onnx={}'
 )";
 
+constexpr std::string_view calibrate_opening =
+    R"(Measures the statistics for --load-calibration, or a share of them, and writes no model.
+
+Usage: quantize calibrate -m MODEL [options]
+
+Examples:
+  quantize calibrate -m model.onnx --data photos/ --samples 5000 --shard 1/2 -o first.json
+  quantize calibrate -m model.onnx --load-calibration first.json second.json -o all.json
+)";
+
+constexpr std::string_view batch_opening =
+    R"(Quantizes a zoo of models, each in a process of its own, and skips what is up to date.
+
+Usage: quantize batch FOLDER|MODEL... [options]
+       quantize batch MANIFEST.json [options]
+
+A model's folder may hold its own quantize.json and calib.npz.
+
+Example:
+  quantize batch zoo/ -o quantized/ --target cpu --min-sqnr 20 --junit results.xml
+)";
+
+constexpr std::string_view completion_opening =
+    R"(Prints a script with which a shell completes commands, flags and values.
+
+Usage: quantize completion bash|zsh|fish
+
+Examples:
+  source <(quantize completion bash)
+  quantize completion fish | source
+)";
+
 }  // namespace
 
 std::vector<OptionGroup> Command::option_groups() const {
@@ -203,6 +235,34 @@ std::span<const Command> commands() {
             {"png", "Where the chart of the trade-off goes. Default: <output stem>_tuning.png."}},
        .quantizes = true,
        .run = tune_command},
+      {.name = "calibrate",
+       .purpose = "measure statistics alone, or a share of them",
+       .opening = calibrate_opening,
+       .failure = "Calibration failed",
+       .takes = {"Model", "Samples", "load-calibration", "threads", "provider", "Messages"},
+       .leaves_out = {"external-data"},
+       .own_meanings = {{"output", "Where the statistics go. Default: <stem>_calibration.json, beside the model."},
+                        {"shard", "Take every Nth of the samples, starting with the Ith."},
+                        {"load-calibration", "Merge these files, in place of measuring."}},
+       .run = calibrate_command},
+      {.name = "batch",
+       .purpose = "quantize a zoo of models",
+       .opening = batch_opening,
+       .failure = "The batch failed",
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Checking the result", "Messages", "models",
+                 "jobs", "timeout", "shard", "force", "dry-run", "junit"},
+       .leaves_out = {"model"},
+       .own_meanings = {{"output", "The folder for the results, laid out like the inputs. Default: beside each model."},
+                        {"report", "Write the results as JSON, with each model's own report."}},
+       .operand = "models",
+       .run = batch_command},
+      {.name = "completion",
+       .purpose = "print a shell's completion script",
+       .opening = completion_opening,
+       .failure = "Completion failed",
+       .takes = {"shell"},
+       .operand = "shell",
+       .run = completion_command},
   };
   return all;
 }

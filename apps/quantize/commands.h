@@ -46,5 +46,8 @@ void compare_command(const Job& job, Log& log);
 void profile_command(const Job& job, Log& log);
 void plot_command(const Job& job, Log& log);
 void tune_command(const Job& job, Log& log);
+void calibrate_command(const Job& job, Log& log);
+void batch_command(const Job& job, Log& log);
+void completion_command(const Job& job, Log& log);
 
 }  // namespace onnxquant

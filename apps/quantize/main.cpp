@@ -9,7 +9,6 @@
 #include "onnxquant/error.h"
 #include "pipeline/config.h"
 #include "pipeline/report.h"
-#include "runtime/session.h"
 #include "support/system.h"
 
 namespace onnxquant {
@@ -40,7 +39,7 @@ void dispatch(const Command& command, const CommandLine& line, Console& console)
   if (line.wants_help) {
     write_standard_output(help_text(command));
   } else if (line.wants_version) {
-    write_standard_output(fmt::format("quantize {} (ONNX Runtime {})\n", version(), runtime_version()));
+    write_standard_output(fmt::format("quantize {}\n", all_versions()));
   } else {
     run_command(command, line.options, console);
   }

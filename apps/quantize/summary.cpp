@@ -12,8 +12,8 @@ namespace onnxquant {
 
 void print_summary(const Job& job, const std::string& text) {
   if (job.quiet) return;
-  const bool is_taken =
-      std::ranges::any_of(std::array{job.output, job.report, job.html, job.csv, job.png}, is_standard_output);
+  const bool is_taken = std::ranges::any_of(std::array{job.output, job.report, job.html, job.csv, job.png, job.junit},
+                                            is_standard_output);
   std::FILE* stream = is_taken ? stderr : stdout;
   // The files are written, so a reader that has gone away is no failure.
   std::ignore = std::fputs(printable(text).c_str(), stream);

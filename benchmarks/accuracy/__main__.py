@@ -6,10 +6,12 @@ Exports, the peers' models and their scores are kept in --work, and used again. 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import hashlib
 import os
 import shlex
 import subprocess
+import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -84,7 +86,8 @@ def benchmark(name: str, args: argparse.Namespace) -> None:
     for peer in args.peers:
         models[peer] = folder / f"{peer}.onnx"
         if not models[peer].exists():
-            PEERS[peer](case, models["float"], models[peer])
+            with contextlib.redirect_stdout(sys.stderr):
+                PEERS[peer](case, models["float"], models[peer])
 
     scores = [scores_of(case, model, args.threads) for model in models.values()]
     times = best_times(list(models.values()), next(case.calibration()))

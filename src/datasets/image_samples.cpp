@@ -6,6 +6,7 @@
 #include "images/dead_leaves.h"
 #include "images/decode.h"
 #include "support/error.h"
+#include "support/files_below.h"
 #include "support/system.h"
 #include "support/text.h"
 #include "tensor/convert.h"
@@ -168,29 +169,6 @@ class DrawnPictures : public Pictures {
   std::uint64_t seed_;
 };
 
-// Links to folders are followed, each folder once.
-void collect(const fs::path& folder, std::set<fs::path>& seen, std::vector<fs::path>& images,
-             std::vector<std::string>& unreadable) {
-  static const std::set<std::string> other_formats{".avif", ".gif", ".heic", ".jxl", ".pgm", ".ppm", ".tif", ".tiff"};
-  std::error_code error;
-  if (!seen.insert(fs::canonical(folder, error)).second) return;
-  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
-  if (error) fail("'{}' cannot be listed: {}.", folder.string(), error.message());
-  const auto key = [](const fs::directory_entry& entry) { return lower_case(entry.path().filename().string()); };
-  std::ranges::sort(entries);
-  std::ranges::stable_sort(entries, natural_less, key);
-  for (const fs::directory_entry& entry : entries) {
-    if (key(entry).starts_with('.') || key(entry) == "__macosx") continue;
-    if (entry.is_directory(error)) {
-      collect(entry.path(), seen, images, unreadable);
-    } else if (is_image_file(entry.path())) {
-      images.push_back(entry.path());
-    } else if (other_formats.contains(lower_case(entry.path().extension().string()))) {
-      unreadable.push_back(entry.path().string());
-    }
-  }
-}
-
 }  // namespace
 
 std::optional<ImageInput> find_image_input(std::span<const ValueInfo> inputs) {
@@ -230,10 +208,13 @@ Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log) {
 
 std::vector<fs::path> find_images(const fs::path& path, Log& log) {
   if (!fs::is_directory(path)) return {path};
-  std::set<fs::path> seen;
+  static const std::set<std::string> other_formats{".avif", ".gif", ".heic", ".jxl", ".pgm", ".ppm", ".tif", ".tiff"};
   std::vector<fs::path> images;
   std::vector<std::string> unreadable;
-  collect(path, seen, images, unreadable);
+  for (const fs::path& file : files_below(path)) {
+    if (is_image_file(file)) images.push_back(file);
+    if (other_formats.contains(extension_of(file))) unreadable.push_back(file.string());
+  }
   if (!unreadable.empty())
     log.warn("Skipping {} in other formats than JPEG, PNG, WebP and BMP: {}.", counted(unreadable.size(), "image"),
              quoted_list(unreadable, 2));

@@ -60,6 +60,16 @@ void set(CURL* handle, CURLoption option, Value value) {
 }
 
 void trust_certificates(CURL* handle) {
+  // A libcurl that was copied from another machine names that machine's file.
+  const char* built_in = nullptr;
+  curl_easy_getinfo(handle, CURLINFO_CAINFO, &built_in);
+  std::error_code ignored;
+  if (built_in && !std::filesystem::exists(built_in, ignored)) {
+    for (const char* file : {"/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/ssl/certs/ca-certificates.crt"}) {
+      if (std::filesystem::exists(file, ignored)) set(handle, CURLOPT_CAINFO, file);
+    }
+  }
   for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     if (const std::string file = environment_variable(name); !file.empty()) set(handle, CURLOPT_CAINFO, file.c_str());
   }

@@ -1,7 +1,17 @@
 #include "pipeline/option_fields.h"
 #include "pipeline/option_table.h"
+#include "pipeline/shard.h"
 
 namespace onnxquant {
+namespace {
+
+Option::Field shard_field() {
+  Option::Field tied = field(&Job::shard);
+  tied.check = [](const Job& job) { parse_shard(job.shard); };
+  return tied;
+}
+
+}  // namespace
 
 const std::vector<Option>& command_options() {
   using enum Option::Form;
@@ -31,6 +41,14 @@ const std::vector<Option>& command_options() {
     {"latency-command", single, field(&Job::latency_command), "COMMAND",
      "Let another program do the timing, as in 'trtexec --onnx={}'. It prints trtexec's report, or milliseconds."},
     {"latency-timeout", single, bounded(&Job::latency_timeout, 1e-3, 1e9), "SECONDS", "For each run of that program. Default: 600."},
+    {"models", repeated, field(&Job::models), "PATH...", "Folders, models or a JSON manifest. The flag may be left out."},
+    {"jobs", single, bounded(&Job::jobs, 1, 4096), "N", "Models at a time, as far as cores and memory allow. Default: one for each core.", 'j'},
+    {"timeout", single, bounded(&Job::timeout, 1e-3, 1e9), "SECONDS", "A model that takes longer fails. Default: no limit."},
+    {"shard", single, shard_field(), "I/N", "Take every Nth model, starting with the Ith, in the order of their names."},
+    {"force", on, field(&Job::force), "", "Also redo the models that are up to date."},
+    {"dry-run", on, field(&Job::dry_run), "", "Only list the models, and which of them would be quantized."},
+    {"junit", single, field(&Job::junit), "FILE", "Write the results as JUnit XML.", 0, written},
+    {"shell", single, field(&Job::shell), "NAME", "bash, zsh or fish. The flag may be left out."},
   };
   // clang-format on
   return options;

@@ -19,7 +19,7 @@ std::map<std::string, Key> known_keys() {
   std::map<std::string, Key> keys;
   for (const Option* option : main_options()) {
     keys[option->key()] = {.option = option};
-    if (option->form == Option::Form::toggle) keys["no_" + option->key()] = {.option = option, .negated = true};
+    if (option->is_switch()) keys["no_" + option->key()] = {.option = option, .negated = true};
   }
   keys.erase("config");
   for (const auto& [other, key] : {std::pair{"calibration_method", "method"},
@@ -75,9 +75,13 @@ GivenOptions read_config(const std::filesystem::path& path, Log& log) {
   const Json json = read_json(path);
   if (!json.is_object()) reject(R"({}: must have the form {{"quant": {{...}}}}.)", path.string());
   if (!json.contains("quant")) warn_of_missing_section(json, path, log);
-  const Json section = json.value("quant", Json());
+  return read_section(json.value("quant", Json()), path.string(), path.parent_path(), log);
+}
+
+GivenOptions read_section(const Json& section, const std::string& where, const std::filesystem::path& folder,
+                          Log& log) {
   if (section.is_null()) return {};
-  if (!section.is_object()) reject(R"({}: "quant" must have the form {{...}}.)", path.string());
+  if (!section.is_object()) reject(R"({}: "quant" must have the form {{...}}.)", where);
 
   const std::map<std::string, Key> keys = known_keys();
   GivenOptions given;
@@ -87,11 +91,11 @@ GivenOptions read_config(const std::filesystem::path& path, Log& log) {
       std::vector<std::string> known;
       known.reserve(keys.size());
       for (const auto& entry : keys) known.push_back(entry.first);
-      log.warn("{}: the key '{}' is unknown, and is ignored. The nearest is '{}'.", path.string(), name,
+      log.warn("{}: the key '{}' is unknown, and is ignored. The nearest is '{}'.", where, name,
                nearest(lower_case(name), known));
     } else if (!value.is_null()) {
-      Given said{.origin = fmt::format("{}, key '{}'", path.string(), name)};
-      said.texts = with_context(said.origin, [&] { return texts_of(value, key->second, path.parent_path()); });
+      Given said{.origin = fmt::format("{}, key '{}'", where, name)};
+      said.texts = with_context(said.origin, [&] { return texts_of(value, key->second, folder); });
       const auto [earlier, is_new] = given.try_emplace(std::string(key->second.option->name), said);
       if (!is_new && earlier->second.texts != said.texts) {
         reject("{}: contradicts {}. Remove one.", said.origin, earlier->second.origin);
@@ -103,11 +107,13 @@ GivenOptions read_config(const std::filesystem::path& path, Log& log) {
 
 Job resolve_job(const GivenOptions& flags, Log& log, const std::function<bool(std::string_view)>& applies) {
   Job job;
+  job.flags = flags;
   apply_options(flags, job);
   if (job.config.empty()) return job;
   GivenOptions config = read_config(job.config, log);
   if (applies) std::erase_if(config, [&](const auto& entry) { return !applies(entry.first); });
   job = {};
+  job.flags = flags;
   apply_options(config, job);
   apply_options(flags, job);
   return job;

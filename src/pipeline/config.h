@@ -7,6 +7,10 @@
 
 namespace onnxquant {
 
+/// A `quant` section, which may be null. Messages start with `where`, and paths are relative to `folder`.
+GivenOptions read_section(const nlohmann::ordered_json& section, const std::string& where,
+                          const std::filesystem::path& folder, Log& log);
+
 /// The `quant` section of a config file, with its paths made relative to the current folder.
 GivenOptions read_config(const std::filesystem::path& path, Log& log);
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 
 #include "onnxquant/options.h"
 
@@ -9,6 +10,14 @@ namespace onnxquant {
 
 enum class PrintFormat { summary, nodes, raw, json };
 enum class PlotKind { profile_op, profile_node };
+enum class Shell { bash, zsh, fish };
+
+/// What one level, a config or the flags, says of an option.
+struct Given {
+  std::vector<std::string> texts;
+  std::string origin;  ///< For messages; empty for a flag.
+};
+using GivenOptions = std::map<std::string, Given, std::less<>>;
 
 /// All that flags and config keys can say about one run.
 struct Job : Options {
@@ -41,6 +50,17 @@ struct Job : Options {
   std::string latency_command;
   std::optional<double> latency_timeout;
   bool tunes = false;
+  std::vector<std::filesystem::path> models;
+  std::optional<std::size_t> jobs;
+  std::optional<double> timeout;
+  std::string shard;
+  bool force = false;
+  bool dry_run = false;
+  std::filesystem::path junit;
+  std::optional<Shell> shell;
+
+  /// What was typed. A batch lays it over each model's own config.
+  GivenOptions flags;
 
   /// What follows the model's stem in the default output, where that does not go by the format.
   std::string output_ending;

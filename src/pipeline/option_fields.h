@@ -34,6 +34,10 @@ Option::Field field(Value Owner::* member) {
     tied.paths = [=](const Job& job) { return std::vector<Value>((job.*member).empty() ? 0 : 1, job.*member); };
   } else if constexpr (std::same_as<Value, std::vector<std::filesystem::path>>) {
     tied.paths = [=](const Job& job) { return job.*member; };
+  } else if constexpr (Named<Value>) {
+    tied.choices = all_names<Value>();
+  } else if constexpr (requires { requires Named<typename Value::value_type>; }) {
+    tied.choices = all_names<typename Value::value_type>();
   }
   return tied;
 }

@@ -218,6 +218,19 @@ void apply_options(const GivenOptions& given, Job& job) {
   }
 }
 
+std::vector<std::string> flags_for(const Option& option, const Job& job) {
+  if (!option.field.get) return {};
+  const auto value = option.field.get(job);
+  if (value == option.field.get(Job{})) return {};
+  if (value.is_boolean()) return {fmt::format("--{}{}", value.get<bool>() ? "" : "no-", option.name)};
+  if (option.form == counter) return {value.get<std::size_t>(), fmt::format("--{}", option.name)};
+  std::vector<std::string> words;
+  // Iterating over a single value gives that value.
+  for (const auto& item : value)
+    words.push_back(fmt::format("--{}={}", option.name, item.is_string() ? item.get<std::string>() : item.dump()));
+  return words;
+}
+
 void check_values(const Job& job) {
   for (const Option* option : all_options()) {
     blaming(*option, "", [&] {

@@ -16,7 +16,7 @@ namespace onnxquant {
 /// The one declaration of an option: its flag, its config key, its help and its place in the report.
 struct Option {
   enum class Form {
-    on,       ///< `--name`
+    on,       ///< `--name`. Its `--no-` form only undoes a config, and is not listed.
     toggle,   ///< `--name` or `--no-name`
     counter,  ///< `--name`, as often as wanted
     single,   ///< `--name VALUE`
@@ -32,6 +32,8 @@ struct Option {
     /// Rejects a value that is out of bounds.
     std::function<void(const Job&)> check;
     std::function<std::vector<std::filesystem::path>(const Job&)> paths;
+    /// All values, where they have names.
+    std::vector<std::string_view> choices;
   };
 
   std::string_view name;
@@ -43,6 +45,7 @@ struct Option {
   PathUse path_use = PathUse::none;
 
   [[nodiscard]] bool takes_value() const { return !value_name.empty(); }
+  [[nodiscard]] bool is_switch() const { return form == Form::on || form == Form::toggle; }
   [[nodiscard]] std::string key() const;
 };
 
@@ -61,15 +64,11 @@ const std::vector<Option>& command_options();
 std::vector<const Option*> main_options();
 std::vector<const Option*> all_options();
 
-/// What one level, the config or the flags, says of an option.
-struct Given {
-  std::vector<std::string> texts;
-  std::string origin;  ///< For messages; empty for a flag.
-};
-using GivenOptions = std::map<std::string, Given, std::less<>>;
-
 /// Lays one level over what `job` holds.
 void apply_options(const GivenOptions& given, Job& job);
+
+/// The words that give the main job this option as `job` has it. None for a default.
+std::vector<std::string> flags_for(const Option& option, const Job& job);
 
 /// Rejects each value that no flag would have been allowed to set.
 void check_values(const Job& job);

@@ -67,6 +67,10 @@ inline Names<Resize> names(Resize /*type*/) {
 
 inline Names<Provider> names(Provider /*type*/) { return {{"cpu", Provider::cpu}, {"cuda", Provider::cuda}}; }
 
+inline Names<Shell> names(Shell /*type*/) {
+  return {{"bash", Shell::bash}, {"zsh", Shell::zsh}, {"fish", Shell::fish}};
+}
+
 template <typename Enum>
 concept Named = requires(Enum value) { names(value); };
 
@@ -79,17 +83,22 @@ std::string_view name_of(Enum value) {
 }
 
 template <Named Enum>
+std::vector<std::string_view> all_names() {
+  std::vector<std::string_view> all;
+  for (const auto& [name, named] : names(Enum{})) all.push_back(name);
+  return all;
+}
+
+template <Named Enum>
 void parse_value(const std::string& text, Enum& value) {
-  std::vector<std::string_view> valid;
   for (const auto& [name, named] : names(Enum{})) {
     if (name == lower_case(trim(text))) {
       value = named;
       return;
     }
-    valid.push_back(name);
   }
   const bool wants_float8 = std::same_as<Enum, IntegerType> && lower_case(text).starts_with("float8");
-  reject("'{}' is not one of {}.{}", text, fmt::join(valid, ", "),
+  reject("'{}' is not one of {}.{}", text, fmt::join(all_names<Enum>(), ", "),
          wants_float8 ? " For float8, use --precision fp8." : "");
 }
 

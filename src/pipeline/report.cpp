@@ -1,6 +1,10 @@
 #include "pipeline/report.h"
 
+#include <fmt/format.h>
+#include <onnx/common/version.h>
+
 #include "pipeline/option_table.h"
+#include "runtime/session.h"
 #include "support/json_file.h"
 
 namespace onnxquant {
@@ -35,6 +39,10 @@ Json options_json(const Job& job) {
 }  // namespace
 
 std::string_view version() { return ONNXQUANT_VERSION; }
+
+std::string all_versions() {
+  return fmt::format("{} (ONNX {}, ONNX Runtime {})", version(), onnx::LAST_RELEASE_VERSION, runtime_version());
+}
 
 std::string report_text(const Outcome& outcome) {
   const Result& result = outcome.result;

@@ -11,7 +11,7 @@
 #include "pipeline/recipe.h"
 #include "runtime/session.h"
 #include "support/atomic_write.h"
-#include "support/system.h"
+#include "support/resources.h"
 
 namespace onnxquant {
 namespace {

@@ -40,6 +40,11 @@ struct Statistics {
   /// Adds the statistics of other samples. A tensor that only one side has is dropped, since it would stand for
   /// fewer samples than the rest.
   void merge(const Statistics& other) {
+    if (other.samples == 0) return;
+    if (samples == 0) {
+      *this = other;
+      return;
+    }
     samples += other.samples;
     std::erase_if(tensors, [&](const auto& entry) { return !other.tensors.contains(entry.first); });
     for (auto& [name, seen] : tensors) seen.merge(other.tensors.at(name));

@@ -1,7 +1,6 @@
 #include "support/system.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <string>
 #include <system_error>
 
@@ -77,18 +75,6 @@ bool is_standard_output(const std::filesystem::path& path) {
 std::string environment_variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here changes variables.
   return value == nullptr ? "" : value;
-}
-
-std::size_t usable_cores() {
-  cpu_set_t mask;
-  long cores = ::sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : ::sysconf(_SC_NPROCESSORS_ONLN);
-
-  // The file reads "max 100000" where there is no quota.
-  std::ifstream limit("/sys/fs/cgroup/cpu.max");
-  long quota = 0;
-  long period = 0;
-  if (limit >> quota >> period && quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
-  return static_cast<std::size_t>(std::max(cores, 1L));
 }
 
 void turn_write_signals_into_errors() {

@@ -30,9 +30,6 @@ bool is_standard_output(const std::filesystem::path& path);
 /// Empty where it is not set.
 std::string environment_variable(const char* name);
 
-/// The cores that this process may use, by its affinity mask and its control group's quota.
-std::size_t usable_cores();
-
 /// Makes a closed pipe and a file size limit failed writes instead of fatal signals. For programs, not libraries.
 void turn_write_signals_into_errors();
 

@@ -1,0 +1,38 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "batch/run_batch.h"
+#include "commands.h"
+#include "summary.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace onnxquant {
+
+void batch_command(const Job& job, Log& log) {
+  // Lines, and no bar, since a batch is most often followed in a CI log.
+  const auto tell = [&](const ModelResult& result, std::size_t ended, std::size_t total) {
+    if (job.quiet || job.dry_run || result.status == Status::up_to_date) return;
+    const std::string line =
+        fmt::format("[{}/{}] {}: {}\n", ended, total, one_line(result.name), words_for(result.status));
+    std::ignore = std::fputs(line.c_str(), stderr);
+  };
+  const std::vector<ModelResult> results = run_batch(job, log, tell);
+  print_summary(job, results_text(results) + wrote_line(job.report) + wrote_line(job.junit));
+
+  std::string errors;
+  for (const ModelResult& result : results) {
+    if (!result.error.empty()) errors += fmt::format("\n{}: {}", one_line(result.name), result.error);
+  }
+  const auto count = [&](Status status) {
+    return static_cast<std::size_t>(std::ranges::count(results, status, &ModelResult::status));
+  };
+  const std::string all = counted(results.size(), "model");
+  if (count(Status::failed) > 0)
+    fail("{} of {} could not be made.{}", count(Status::failed) + count(Status::gate_missed), all, errors);
+  if (count(Status::gate_missed) > 0)
+    throw Error(Error::Kind::gate_missed,
+                fmt::format("{} of {} missed --min-sqnr.{}", count(Status::gate_missed), all, errors));
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,69 @@
+# rattler-build build --recipe release/recipe.yaml --channel conda-forge --output-dir FOLDER
+package:
+  name: onnxquant
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  number: 0
+  skip: not linux
+  script:
+    - cmake -S . -B out -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX"
+    - cmake --build out --parallel "$CPU_COUNT"
+    - cmake --install out --strip
+
+requirements:
+  build:
+    - gxx_linux-64 15.*
+    - sysroot_linux-64 2.34.*
+    - cmake
+    - ninja
+  host:
+    - libonnx 1.22.*
+    - onnxruntime-cpp 1.24.2 *cpu
+    - libprotobuf
+    - libabseil
+    - cli11
+    - nlohmann_json
+    - fmt
+    - spdlog
+    - eigen
+    - libhwy
+    - libzip
+    - xxhash
+    - libjpeg-turbo
+    - libpng
+    - libwebp-base
+    - plutovg
+    - font-ttf-dejavu-sans-mono
+    - libutf8proc
+    - pcre2
+    - libcurl
+    - openssl
+    - zlib
+  run:
+    - ${{ pin_compatible("libonnx", upper_bound="x.x") }}
+
+tests:
+  - script:
+      - quantize -m data/shapes.onnx --data data/shapes.npz --min-sqnr 25
+      - cmake -S examples/in_memory -B out -G Ninja -DCMAKE_PREFIX_PATH="$PREFIX"
+      - cmake --build out
+      - out/in_memory
+    files:
+      source:
+        - data/shapes.*
+        - examples/
+    requirements:
+      run:
+        - gxx_linux-64 15.*
+        - cmake
+        - ninja
+        - zlib
+
+about:
+  summary: Makes a float ONNX model small and fast, and checks the result
+  license: MIT
+  license_file: LICENSE

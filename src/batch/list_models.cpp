@@ -1,0 +1,89 @@
+#include "batch/list_models.h"
+
+#include <algorithm>
+#include <span>
+
+#include "batch/manifest.h"
+#include "batch/stamp.h"
+#include "pipeline/model_source.h"
+#include "support/error.h"
+#include "support/files_below.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+fs::path common_folder(std::span<const fs::path> folders) {
+  fs::path common = folders.empty() ? fs::path() : folders.front();
+  for (const fs::path& folder : folders) {
+    while (!lies_in(folder, common)) common = common.parent_path();
+  }
+  return common;
+}
+
+// Below `top` where they lie in it, and otherwise below the folder that they have in common.
+void give_places(std::span<Listed> models, const fs::path& top) {
+  const auto is_inside = [&](const Listed& listed) { return !top.empty() && lies_in(full_path(listed.model), top); };
+  std::vector<fs::path> others;
+  for (const Listed& listed : models) {
+    if (!is_named_model(listed.model) && !is_inside(listed)) others.push_back(full_path(listed.model).parent_path());
+  }
+  const fs::path top_of_others = common_folder(others);
+  for (Listed& listed : models) {
+    if (is_named_model(listed.model)) {
+      const std::string& text = listed.model.native();
+      listed.place =
+          (fs::path("/") / split(text.substr(text.find(':') + 1), '?').front()).lexically_normal().relative_path();
+      if (extension_of(listed.place) != ".onnx") listed.place /= "model.onnx";
+    } else {
+      listed.place = full_path(listed.model).lexically_relative(is_inside(listed) ? top : top_of_others);
+    }
+  }
+}
+
+}  // namespace
+
+fs::path full_path(const fs::path& path) {
+  const fs::path full = (fs::current_path() / path).lexically_normal();
+  return full.has_filename() ? full : full.parent_path();
+}
+
+std::vector<Listed> list_models(const Job& job, Log& log) {
+  std::vector<Listed> models;
+  const auto add_unless_stamped = [&](const fs::path& file) {
+    if (std::error_code ignored; fs::exists(stamp_path(file), ignored)) {
+      log.step("'{}' is an earlier output, and is left out", file.string());
+    } else {
+      models.push_back({.model = file});
+    }
+  };
+  std::vector<fs::path> folders;
+  for (const fs::path& source : job.models) {
+    if (is_named_model(source)) {
+      models.push_back({.model = source});
+    } else if (!fs::exists(source)) {
+      reject("'{}' does not exist.", source.string());
+    } else if (fs::is_directory(source)) {
+      folders.push_back(full_path(source));
+      for (const fs::path& file : files_below(source, job.output)) {
+        if (extension_of(file) == ".onnx") add_unless_stamped(file);
+      }
+    } else if (extension_of(source) == ".json") {
+      folders.push_back(full_path(source).parent_path());
+      std::ranges::move(read_manifest(source, job.output, log), std::back_inserter(models));
+    } else {
+      // A shell's *.onnx names the outputs of the last run too.
+      add_unless_stamped(source);
+    }
+  }
+  give_places(models, common_folder(folders));
+  return models;
+}
+
+}  // namespace onnxquant

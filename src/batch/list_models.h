@@ -1,0 +1,14 @@
+#pragma once
+
+#include "batch/entry.h"
+#include "support/log.h"
+
+namespace onnxquant {
+
+/// All that the folders, files and manifests in `job.models` hold, but for what an earlier batch wrote.
+std::vector<Listed> list_models(const Job& job, Log& log);
+
+/// Absolute and without dots, but with its links.
+std::filesystem::path full_path(const std::filesystem::path& path);
+
+}  // namespace onnxquant

@@ -1,0 +1,169 @@
+#include "batch/run_batch.h"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+
+#include "batch/digests.h"
+#include "batch/entries.h"
+#include "batch/schedule.h"
+#include "batch/stamp.h"
+#include "pipeline/model_files.h"
+#include "pipeline/option_table.h"
+#include "pipeline/shard.h"
+#include "support/error.h"
+#include "support/parallel.h"
+#include "support/process.h"
+#include "support/resources.h"
+#include "support/text.h"
+
+namespace onnxquant {
+namespace {
+
+// The source, the prepared model, the result and a session of each; the accuracy methods keep layers' inputs too.
+std::uint64_t memory_for(const Job& job, std::uint64_t model_bytes) {
+  constexpr std::uint64_t mebibyte = 1U << 20U;
+  const bool has_methods = job.target || job.rounding == Rounding::gptq || job.bias_correction == true ||
+                           job.precision == Precision::int4 || job.precision == Precision::w4a16;
+  return ((has_methods ? 1024 : 256) * mebibyte) + (5 * model_bytes);
+}
+
+std::vector<std::string> command_for(Job job, std::size_t threads) {
+  job.threads = job.threads.value_or(threads);
+  job.verbose = 0;
+  job.quiet = true;
+  job.report = "/dev/stdout";
+  std::vector<std::string> words{own_program()};
+  for (const Option* option : main_options()) std::ranges::move(flags_for(*option, job), std::back_inserter(words));
+  return words;
+}
+
+std::string error_of(const Ended& ended) {
+  constexpr std::string_view label = "\nerror: ";
+  const std::string all = '\n' + ended.err;
+  const std::size_t start = all.rfind(label);
+  if (!ended.status || start == std::string::npos) {
+    const std::string_view text = trim(all);
+    return fmt::format("Its process {}{}.{}{:.300}", ended.how,
+                       ended.was_killed ? ", most likely for lack of memory" : "",
+                       text.empty() ? "" : " Its last line: ", text.substr(text.rfind('\n') + 1));
+  }
+  std::string message;
+  for (const std::string& line : split(trim(all.substr(start + label.size())), '\n'))
+    message += (message.empty() ? "" : " ") + line;
+  return message;
+}
+
+class Batch {
+ public:
+  Batch(const Job& job, Log& log, const BatchProgress& progress) : job_(&job), log_(&log), progress_(&progress) {
+    for (Entry& entry : parse_shard(job.shard).of(make_entries(job, log))) {
+      results_.push_back({.name = entry.name, .model = entry.job.model, .output = entry.job.output});
+      entries_.push_back(std::move(entry));
+    }
+    inputs_.resize(entries_.size());
+  }
+
+  std::vector<ModelResult> run() && {
+    const std::size_t cores = usable_cores();
+    parallel_for(entries_.size(), cores,
+                 [&](std::size_t at) { as_one_model(at, [&](Log& log) { inspect(at, log); }); });
+    if (job_->dry_run) return std::move(results_);
+
+    std::vector<std::size_t> pending;
+    for (std::size_t at = 0; at < results_.size(); ++at) {
+      if (results_[at].status == Status::pending) pending.push_back(at);
+    }
+    // The largest go first, so that none of them is left to run alone at the end.
+    std::ranges::stable_sort(pending, std::greater<>(),
+                             [&](std::size_t at) { return inputs_[at].model_bytes + inputs_[at].data_bytes; });
+    std::vector<std::uint64_t> needs(pending.size());
+    std::ranges::transform(pending, needs.begin(), [&](std::size_t at) { return results_[at].memory_bytes; });
+    const std::size_t room = std::max<std::size_t>(cores / job_->threads.value_or(1), 1);
+    if (job_->jobs > room)
+      log_->warn("--jobs is lowered to {}, since this process may use {}.", room, counted(cores, "core"));
+    const std::size_t jobs = std::min({job_->jobs.value_or(room), room, std::max<std::size_t>(pending.size(), 1)});
+    const std::uint64_t memory = usable_memory();
+    log_->step("Running {} at a time, in {}", jobs, byte_size(memory));
+    schedule(needs, jobs, memory, [&](std::size_t index, bool is_last_try) {
+      const std::size_t at = pending[index];
+      as_one_model(at, [&](Log& log) { quantize(at, cores / jobs, is_last_try, log); });
+      return results_[at].status != Status::pending;
+    });
+    return std::move(results_);
+  }
+
+ private:
+  // Whatever goes wrong in `work` fails this model alone.
+  template <typename Work>
+  void as_one_model(std::size_t at, const Work& work) {
+    ModelResult& result = results_[at];
+    Log own;
+    try {
+      work(own);
+    } catch (const std::exception& error) {
+      result.status = Status::failed;
+      result.error = error.what();
+    }
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& warning : own.warnings()) log_->warn("{}: {}", result.name, warning);
+    if (result.status != Status::pending) (*progress_)(result, ++ended_, results_.size());
+  }
+
+  void inspect(std::size_t at, Log& log) {
+    const Entry& entry = entries_[at];
+    if (!entry.fault.empty()) fail("{}", entry.fault);
+    inputs_[at] = digests_.of(entry.job, log);
+    results_[at].memory_bytes = memory_for(entry.job, inputs_[at].model_bytes);
+    if (auto report = job_->force ? std::nullopt : stamped_report(entry.job, inputs_[at].hash, log)) {
+      results_[at].status = Status::up_to_date;
+      results_[at].report = std::move(*report);
+    }
+  }
+
+  // Leaves the model pending where it is worth another try.
+  void quantize(std::size_t at, std::size_t threads, bool is_last_try, Log& log) {
+    ModelResult& result = results_[at];
+    const Job& job = entries_[at].job;
+    const auto start = std::chrono::steady_clock::now();
+    const Ended ended = run_process(command_for(job, threads), job_->timeout);
+    result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (ended.was_killed && !is_last_try) {
+      log.warn("Its process was killed, most likely for lack of memory. It runs again at the end, alone.");
+      return;
+    }
+    const bool missed_gate = ended.status == static_cast<int>(Error::Kind::gate_missed);
+    if (ended.status != 0 && !missed_gate) fail("{}", error_of(ended));
+    result.report = Json::parse(ended.out);
+    for (const Json& warning : result.report.at("warnings")) log.warn("{}", warning.get<std::string>());
+    result.status = missed_gate ? Status::gate_missed : Status::done;
+    if (missed_gate) {
+      result.error = error_of(ended);
+    } else {
+      write_stamp(job, inputs_[at].hash, result.report);
+    }
+  }
+
+  const Job* job_;
+  Log* log_;
+  const BatchProgress* progress_;
+  std::vector<Entry> entries_;
+  std::vector<InputDigests::Inputs> inputs_;
+  std::vector<ModelResult> results_;
+  InputDigests digests_;
+  std::mutex mutex_;
+  std::size_t ended_ = 0;
+};
+
+}  // namespace
+
+std::vector<ModelResult> run_batch(const Job& job, Log& log, const BatchProgress& progress) {
+  std::vector<ModelResult> results = Batch(job, log, progress).run();
+  std::vector<FileContent> files;
+  add_if_wanted(files, job.report, [&] { return results_json(results); });
+  add_if_wanted(files, job.junit, [&] { return results_junit(results); });
+  write_outputs(std::move(files));
+  return results;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "batch/results.h"
+#include "pipeline/job.h"
+#include "support/log.h"
+
+namespace onnxquant {
+
+/// Is told of each model that has ended, by one thread at a time.
+using BatchProgress = std::function<void(const ModelResult& result, std::size_t ended, std::size_t total)>;
+
+/// Runs this program on each model that is not up to date, and writes --report and --junit. A model's failure is in its
+/// result.
+std::vector<ModelResult> run_batch(const Job& job, Log& log, const BatchProgress& progress);
+
+}  // namespace onnxquant

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "pipeline/job.h"
+#include "support/json_file.h"
+#include "support/log.h"
+
+namespace onnxquant {
+
+// What a batch remembers lies in a hidden file beside each output. So shards and workers share no file, and a folder of
+// results can be moved or cached as it is. docs/files.md has the format.
+
+std::filesystem::path stamp_path(const std::filesystem::path& output);
+
+/// The report of the run that made the job's outputs, if those are still as it wrote them, and from these `inputs`.
+std::optional<Json> stamped_report(const Job& job, const std::string& inputs, Log& log);
+
+void write_stamp(const Job& job, const std::string& inputs, const Json& report);
+
+}  // namespace onnxquant

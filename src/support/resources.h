@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+
+namespace onnxquant {
+
+// What this process may use. Containers and schedulers such as Slurm set their limits on a control group, or on one
+// above it. Tests give another `root` of the file system.
+
+/// By its affinity mask and its quotas.
+std::size_t usable_cores(const std::filesystem::path& root = "/");
+
+/// In bytes: what the machine has available, or the limit where that is less.
+std::uint64_t usable_memory(const std::filesystem::path& root = "/");
+
+}  // namespace onnxquant

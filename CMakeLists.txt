@@ -3,6 +3,7 @@ project(onnxquant VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXQUANT_TESTS "Build the tests" OFF)
 option(ONNXQUANT_BENCHMARKS "Build the micro-benchmarks" OFF)
+set(ONNXQUANT_SANITIZE "" CACHE STRING "Clang's sanitizers to build with, such as address,undefined,fuzzer-no-link")
 option(ONNXQUANT_BUNDLE "Install the libraries that the project needs along with it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)

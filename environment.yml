@@ -30,7 +30,7 @@ dependencies:
   - gtest
   - gmock
   - benchmark
-  - clang=22  # for the built-in headers that clang-tidy needs
+  - clang=22  # for sanitizers and fuzzing, and the built-in headers that clang-tidy needs
   - clang-format=22
   - clang-tools=22
   - ruff

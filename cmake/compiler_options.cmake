@@ -7,3 +7,11 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Protobuf names some sixty Abseil libraries, and each one that is loaded adds to the start-up time.
   add_link_options($<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 endif()
+
+if(ONNXQUANT_SANITIZE)
+  add_compile_options(-fsanitize=${ONNXQUANT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -gline-tables-only)
+  add_link_options(-fsanitize=${ONNXQUANT_SANITIZE})
+  # The libraries were built by GCC without sanitizers, and their templates must keep their names and layouts.
+  add_compile_options(-fclang-abi-compat=17)
+  add_compile_definitions(NDEBUG NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
+endif()

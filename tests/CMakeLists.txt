@@ -2,11 +2,23 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(onnxquant_tests ${sources})
-target_include_directories(onnxquant_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(onnxquant_tests PRIVATE onnxquant onnxquant_internals libzip::zip GTest::gmock GTest::gtest_main)
+set(helpers ${sources})
+list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+list(FILTER helpers EXCLUDE REGEX "(_test|/main)\\.cpp$")
+
+add_library(onnxquant_helpers STATIC ${helpers})
+target_include_directories(onnxquant_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(onnxquant_helpers PUBLIC onnxquant onnxquant_internals libzip::zip GTest::gmock)
 # Optimizing the tests would double the build, and the time is spent in the library.
-target_compile_options(onnxquant_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+target_compile_options(onnxquant_helpers PUBLIC $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+target_compile_definitions(onnxquant_helpers PUBLIC $<$<BOOL:${ONNXQUANT_SANITIZE}>:ONNXQUANT_SANITIZED>)
+
+add_executable(onnxquant_tests ${sources})
+target_link_libraries(onnxquant_tests PRIVATE onnxquant_helpers GTest::gtest_main)
+
+add_executable(onnxquant_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
+target_link_libraries(onnxquant_fuzz PRIVATE onnxquant_helpers)
+target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
 set_source_files_properties(helpers/files.cpp PROPERTIES
   COMPILE_DEFINITIONS "ONNXQUANT_ROOT=\"${PROJECT_SOURCE_DIR}\";ONNXQUANT_PROGRAM=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantize\"")
 add_dependencies(onnxquant_tests quantize)

@@ -47,6 +47,7 @@ void dispatch(const Command& command, const CommandLine& line, Console& console)
 
 int run(std::vector<std::string> arguments) {
   turn_write_signals_into_errors();
+  turn_crashes_into_errors();
   Console console;
   const Command& command = take_command(arguments);
   const auto failed = [&](std::string_view cause) {

@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import hashlib
+import json
 import os
 import shlex
 import subprocess
@@ -23,7 +24,7 @@ from cases import CASES, Array, Case, Feed, Scores
 from peers import PEERS, widened
 
 ROOT = Path(__file__).resolve().parents[2]
-TIMING_ROUNDS = 20
+TIMING_ROUNDS = 30
 
 
 class Runner:
@@ -48,17 +49,27 @@ def scores_of(case: Case, model: Path, threads: int) -> Scores:
     return Scores(**np.load(kept))
 
 
-def best_times(models: list[Path], feed: Feed) -> list[float]:
-    """In seconds, on one thread. The models take turns, and each is timed in its second run of a turn."""
+def speedups(models: list[Path], feed: Feed) -> Array:
+    """Over the first, on one thread: the median of rounds in which each model is timed in its second run."""
     runners = [Runner(model, 1) for model in models]
-    best = [np.inf] * len(models)
-    for _ in range(TIMING_ROUNDS):
+    times = np.zeros((TIMING_ROUNDS, len(models)))
+    for own in times:
         for at, runner in enumerate(runners):
             runner(feed)
             start = time.perf_counter()
             runner(feed)
-            best[at] = min(best[at], time.perf_counter() - start)
-    return best
+            own[at] = time.perf_counter() - start
+    return np.median(times[:, :1] / times, axis=0)
+
+
+def contributions(report: Path) -> str:
+    """What each accuracy method added, as the run itself measured it."""
+    trials = json.loads(report.read_text())["algorithms"] if report.exists() else []
+    return ", ".join(
+        f"{trial['name']} {trial['sqnr_db']['after'] - trial['sqnr_db']['before']:+.1f}"
+        for trial in trials
+        if trial["layers"]
+    )
 
 
 def quantize(case: Case, folder: Path, flags: str, program: Path) -> Path:
@@ -70,7 +81,7 @@ def quantize(case: Case, folder: Path, flags: str, program: Path) -> Path:
     output = folder / f"ours{flags.replace(' ', '_')}.onnx"
     data = case.own_data or ("--data", str(samples))
     command: list[Any] = [program, "-q", "--no-verify", "-m", folder / "float.onnx", "-o", output, *data]
-    subprocess.run([*command, *shlex.split(flags)], check=True)
+    subprocess.run([*command, "--report", output.with_suffix(".json"), *shlex.split(flags)], check=True)
     return output
 
 
@@ -90,15 +101,15 @@ def benchmark(name: str, args: argparse.Namespace) -> None:
                 PEERS[peer](case, models["float"], models[peer])
 
     scores = [scores_of(case, model, args.threads) for model in models.values()]
-    times = best_times(list(models.values()), next(case.calibration()))
+    speeds = speedups(list(models.values()), next(case.calibration()))
     expected = scores[0].outputs.astype(np.float64)
-    for (label, model), scored, seconds in zip(models.items(), scores, times, strict=True):
+    for (label, model), scored, speed in zip(models.items(), scores, speeds, strict=True):
         noise = np.sum((scored.outputs - expected) ** 2)
         closeness = f"{10 * np.log10(np.sum(expected**2) / noise):.1f}" if noise else ""
         print(
             f"| {name} | {label} | {case.measure} {scored.measure:.4g} "
             f"| {100 * np.mean(scored.decisions == scores[0].decisions):.1f}% | {closeness} "
-            f"| {times[0] / seconds:.2f}x | {model.stat().st_size / 2**20:.1f} |",
+            f"| {speed:.2f}x | {model.stat().st_size / 2**20:.1f} | {contributions(model.with_suffix('.json'))} |",
             flush=True,
         )
 
@@ -113,7 +124,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=ROOT / "build/release/bin/quantize")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for scoring")
     args = parser.parse_args()
-    print("| model | made by | measure | agreement | dB | speed | MiB |\n" + "| --- " * 7 + "|")
+    print("| model | made by | measure | agreement | dB | speed | MiB | methods' dB |\n" + "| --- " * 8 + "|")
     for name in args.models:
         benchmark(name, args)
 

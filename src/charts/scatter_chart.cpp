@@ -55,8 +55,9 @@ void draw_axes(Canvas& canvas, const ScatterChart& chart, const Plane& plane) {
   canvas.text({16, far_corner.y - 16}, chart.y_title);
   if (!chart.threshold) return;
   const Point start = plane(0, *chart.threshold);
-  canvas.line(std::array{start, plane(plane.right, *chart.threshold)}, Color::faint);
-  canvas.text({start.x + 6, start.y - 9}, chart.threshold_label, Anchor::start, Color::faint);
+  const Point end = plane(plane.right, *chart.threshold);
+  canvas.line(std::array{start, end}, Color::faint);
+  canvas.text({end.x - 6, end.y - 9}, chart.threshold_label, Anchor::end, Color::faint);
 }
 
 }  // namespace

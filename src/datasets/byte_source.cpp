@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace onnxquant {
 namespace {
@@ -103,6 +104,9 @@ std::map<std::string, std::unique_ptr<ByteSource>> open_archive(const std::files
   for (zip_uint64_t index = 0; std::cmp_less(index, zip_get_num_entries(opened, 0)); ++index) {
     zip_stat_t status;
     if (zip_stat_index(opened, index, 0, &status) != 0) fail("the archive is damaged: {}.", zip_strerror(opened));
+    if (status.size / most_expansion > std::max<std::uint64_t>(status.comp_size, 1U << 16U))
+      fail("'{}' would expand past the limit of {} times its size. Save it with numpy.savez.", status.name,
+           most_expansion);
     entries[status.name] = std::make_unique<ArchiveEntry>(archive, status);
   }
   return entries;

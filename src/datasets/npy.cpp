@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -119,6 +120,11 @@ void NpyArray::parse_type(std::string_view description) {
 
 std::string NpyArray::read_elements(std::size_t first, std::size_t count) {
   const auto read = [&](std::size_t from, std::size_t elements) {
+    // A string counts by its length.
+    if (std::max(elements, elements * item_bytes_ / 8) > most_input_values) {
+      fail("the array of shape {} would be read in a piece that is over the limit of {} values.{}", to_string(shape_),
+           most_input_values, fortran_order_ ? " Save it in C order, which is read by the sample." : "");
+    }
     std::string bytes(elements * item_bytes_, '\0');
     source_->read(data_offset_ + (from * item_bytes_), bytes);
     return bytes;

@@ -7,6 +7,7 @@
 #include "datasets/conform.h"
 #include "datasets/default_law.h"
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/random.h"
 #include "support/text.h"
 #include "tensor/convert.h"
@@ -201,6 +202,9 @@ std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions&
       shape.push_back(sizes.size(dim, shape.size()));
       if (!dim.is_fixed() && sequence_length == 1) sequence_length = shape.back();
     }
+    if (element_count(shape) > most_input_values)
+      fail("the input '{}' of shape {} is over the limit of {} values. See --dim and --input-shape.", input.name,
+           to_string(shape), most_input_values);
     drawn.push_back({.name = input.name, .type = input.type.element, .shape = std::move(shape)});
   }
   const GraphIndex index(model);

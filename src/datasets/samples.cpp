@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/parallel.h"
 #include "support/random.h"
 #include "support/text.h"
@@ -14,6 +15,9 @@ namespace onnxquant {
 SampleSplit draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log) {
   const std::size_t total = dataset->size();
   const std::size_t wanted = draw.count + draw.spare_count;
+
+  if (std::min(draw.count, total) > most_samples_drawn)
+    fail("{} samples are over the limit of {}. Use fewer.", std::min(draw.count, total), most_samples_drawn);
 
   // The first steps of a Fisher-Yates shuffle, which keep only the places that they touched.
   Random random(draw.seed);

@@ -8,6 +8,7 @@
 
 #include "support/error.h"
 #include "support/system.h"
+#include "support/text.h"
 
 namespace onnxquant {
 namespace {
@@ -119,7 +120,13 @@ std::string_view guess_what_else(std::string_view bytes) {
   if (bytes.size() > max_message_bytes) return "It is over protobuf's 2 GiB; export it with external data.";
   if (bytes.starts_with("version https://git-lfs")) return "It is a Git LFS pointer; run 'git lfs pull'.";
   if (bytes.starts_with("PK\x03\x04")) return "It is a zip archive, such as a PyTorch checkpoint; export it to ONNX.";
-  if (bytes.starts_with('<')) return "It is an HTML or XML page; download the model itself.";
+  if (bytes.starts_with("\x80\x02") || bytes.starts_with("\x80\x03") || bytes.starts_with("\x80\x04") ||
+      bytes.starts_with("\x80\x05"))
+    return "It is a Python pickle, such as a PyTorch checkpoint; export it to ONNX.";
+  if (bytes.size() > 9 && bytes.substr(8, 2) == "{\"")
+    return "It is a safetensors file, which has weights and no graph; export the model to ONNX.";
+  if (trim(decode_text(bytes.substr(0, 512))).starts_with('<'))
+    return "It is an HTML or XML page; download the model itself.";
   return "It may be cut short, or in another format.";
 }
 

@@ -8,12 +8,12 @@
 #include <memory>
 
 #include "images/codecs.h"
+#include "support/limits.h"
 
 namespace onnxquant {
 namespace {
 
 constexpr int exif_marker = JPEG_APP0 + 1;
-constexpr std::size_t most_pixels = 250'000'000;
 
 [[noreturn]] void throw_message(j_common_ptr state) {
   std::array<char, JMSG_LENGTH_MAX> text{};

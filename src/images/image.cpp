@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace onnxquant {
 
 Image::Image(Size size, std::size_t channels) : size_(size), channels_(channels) {
-  constexpr std::size_t most_pixels = 250'000'000;
   if (size.height == 0 || size.width == 0 || size.width > most_pixels / size.height) {
     fail("{} by {} pixels are none, or over the limit of 250 million.", size.width, size.height);
   }

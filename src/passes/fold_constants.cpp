@@ -10,6 +10,8 @@
 #include "runtime/session.h"
 #include "shapes/schema_inference.h"
 #include "support/error.h"
+#include "support/limits.h"
+#include "tensor/convert.h"
 
 namespace onnxquant {
 namespace {
@@ -25,11 +27,22 @@ bool keeps_bytes(const Node& node) {
   return node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze") || node.is("Flatten");
 }
 
+// The processor traps on an integer divided by 0, and on the lowest one divided by -1.
+bool may_trap(const Editor& editor, const Node& node) {
+  if (!node.is("Div") && !node.is("Mod")) return false;
+  const auto holds = [&](std::size_t input, const auto& is_it) {
+    const Tensor* tensor = editor.constant(node.input(input));
+    return tensor && is_integer(tensor->type()) && std::ranges::any_of(to_doubles(*tensor), is_it);
+  };
+  return holds(1, [](double value) { return value == 0; }) || (holds(1, [](double value) { return value == -1; }) &&
+                                                               holds(0, [](double value) { return value <= -0x1p31; }));
+}
+
 bool may_fold(const Editor& editor, const Node& node) {
   const auto is_constant = [&](const std::string& name) { return name.empty() || editor.constant(name); };
   return node.is_standard() && !node.inputs.empty() && std::ranges::all_of(node.inputs, is_constant) &&
          !node.has_body() && role_of(node) != Role::draws_random && !node.is("Identity") &&
-         !node.is("QuantizeLinear") && !node.is("DequantizeLinear");
+         !node.is("QuantizeLinear") && !node.is("DequantizeLinear") && !may_trap(editor, node);
 }
 
 std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
@@ -37,10 +50,14 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   std::list<SymbolicTensor> storage;
   std::vector<const SymbolicTensor*> inputs;
   std::size_t input_bytes = 0;
+  std::size_t largest_bytes = 0;
+  std::unordered_set<const Tensor*> counted{nullptr};
   for (const std::string& name : node.inputs) {
     const Tensor* tensor = editor.constant(name);
     inputs.push_back(tensor ? &storage.emplace_back(SymbolicTensor::of(*tensor)) : nullptr);
-    input_bytes += tensor ? tensor->data().size() : 0;
+    const std::size_t bytes = counted.insert(tensor).second ? tensor->data().size() : 0;
+    input_bytes += bytes;
+    largest_bytes = std::max(largest_bytes, bytes);
   }
   Sizes sizes;
   const auto inferred = infer_by_schema(node, editor.model().opset(), inputs, sizes);
@@ -62,7 +79,9 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
     foldable.outputs.push_back({.name = node.outputs[index], .type = {.element = element, .shape = std::move(dims)}});
   }
   // Twice the inputs lets float16 weights behind a Cast through.
-  if (output_bytes > static_cast<double>(std::max(free_growth_bytes, 2 * input_bytes))) return std::nullopt;
+  const std::size_t allowed =
+      node.is("Cast") ? 2 * input_bytes : std::max(std::min(input_bytes, most_folded_bytes), largest_bytes);
+  if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed))) return std::nullopt;
   return foldable;
 }
 

@@ -12,12 +12,12 @@
 #include "graph/proto.h"
 #include "passes/passes.h"
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
 
-constexpr int deepest_call = 100;
 // Before an operator type, it hides a call from the inliner.
 constexpr std::string_view later = "later:";
 
@@ -110,6 +110,33 @@ void name_after_calls(Nodes& nodes, const std::string& outer_call) {
   nodes.Swap(&kept);
 }
 
+// Calls that double at each level would fill the memory long before the inliner ends.
+class Expansion {
+ public:
+  explicit Expansion(Functions functions) : functions_(std::move(functions)) {}
+
+  std::size_t count(Nodes& nodes, std::size_t depth = 0) {
+    if (depth == deepest_function_call) fail("the model's local functions call each other without end.");
+    std::size_t total = 0;
+    for_each_node(nodes, [&](onnx::NodeProto& node) {
+      const std::string type = node.op_type().substr(node.op_type().starts_with(later) ? later.size() : 0);
+      const auto found = functions_.find({node.domain(), type, node.overload()});
+      if (found != functions_.end() && !known_.contains(&found->second)) {
+        const std::size_t inside = count(*found->second.mutable_node(), depth + 1);
+        known_[&found->second] = std::max<std::size_t>(inside, 1);
+      }
+      total += found == functions_.end() ? 1 : known_.at(&found->second);
+      if (total > most_inlined_nodes)
+        fail("the model's local functions expand past the limit of {} nodes.", most_inlined_nodes);
+    });
+    return total;
+  }
+
+ private:
+  Functions functions_;
+  std::map<const onnx::FunctionProto*, std::size_t> known_;
+};
+
 // A body may use a domain that only its function imports.
 void import_domains(onnx::ModelProto& model, const Functions& functions) {
   for (const auto& [name, function] : functions) {
@@ -128,8 +155,9 @@ void inline_functions(Model& model) {
   onnx::ModelProto proto = weights.hide(model);
   const Functions functions = with_hidden_calls(proto);
   import_domains(proto, functions);
-  for (int depth = 0; expose_calls(*proto.mutable_graph(), functions); ++depth) {
-    if (depth == deepest_call) fail("the model's local functions call each other without end.");
+  Expansion(functions).count(*proto.mutable_graph()->mutable_node());
+  for (std::size_t depth = 0; expose_calls(*proto.mutable_graph(), functions); ++depth) {
+    if (depth == deepest_function_call) fail("the model's local functions call each other without end.");
     proto.clear_functions();
     for (const auto& [name, function] : functions) *proto.add_functions() = function;
     mark_calls(*proto.mutable_graph()->mutable_node(), functions);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "graph/check_limits.h"
 #include "passes/passes.h"
 #include "shapes/onnx_shapes.h"
 
@@ -53,6 +54,7 @@ bool optimize_once(Model& model, bool with_shapes, Log& log) {
 
 void normalize(Model& model) {
   inline_functions(model);
+  check_nesting(model.graph);
   normalize_names(model);
   sort_nodes(model);
   lift_constants(model);
@@ -69,6 +71,7 @@ Model prepare(Model model, const Preparation& steps, Log& log) {
   for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps.symbolic_shapes, log);
   if (steps.symbolic_shapes) annotate(model, infer_symbolic_shapes(model, InputSizes::named));
   if (steps.onnx_shapes) infer_onnx_shapes(model, log);
+  check_sizes(model.graph);
 
   log.step("Prepared: {} nodes in opset {} became {} in opset {}", nodes_before, opset_before,
            all_nodes(model.graph).size(), model.opset());

@@ -14,11 +14,21 @@
 namespace onnxquant {
 namespace {
 
-constexpr std::size_t trial_samples = 16;
 constexpr std::size_t channel_samples = 32;
 constexpr std::size_t bias_samples = 16;
 constexpr double left_by_gptq = 0.3;
 constexpr std::size_t layer_input_bytes = std::size_t{512} << 20U;
+
+// The error of a few scores, such as a yes and a no, varies by several dB between draws of 16 samples.
+std::size_t trial_samples(const Model& model, std::size_t available) {
+  constexpr std::size_t usual = 16;
+  constexpr std::int64_t narrow = 16;
+  const bool has_few_scores = std::ranges::any_of(model.graph.outputs, [](const ValueInfo& output) {
+    const auto& shape = output.type.shape;
+    return shape && !shape->empty() && shape->size() <= 2 && shape->back().is_fixed() && shape->back().size <= narrow;
+  });
+  return has_few_scores ? std::clamp(available / 3, usual, 4 * usual) : usual;
+}
 
 // Where there are enough, the methods do not learn from the samples that judge them.
 Samples without(Samples samples, const Samples& judging) {
@@ -34,7 +44,8 @@ class Recoverer {
       : planner_(&planner),
         recipe_(&planner.recipe()),
         runner_(planner.calibration().runner()),
-        judging_(evenly_spaced(planner.calibration().samples(), trial_samples)),
+        judging_(evenly_spaced(planner.calibration().samples(),
+                               trial_samples(planner.index().model(), planner.calibration().samples().indices.size()))),
         learning_(without(planner.calibration().samples(), judging_)) {}
 
   Recovery run(bool for_any_placement) && {

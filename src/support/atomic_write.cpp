@@ -1,7 +1,9 @@
 #include "support/atomic_write.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,10 +11,12 @@
 #include <array>
 #include <csignal>
 #include <list>
+#include <optional>
 #include <random>
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace onnxquant {
 namespace {
@@ -52,51 +56,106 @@ class DeferredSignals {
   sigset_t before_{};
 };
 
+std::string temporary_name(std::string_view name, std::string_view mark) {
+  return fmt::format(".{:.100}.{}.quantize-tmp", name, mark);
+}
+
 [[noreturn]] void fail_to_write(const fs::path& path, const std::string& cause) {
   fail("cannot write '{}': {}.", path.string(), cause);
 }
 
-// A file beside its final place, which is removed unless it is committed.
+// Keeps other runs from renaming into a folder. Some file systems have no locks, and a script may hold this one for its
+// own ends, so the wait is short, and a refusal is no failure.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder) : folder_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    constexpr int most_milliseconds = 3000;
+    for (int waited = 0;
+         waited < most_milliseconds && ::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++waited)
+      ::poll(nullptr, 0, 1);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock(FolderLock&&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  FolderLock& operator=(FolderLock&&) = delete;
+  // A process that another thread is just starting shares the descriptor.
+  ~FolderLock() { ::flock(folder_.get(), LOCK_UN); }
+
+ private:
+  Descriptor folder_;
+};
+
+// A run that lives holds a lock on each of its temporary files.
+void clear_leftovers(const fs::path& folder) {
+  std::error_code ignored;
+  for (fs::directory_iterator item(folder, ignored); item != fs::directory_iterator(); item.increment(ignored)) {
+    if (!matches_wildcard(temporary_name("*", "*"), item->path().filename().native())) continue;
+    const Descriptor file(::open(item->path().c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(item->path().c_str());
+  }
+}
+
+// A file beside its final place, which is removed unless it is committed. Where the file system can, it has no name
+// until then, and so not even a kill leaves it behind.
 class TemporaryFile {
  public:
   explicit TemporaryFile(fs::path place)
       : place_(std::move(place)),
         path_(place_.parent_path() /
-              fmt::format(".{:.100}.{:08x}.tmp", place_.filename().string(), std::random_device{}())) {}
+              temporary_name(place_.filename().string(), fmt::format("{:08x}", std::random_device{}()))) {}
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile(TemporaryFile&&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   TemporaryFile& operator=(TemporaryFile&&) = delete;
   ~TemporaryFile() {
-    if (exists_) ::unlink(path_.c_str());
+    if (has_name_) ::unlink(path_.c_str());
   }
 
-  void write(std::span<const Buffer> parts, const DeferredSignals& signals) {
-    std::error_code error;
-    fs::create_directories(place_.parent_path(), error);
-    if (error) fail_to_write(place_, error.message());
+  [[nodiscard]] fs::path folder() const { return place_.parent_path(); }
 
-    Descriptor file(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!file) fail_to_write(place_, last_system_error());
-    exists_ = true;
+  void write(std::span<const Buffer> parts, const DeferredSignals& signals) {
+    create();
     // Some file systems have no permissions to keep, so a refusal is no failure.
-    if (struct stat earlier{}; ::stat(place_.c_str(), &earlier) == 0) ::fchmod(file.get(), earlier.st_mode & 0777U);
+    if (struct stat earlier{}; ::stat(place_.c_str(), &earlier) == 0) ::fchmod(file_->get(), earlier.st_mode & 0777U);
     for (const Buffer& part : parts) {
-      if (!write_all(file.get(), part.text())) fail_to_write(place_, last_system_error());
+      if (!write_all(file_->get(), part.text())) fail_to_write(place_, last_system_error());
       signals.stop_if_interrupted();
     }
-    if (::fsync(file.get()) != 0 || !file.close()) fail_to_write(place_, last_system_error());
+    if (::fsync(file_->get()) != 0) fail_to_write(place_, last_system_error());
+  }
+
+  void give_name() {
+    if (!has_name_ && ::linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", file_->get()).c_str(), AT_FDCWD, path_.c_str(),
+                               AT_SYMLINK_FOLLOW) != 0)
+      fail_to_write(place_, last_system_error());
+    has_name_ = true;
   }
 
   void commit() {
     if (::rename(path_.c_str(), place_.c_str()) != 0) fail_to_write(place_, last_system_error());
-    exists_ = false;
+    has_name_ = false;
   }
 
  private:
+  void create() {
+    std::error_code error;
+    fs::create_directories(folder(), error);
+    if (error) fail_to_write(place_, error.message());
+    const FolderLock lock(folder());
+    file_.emplace(fs::exists("/proc/self/fd", error) ? ::open(folder().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
+                                                     : -1);
+    if (!*file_) {
+      file_.emplace(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      if (!*file_) fail_to_write(place_, last_system_error());
+      has_name_ = true;
+    }
+    ::flock(file_->get(), LOCK_EX | LOCK_NB);
+  }
+
   fs::path place_;
   fs::path path_;
-  bool exists_ = false;
+  std::optional<Descriptor> file_;
+  bool has_name_ = false;
 };
 
 void write_to_stream(const FileContent& content) {
@@ -141,7 +200,17 @@ void write_atomically(std::span<const FileContent> files) {
     if (!is_stream(file.path)) written.emplace_back(fs::absolute(file.path)).write(file.parts, signals);
   }
   signals.stop_if_interrupted();
+  if (written.empty()) return;
+  // The last file is the model, and its sidecar must come from the same run.
+  const FolderLock lock(written.back().folder());
+  for (TemporaryFile& file : written) file.give_name();
   for (TemporaryFile& file : written) file.commit();
+}
+
+void clear_leftovers_beside(const fs::path& path) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  const FolderLock lock(folder);
+  clear_leftovers(folder);
 }
 
 }  // namespace onnxquant

@@ -24,4 +24,7 @@ void check_writable(const std::filesystem::path& path);
 /// Missing folders are created. A stream, such as /dev/null, is written to directly.
 void write_atomically(std::span<const FileContent> files);
 
+/// Removes the temporary files that killed runs have left in the folder of `path`.
+void clear_leftovers_beside(const std::filesystem::path& path);
+
 }  // namespace onnxquant

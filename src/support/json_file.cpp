@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/limits.h"
 #include "support/system.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
-
-constexpr int max_depth = 64;
 
 // Where the string, comment or single character at `at` ends.
 std::size_t token_end(std::string_view text, std::size_t at) {
@@ -42,7 +41,7 @@ Json read_json(const std::filesystem::path& path) {
 
   std::vector<std::set<std::string>> keys;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > max_depth) reject("{}: nested more than {} levels deep.", path.string(), max_depth);
+    if (depth > deepest_json) reject("{}: nested more than {} levels deep.", path.string(), deepest_json);
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {

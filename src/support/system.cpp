@@ -31,6 +31,22 @@ Buffer read_to_end(int descriptor, std::string_view name) {
   }
 }
 
+void explain_crash(int signal) {
+  write_all(STDERR_FILENO, "error: The run crashed");
+  if (signal == SIGFPE) {
+    write_all(STDERR_FILENO,
+              " on an arithmetic fault. Most likely the model divides an integer by zero, on its constants or on a "
+              "sample.\n");
+  } else if (signal == SIGBUS) {
+    write_all(STDERR_FILENO, " on a file that was cut or became unreadable while it was in use.\n");
+  } else {
+    write_all(STDERR_FILENO,
+              ". If 'quantize profile' crashes on the float model too, ONNX Runtime cannot run that. Otherwise, please "
+              "report it, with the output of -vv.\n");
+  }
+  ::_exit(static_cast<int>(Error::Kind::failed));
+}
+
 }  // namespace
 
 Buffer read_file(const std::filesystem::path& path) {
@@ -75,6 +91,16 @@ bool is_standard_output(const std::filesystem::path& path) {
 std::string environment_variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here changes variables.
   return value == nullptr ? "" : value;
+}
+
+void turn_crashes_into_errors() {
+  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) {
+    struct sigaction action{};
+    // A sanitizer's own handler says more.
+    if (::sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
+    action.sa_handler = explain_crash;
+    ::sigaction(signal, &action, nullptr);
+  }
 }
 
 void turn_write_signals_into_errors() {

@@ -100,8 +100,11 @@ std::string trade_off_text(const TradeOff& trade_off) {
 
 std::string trade_off_png(const TradeOff& trade_off, const std::string& title) {
   double top = trade_off.bar.min_sqnr.value_or(20);
-  for (const TradeOff::Candidate& candidate : trade_off.candidates)
+  double slowest = 0;
+  for (const TradeOff::Candidate& candidate : trade_off.candidates) {
     top = candidate.quality.sqnr_db > exact_db ? top : std::max(top, candidate.quality.sqnr_db);
+    if (!candidate.role.empty()) slowest = std::max(slowest, candidate.milliseconds);
+  }
   top += 6;
   ScatterChart chart{.title = title,
                      .x_title = "Latency in ms",
@@ -109,6 +112,8 @@ std::string trade_off_png(const TradeOff& trade_off, const std::string& title) {
                      .threshold = trade_off.bar.min_sqnr,
                      .threshold_label = "--min-sqnr"};
   for (const auto& [role, assignment, milliseconds, quality, size_bytes, on_front] : trade_off.candidates) {
+    // A format without kernels would squeeze all others into a corner.
+    if (milliseconds > 1.5 * slowest) continue;
     const bool is_exact = quality.sqnr_db > exact_db;
     Color color = role.empty() ? Color::pale_blue : Color::blue;
     if (role.starts_with("untuned")) color = Color::orange;

@@ -64,11 +64,12 @@ std::vector<std::string> Folder::files() const {
   return names;
 }
 
-Folder::Finished Folder::quantize(const std::string& arguments, const std::string& before) const {
+Folder::Finished Folder::quantize(const std::string& arguments, const std::string& before,
+                                  const std::string& wrapper) const {
   const Folder streams;
   const std::string command =
-      fmt::format("cd '{}' && ({}; '{}' {}) </dev/null >'{}' 2>'{}'", path_.string(), before, ONNXQUANT_PROGRAM,
-                  arguments, (streams / "out").string(), (streams / "err").string());
+      fmt::format("cd '{}' && ({}; {} '{}' {}) </dev/null >'{}' 2>'{}'", path_.string(), before, wrapper,
+                  ONNXQUANT_PROGRAM, arguments, (streams / "out").string(), (streams / "err").string());
   // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): these tests are about calls from a shell.
   const int status = std::system(command.c_str());
   return {

@@ -9,6 +9,12 @@
 
 namespace onnxquant {
 
+#ifdef ONNXQUANT_SANITIZED
+inline constexpr bool is_sanitized = true;
+#else
+inline constexpr bool is_sanitized = false;
+#endif
+
 /// A temporary folder, which goes with all that it holds.
 class Folder {
  public:
@@ -33,8 +39,10 @@ class Folder {
     std::string out;
     std::string err;
   };
-  /// Runs the `quantize` program here. A shell reads `arguments`, and runs `before` first.
-  Finished quantize(const std::string& arguments, const std::string& before = "true") const;
+  /// Runs the `quantize` program here. A shell reads `arguments`, runs `before` first, and puts `wrapper` before the
+  /// program.
+  Finished quantize(const std::string& arguments, const std::string& before = "true",
+                    const std::string& wrapper = "") const;
 
  private:
   std::filesystem::path path_;

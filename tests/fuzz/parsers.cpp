@@ -1,0 +1,203 @@
+#include "fuzz/parsers.h"
+
+#include "datasets/input_spec.h"
+#include "datasets/npy.h"
+#include "graph/fingerprint.h"
+#include "graph/load.h"
+#include "graph/save.h"
+#include "helpers/files.h"
+#include "helpers/models.h"
+#include "images/decode.h"
+#include "passes/override_inputs.h"
+#include "passes/prepare.h"
+#include "pipeline/config.h"
+#include "printing/outline.h"
+#include "properties/random_graph.h"
+#include "quant/emit.h"
+#include "quant/plan_file.h"
+#include "statistics/statistics_file.h"
+#include "support/text.h"
+#include "text/table.h"
+#include "text/tokenizer_files.h"
+
+namespace onnxquant {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+const Folder& scratch() {
+  static const Folder folder;
+  return folder;
+}
+
+std::string data_file(const std::string& name) { return scratch().read(project_file("tests/data/" + name).string()); }
+
+struct Stored {
+  Model source = load_model(project_file("tests/data/stored/model.onnx")).model;
+  std::string identity = fingerprint(source);
+  Model prepared = [&] {
+    Log log;
+    normalize(source);
+    return prepare(source, {}, log);
+  }();
+};
+
+const Stored& stored() {
+  static const Stored model;
+  return model;
+}
+
+void read_array(NpyArray& array) {
+  if (element_count(array.shape()) > 1'000'000) return;
+  if (!array.shape().empty() && array.shape()[0] > 0) array.read_rows(array.shape()[0] - 1, 1);
+  array.read_all();
+}
+
+Parser npy() {
+  return {[] {
+            return Seeds{npy_bytes(random_tensor({2, 3}, 0)), npy_bytes(">i2", "(2, 2)", "abcdefgh", true),
+                         npy_bytes("<U1", "(2,)", std::string("a\0\0\0b\0\0\0", 8)), npy_bytes("|b1", "()", "\1")};
+          },
+          [](const std::string& bytes) {
+            NpyArray array(open_bytes(scratch().write("a.npy", bytes)));
+            read_array(array);
+          }};
+}
+
+Parser npz() {
+  return {[] {
+            const Feed arrays{{"x", random_tensor({2, 3}, 0)}, {"y", random_tensor({4}, 0)}};
+            return Seeds{scratch().read(scratch().save_npz("a.npz", arrays)),
+                         scratch().read(scratch().save_npz("b.npz", arrays, true))};
+          },
+          [](const std::string& bytes) {
+            for (auto& [name, array] : open_npz(scratch().write("a.npz", bytes))) read_array(array);
+          }};
+}
+
+// The first letter picks the flag.
+Parser specs() {
+  return {[] { return Seeds{"ix=float32(1,N,3):U10", "iy=(2)", "dtokens=128", "sx=1x3x224x224"}; },
+          [](const std::string& bytes) {
+            if (bytes.starts_with('i')) parse_input_spec(bytes.substr(1));
+            if (bytes.starts_with('d')) parse_dim(bytes.substr(1));
+            if (bytes.starts_with('s')) parse_shape_override(bytes.substr(1));
+          }};
+}
+
+Parser tables() {
+  return {[] {
+            return Seeds{"text,label\n\"a, \"\"b\"\"\nc\",1\nd e,0\n",
+                         "\xEF\xBB\xBFTitle\r\n\r\nid;sentence\r\n1;a b\r\n", "a b\t1\nc d\t0\n"};
+          },
+          [](const std::string& bytes) { text_columns(parse_table(decode_text(bytes), ',', {}), {}); }};
+}
+
+Seeds tokenizer_seeds() {
+  return {
+      R"({"normalizer": {"type": "BertNormalizer"}, "pre_tokenizer": {"type": "BertPreTokenizer"},
+             "post_processor": {"type": "TemplateProcessing", "special_tokens": {"[C]": {"ids": [1]}},
+               "single": [{"SpecialToken": {"id": "[C]", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}],
+               "pair": [{"Sequence": {"id": "A", "type_id": 0}}, {"Sequence": {"id": "B", "type_id": 1}}]},
+             "model": {"type": "WordPiece", "unk_token": "[U]", "vocab": {"[U]": 0, "[C]": 1, "a": 2, "##b": 3}}})",
+      R"({"pre_tokenizer": {"type": "ByteLevel"}, "added_tokens": [{"id": 9, "content": "<m>", "lstrip": true}],
+             "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}})",
+      R"({"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}, {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}]},
+             "pre_tokenizer": {"type": "Metaspace", "replacement": "_"},
+             "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<u>", 0], ["_a", -1], ["b", -2.5]]}})",
+      "[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n##b\n"};
+}
+
+void read_tokenizer(const std::string& bytes) {
+  const std::string own = bytes.starts_with('{') ? "tokenizer.json" : "vocab.txt";
+  const auto path = scratch().write(own, bytes);
+  const auto encoder =
+      load_text_encoder([&](const std::string& name) { return name == own ? std::optional(path) : std::nullopt; });
+  for (const Seeds& texts : {Seeds{"ab  a <m>Café 猫!"}, Seeds{"", "b ab"}}) {
+    if (encoder) std::ignore = encoder->tokenizer.encode(texts, 12);
+  }
+}
+
+Parser plans() {
+  return {[] { return Seeds{data_file("stored/plan_1.json")}; },
+          [](const std::string& bytes) {
+            Log log;
+            const Plan plan = read_plan(scratch().write("plan.json", bytes), stored().identity, log);
+            Model model = stored().prepared;
+            rescale_channels(model, plan.rescalings);
+            emit(std::move(model), plan, 1);
+          }};
+}
+
+Parser statistics() {
+  return {[] { return Seeds{data_file("stored/calibration_1.json")}; },
+          [](const std::string& bytes) {
+            read_statistics(std::vector(2, scratch().write("s.json", bytes)), stored().identity);
+          }};
+}
+
+Parser configs() {
+  return {
+      [] {
+        return Seeds{
+            R"json({"quant": {"mean": [1, 2, 3], "scale": "1/255", "no_verify": true, /* c */ "input": "x=(1)",}})json"};
+      },
+      [](const std::string& bytes) {
+        Log log;
+        Job job;
+        apply_options(read_config(scratch().write("c.json", bytes), log), job);
+      }};
+}
+
+Parser images() {
+  return {[] {
+            Seeds seeds;
+            for (const auto& file : std::filesystem::directory_iterator(project_file("tests/data/pictures")))
+              seeds.push_back(scratch().read(file.path()));
+            return seeds;
+          },
+          [](const std::string& bytes) { decode_image(bytes); }};
+}
+
+Seeds model_seeds() {
+  Seeds seeds{data_file("stored/model.onnx"),
+              serialize(parse_raw_model(R"(<ir_version: 8, opset_import: ["": 17, "f": 1]>
+    g (float[n,2] x, bool c) => (float[?,?] y) <float[2,2] w = {1, 2, 3, 4}, int64[1] one = {1}, int64[1] zero = {0}> {
+      s = Shape(x)  n = Slice(s, zero, one)  h = Gather(s, one)  t = Concat<axis = 0>(n, h)  r = Reshape(x, t)  e = Expand(r, s)
+      y = If(c) <then_branch = a () => (float[?,?] p) { p = f.F(e, w) }, else_branch = b () => (float[?,?] q) { q = Tile(e, t) }> }
+    <domain: "f", opset_import: ["": 17]> F (a, b) => (c) { c = MatMul(a, b) })"))};
+  for (std::uint64_t seed = 0; seeds.size() < 24; ++seed) {
+    if (std::string bytes = serialize(random_graph(seed).model); bytes.size() < 4096) seeds.push_back(std::move(bytes));
+  }
+  return seeds;
+}
+
+void read_model(const std::string& bytes) {
+  Log log;
+  Model model = load_model(Buffer::own(std::string(bytes))).model;
+  normalize(model);
+  serialize(prepare(std::move(model), {}, log));
+}
+
+void print_model(const std::string& bytes) {
+  if (const auto skimmed = skim(bytes)) make_outline(*skimmed, {});
+}
+
+}  // namespace
+
+const std::map<std::string, Parser>& parsers() {
+  static const std::map<std::string, Parser> all{{"npy", npy()},
+                                                 {"npz", npz()},
+                                                 {"specs", specs()},
+                                                 {"tables", tables()},
+                                                 {"tokenizers", {tokenizer_seeds, read_tokenizer}},
+                                                 {"plans", plans()},
+                                                 {"statistics", statistics()},
+                                                 {"configs", configs()},
+                                                 {"images", images()},
+                                                 {"models", {model_seeds, read_model}},
+                                                 {"outlines", {model_seeds, print_model}}};
+  return all;
+}
+
+}  // namespace onnxquant

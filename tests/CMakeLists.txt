@@ -11,7 +11,9 @@ target_include_directories(onnxquant_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(onnxquant_helpers PUBLIC onnxquant onnxquant_internals libzip::zip GTest::gmock)
 # Optimizing the tests would double the build, and the time is spent in the library.
 target_compile_options(onnxquant_helpers PUBLIC $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
-target_compile_definitions(onnxquant_helpers PUBLIC $<$<BOOL:${ONNXQUANT_SANITIZE}>:ONNXQUANT_SANITIZED>)
+if(ONNXQUANT_SANITIZE)
+  target_compile_definitions(onnxquant_helpers PUBLIC ONNXQUANT_SANITIZED)
+endif()
 
 add_executable(onnxquant_tests ${sources})
 target_link_libraries(onnxquant_tests PRIVATE onnxquant_helpers GTest::gtest_main)

@@ -17,8 +17,12 @@ void batch_command(const Job& job, Log& log) {
         fmt::format("[{}/{}] {}: {}\n", ended, total, one_line(result.name), words_for(result.status));
     std::ignore = std::fputs(line.c_str(), stderr);
   };
-  const std::vector<ModelResult> results = run_batch(job, log, tell);
-  print_summary(job, results_text(results) + wrote_line(job.report) + wrote_line(job.junit));
+  const auto [results, earlier_outputs] = run_batch(job, log, tell);
+  const std::string left_out =
+      earlier_outputs.empty() ? ""
+                              : fmt::format("Not taken as inputs, being outputs: {}\n",
+                                            quoted_list(earlier_outputs, job.verbose > 0 ? earlier_outputs.size() : 3));
+  print_summary(job, results_text(results) + left_out + wrote_line(job.report) + wrote_line(job.junit));
 
   std::string errors;
   for (const ModelResult& result : results) {

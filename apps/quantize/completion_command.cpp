@@ -49,6 +49,7 @@ std::string bash_script() {
   for (const Command& command : commands().subspan(1)) branches += bash_branch(command);
   return fmt::format(R"script(_quantize() {{
   local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} flags= words=
+  if [[ $current == = ]]; then current=; elif [[ $previous == = ]]; then previous=${{COMP_WORDS[COMP_CWORD - 2]}}; fi
   case ${{COMP_WORDS[1]}} in
 {}{}  esac
   [[ $current == -* ]] && words=$flags

@@ -36,6 +36,8 @@ def flags_of(options: Mapping[str, object]) -> list[str]:
     flags = []
     for key, value in options.items():
         name = key.replace("_", "-")
+        if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+            value = value.item()  # A NumPy scalar.
         if isinstance(value, bool):
             flags.append(f"--{'' if value != name.startswith('no-') else 'no-'}{name.removeprefix('no-')}")
         elif value is not None:
@@ -67,18 +69,28 @@ class Finished:
         return Error(texts[-1], self.status, self.report)
 
 
-def run(words: Sequence[str], *, model: bytes = b"", reports: bool = True, folder: str | None = None) -> Finished:
-    """`model` goes to its standard input, and it runs in `folder`."""
-    with tempfile.TemporaryFile() as report:
+def file_number(path: FilePath) -> int | None:
+    return Path(path).stat().st_ino if Path(path).is_file() else None
+
+
+def run(
+    words: Sequence[str], *, model: bytes = b"", report: FilePath | None = None, folder: str | None = None
+) -> Finished:
+    """`model` goes to its standard input, and it runs in `folder`. The report is kept where `report` is given."""
+    with tempfile.TemporaryFile() as scratch:
+        place = f"/dev/fd/{scratch.fileno()}" if report is None else report
+        earlier = file_number(place)
         ended = subprocess.run(
-            [PROGRAM, *words, "--quiet", *([f"--report=/dev/fd/{report.fileno()}"] if reports else [])],
+            [PROGRAM, *words, "--quiet", *([] if words[0] == "calibrate" else flags_of({"report": place}))],
             input=model,
             capture_output=True,
-            pass_fds=[report.fileno()],
+            pass_fds=[scratch.fileno()],
             cwd=folder,
             check=False,
         )
-        text = report.read() if ended.returncode >= 0 else b""
+        # A file is written by renaming, so one that kept its number is an earlier run's.
+        is_new = report is None or file_number(report) not in (None, earlier)
+        text = Path(place).read_bytes() if is_new and ended.returncode >= 0 else b""
     return Finished(ended.returncode, ended.stdout, ended.stderr.decode(errors="replace"), json.loads(text or b"null"))
 
 

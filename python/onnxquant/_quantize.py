@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-import json
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from onnxquant._program import Error, FilePath, Report, flags_of, run, write_file
+from onnxquant._program import Error, FilePath, Report, flags_of, run
 from onnxquant._samples import Data, store
 
 if TYPE_CHECKING:
@@ -33,18 +33,22 @@ def quantize(
     is_path = isinstance(model, (str, os.PathLike))
     if not is_path and not hasattr(model, "SerializeToString"):
         raise TypeError(f"model must be a path or an onnx.ModelProto, and is {type(model).__name__}.")
+    if output == "-":
+        output = None
     with tempfile.TemporaryDirectory(prefix="onnxquant-") as folder:
         if data is not None:
-            options["data"] = store(data, Path(folder, "data"), options.get("samples"))
+            # A config may ask for any number of samples.
+            takes_all = options.get("config") is not None and isinstance(data, Sequence)
+            options["data"] = store(data, Path(folder, "data"), options.get("samples"), takes_all=takes_all)
         if eval_data is not None:
             options["eval_data"] = store(eval_data, Path(folder, "eval_data"), None, takes_all=True)
         finished = run(
             flags_of({**options, "model": model if is_path else "-", "output": "-" if output is None else output}),
             model=b"" if isinstance(model, (str, os.PathLike)) else model.SerializeToString(),
+            report=report,
         )
+    finished.messages = finished.messages.replace(f"{folder}/", "")
     finished.warn()
-    if report is not None and finished.report is not None:
-        write_file(report, json.dumps(finished.report, indent=2) + "\n")
     if finished.status != 0:
         raise finished.error()
     if finished.report is None:

@@ -29,7 +29,10 @@ Data = FilePath | DataReader | Mapping[str, Any] | Iterable[Any]
 def write_array(file: IO[bytes], value: object, where: str) -> None:
     import numpy as np
 
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.array(None)
     if array.dtype.hasobject:
         if not all(isinstance(item, (str, bytes)) for item in array.flat):
             raise Error(f"{where} is no array of numbers or strings. A sample is a dict of arrays, by input.", 2)
@@ -50,9 +53,14 @@ def write_sample(sample: object, stem: Path, where: str) -> Path:
     return stem.with_suffix(".npz")
 
 
+def is_sample(given: object) -> bool:
+    """A reader ends with None, or with an empty feed."""
+    return given is not None and not (isinstance(given, Mapping) and not given)
+
+
 def samples_of(data: DataReader | Iterable[Any], most: int | None) -> Iterator[Any]:
     if isinstance(data, DataReader):
-        return itertools.takewhile(bool, (data.get_next() for _ in itertools.count()))
+        return itertools.takewhile(is_sample, (data.get_next() for _ in itertools.count()))
     if isinstance(data, Sequence) and most and len(data) > most:
         return (data[at * len(data) // most] for at in range(most))
     return iter(data)
@@ -64,7 +72,8 @@ def store(data: Data, place: Path, wanted: int | None, *, takes_all: bool = Fals
         return data
     if isinstance(data, Mapping) or hasattr(data, "__array__"):
         return write_sample(data, place, place.name)
-    most = None if takes_all else max(DEFAULT_SAMPLES if wanted is None else int(wanted), 0) + CHECK_SAMPLES
+    # The program explains a value that is no count.
+    most = None if takes_all else (int(str(wanted)) if str(wanted).isdecimal() else DEFAULT_SAMPLES) + CHECK_SAMPLES
     samples = samples_of(data, most)
     place.mkdir()
     count = 0

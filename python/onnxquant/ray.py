@@ -24,15 +24,17 @@ class KilledError(Exception):
     """The program itself died, as when its node goes down. Ray then tries again."""
 
 
-def _run_on_worker(words: list[str], folder: str) -> tuple[Finished, str]:
+def _run_here(
+    words: list[str], folder: str, report: FilePath | None = None, kept_junit: FilePath | None = None
+) -> tuple[Finished, str]:
     """With the JUnit text of a batch."""
     is_batch = words[0] == "batch"
     with tempfile.TemporaryDirectory(prefix="onnxquant-") as scratch:
-        junit = Path(scratch, "junit.xml")
-        finished = run([*words, f"--junit={junit}"] if is_batch else words, reports=is_batch, folder=folder)
+        junit = Path(scratch, "junit.xml") if kept_junit is None else Path(kept_junit)
+        finished = run([*words, f"--junit={junit}"] if is_batch else words, report=report, folder=folder)
         if finished.status < 0:
             raise KilledError(f"quantize died of signal {-finished.status}.")
-        return finished, junit.read_text(encoding="utf-8") if junit.exists() else ""
+        return finished, junit.read_text(encoding="utf-8") if finished.report else ""
 
 
 def _nodes() -> list[dict[str, float]]:
@@ -50,7 +52,7 @@ def _run_all(
     if not able and any(node.get("CPU") for node in _nodes()):
         raise Error(f"No node of the cluster has {threads} cores. Lower `threads`.", 2)
     most_memory = max((node.get("memory", 0) for node in able), default=sys.maxsize)
-    task = ray.remote(num_cpus=threads, max_retries=retries, retry_exceptions=[KilledError])(_run_on_worker)
+    task = ray.remote(num_cpus=threads, max_retries=retries, retry_exceptions=[KilledError])(_run_here)
     running = {
         task.options(memory=int(min(memory, most_memory)) or None).remote(
             [*words, f"--threads={threads}"], str(Path.cwd())
@@ -102,7 +104,8 @@ def batch(
     if refused := sorted(options.keys() & {"shard", "jobs", "dry_run"}):
         raise Error(f"`{refused[0]}` cannot go with Ray, which shares out the models itself.", 2)
     words = ["batch", *flags_of({"models": models, **options})]
-    plan, planned_junit = _run_on_worker([*words, "--dry-run"], str(Path.cwd()))
+    # It also checks that the report and the JUnit file may be written.
+    plan, planned_junit = _run_here([*words, "--dry-run"], str(Path.cwd()), report, junit)
     plan.warn()
     if plan.report is None:
         raise plan.error()
@@ -166,6 +169,6 @@ def calibrate(
             result[0].warn()
             if result[0].status != 0:
                 raise result[0].error()
-        merged = run([*words, *flags_of({"load_calibration": files, "output": output})], reports=False)
+        merged = run([*words, *flags_of({"load_calibration": files, "output": output})])
     if merged.status != 0:
         raise merged.error()

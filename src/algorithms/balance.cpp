@@ -331,7 +331,7 @@ Rewrite balance(const BalanceContext& context, std::span<const ChannelGroup> gro
   // A weight with one scale ties the group before it to the one behind, so those are searched in turn, and again.
   const bool is_tied = std::ranges::any_of(context.placement->quantizers, [](const Quantizer& quantizer) {
     return quantizer.observed.empty() && !quantizer.axis && quantizer.sites.front().input == 1 &&
-           quantizer.reason == "weight";
+           quantizer.reason == reason_of_weight;
   });
   if (!is_tied) parallel_for(groups.size(), context.threads, search);
   for (std::size_t turn = 0; is_tied && turn < 2 * groups.size(); ++turn) {

@@ -8,7 +8,6 @@
 
 #include "quant/quantize_tensor.h"
 #include "statistics/products.h"
-#include "support/parallel.h"
 
 namespace onnxquant {
 namespace {
@@ -271,100 +270,12 @@ class WeightRounder {
   std::map<std::pair<std::size_t, std::size_t>, Grid> grids_;
 };
 
-const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& placement, const SiteMap& sites,
-                                    const Node& node) {
-  const auto position = sites.at_input(node, 1);
-  if (!position || node.is("ConvTranspose") || !filters_of(index, node) || index.constant(node.input(0)))
-    return nullptr;
-  const Quantizer& quantizer = placement.quantizers[*position];
-  return quantizer.sites.size() == 1 && is_integer(quantizer.format.type) && traits(quantizer.format.type).bits <= 8
-             ? &quantizer
-             : nullptr;
-}
-
-std::vector<float> input_factors(const Plan& plan, const Node& node, std::size_t channels) {
-  std::vector<float> factors(channels, 1);
-  for (const Rescaling& part : plan.rescalings) {
-    if (part.node == node.name && part.side != Rescaling::Side::output)
-      std::ranges::transform(factors, factors_of(part.exponents), factors.begin(), std::multiplies{});
-  }
-  return factors;
-}
-
 }  // namespace
 
-std::vector<GptqGroup> GptqGroup::of(const GraphIndex& index, const Placement& placement, const Samples& samples,
-                                     std::size_t budget_bytes) {
-  const SiteMap sites(placement);
-  std::vector<GptqGroup> groups;
-  std::size_t used = 0;
-  for (const Node* node : all_nodes(index.model().graph)) {
-    if (!quantizer_to_round(index, placement, sites, *node)) continue;
-    const Filters filters = *filters_of(index, *node);
-    const std::size_t vectors = std::clamp<std::size_t>(4 * filters.inputs * filters.taps, 1024, 4096);
-    const std::size_t per_sample = (vectors + samples.indices.size() - 1) / samples.indices.size();
-    const std::size_t bytes =
-        per_sample * samples.indices.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
-    if (groups.empty() || (used += bytes) > budget_bytes) {
-      groups.emplace_back().samples_ = samples.indices;
-      used = bytes;
-    }
-    groups.back().layers_.push_back(
-        {node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample)});
-  }
-  return groups;
-}
-
-Watcher GptqGroup::watcher() {
-  Watcher watcher{
-      .see = [this](std::size_t sample, std::size_t layer, std::span<const float> values, const Shape& shape) {
-        if (std::ranges::binary_search(samples_, sample)) layers_[layer].inputs->add(sample, values, shape);
-      }};
-  for (const Layer& layer : layers_) watcher.tensors.push_back(layer.input);
-  return watcher;
-}
-
-RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, float smallest_range, const Runner& runner) {
-  const SiteMap sites(plan);
-  // The largest go first, so that the threads end together.
-  std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
-    return filters_of(index, *index.node_named(layer.node))->weight->size();
-  });
-  std::vector<std::optional<RoundedWeight>> results(layers_.size());
-  parallel_stream(layers_.size(), runner.threads, [&](std::size_t at) {
-    runner.log->progress("Rounding weights", at, layers_.size());
-    return [&, at] {
-      const Node& node = *index.node_named(layers_[at].node);
-      const std::unique_ptr<LayerInputs> inputs = std::move(layers_[at].inputs);
-      const Quantizer* quantizer = quantizer_to_round(index, plan, sites, node);
-      if (!quantizer || inputs->count() == 0) return;
-      const Filters filters = *filters_of(index, node);
-      const float smallest_scale = smallest_range / static_cast<float>(quantizer->format.high - quantizer->format.low);
-      results[at] = WeightRounder(filters, *quantizer, *inputs, input_factors(plan, node, filters.all_inputs()))
-                        .run(smallest_scale);
-    };
-  });
-  runner.log->progress("Rounding weights", layers_.size(), layers_.size());
-  RoundedWeights roundings;
-  for (std::size_t at = 0; at < layers_.size(); ++at) {
-    if (results[at]) roundings[layers_[at].node] = std::move(*results[at]);
-  }
-  return roundings;
-}
-
-void apply_roundings(const RoundedWeights& roundings, Plan& plan) {
-  // A bias may take half of int32 at the plan's own scale. A channel that needs a wider one is drowned by its bias.
-  const auto with_room = [](const Encoding& planned, const Encoding& rounded) {
-    return rounded.scale > 0.6F * planned.scale ? rounded : planned;
-  };
-  for (Quantizer& quantizer : plan.quantizers) {
-    const auto found = quantizer.sites.size() == 1 && quantizer.sites[0].input == 1
-                           ? roundings.find(quantizer.sites[0].node)
-                           : roundings.end();
-    if (found == roundings.end() || found->second.format != quantizer.format) continue;
-    std::ranges::transform(quantizer.encodings, found->second.encodings, quantizer.encodings.begin(), with_room);
-    quantizer.nudges = found->second.nudges;
-  }
+std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantizer& quantizer,
+                                           const LayerInputs& inputs, std::vector<float> input_factors,
+                                           float smallest_scale) {
+  return WeightRounder(filters, quantizer, inputs, std::move(input_factors)).run(smallest_scale);
 }
 
 }  // namespace onnxquant

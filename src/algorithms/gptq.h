@@ -1,8 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <optional>
 
-#include "passes/rescale_channels.h"
 #include "quant/placement.h"
 #include "statistics/layer_inputs.h"
 
@@ -19,34 +18,9 @@ struct RoundedWeight {
   Tensor nudges;
 };
 
-/// By node.
-using RoundedWeights = std::map<std::string, RoundedWeight>;
-
-/// Layers whose inputs fit into memory together.
-class GptqGroup {
- public:
-  /// Splits the layers that `placement` gives weights of up to 8 bits. Inputs are kept of `samples` alone.
-  static std::vector<GptqGroup> of(const GraphIndex& index, const Placement& placement, const Samples& samples,
-                                   std::size_t budget_bytes);
-
-  /// For a run of the model before any rescaling. The group must outlive it.
-  Watcher watcher();
-
-  /// Rounds the weights that `plan` quantizes, and frees the inputs. `index` is of the rescaled model.
-  RoundedWeights round(const GraphIndex& index, const Plan& plan, float smallest_range, const Runner& runner);
-
- private:
-  struct Layer {
-    std::string node;
-    std::string input;
-    std::unique_ptr<LayerInputs> inputs;
-  };
-
-  std::vector<std::size_t> samples_;
-  std::vector<Layer> layers_;
-};
-
-/// Puts the roundings into the quantizers that have their format.
-void apply_roundings(const RoundedWeights& roundings, Plan& plan);
+/// `input_factors` are those of a rescaling since the inputs were gathered. Empty where the inputs were all zero.
+std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantizer& quantizer,
+                                           const LayerInputs& inputs, std::vector<float> input_factors,
+                                           float smallest_scale);
 
 }  // namespace onnxquant

@@ -30,12 +30,14 @@ std::string hash_of(std::string_view bytes) {
 
 Buffer regular_file(const fs::path& path) {
   if (!fs::exists(path)) fail("'{}' does not exist.", path.string());
+  if (fs::is_directory(path)) fail("'{}' is a folder. A manifest names each model's file.", path.string());
   if (!fs::is_regular_file(path)) fail("'{}' is no regular file, and a batch reads its inputs twice.", path.string());
   return read_file(path);
 }
 
 void add(Digest& sum, std::string_view label, const Buffer& bytes) {
-  sum = {hash_of(fmt::format("{} {} {}", sum.hash, label, hash_of(bytes.text()))), sum.bytes + bytes.size()};
+  sum.hash = hash_of(fmt::format("{} {} {}", sum.hash, label, hash_of(bytes.text())));
+  sum.bytes += bytes.size();
 }
 
 // The weights are not parsed, so this is as fast as reading them. A file that is no model is the main job's to explain.
@@ -49,7 +51,7 @@ Digest digest_of_model(const ModelFile& file) {
     if (!stays_inside(fs::path(location).lexically_normal().string())) continue;
     if (file.fetch_sidecar) file.fetch_sidecar(location);
     const fs::path sidecar = file.path.parent_path() / location;
-    if (fs::is_regular_file(sidecar)) add(sum, location, read_file(sidecar));
+    if (fs::is_regular_file(sidecar)) add(sum, location, read_file(sum.sidecars.emplace_back(sidecar)));
   }
   return sum;
 }
@@ -97,7 +99,7 @@ Digest InputDigests::shared(const fs::path& path) {
 
 InputDigests::Inputs InputDigests::of(Job job, Log& log) {
   const Digest model = digest_of_model(locate_model(job, log));
-  Inputs inputs{.model_bytes = model.bytes};
+  Inputs inputs{.model_bytes = model.bytes, .sidecars = model.sidecars};
   std::string text = fmt::format("{} {} {}", all_versions(), shared(own_program()).hash, model.hash);
   for (const Option* option : main_options()) {
     if (changes_no_result(*option)) continue;

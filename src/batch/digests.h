@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "pipeline/job.h"
 #include "support/log.h"
@@ -15,6 +16,7 @@ namespace onnxquant {
 struct Digest {
   std::string hash;
   std::uint64_t bytes = 0;
+  std::vector<std::filesystem::path> sidecars;
 };
 
 /// Of the contents of what a job reads, and where several jobs read one thing, only once. For several threads.
@@ -25,6 +27,7 @@ class InputDigests {
     std::string hash;
     std::uint64_t model_bytes = 0;
     std::uint64_t data_bytes = 0;
+    std::vector<std::filesystem::path> sidecars;
   };
 
   /// Downloads a model that is on the Hub. Fails where an input is missing.

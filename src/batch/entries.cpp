@@ -4,6 +4,7 @@
 #include <set>
 
 #include "batch/list_models.h"
+#include "graph/save.h"
 #include "pipeline/check_paths.h"
 #include "pipeline/config.h"
 #include "pipeline/model_source.h"
@@ -32,11 +33,14 @@ void lay_over(Job& job, GivenOptions level, Log& log) {
 void add_own_options(const Listed& listed, Job& job, Log& log) {
   const auto beside = [&](const char* name) {
     const fs::path path = listed.model.parent_path() / name;
-    return !is_named_model(listed.model) && fs::exists(path) ? path : fs::path();
+    return !is_named_model(listed.model) && fs::exists(fs::symlink_status(path)) ? path : fs::path();
   };
   const fs::path data = beside("calib.npz");
   lay_over(job, listed.shared, log);
-  if (!data.empty()) job.data = data;
+  if (!data.empty()) {
+    job.data = data;
+    if (lower_case(job.task) == "random") job.task.clear();
+  }
   if (const fs::path config = beside("quantize.json"); !config.empty()) lay_over(job, read_config(config, log), log);
   lay_over(job, listed.own, log);
   lay_over(job, GivenOptions(job.flags), log);
@@ -71,51 +75,6 @@ Entry entry_of(const Listed& listed, const Job& batch, Log& log) {
   return entry;
 }
 
-// The outputs of this batch, and of the main job, have no stamp to tell them by.
-std::vector<Entry> without_earlier_outputs(std::vector<Entry> all, std::span<const Listed> listed, Log& log) {
-  std::set<fs::path> outputs;
-  std::set<fs::path> named;
-  for (std::size_t at = 0; at < all.size(); ++at) {
-    outputs.insert({full_path(all[at].job.output), full_path(default_output(Job{}, all[at].job.model))});
-    if (listed[at].is_in_manifest) named.insert(full_path(listed[at].model));
-  }
-  std::vector<Entry> kept;
-  for (std::size_t at = 0; at < all.size(); ++at) {
-    const fs::path model = full_path(listed[at].model);
-    if (!listed[at].is_in_manifest && outputs.contains(model)) {
-      log.step("'{}' is an earlier output, and is left out", listed[at].model.string());
-    } else if (listed[at].is_in_manifest || named.insert(model).second) {
-      kept.push_back(std::move(all[at]));
-    }
-  }
-  return kept;
-}
-
-void check_clashes(std::span<const Entry> entries, const Job& batch) {
-  std::map<fs::path, std::string> uses;
-  const auto claim = [&](const fs::path& path, const std::string& use) {
-    if (path.empty() || is_stream(path)) return;
-    const auto [earlier, is_new] = uses.try_emplace(fs::weakly_canonical(full_path(path)), use);
-    if (!is_new)
-      reject("'{}' would be both {} and {}. Give one of them another path.", path.string(), earlier->second, use);
-  };
-  const auto read = [&](const fs::path& path) { uses.try_emplace(fs::weakly_canonical(full_path(path)), "an input"); };
-  for (const fs::path& path : batch.models) {
-    if (extension_of(path) == ".json") read(path);
-  }
-  for (const Entry& entry : entries) {
-    for (const fs::path& path : {entry.job.model, entry.job.data, entry.job.model.parent_path() / "quantize.json"})
-      read(path);
-  }
-
-  for (const Entry& entry : entries) {
-    for (const fs::path& path : written_files(entry.job))
-      claim(path, fmt::format("written for '{}'", entry.job.model.string()));
-  }
-  claim(batch.report, "the report");
-  claim(batch.junit, "the JUnit file");
-}
-
 // Flags that contradict each other are a wrong call, unless some model's own options mend that.
 void check_flags(std::span<const Entry> entries, Job batch) {
   batch.output.clear();
@@ -144,21 +103,64 @@ std::vector<fs::path> written_files(const Job& job) {
   return files;
 }
 
-std::vector<Entry> make_entries(const Job& job, Log& log) {
+void check_clashes(std::span<const Entry> entries, const Job& batch) {
+  std::map<fs::path, std::string> uses;
+  const auto real = [](const fs::path& path) {
+    std::error_code error;
+    const fs::path resolved = fs::weakly_canonical(full_path(path), error);
+    return error ? full_path(path) : resolved;
+  };
+  const auto read = [&](const fs::path& path) { uses.try_emplace(real(path), "an input"); };
+  const auto write = [&](const fs::path& path, const std::string& use) {
+    if (path.empty() || is_stream(path)) return;
+    const auto [earlier, is_new] = uses.try_emplace(real(path), use);
+    if (!is_new)
+      reject("'{}' would be both {} and {}. Give one of them another path, as with -o.", path.string(), earlier->second,
+             use);
+  };
+  for (const fs::path& path : batch.models) {
+    if (extension_of(path) == ".json") read(path);
+  }
+  read(batch.config);
+  for (const Entry& entry : entries) {
+    for (const Option* option : main_options()) {
+      if (option->path_use == Option::PathUse::read) std::ranges::for_each(option->field.paths(entry.job), read);
+    }
+    std::ranges::for_each(entry.sidecars, read);
+    read(entry.job.model.parent_path() / "quantize.json");
+  }
+  for (const Entry& entry : entries) {
+    const std::string use = fmt::format("written for '{}'", entry.job.model.string());
+    for (const fs::path& path : written_files(entry.job)) write(path, use);
+    write(sidecar_path(entry.job.output), use);
+  }
+  write(batch.report, "the report");
+  write(batch.junit, "the JUnit file");
+}
+
+Entries make_entries(const Job& job, Log& log) {
   if (job.models.empty())
-    reject("Name the folders, the models or the manifest, as in: quantize batch zoo/ -o quantized/");
+    reject("Name the folders, the models or the manifest first, as in: quantize batch zoo/ -o quantized/");
   if (is_standard_stream(job.output) || (fs::exists(job.output) && !fs::is_directory(job.output)))
     reject("--output: '{}' is no folder, and a batch needs one.", job.output.string());
-  const std::vector<Listed> listed = list_models(job, log);
-  std::vector<Entry> entries;
-  entries.reserve(listed.size());
-  for (const Listed& model : listed) entries.push_back(entry_of(model, job, log));
-  entries = without_earlier_outputs(std::move(entries), listed, log);
-  if (entries.empty())
-    reject("There is no model to quantize in '{}'. A folder is searched for .onnx files.", job.models[0].string());
-  std::ranges::stable_sort(entries, {}, &Entry::name);
-  check_flags(entries, job);
-  check_clashes(entries, job);
+  Entries entries;
+  std::set<fs::path> seen;
+  for (const Listed& listed : list_models(job, log)) {
+    if (!listed.is_in_manifest && !seen.insert(full_path(listed.model)).second) continue;
+    if (listed.is_output) {
+      entries.earlier_outputs.push_back(listed.model.string());
+    } else {
+      entries.models.push_back(entry_of(listed, job, log));
+    }
+  }
+  if (entries.models.empty()) {
+    reject("There is no model to quantize in '{}'. {}", job.models[0].string(),
+           entries.earlier_outputs.empty() ? "A folder is searched for .onnx files."
+                                           : "Earlier outputs are taken only from a manifest.");
+  }
+  std::ranges::stable_sort(entries.models, {}, &Entry::name);
+  check_flags(entries.models, job);
+  check_clashes(entries.models, job);
   return entries;
 }
 

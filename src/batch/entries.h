@@ -1,13 +1,22 @@
 #pragma once
 
+#include <span>
+
 #include "batch/entry.h"
 #include "support/log.h"
 
 namespace onnxquant {
 
-/// The models of a batch with their options, in the order of their names. A fault that is the whole call's is rejected,
-/// such as two models with one output.
-std::vector<Entry> make_entries(const Job& job, Log& log);
+struct Entries {
+  std::vector<Entry> models;  ///< In the order of their names.
+  std::vector<std::string> earlier_outputs;
+};
+
+/// The models of a batch with their options. A fault that is the whole call's is rejected.
+Entries make_entries(const Job& job, Log& log);
+
+/// Rejects a file that would be written twice, or is an input.
+void check_clashes(std::span<const Entry> entries, const Job& batch);
 
 /// The files that the main job writes for it, but for a sidecar.
 std::vector<std::filesystem::path> written_files(const Job& job);

@@ -14,15 +14,17 @@ struct Listed {
   std::filesystem::path place;   ///< Its path below the top of the inputs, which the output's follows.
   std::filesystem::path output;  ///< Where a manifest names one.
   bool is_in_manifest = false;
-  GivenOptions shared;  ///< The manifest's options for all models,
-  GivenOptions own;     ///< and those for this one.
+  bool is_output = false;  ///< Of an earlier run.
+  GivenOptions shared;     ///< The manifest's options for all models,
+  GivenOptions own;        ///< and those for this one.
 };
 
 /// A model with all its options.
 struct Entry {
   std::string name;  ///< The same on every machine.
   Job job;
-  std::string fault;  ///< Why it cannot even be started.
+  std::string fault;                            ///< Why it cannot even be started.
+  std::vector<std::filesystem::path> sidecars;  ///< Known once the model has been read.
 };
 
 }  // namespace onnxquant

@@ -27,12 +27,23 @@ fs::path common_folder(std::span<const fs::path> folders) {
   return common;
 }
 
+// By its stamp, or as the main job's X_qdq.onnx beside X.onnx. An X_fp16.onnx is often a download, and so must have
+// one.
+bool is_known_output(const fs::path& file) {
+  constexpr std::string_view ending = "_qdq.onnx";
+  const std::string& text = file.native();
+  std::error_code ignored;
+  return fs::exists(stamp_path(file), ignored) ||
+         (text.ends_with(ending) && fs::exists(text.substr(0, text.size() - ending.size()) + ".onnx", ignored));
+}
+
 // Below `top` where they lie in it, and otherwise below the folder that they have in common.
 void give_places(std::span<Listed> models, const fs::path& top) {
   const auto is_inside = [&](const Listed& listed) { return !top.empty() && lies_in(full_path(listed.model), top); };
   std::vector<fs::path> others;
   for (const Listed& listed : models) {
-    if (!is_named_model(listed.model) && !is_inside(listed)) others.push_back(full_path(listed.model).parent_path());
+    if (!listed.is_output && !is_named_model(listed.model) && !is_inside(listed))
+      others.push_back(full_path(listed.model).parent_path());
   }
   const fs::path top_of_others = common_folder(others);
   for (Listed& listed : models) {
@@ -56,13 +67,7 @@ fs::path full_path(const fs::path& path) {
 
 std::vector<Listed> list_models(const Job& job, Log& log) {
   std::vector<Listed> models;
-  const auto add_unless_stamped = [&](const fs::path& file) {
-    if (std::error_code ignored; fs::exists(stamp_path(file), ignored)) {
-      log.step("'{}' is an earlier output, and is left out", file.string());
-    } else {
-      models.push_back({.model = file});
-    }
-  };
+
   std::vector<fs::path> folders;
   for (const fs::path& source : job.models) {
     if (is_named_model(source)) {
@@ -71,15 +76,19 @@ std::vector<Listed> list_models(const Job& job, Log& log) {
       reject("'{}' does not exist.", source.string());
     } else if (fs::is_directory(source)) {
       folders.push_back(full_path(source));
-      for (const fs::path& file : files_below(source, job.output)) {
-        if (extension_of(file) == ".onnx") add_unless_stamped(file);
+      const fs::path outputs = fs::weakly_canonical(full_path(job.output));
+      const bool may_hold_outputs = !job.output.empty() && !lies_in(fs::canonical(source), outputs);
+      for (const fs::path& file : files_below(source)) {
+        if (extension_of(file) != ".onnx") continue;
+        const bool is_among_outputs = may_hold_outputs && lies_in(fs::canonical(file.parent_path()), outputs);
+        models.push_back({.model = file, .is_output = is_among_outputs || is_known_output(file)});
       }
     } else if (extension_of(source) == ".json") {
       folders.push_back(full_path(source).parent_path());
       std::ranges::move(read_manifest(source, job.output, log), std::back_inserter(models));
     } else {
       // A shell's *.onnx names the outputs of the last run too.
-      add_unless_stamped(source);
+      models.push_back({.model = source, .is_output = is_known_output(source)});
     }
   }
   give_places(models, common_folder(folders));

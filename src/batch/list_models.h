@@ -5,7 +5,7 @@
 
 namespace onnxquant {
 
-/// All that the folders, files and manifests in `job.models` hold, but for what an earlier batch wrote.
+/// All that the folders, files and manifests in `job.models` hold.
 std::vector<Listed> list_models(const Job& job, Log& log);
 
 /// Absolute and without dots, but with its links.

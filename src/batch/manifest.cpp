@@ -1,5 +1,7 @@
 #include "batch/manifest.h"
 
+#include <set>
+
 #include "pipeline/config.h"
 #include "pipeline/model_source.h"
 #include "support/error.h"
@@ -14,6 +16,13 @@ GivenOptions checked_section(const Json& owner, const std::string& where, const 
   Job trial;
   apply_options(given, trial);
   return given;
+}
+
+void warn_of_other_keys(const Json& json, const std::set<std::string>& known, const std::string& where, Log& log) {
+  for (const auto& [key, value] : json.items()) {
+    if (!known.contains(key))
+      log.warn(R"({}: the key '{}' is unknown, and is ignored. Options go into "quant".)", where, key);
+  }
 }
 
 std::string path_in(const Json& item, const std::string& key, const std::string& where) {
@@ -33,16 +42,14 @@ std::vector<Listed> read_manifest(const std::filesystem::path& path, const std::
     reject(R"({}: a manifest has the form {{"models": [{{"model": "a.onnx"}}]}}. A config goes after -c.)",
            path.string());
   }
+  warn_of_other_keys(json, {"models", "quant", "$schema"}, path.string(), log);
   const std::filesystem::path folder = path.parent_path();
   const GivenOptions shared = checked_section(json, path.string(), folder, log);
   std::vector<Listed> models;
   for (const Json& written : json["models"]) {
     const std::string where = fmt::format("{}, models[{}]", path.string(), models.size());
     const Json item = written.is_object() ? written : Json{{"model", written}};
-    for (const auto& [key, value] : item.items()) {
-      if (key != "model" && key != "output" && key != "quant")
-        log.warn(R"({}: the key '{}' is unknown, and is ignored. Options go into "quant".)", where, key);
-    }
+    warn_of_other_keys(item, {"model", "output", "quant"}, where, log);
     const std::string model = path_in(item, "model", where);
     const std::string output = path_in(item, "output", where);
     if (model.empty()) reject(R"({}: has no "model".)", where);

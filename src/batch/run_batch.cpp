@@ -56,8 +56,9 @@ std::string error_of(const Ended& ended) {
 
 class Batch {
  public:
-  Batch(const Job& job, Log& log, const BatchProgress& progress) : job_(&job), log_(&log), progress_(&progress) {
-    for (Entry& entry : parse_shard(job.shard).of(make_entries(job, log))) {
+  Batch(std::vector<Entry> entries, const Job& job, Log& log, const BatchProgress& progress)
+      : job_(&job), log_(&log), progress_(&progress) {
+    for (Entry& entry : parse_shard(job.shard).of(std::move(entries))) {
       results_.push_back({.name = entry.name, .model = entry.job.model, .output = entry.job.output});
       entries_.push_back(std::move(entry));
     }
@@ -68,6 +69,7 @@ class Batch {
     const std::size_t cores = usable_cores();
     parallel_for(entries_.size(), cores,
                  [&](std::size_t at) { as_one_model(at, [&](Log& log) { inspect(at, log); }); });
+    check_clashes(entries_, *job_);
     if (job_->dry_run) return std::move(results_);
 
     std::vector<std::size_t> pending;
@@ -111,9 +113,10 @@ class Batch {
   }
 
   void inspect(std::size_t at, Log& log) {
-    const Entry& entry = entries_[at];
+    Entry& entry = entries_[at];
     if (!entry.fault.empty()) fail("{}", entry.fault);
     inputs_[at] = digests_.of(entry.job, log);
+    entry.sidecars = inputs_[at].sidecars;
     results_[at].memory_bytes = memory_for(entry.job, inputs_[at].model_bytes);
     if (auto report = job_->force ? std::nullopt : stamped_report(entry.job, inputs_[at].hash, log)) {
       results_[at].status = Status::up_to_date;
@@ -126,7 +129,9 @@ class Batch {
     ModelResult& result = results_[at];
     const Job& job = entries_[at].job;
     const auto start = std::chrono::steady_clock::now();
+    if (job.output.parent_path() == job.model.parent_path()) reserve_stamp(job);
     const Ended ended = run_process(command_for(job, threads), job_->timeout);
+    release_stamp(job);
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (ended.was_killed && !is_last_try) {
       log.warn("Its process was killed, most likely for lack of memory. It runs again at the end, alone.");
@@ -157,13 +162,14 @@ class Batch {
 
 }  // namespace
 
-std::vector<ModelResult> run_batch(const Job& job, Log& log, const BatchProgress& progress) {
-  std::vector<ModelResult> results = Batch(job, log, progress).run();
+BatchOutcome run_batch(const Job& job, Log& log, const BatchProgress& progress) {
+  Entries entries = make_entries(job, log);
+  std::vector<ModelResult> results = Batch(std::move(entries.models), job, log, progress).run();
   std::vector<FileContent> files;
   add_if_wanted(files, job.report, [&] { return results_json(results); });
   add_if_wanted(files, job.junit, [&] { return results_junit(results); });
   write_outputs(std::move(files));
-  return results;
+  return {std::move(results), std::move(entries.earlier_outputs)};
 }
 
 }  // namespace onnxquant

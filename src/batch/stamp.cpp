@@ -13,6 +13,10 @@ namespace {
 
 StoredHeader header() { return {.format = "onnxquant-batch", .version = 1, .model = "any"}; }
 
+void store(const Job& job, const Json& stamp) {
+  write_atomically(std::array{FileContent{.path = stamp_path(job.output), .parts = {Buffer::own(to_text(stamp, 1))}}});
+}
+
 }  // namespace
 
 std::filesystem::path stamp_path(const std::filesystem::path& output) {
@@ -32,10 +36,19 @@ std::optional<Json> stamped_report(const Job& job, const std::string& inputs, Lo
   return std::nullopt;
 }
 
+void reserve_stamp(const Job& job) {
+  if (!std::filesystem::exists(stamp_path(job.output))) store(job, to_json(header()));
+}
+
+void release_stamp(const Job& job) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(job.output, ignored)) std::filesystem::remove(stamp_path(job.output), ignored);
+}
+
 void write_stamp(const Job& job, const std::string& inputs, const Json& report) {
   Json stamp = to_json(header());
   stamp.update({{"inputs", inputs}, {"outputs", digest_of_outputs(job)}, {"report", report}});
-  write_atomically(std::array{FileContent{.path = stamp_path(job.output), .parts = {Buffer::own(to_text(stamp, 1))}}});
+  store(job, stamp);
 }
 
 }  // namespace onnxquant

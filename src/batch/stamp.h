@@ -16,6 +16,12 @@ std::filesystem::path stamp_path(const std::filesystem::path& output);
 /// The report of the run that made the job's outputs, if those are still as it wrote them, and from these `inputs`.
 std::optional<Json> stamped_report(const Job& job, const std::string& inputs, Log& log);
 
+/// Marks an output that is about to appear among the inputs, so that nobody takes it for one.
+void reserve_stamp(const Job& job);
+
+/// Undoes that, unless the output has appeared.
+void release_stamp(const Job& job);
+
 void write_stamp(const Job& job, const std::string& inputs, const Json& report);
 
 }  // namespace onnxquant

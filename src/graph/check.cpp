@@ -13,7 +13,9 @@ std::optional<std::string> find_violation(const Model& model) {
   try {
     onnx::checker::check_model(HiddenWeights().hide(model));
     return std::nullopt;
-  } catch (const onnx::checker::ValidationError& error) {
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
     return split(error.what(), '\n').front();
   }
 }

@@ -163,7 +163,9 @@ void inline_functions(Model& model) {
     mark_calls(*proto.mutable_graph()->mutable_node(), functions);
     try {
       onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true);
-    } catch (const std::runtime_error& error) {
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::exception& error) {
       fail("the model's local functions cannot be inlined: {}", split(error.what(), '\n').front());
     }
     name_after_calls(*proto.mutable_graph()->mutable_node(), "");

@@ -86,7 +86,8 @@ void check_paths(const Job& job, std::span<const fs::path> sidecars) {
         }
       }
       const auto position = static_cast<std::size_t>(&output - outputs.data());
-      if (!job.overwrite && (position < replaced || position >= named) && fs::is_regular_file(output.path)) {
+      if (!job.overwrite && (position < replaced || position >= named) && fs::is_regular_file(output.path) &&
+          !is_stream(output.path)) {
         reject("'{}' exists, and --no-overwrite is given.", output.path.string());
       }
     });

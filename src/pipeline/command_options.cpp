@@ -41,7 +41,7 @@ const std::vector<Option>& command_options() {
     {"latency-command", single, field(&Job::latency_command), "COMMAND",
      "Let another program do the timing, as in 'trtexec --onnx={}'. It prints trtexec's report, or milliseconds."},
     {"latency-timeout", single, bounded(&Job::latency_timeout, 1e-3, 1e9), "SECONDS", "For each run of that program. Default: 600."},
-    {"models", repeated, field(&Job::models), "PATH...", "Folders, models or a JSON manifest. The flag may be left out."},
+    {"models", repeated, field(&Job::models), "PATH...", "Folders, models or a JSON manifest. The flag may be left out.", 'm'},
     {"jobs", single, bounded(&Job::jobs, 1, 4096), "N", "Models at a time, as far as cores and memory allow. Default: one for each core.", 'j'},
     {"timeout", single, bounded(&Job::timeout, 1e-3, 1e9), "SECONDS", "A model that takes longer fails. Default: no limit."},
     {"shard", single, shard_field(), "I/N", "Take every Nth model, starting with the Ith, in the order of their names."},

@@ -87,7 +87,9 @@ GivenOptions read_section(const Json& section, const std::string& where, const s
   GivenOptions given;
   for (const auto& [name, value] : section.items()) {
     const auto key = keys.find(name);
-    if (key == keys.end()) {
+    if (key == keys.end() && std::ranges::count(command_options(), name, &Option::key) > 0) {
+      log.warn("{}: the key '{}' is ignored. That option can only be given as a flag.", where, name);
+    } else if (key == keys.end()) {
       std::vector<std::string> known;
       known.reserve(keys.size());
       for (const auto& entry : keys) known.push_back(entry.first);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithms/balance.h"
-#include "algorithms/gptq.h"
+#include "algorithms/gptq_groups.h"
 #include "pipeline/calibration.h"
 #include "pipeline/recipe.h"
 #include "quant/place_mixed.h"

@@ -94,10 +94,10 @@ class Chooser {
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);
     }
-    if (rules_->early_stop && ++qualified_ > *rules_->early_stop) return "after --early-stop";
+    if (rules_->early_stop && ++qualified_ > *rules_->early_stop) return reason_of_early_stop;
 
     const Findings& findings = rules_->findings;
-    if (findings.idle_nodes.contains(node.name)) return "its branch never ran on the samples";
+    if (findings.idle_nodes.contains(node.name)) return reason_of_idleness;
     if (needs_of(node, layout) == Needs::nothing_helps) return std::nullopt;
     const auto unfit = findings.unfit.find(node.input(*layout.activation));
     if (unfit == findings.unfit.end()) return std::nullopt;

@@ -20,7 +20,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const Chosen& chosen, const 
   const Tensor& weight = *index.constant(node->input(layout.weight));
   const bool is_table = role_of(*node) != Role::weighted;
   Quantizer quantizer{.format = is_table ? rules.table : rules.weight,
-                      .reason = layout.activation ? "weight" : "embedding table"};
+                      .reason = layout.activation ? reason_of_weight : "embedding table"};
 
   if (target.unsigned_per_tensor.contains(node->op_type)) {
     quantizer.format =

@@ -14,6 +14,11 @@
 // The decisions of a run, as data.
 namespace onnxquant {
 
+// The reasons that other code goes by.
+inline constexpr const char* reason_of_weight = "weight";
+inline constexpr const char* reason_of_early_stop = "after --early-stop";
+inline constexpr const char* reason_of_idleness = "its branch never ran on the samples";
+
 /// Where a tensor is quantized: for one input of one node, or, with no node, where it is defined and so for all
 /// readers.
 struct Site {

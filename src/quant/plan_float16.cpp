@@ -38,7 +38,7 @@ class Planner {
   Reason why_float32(const Node& node) {
     if (Reason refusal = rules_->filter.refusal(node)) return refusal;
     if (weight_layout(*index_, node)) ++weighted_seen_;
-    if (rules_->early_stop && weighted_seen_ > *rules_->early_stop) return "after --early-stop";
+    if (rules_->early_stop && weighted_seen_ > *rules_->early_stop) return reason_of_early_stop;
     if (role_of(node) == Role::reads_shape) return std::nullopt;
 
     const auto signature = half_signature(node, index_->model().opset(), types_);
@@ -50,7 +50,7 @@ class Planner {
     if (!signature && !rules_->storage_only)
       return weight_layout(*index_, node) ? Reason("it has no float16 form") : std::nullopt;
     if (computes_exactly(node, inputs)) return "it computes sizes or positions";
-    if (never_ran(node)) return "its branch never ran on the samples";
+    if (never_ran(node)) return reason_of_idleness;
     inputs.insert(inputs.end(), node.outputs.begin(), node.outputs.end());
     for (const std::string& name : inputs) {
       if (const Reason cause = why_wide(name)) return fmt::format("'{}' {}", name, *cause);
@@ -182,7 +182,7 @@ void plan_float16(const GraphIndex& index, const Statistics& statistics, const F
     const Reason reason = planner.why_float32(*node);
     if (!reason) continue;
     half.float32_nodes.push_back(node->name);
-    if (reason->ends_with("never ran on the samples")) idle.push_back(node->name);
+    if (reason == reason_of_idleness) idle.push_back(node->name);
     if (!explained.contains(node->name)) plan.float_nodes.push_back({.name = node->name, .reason = *reason});
   }
   if (!idle.empty()) log.warn("A branch never ran on the samples, and stays float32: {}.", quoted_list(idle, 2));

@@ -41,7 +41,7 @@ IntegerRegion region_everywhere(const GraphIndex& index, const Choice& choice, c
   for (const Chosen& chosen : choice.chosen) weighted[chosen.node] = &chosen;
   std::unordered_set<std::string> stopped;
   for (const FloatNode& node : choice.float_nodes) {
-    if (node.reason == "after --early-stop") stopped.insert(node.name);
+    if (node.reason == reason_of_early_stop) stopped.insert(node.name);
   }
 
   IntegerRegion region;

@@ -64,7 +64,9 @@ void infer_onnx_shapes(Model& model, Log& log) {
   onnx::ModelProto proto = weights.hide(copy);
   try {
     onnx::shape_inference::InferShapes(proto);
-  } catch (const std::runtime_error& error) {
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
     log.warn("ONNX shape inference stopped early, so some tensors have no shape: {}",
              split(error.what(), '\n').front());
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "support/error.h"
 #include "support/json_file.h"
@@ -82,8 +83,15 @@ std::string statistics_text(const Statistics& statistics, const std::string& mod
 }
 
 Statistics read_statistics(std::span<const std::filesystem::path> paths, const std::string& model) {
-  Statistics merged = read_one(paths.front(), model);
-  for (const std::filesystem::path& path : paths.subspan(1)) merged.merge(read_one(path, model));
+  Statistics merged;
+  std::set<std::filesystem::path> seen;
+  for (const std::filesystem::path& path : paths) {
+    if (!seen.insert(std::filesystem::absolute(path).lexically_normal()).second)
+      reject("--load-calibration: '{}' is named twice, and its samples would count double.", path.string());
+    merged.merge(read_one(path, model));
+  }
+  if (merged.samples == 0)
+    reject("--load-calibration: '{}' holds no sample. Add the other shards.", paths.front().string());
   return merged;
 }
 

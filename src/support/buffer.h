@@ -26,9 +26,6 @@ class Buffer {
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
   [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
-  [[nodiscard]] Buffer slice(std::size_t offset, std::size_t size) const {
-    return {owner_, bytes_.subspan(offset, size)};
-  }
 
  private:
   std::shared_ptr<const void> owner_;

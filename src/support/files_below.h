@@ -5,9 +5,8 @@
 
 namespace onnxquant {
 
-/// In natural order, and without hidden ones. Links to folders are followed, each folder once; `skipped` is not
-/// entered.
-std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder,
-                                               const std::filesystem::path& skipped = {});
+/// In natural order, and without hidden ones. Links to folders are followed, but each folder is listed once,
+/// and under its real path where it has one here.
+std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder);
 
 }  // namespace onnxquant

@@ -117,13 +117,23 @@ TEST_F(Batch, NeverTakesItsOutputsForInputs) {
   ASSERT_EQ(folder.quantize("-m zoo/a/model.onnx").status, 0);
   for (const char* call : {"zoo -p fp16", "zoo -o zoo/out", "zoo", "zoo/*/*.onnx", "zoo zoo/a/model.onnx"})
     EXPECT_THAT(run(call), ElementsAre(StartsWith("a/model.onnx="), StartsWith("b/net.onnx="))) << call;
+  EXPECT_THAT(last.out, HasSubstr("Not taken as inputs"));
+}
+
+TEST_F(Batch, ALinkHidesNoFolderAndALostFileIsNoAbsentOne) {
+  fs::create_directory_symlink("b", folder / "zoo/alias");
+  fs::create_directory_symlink("..", folder / "zoo/b/up");
+  fs::create_symlink("nowhere", folder / "zoo/b/calib.npz");
+  folder.write("c.json", R"({"quant": {"task": "random"}})");
+  EXPECT_THAT(run("zoo -c c.json --no-overwrite", 1), ElementsAre("a/model.onnx=done", "b/net.onnx=failed"));
+  EXPECT_EQ(option(0, "data"), "zoo/a/calib.npz");
 }
 
 TEST_F(Batch, ResumesAfterAnInterruptThatLeavesNoProcess) {
   folder.save("zoo/endless.onnx", endless_model());
   const auto finished = folder.quantize(R"(batch zoo -o "$PWD/out" -j 1 &
     until [ -e out/a/.model_qdq.onnx.batch -a -e out/b/.net_qdq.onnx.batch ] && grep -qs "$PWD/out/endles[s]" /proc/*/cmdline; do
-      kill -0 $! || exit 7; sleep 0.05; done
+      [ $((waited += 1)) -lt 1000 ] || { kill $!; exit 7; }; sleep 0.05; done
     kill -9 $!
     for try in $(seq 200); do grep -qs "$PWD/out/endles[s]" /proc/*/cmdline || exit 0; sleep 0.05; done; exit 9)");
   ASSERT_EQ(finished.status, 0);
@@ -160,11 +170,19 @@ TEST_F(Batch, AWrongCallStartsNothing) {
                R"({"models": [{"model": "zoo/a/model.onnx", "output": "zoo/b/net.onnx"}, "zoo/b/net.onnx"]})");
   folder.write("config.json", R"({"quant": {}})");
   folder.write("empty/notes.txt", "");
+  folder.save("pair/m.onnx", perceptron());
+  folder.save("pair/m_fp16.onnx", perceptron());
+  folder.write("pair/quantize.json", R"({"quant": {"eval_data": "../zoo/a/calib.npz"}})");
   const auto before = folder.files();
   for (const auto& [call, message] : {std::pair{"", "Name the folders"},
                                       {"nowhere", "does not exist"},
                                       {"empty", "no model"},
                                       {"zoo --shard 0/2", "I/N"},
+                                      {"pair -p fp16", "an input"},
+                                      {"pair --report zoo/a/calib.npz", "an input"},
+                                      {"zoo --report zoo/b/net.onnx.data", "an input"},
+                                      {"zoo --junit zoo/b/net_qdq.onnx.data", "would be both"},
+                                      {"zoo --exclude-nodes= --min-sqnr=90", "it is empty"},
                                       {"zoo --min-sqnr 5 --no-verify", "cannot go with"},
                                       {"zoo --data none.npz", "does not exist"},
                                       {"zoo --save-plan p.json", "would be both"},

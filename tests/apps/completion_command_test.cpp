@@ -24,6 +24,7 @@ TEST(Completion, OffersEachCommandsOwnFlagsAndValues) {
   EXPECT_EQ(offers("-m a.onnx -p w8"), "w8a8 w8a16");
   EXPECT_EQ(offers("batch zoo --j"), "--jobs --junit");
   EXPECT_EQ(offers("--j"), "");
+  EXPECT_EQ(offers("--method = en"), "entropy");
   EXPECT_EQ(offers("print --format j"), "json");
   EXPECT_EQ(offers("completion z"), "zsh");
   EXPECT_EQ(offers("-m ba"), "");

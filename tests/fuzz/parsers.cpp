@@ -132,7 +132,8 @@ Parser plans() {
 Parser statistics() {
   return {[] { return Seeds{data_file("stored/calibration_1.json")}; },
           [](const std::string& bytes) {
-            read_statistics(std::vector(2, scratch().write("s.json", bytes)), stored().identity);
+            read_statistics(std::vector{scratch().write("s.json", bytes), scratch().write("t.json", bytes)},
+                            stored().identity);
           }};
 }
 

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import re
@@ -57,4 +58,5 @@ def test_a_cmake_project_finds_and_uses_the_library(root):
 
 def test_the_conda_recipe_has_the_programs_version(root):
     version = subprocess.check_output(["quantize", "--version"], text=True).split()[1]
+    assert version == importlib.metadata.version("onnxquant")
     assert f"version: {version}\n" in (root / "release/recipe.yaml").read_text()

@@ -58,7 +58,8 @@ def test_a_path_writes_nothing_and_the_model_runs_in_this_process():
 
 def test_options_of_each_kind_arrive():
     options = {
-        "keep_going": False,
+        "keep_going": np.False_,
+        "overwrite": False,
         "no_verify": True,
         "exclude_op_types": ["Gemm", "Add"],
         "seed": np.int64(3),
@@ -85,7 +86,10 @@ def test_the_commands_warnings_are_pythons():
     ("arguments", "status", "message"),
     [
         ({"per_chanel": True}, 2, "nearest is --per-channel"),
-        ({"data": []}, 2, "no sample"),
+        ({"exclude_nodes": "", "min_sqnr": 90}, 2, "it is empty"),
+        ({"report": "shapes.onnx"}, 2, "would be lost"),
+        ({"data": [(np.zeros((2, 3)), 1)]}, 2, "no array"),
+        ({"data": [], "samples": "x"}, 2, "no sample"),
         ({"data": [{"image": [None]}]}, 2, "no array"),
         ({"data": [{"picture": np.zeros(3)}]}, 1, "picture"),
         ({"min_sqnr": 150}, 3, "150"),

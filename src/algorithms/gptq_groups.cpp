@@ -41,7 +41,8 @@ std::vector<GptqGroup> GptqGroup::of(const GraphIndex& index, const Placement& p
     const std::size_t per_sample = (vectors + samples.indices.size() - 1) / samples.indices.size();
     const std::size_t bytes =
         per_sample * samples.indices.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
-    if (groups.empty() || (used += bytes) > budget_bytes) {
+    used += bytes;
+    if (groups.empty() || used > budget_bytes) {
       groups.emplace_back().samples_ = samples.indices;
       used = bytes;
     }

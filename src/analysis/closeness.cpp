@@ -110,6 +110,7 @@ double Difference::cosine() const {
 
 std::vector<Difference> differences(std::span<const Tensor> expected, std::span<const Tensor> actual) {
   std::vector<Difference> each;
+  each.reserve(expected.size());
   for (std::size_t at = 0; at < expected.size(); ++at) each.emplace_back(expected[at], actual[at]);
   return each;
 }

@@ -28,9 +28,10 @@ void warn_of_other_keys(const Json& json, const std::set<std::string>& known, co
 std::string path_in(const Json& item, const std::string& key, const std::string& where) {
   const Json value = item.value(key, Json());
   if (value.is_null()) return "";
-  if (!value.is_string() || value.get<std::string>().empty() || is_standard_stream(value.get<std::string>()))
+  std::string text = value.is_string() ? value.get<std::string>() : "";
+  if (text.empty() || is_standard_stream(text) || text.find('\0') != std::string::npos)
     reject(R"({}: "{}" must name a file, and is {:.60}.)", where, key, value.dump());
-  return value.get<std::string>();
+  return text;
 }
 
 }  // namespace

@@ -112,6 +112,7 @@ std::vector<Difference> measure_own_errors(const Matching& matching, GraftOption
   fold_samples(*work.samples, work.threads, "Comparing nodes", *work.log, [&](std::size_t, const Feed& feed) {
     const Recording seen = record("the two models side by side", probe, feed);
     std::vector<Difference> parts;
+    parts.reserve(segments.size());
     for (std::size_t at = 0; at < segments.size(); ++at) {
       parts.push_back(
           as_read(matching.reference(), observing.observed[at], seen.tensors[at], seen.tensors[segments.size() + at]));

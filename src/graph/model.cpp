@@ -134,7 +134,7 @@ std::vector<std::string> tensors_read(const Node& node) {
       std::vector<std::string> read;
       for (const ValueInfo& input : body.inputs) own.insert(input.name);
       for (const Initializer& stored : body.initializers) own.insert(stored.name);
-      for (const ValueInfo& output : body.outputs) read.push_back(output.name);
+      std::ranges::transform(body.outputs, std::back_inserter(read), &ValueInfo::name);
       for (const Node& inner : body.nodes) {
         own.insert(inner.outputs.begin(), inner.outputs.end());
         std::ranges::move(tensors_read(inner), std::back_inserter(read));

@@ -96,6 +96,7 @@ class Rescaler {
   }
 
   void insert_mul(const Node& node, const Exponents& exponents, std::size_t trailing_axes) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the node gets another input below.
     const std::string input = node.input(0);
     std::string& product = products_[{&editor_.graph_of(node), input, exponents}];
     if (product.empty()) {

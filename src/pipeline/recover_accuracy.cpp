@@ -57,8 +57,8 @@ class Recoverer {
                                         : std::vector<GptqGroup>{};
     calibrate(wanted, rewrites, groups, for_any_placement);
 
-    for (const auto& [name, rewrite] : rewrites)
-      attempt(name, rewrite->groups, [&](Ingredients& next) { next.rewrites.push_back(rewrite); });
+    for (const auto& named : rewrites)
+      attempt(named.first, named.second->groups, [&](Ingredients& next) { next.rewrites.push_back(named.second); });
     if (methods.gptq) {
       const auto roundings = round_weights(groups);
       attempt("gptq", roundings->size(), [&](Ingredients& next) { next.roundings = roundings; });

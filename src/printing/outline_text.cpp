@@ -136,6 +136,7 @@ std::string summary_text(const Outline& outline, std::uint64_t file_bytes) {
   add("Producer", outline.producer);
   add("IR version", outline.ir_version > 0 ? std::to_string(outline.ir_version) : "");
   std::vector<std::string> opsets;
+  opsets.reserve(outline.opsets.size());
   for (const auto& [domain, version] : outline.opsets) opsets.push_back(fmt::format("{} {}", domain, version));
   add("Opsets", fmt::to_string(fmt::join(opsets, ", ")));
   add("Size", byte_size(file_bytes + sidecar_bytes(outline)));

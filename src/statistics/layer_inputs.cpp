@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "support/random.h"
 
@@ -45,22 +46,22 @@ std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape&
 std::int64_t offset_of(std::span<const Sweep> sweeps, std::int64_t channels, std::int64_t window, std::int64_t tap) {
   std::int64_t offset = 0;
   std::int64_t plane = 1;
-  for (auto sweep = sweeps.rbegin(); sweep != sweeps.rend(); ++sweep) {
+  for (const auto& sweep : std::views::reverse(sweeps)) {
     const std::int64_t at =
-        sweep->first + (window % sweep->positions * sweep->stride) + (tap % sweep->taps * sweep->dilation);
-    if (at < 0 || at >= sweep->size) return in_padding;
+        sweep.first + (window % sweep.positions * sweep.stride) + (tap % sweep.taps * sweep.dilation);
+    if (at < 0 || at >= sweep.size) return in_padding;
     offset += at * plane;
-    plane *= sweep->size;
-    window /= sweep->positions;
-    tap /= sweep->taps;
+    plane *= sweep.size;
+    window /= sweep.positions;
+    tap /= sweep.taps;
   }
   return offset + (window * channels * plane);
 }
 
 }  // namespace
 
-LayerInputs::LayerInputs(const Node& node, const Filters& filters, std::size_t per_sample)
-    : node_(node),
+LayerInputs::LayerInputs(Node node, const Filters& filters, std::size_t per_sample)
+    : node_(std::move(node)),
       kernel_(filters.weight->shape().begin() + 2, filters.weight->shape().end()),
       channels_(filters.all_inputs()),
       per_sample_(per_sample) {}

@@ -14,7 +14,7 @@ namespace onnxquant {
 class LayerInputs {
  public:
   /// Keeps up to `per_sample` vectors of each sample.
-  LayerInputs(const Node& node, const Filters& filters, std::size_t per_sample);
+  LayerInputs(Node node, const Filters& filters, std::size_t per_sample);
 
   /// Several threads may add at once.
   void add(std::size_t sample, std::span<const float> values, const Shape& shape);

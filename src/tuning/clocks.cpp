@@ -48,8 +48,7 @@ class RuntimeClock : public Clock {
       spent += first + second;
       return std::min(first, second);
     };
-    for (double round = 0; round < 100 * effort && (round < 3 * std::sqrt(effort) || spent < quick_ms * effort);
-         ++round) {
+    for (int round = 0; round < 100 * effort && (round < 3 * std::sqrt(effort) || spent < quick_ms * effort); ++round) {
       const double reference = turn(reference_);
       reference_ms_ = std::min(reference_ms_, reference);
       for (std::size_t at = 0; at < sessions.size(); ++at) ratios[at].push_back(turn(sessions[at]) / reference);
@@ -88,6 +87,7 @@ class CommandClock : public Clock {
         ratios[at].push_back(with_context("--latency-command", [&] { return run(models[at]); }) / reference_ms_);
     }
     std::vector<Timing> timings;
+    timings.reserve(ratios.size());
     for (const std::vector<double>& own : ratios) timings.push_back({median(own), noise_ * median(own)});
     return timings;
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "ops/filters.h"
 #include "ops/roles.h"
@@ -39,9 +40,9 @@ std::map<const Node*, std::size_t> assign_nodes(const GraphIndex& index, const s
       }
     }
   }
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    for (const Use& use : index.uses((*node)->output(0))) {
-      if (is_free(**node) && owners.contains(use.node)) owners[*node] = owners.at(use.node);
+  for (const Node* node : std::views::reverse(nodes)) {
+    for (const Use& use : index.uses(node->output(0))) {
+      if (is_free(*node) && owners.contains(use.node)) owners[node] = owners.at(use.node);
     }
   }
   for (const Node* node : nodes) {
@@ -175,7 +176,7 @@ class Splitter {
     std::map<std::size_t, Indices> branches;
     for (std::size_t at = 0; at < leaves.size(); ++at) branches[root(at)].push_back(leaves[at]);
     std::vector<Indices> parts;
-    for (auto& [leader, branch] : branches) parts.push_back(std::move(branch));
+    std::ranges::move(std::views::values(branches), std::back_inserter(parts));
     return parts;
   }
 

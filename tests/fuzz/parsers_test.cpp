@@ -6,7 +6,9 @@ namespace onnxquant {
 namespace {
 
 TEST(Parsers, AcceptTheirSeedsAndSurviveEachCutOfOne) {
-  for (const auto& [name, parser] : parsers()) {
+  for (const auto& entry : parsers()) {
+    const std::string& name = entry.first;
+    const Parser& parser = entry.second;
     const std::vector<std::string> seeds = parser.seeds();
     for (const std::string& seed : seeds) EXPECT_EQ(error_of([&] { parser.read(seed); }), "no error") << name;
     for (std::size_t size = 0; size < seeds[0].size(); size += 1 + (size / 20))

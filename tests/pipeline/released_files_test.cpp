@@ -30,13 +30,13 @@ class ReleasedFiles : public testing::Test {
   Log log;
 };
 
-const auto asks_for_a_newer_release = rejects_with("Use a newer onnxquant");
+auto asks_for_a_newer_release() { return rejects_with("Use a newer onnxquant"); }
 
 TEST_F(ReleasedFiles, APlanGivesTheModelThatItGaveThen) {
   const Outcome outcome = quantized(model, {.plan = folder / "plan_1.json"});
   EXPECT_THAT(outcome.result.warnings, Each(Not(HasSubstr("plan"))));
   EXPECT_GT(sqnr_db(load_model(folder / "planned.onnx").model, outcome.model, random_feed(model)), 100);
-  EXPECT_THAT(error_of([&] { read_plan(newer("plan_1.json"), identity, log); }), asks_for_a_newer_release);
+  EXPECT_THAT(error_of([&] { read_plan(newer("plan_1.json"), identity, log); }), asks_for_a_newer_release());
 }
 
 TEST_F(ReleasedFiles, StatisticsStillServe) {
@@ -46,7 +46,7 @@ TEST_F(ReleasedFiles, StatisticsStillServe) {
   EXPECT_EQ(outcome.result.samples, 16);
   EXPECT_GT(sqnr_db(model, outcome.model, random_feed(model)), 25);
   EXPECT_THAT(error_of([&] { read_statistics(std::array{newer("calibration_1.json")}, identity); }),
-              asks_for_a_newer_release);
+              asks_for_a_newer_release());
 }
 
 TEST_F(ReleasedFiles, TheTunersFilesOpenWhole) {
@@ -54,11 +54,11 @@ TEST_F(ReleasedFiles, TheTunersFilesOpenWhole) {
   const StateKey key{identity, state["setup"].get<std::string>(), 3};
   write_state(folder / "again.json", key, read_state(folder / "tuning_1.json", key));
   EXPECT_EQ(read_json(folder / "again.json")["measurements"], state["measurements"]);
-  EXPECT_THAT(error_of([&] { read_state(newer("tuning_1.json"), key); }), asks_for_a_newer_release);
+  EXPECT_THAT(error_of([&] { read_state(newer("tuning_1.json"), key); }), asks_for_a_newer_release());
 
   const Json sections = read_json(folder / "patterns_1.json")["hardware"];
   EXPECT_THAT(read_pattern_cache(folder / "patterns_1.json", sections.begin().key()), SizeIs(3));
-  EXPECT_THAT(error_of([&] { read_pattern_cache(newer("patterns_1.json"), ""); }), asks_for_a_newer_release);
+  EXPECT_THAT(error_of([&] { read_pattern_cache(newer("patterns_1.json"), ""); }), asks_for_a_newer_release());
 }
 
 TEST_F(ReleasedFiles, ABatchKnowsItsOutput) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <numbers>
 #include <set>
 
 #include "helpers/models.h"
@@ -94,7 +95,8 @@ class Builder {
       case 3:
         return chance(2) ? add("Div", {x, positive(channels)}, shape) : add("PRelu", {x, weight(channels)}, shape);
       case 4: {
-        const std::string erf = add("Erf", {add("Div", {x, scalar(chance(4) ? 1.5 : 1.41421356)}, {}).name}, {}).name;
+        const std::string erf =
+            add("Erf", {add("Div", {x, scalar(chance(4) ? 1.5 : std::numbers::sqrt2)}, {}).name}, {}).name;
         return add("Mul", {add("Mul", {x, add("Add", {erf, scalar(1)}, {}).name}, {}).name, scalar(0.5)}, shape);
       }
       default:

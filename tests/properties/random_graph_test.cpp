@@ -59,8 +59,8 @@ TEST(RandomGraphs, QuantizingGivesAValidModelThatRuns) {
                                                       {{.target = Target::cpu, .precision = int16}, 30}};
   for_random_graphs([&](const Model& model, std::uint64_t seed) {
     const auto& [options, least_db] = forms[seed % forms.size()];
-    std::vector<Feed> feeds;
-    for (std::uint64_t sample = 0; sample < 8; ++sample) feeds.push_back(random_feed(model, sample, {"n=2"}));
+    std::vector<Feed> feeds(8);
+    for (std::uint64_t sample = 0; Feed& feed : feeds) feed = random_feed(model, sample++, {"n=2"});
     const Model result = quantized(model, options, feeds).model;
     for (const bool fused : {false, true}) require_close(model, result, feeds[0], fused, least_db);
   });

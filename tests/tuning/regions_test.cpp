@@ -33,6 +33,7 @@ struct Mapped {
 std::string outline(const RegionMap& map, const Region& region) {
   if (region.children.empty()) return map.leaves[region.leaves.at(0)].weighted->name;
   std::vector<std::string> parts;
+  parts.reserve(region.children.size());
   for (const Region& child : region.children) parts.push_back(outline(map, child));
   return fmt::format("({})", fmt::join(parts, " "));
 }

@@ -22,13 +22,12 @@ requirements:
     - ninja
   host:
     - libonnx 1.22.*
-    - onnxruntime-cpp 1.24.2 *cpu
+    - onnxruntime-cpp 1.24.2.* *cpu
     - libprotobuf
     - libabseil
     - cli11
     - nlohmann_json
-    - fmt
-    - spdlog
+    - spdlog >=1.15
     - eigen
     - libhwy
     - libzip

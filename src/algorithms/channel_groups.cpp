@@ -5,28 +5,13 @@
 
 #include "ops/filters.h"
 #include "ops/roles.h"
+#include "support/disjoint_sets.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
 namespace {
 
 using Side = Rescaling::Side;
-
-class DisjointSets {
- public:
-  std::size_t add() {
-    leaders_.push_back(leaders_.size());
-    return leaders_.back();
-  }
-  std::size_t find(std::size_t at) {
-    while (leaders_[at] != at) at = leaders_[at] = leaders_[leaders_[at]];
-    return at;
-  }
-  void unite(std::size_t a, std::size_t b) { leaders_[find(b)] = find(a); }
-
- private:
-  std::vector<std::size_t> leaders_;
-};
 
 // Follows channels forwards from the nodes that write them.
 class Tracer {

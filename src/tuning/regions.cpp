@@ -10,6 +10,7 @@
 
 #include "ops/filters.h"
 #include "ops/roles.h"
+#include "support/disjoint_sets.h"
 
 namespace onnxquant {
 namespace {
@@ -161,20 +162,17 @@ class Splitter {
   }
 
   [[nodiscard]] std::vector<Indices> side_by_side(const Indices& leaves) const {
-    Indices leaders(leaves.size());
-    std::iota(leaders.begin(), leaders.end(), 0);
-    const auto root = [&](std::size_t at) {
-      while (leaders[at] != at) at = leaders[at] = leaders[leaders[at]];
-      return at;
-    };
+    DisjointSets linked;
+    for (std::size_t at = 0; at < leaves.size(); ++at) linked.add();
     for (std::size_t at = 0; at < leaves.size(); ++at) {
       for (const std::size_t reader : readers_[leaves[at]]) {
-        const auto [first, second] = std::minmax({root(at), root(position_in(leaves, reader).value_or(at))});
-        leaders[second] = first;
+        const auto [first, second] =
+            std::minmax({linked.find(at), linked.find(position_in(leaves, reader).value_or(at))});
+        linked.unite(first, second);
       }
     }
     std::map<std::size_t, Indices> branches;
-    for (std::size_t at = 0; at < leaves.size(); ++at) branches[root(at)].push_back(leaves[at]);
+    for (std::size_t at = 0; at < leaves.size(); ++at) branches[linked.find(at)].push_back(leaves[at]);
     std::vector<Indices> parts;
     std::ranges::move(std::views::values(branches), std::back_inserter(parts));
     return parts;

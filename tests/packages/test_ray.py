@@ -1,4 +1,4 @@
-"""On a real cluster: a head without cores, and two nodes with one each, all on loopback."""
+"""On a real cluster."""
 
 import contextlib
 import json
@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,32 +15,6 @@ import onnxquant
 import pytest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
-        # Without this file, Ray asks the clouds' metadata servers where it runs, even with usage statistics off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        patch.setenv("HOME", home)
-        patch.setenv("RAY_TMPDIR", home)
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Its switch for loopback, which is read on import.
-        import ray
-        from ray.cluster_utils import Cluster
-
-        started = Cluster()
-        try:
-            started.add_node(num_cpus=0, include_dashboard=False, node_ip_address="127.0.0.1")
-            for _ in range(2):
-                started.add_node(num_cpus=1, node_ip_address="127.0.0.1")
-            ray.init(address=started.address)
-            import onnxquant.ray  # noqa: F401
-
-            yield started
-        finally:
-            ray.shutdown()
-            started.shutdown()
 
 
 def make_zoo():

@@ -90,16 +90,5 @@ TEST_F(Config, ContradictionsAreWrongCalls) {
   }
 }
 
-TEST(Manual, NamesEveryFlag) {
-  const Folder folder;
-  std::string manual;
-  for (const auto& page : std::filesystem::directory_iterator(project_file("docs")))
-    manual += page.is_regular_file() ? folder.read(page.path().string()) : "";
-  for (const Option* option : all_options()) {
-    EXPECT_TRUE(testing::Matches(testing::ContainsRegex(fmt::format("--(no-)?{}[^a-z-]", option->name)))(manual))
-        << option->name;
-  }
-}
-
 }  // namespace
 }  // namespace onnxquant

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from cases import Case, Feed
+
+Feed = dict[str, Any]
+Samples = Callable[[], Iterator[Feed]]
 
 
 def modernized(path: Path) -> onnx.ModelProto:
@@ -37,11 +41,11 @@ def widened(feed: Feed) -> Feed:
     return {name: value.astype(np.float32) if value.dtype == np.float16 else value for name, value in feed.items()}
 
 
-def with_onnxruntime(case: Case, source: Path, output: Path) -> None:
+def with_onnxruntime(samples: Samples, is_transformer: bool, source: Path, output: Path) -> None:
     """Its fastest setting: uint8 activations, and 7-bit int8 weights per channel."""
     from onnxruntime import quantization
 
-    feeds = map(widened, case.calibration())
+    feeds = map(widened, samples())
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> Feed | None:
@@ -66,16 +70,16 @@ def with_onnxruntime(case: Case, source: Path, output: Path) -> None:
             weight_type=quantization.QuantType.QInt8,
             activation_type=quantization.QuantType.QUInt8,
             # With every operator, it also rounds a transformer's masks, and nothing of the result is left.
-            op_types_to_quantize=["Conv", "Gather", "Gemm", "MatMul"] if case.is_transformer else None,
+            op_types_to_quantize=["Conv", "Gather", "Gemm", "MatMul"] if is_transformer else None,
         )
 
 
-def with_nncf(case: Case, source: Path, output: Path) -> None:
+def with_nncf(samples: Samples, is_transformer: bool, source: Path, output: Path) -> None:
     """Its defaults, which include bias correction, and SmoothQuant for transformers."""
     import nncf
 
-    feeds = [widened(feed) for feed in case.calibration()]
-    kind = nncf.ModelType.TRANSFORMER if case.is_transformer else None
+    feeds = [widened(feed) for feed in samples()]
+    kind = nncf.ModelType.TRANSFORMER if is_transformer else None
     onnx.save(nncf.quantize(modernized(source), nncf.Dataset(feeds), subset_size=len(feeds), model_type=kind), output)
 
 

@@ -20,8 +20,8 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from cases import CASES, Array, Case, Feed, Scores
-from peers import PEERS, widened
+from cases import CASES, Array, Case, Scores
+from peers import PEERS, Feed, widened
 
 ROOT = Path(__file__).resolve().parents[2]
 TIMING_ROUNDS = 30
@@ -98,7 +98,7 @@ def benchmark(name: str, args: argparse.Namespace) -> None:
         models[peer] = folder / f"{peer}.onnx"
         if not models[peer].exists():
             with contextlib.redirect_stdout(sys.stderr):
-                PEERS[peer](case, models["float"], models[peer])
+                PEERS[peer](case.calibration, case.is_transformer, models["float"], models[peer])
 
     scores = [scores_of(case, model, args.threads) for model in models.values()]
     speeds = speedups(list(models.values()), next(case.calibration()))
@@ -115,7 +115,7 @@ def benchmark(name: str, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python benchmarks/accuracy", description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with imagenet/, sst2/, stsb/, wikitext2/ and zoo/")
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--flags", action="append", help="a run of ours, as in --flags='-p int4'; may be repeated")

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from peers import Feed, Samples
 from PIL import Image
 
 Array = Any
-Feed = dict[str, Array]
 WINDOW = 256  # tokens
 CALIBRATION_WINDOWS = 32
 EVALUATION_WINDOWS = 96
@@ -31,7 +31,7 @@ class Scores:
 class Case:
     measure: str
     export: Callable[[Path], None]
-    calibration: Callable[[], Iterator[Feed]]
+    calibration: Samples
     score: Callable[[Callable[[Feed], Array]], Scores]
     is_transformer: bool = False
     own_data: tuple[str, ...] = ()  # flags with which `quantize` reads the same samples by itself

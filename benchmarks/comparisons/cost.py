@@ -1,0 +1,95 @@
+"""The time and peak memory of quantizing one model, with `quantize` and with its peers, over those of the floor.
+
+The floor loads the float model and runs the samples once. Each is a whole process on all cores, and they take turns.
+docs/performance.md has the results.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build/release/bin/quantize"
+PLAIN = "--per-channel --weight-type int8 --reduce-range"
+OURS = [f"{PLAIN} --method {method}" for method in ("minmax", "percentile", "entropy", "mse")] + ["--target cpu"]
+PEERS = ["onnxruntime", "nncf"]
+
+
+def feeds_of(data: Path) -> Iterator[dict[str, Any]]:
+    import numpy as np
+
+    arrays = dict(np.load(data))
+    return (dict(zip(arrays, sample, strict=True)) for sample in zip(*arrays.values(), strict=True))
+
+
+def run_here(name: str, args: argparse.Namespace) -> None:
+    """Imports are part of the cost, and the measuring process must stay small: a child starts with its memory."""
+    if name == "floor":
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(args.model)
+        for feed in feeds_of(args.data):
+            session.run(None, feed)
+    else:
+        import peers
+
+        peers.PEERS[name](lambda: feeds_of(args.data), args.transformer, args.model, args.output)
+
+
+def cost(command: list[Any]) -> tuple[float, float]:
+    """Seconds and peak MiB."""
+    with tempfile.TemporaryFile() as said:
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=said, stderr=said)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode != 0:
+            said.seek(0)
+            sys.exit(f"{shlex.join(map(str, command))} ended with {child.returncode}:\n{said.read().decode()}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("data", type=Path, help="an .npz whose first axis counts the samples")
+    parser.add_argument("--transformer", action="store_true", help="use the peers' settings for transformers")
+    parser.add_argument("--flags", action="append", help="a run of ours; may be repeated")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--program", type=Path, default=PROGRAM)
+    parser.add_argument("--here", help=argparse.SUPPRESS)
+    parser.add_argument("--output", type=Path, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.here:
+        run_here(args.here, args)
+        return
+
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "out.onnx")
+        itself = [sys.executable, __file__, *sys.argv[1:], "--output", output, "--here"]
+        ours = [args.program, "-m", args.model, "--data", args.data, "--samples", "1000000", "-o", output]
+        commands = {"floor": [*itself, "floor"]}
+        commands |= {f"`{flags}`": [*ours, "--no-verify", *shlex.split(flags)] for flags in args.flags or OURS}
+        commands |= {peer: [*itself, peer] for peer in args.peers}
+        rounds = [{name: cost(command) for name, command in commands.items()} for _ in range(args.rounds)]
+
+    print("| | seconds | MiB | time over the floor | memory over the floor |\n" + "| --- " * 5 + "|")
+    for name in commands:
+        own = [statistics.median(costs[name][at] for costs in rounds) for at in (0, 1)]
+        over = [statistics.median(costs[name][at] / costs["floor"][at] for costs in rounds) for at in (0, 1)]
+        print(f"| {name} | {own[0]:.1f} | {own[1]:.0f} | {over[0]:.2f} | {over[1]:.2f} |")
+
+
+if __name__ == "__main__":
+    main()

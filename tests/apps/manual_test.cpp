@@ -17,8 +17,10 @@ std::set<std::string> captures(const std::string& text, const std::string& patte
   return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), {}};
 }
 
-// Each switch has both forms, so `--no-` is left off.
-std::set<std::string> flags_in(const std::string& text) { return captures(text, R"(--(?:no-)?([a-z][a-z0-9-]*\b))"); }
+// Each switch has both forms, so `--no-` is left off. A prefix such as `--skip-*` is no flag.
+std::set<std::string> flags_in(const std::string& text) {
+  return captures(text, R"(--(?:no-)?([a-z][a-z0-9-]*[a-z0-9])(?![\w-]))");
+}
 
 std::set<std::string> flags_of_help() {
   const Folder folder;
@@ -64,8 +66,9 @@ TEST(Manual, LinksLeadToFilesAndHeadings) {
       const auto target = mark == 0 ? own : own.parent_path() / link.substr(0, mark);
       ASSERT_TRUE(std::filesystem::exists(target)) << name << ": " << link;
       if (mark == std::string::npos) continue;
-      const std::regex heading(fmt::format("# {}\n", std::regex_replace(link.substr(mark + 1), std::regex("-"), ",?.")),
-                               std::regex::icase);
+      const std::regex heading(
+          fmt::format("# {}\\W*\n", std::regex_replace(link.substr(mark + 1), std::regex("-"), ",?.")),
+          std::regex::icase);
       EXPECT_TRUE(std::regex_search(folder.read(target), heading)) << name << ": " << link;
     }
   }

@@ -17,6 +17,7 @@ dependencies:
   - libhwy
   - libzip
   - xxhash
+  - unordered_dense
   - libjpeg-turbo
   - libpng
   - libwebp-base

@@ -9,6 +9,7 @@ find_package(hwy CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(unordered_dense CONFIG REQUIRED)
 
 find_package(CURL 7.87 MODULE REQUIRED)
 find_package(JPEG REQUIRED)

@@ -32,6 +32,7 @@ requirements:
     - libhwy
     - libzip
     - xxhash
+    - unordered_dense
     - libjpeg-turbo
     - libpng
     - libwebp-base

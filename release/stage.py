@@ -16,7 +16,7 @@ from typing import Any
 Package = dict[str, Any]
 
 # They are compiled into the program, and so bring no library.
-COMPILED_IN = {"cli11", "eigen", "font-ttf-dejavu-sans-mono", "nlohmann_json", "xxhash"}
+COMPILED_IN = {"cli11", "eigen", "font-ttf-dejavu-sans-mono", "nlohmann_json", "unordered_dense", "xxhash"}
 
 
 def needed_libraries(program: Path, folder: Path) -> dict[str, str]:

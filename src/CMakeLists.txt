@@ -12,7 +12,7 @@ set_source_files_properties(charts/canvas.cpp PROPERTIES COMPILE_DEFINITIONS ONN
 # The program, the tests and the benchmarks see the internal headers too.
 add_library(onnxquant_internals INTERFACE)
 target_include_directories(onnxquant_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nlohmann_json unordered_dense::unordered_dense)
 
 target_link_libraries(onnxquant
   PUBLIC ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf

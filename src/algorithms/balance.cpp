@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
+#include "algorithms/weight_noise.h"
 #include "ops/filters.h"
+#include "support/hash_map.h"
 #include "support/parallel.h"
 
 namespace onnxquant {
@@ -19,67 +22,6 @@ using End = ChannelGroup::End;
 double steps_of(const Format& format) { return format.high - format.low; }
 
 Vector picked(const Vector& values, const ChannelMap& map) { return values(map.channels); }
-
-// A quantized weight: for each output channel, the largest tap of each input channel of its group.
-struct Layer {
-  Layer(const Filters& own, const Quantizer& quantizer)
-      : filters(own),
-        largest(own.inputs, own.all_outputs()),
-        energy(Vector::Zero(static_cast<Eigen::Index>(own.all_inputs()))),
-        steps(steps_of(quantizer.format) / 2),
-        per_tensor(!quantizer.axis) {
-    const std::span weight = filters.weight->values<float>();
-    filters.for_each([&](std::size_t output, std::size_t input, std::size_t first) {
-      float top = 0;
-      for (const float value : weight.subspan(first, filters.taps)) {
-        top = std::max(top, std::abs(value));
-        energy.data()[input] += value * value;
-      }
-      largest.data()[(output * filters.inputs) + (filters.groups == 1 ? input : input % filters.inputs)] = top;
-    });
-  }
-
-  [[nodiscard]] auto of_group(const Vector& values, Eigen::Index output) const {
-    return values.segment(output / static_cast<Eigen::Index>(filters.outputs) * largest.rows(), largest.rows());
-  }
-
-  // The largest weight of each output channel, once the inputs are multiplied.
-  [[nodiscard]] Vector output_ranges(const Vector& input_factors) const {
-    const Vector inverse = input_factors.inverse();
-    Vector ranges(largest.cols());
-    for (Eigen::Index output = 0; output < largest.cols(); ++output)
-      ranges[output] = (largest.col(output) * of_group(inverse, output)).maxCoeff();
-    return ranges;
-  }
-
-  [[nodiscard]] Vector input_ranges(const Vector& output_factors) const {
-    Vector ranges = Vector::Zero(energy.size());
-    for (Eigen::Index output = 0; output < largest.cols(); ++output) {
-      auto part = ranges.segment(output / static_cast<Eigen::Index>(filters.outputs) * largest.rows(), largest.rows());
-      part = part.max(largest.col(output) * (per_tensor ? output_factors[output] : 1));
-    }
-    return ranges;
-  }
-
-  // What rounding the weight adds to each output channel, in that channel's former units.
-  [[nodiscard]] Vector noise(const Vector& input_factors, const Vector& output_factors) const {
-    Vector ranges = output_ranges(input_factors);
-    if (per_tensor) ranges = (ranges * output_factors).maxCoeff() / output_factors;
-    const Vector scaled_power = power * input_factors.square();
-    const auto outputs = static_cast<Eigen::Index>(filters.outputs);
-    for (Eigen::Index first = 0; first < ranges.size(); first += outputs) {
-      ranges.segment(first, outputs) = ranges.segment(first, outputs).square() * of_group(scaled_power, first).sum();
-    }
-    return ranges * static_cast<float>(static_cast<double>(filters.taps) / (12 * steps * steps));
-  }
-
-  Filters filters;
-  Eigen::ArrayXXf largest;
-  Vector energy;  // Of each input channel's weights.
-  Vector power;   // The mean square of each input channel.
-  double steps;
-  bool per_tensor;
-};
 
 // Tensors that share one range.
 struct Span {
@@ -103,16 +45,28 @@ struct Span {
 // The factors that were chosen so far for the other side of each weight.
 using Chosen = std::map<std::pair<const Node*, bool>, Vector>;
 
+// The placement, looked up by site and by tensor.
+struct Quantizers {
+  explicit Quantizers(const Placement& placement) : sites(placement) {
+    for (std::size_t at = 0; at < placement.quantizers.size(); ++at) {
+      for (const std::string& name : placement.quantizers[at].observed) observing[name].push_back(at);
+    }
+  }
+
+  SiteMap sites;
+  HashMap<std::string_view, std::vector<std::size_t>> observing;
+};
+
 class Balancer {
  public:
-  Balancer(const BalanceContext& context, const SiteMap& sites, const ChannelGroup& group, const Survey& survey,
+  Balancer(const BalanceContext& context, const Quantizers& quantizers, const ChannelGroup& group, const Survey& survey,
            const Chosen& chosen)
       : context_(&context),
         group_(&group),
         ones_(Vector::Ones(std::ssize(group.fixed))),
         importance_(Vector::Zero(ones_.size())) {
-    for (const End& end : group.ends) add_layer(end, sites, survey, chosen);
-    add_spans(sites, survey);
+    for (const End& end : group.ends) add_layer(end, quantizers.sites, survey, chosen);
+    add_spans(quantizers, survey);
     const float usual = importance_.sum() / static_cast<float>(std::max<Eigen::Index>((importance_ > 0).count(), 1));
     for (std::size_t channel = 0; channel < group.fixed.size(); ++channel) {
       if (group.fixed[channel]) importance_.data()[channel] = std::max(importance_.data()[channel], usual);
@@ -146,7 +100,7 @@ class Balancer {
 
  private:
   struct Member {
-    Layer layer;
+    WeightNoise layer;
     const ChannelMap* map;
     bool reads;
     Vector other_factors;
@@ -164,22 +118,22 @@ class Balancer {
       return;
     }
     const auto other = chosen.find({end.node, !reads});
+    const Vector power = (Eigen::Map<const Eigen::ArrayXd>(seen.squares.data(), std::ssize(seen.squares)) /
+                          static_cast<double>(seen.count))
+                             .cast<float>();
     Member& member = members_.emplace_back(
-        Member{{*filters, context_->placement->quantizers[*position]},
+        Member{{*filters, context_->placement->quantizers[*position], power},
                &end.map,
                reads,
                other == chosen.end()
                    ? Vector::Ones(static_cast<Eigen::Index>(reads ? filters->all_outputs() : filters->all_inputs()))
                    : other->second});
-    member.layer.power = (Eigen::Map<const Eigen::ArrayXd>(seen.squares.data(), std::ssize(seen.squares)) /
-                          static_cast<double>(seen.count))
-                             .cast<float>();
-    member.signal = std::max((member.layer.energy * member.layer.power).sum(), std::numeric_limits<float>::min());
+    member.signal = member.layer.signal();
     for (std::size_t at = 0; reads && at < end.map.channels.size(); ++at)
-      importance_.data()[end.map.channels[at]] += member.layer.energy.data()[at] / member.signal;
+      importance_.data()[end.map.channels[at]] += member.layer.energy().data()[at] / member.signal;
   }
 
-  void add_spans(const SiteMap& sites, const Survey& survey) {
+  void add_spans(const Quantizers& quantizers, const Survey& survey) {
     std::map<std::pair<std::size_t, std::string>, Span> spans;
     const auto add = [&](const std::string& name, std::optional<std::size_t> position) {
       const ChannelStatistics seen = merged(survey.at(name));
@@ -196,13 +150,13 @@ class Balancer {
       span.lows.insert(span.lows.end(), seen.lows.begin(), seen.lows.end());
       span.highs.insert(span.highs.end(), seen.highs.begin(), seen.highs.end());
     };
-    for (std::size_t at = 0; at < context_->placement->quantizers.size(); ++at) {
-      for (const std::string& name : context_->placement->quantizers[at].observed) {
-        if (group_->tensors.contains(name)) add(name, at);
-      }
+    for (const std::string& name : group_->tensors | std::views::keys) {
+      if (!quantizers.observing.contains(name)) continue;
+      for (const std::size_t position : quantizers.observing.at(name)) add(name, position);
     }
     for (const End& end : group_->ends) {
-      if (end.side != Side::output && !sites.reaching(*end.node, 0) && !spans.contains({0, end.node->input(0)}))
+      if (end.side != Side::output && !quantizers.sites.reaching(*end.node, 0) &&
+          !spans.contains({0, end.node->input(0)}))
         add(end.node->input(0), std::nullopt);
     }
     for (auto& [key, span] : spans) spans_.push_back(std::move(span));
@@ -322,11 +276,11 @@ void add_wanted_channels(const BalanceContext& context, std::span<const ChannelG
 
 Rewrite balance(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey,
                 double least_gain_db) {
-  const SiteMap sites(*context.placement);
+  const Quantizers quantizers(*context.placement);
   std::vector<Exponents> found(groups.size());
   Chosen chosen;
   const auto search = [&](std::size_t at) {
-    found[at] = Balancer(context, sites, groups[at], survey, chosen).search(least_gain_db);
+    found[at] = Balancer(context, quantizers, groups[at], survey, chosen).search(least_gain_db);
   };
   // A weight with one scale ties the group before it to the one behind, so those are searched in turn, and again.
   const bool is_tied = std::ranges::any_of(context.placement->quantizers, [](const Quantizer& quantizer) {

@@ -6,6 +6,7 @@
 #include "ops/filters.h"
 #include "ops/roles.h"
 #include "support/disjoint_sets.h"
+#include "support/hash_map.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
@@ -34,8 +35,8 @@ class Tracer {
       for (const std::size_t channel : map.channels) together.unite(map.channels.front(), channel);
     }
     std::vector<ChannelGroup> found;
-    std::unordered_map<std::size_t, std::size_t> positions;
-    std::unordered_map<std::size_t, std::size_t> numbers;
+    HashMap<std::size_t, std::size_t> positions;
+    HashMap<std::size_t, std::size_t> numbers;
     const auto renumber = [&](ChannelMap& map) -> ChannelGroup& {
       const auto [position, is_new] = positions.try_emplace(together.find(map.channels.front()), found.size());
       ChannelGroup& group = is_new ? found.emplace_back() : found[position->second];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/hash_map.h"
 #include "support/parallel.h"
 
 namespace onnxquant {
@@ -18,13 +19,15 @@ const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& pl
              : nullptr;
 }
 
-std::vector<float> input_factors(const Plan& plan, const Node& node, std::size_t channels) {
-  std::vector<float> factors(channels, 1);
+// For each node whose inputs are rescaled, the product of all factors.
+HashMap<std::string, std::vector<float>> input_factors_of(const Plan& plan) {
+  HashMap<std::string, std::vector<float>> all;
   for (const Rescaling& part : plan.rescalings) {
-    if (part.node == node.name && part.side != Rescaling::Side::output)
-      std::ranges::transform(factors, factors_of(part.exponents), factors.begin(), std::multiplies{});
+    if (part.side == Rescaling::Side::output) continue;
+    std::vector<float>& factors = all.try_emplace(part.node, part.exponents.size(), 1.0F).first->second;
+    std::ranges::transform(factors, factors_of(part.exponents), factors.begin(), std::multiplies{});
   }
-  return factors;
+  return all;
 }
 
 }  // namespace
@@ -63,6 +66,7 @@ Watcher GptqGroup::watcher() {
 
 RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, float smallest_range, const Runner& runner) {
   const SiteMap sites(plan);
+  const auto input_factors = input_factors_of(plan);
   // The largest go first, so that the threads end together.
   std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
     return filters_of(index, *index.node_named(layer.node))->weight->size();
@@ -77,8 +81,9 @@ RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, float
       if (!quantizer || inputs->count() == 0) return;
       const Filters filters = *filters_of(index, node);
       const float smallest_scale = smallest_range / static_cast<float>(quantizer->format.high - quantizer->format.low);
-      results[at] =
-          round_by_gptq(filters, *quantizer, *inputs, input_factors(plan, node, filters.all_inputs()), smallest_scale);
+      const std::vector<float> factors =
+          input_factors.contains(node.name) ? input_factors.at(node.name) : std::vector<float>(filters.all_inputs(), 1);
+      results[at] = round_by_gptq(filters, *quantizer, *inputs, factors, smallest_scale);
     };
   });
   runner.log->progress("Rounding weights", layers_.size(), layers_.size());

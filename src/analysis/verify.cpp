@@ -46,13 +46,14 @@ Session open_listed(const Model& model, SessionOptions options, Log& log) {
 }
 
 std::optional<std::size_t> count_integer_kernels(const Session& session) {
-  if (session.kernels().empty()) return std::nullopt;
+  const std::vector<Kernel> executed = session.kernels();
+  if (executed.empty()) return std::nullopt;
   static const std::set<std::string_view> kernels{"ConvInteger",   "DynamicQuantizeLSTM",  "DynamicQuantizeMatMul",
                                                   "MatMulInteger", "MatMulIntegerToFloat", "MatMulNBits",
                                                   "QGemm",         "QLinearConv",          "QLinearConvTranspose",
                                                   "QLinearMatMul"};
   return static_cast<std::size_t>(std::ranges::count_if(
-      session.kernels(), [](const Kernel& kernel) { return kernel.has_weight && kernels.contains(kernel.op_type); }));
+      executed, [](const Kernel& kernel) { return kernel.has_weight && kernels.contains(kernel.op_type); }));
 }
 
 }  // namespace
@@ -63,6 +64,11 @@ Verification verify(const Model& reference, const Model& quantized, const Sample
   const Session expected = with_context(before, [&] { return Session(reference, {.threads = timing_threads}); });
   const Session actual = with_context(
       after, [&] { return open_listed(quantized, {.threads = timing_threads, .optimize = !as_written}, log); });
+
+  if (actual.pieces() > 1) {
+    log.warn("The result is checked in {} pieces, since ONNX Runtime is slow to load {} nodes as one graph.",
+             actual.pieces(), quantized.graph.nodes.size());
+  }
 
   Feed first_feed;
   std::vector<Difference> totals;

@@ -10,6 +10,7 @@
 #include "batch/stamp.h"
 #include "pipeline/model_files.h"
 #include "pipeline/option_table.h"
+#include "pipeline/recipe.h"
 #include "pipeline/shard.h"
 #include "support/error.h"
 #include "support/parallel.h"
@@ -23,8 +24,7 @@ namespace {
 // The source, the prepared model, the result and a session of each; the accuracy methods keep layers' inputs too.
 std::uint64_t memory_for(const Job& job, std::uint64_t model_bytes) {
   constexpr std::uint64_t mebibyte = 1U << 20U;
-  const bool has_methods = job.target || job.rounding == Rounding::gptq || job.bias_correction == true ||
-                           job.precision == Precision::int4 || job.precision == Precision::w4a16;
+  const bool has_methods = job.rounding == Rounding::gptq || job.bias_correction == true || brings_methods(job);
   return ((has_methods ? 1024 : 256) * mebibyte) + (5 * model_bytes);
 }
 
@@ -43,10 +43,8 @@ std::string error_of(const Ended& ended) {
   const std::string all = '\n' + ended.err;
   const std::size_t start = all.rfind(label);
   if (!ended.status || start == std::string::npos) {
-    const std::string_view text = trim(all);
-    return fmt::format("Its process {}{}.{}{:.300}", ended.how,
-                       ended.was_killed ? ", most likely for lack of memory" : "",
-                       text.empty() ? "" : " Its last line: ", text.substr(text.rfind('\n') + 1));
+    return fmt::format("Its process {}{}.{}", ended.how, ended.was_killed ? ", most likely for lack of memory" : "",
+                       with_last_line(ended.err));
   }
   std::string message;
   for (const std::string& line : split(trim(all.substr(start + label.size())), '\n'))

@@ -6,6 +6,7 @@
 #include "graph/proto.h"
 #include "ops/roles.h"
 #include "passes/passes.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -100,9 +101,9 @@ class Copier {
   const Matching* matching_;
   Editor* editor_;
   GraftOptions options_;
-  std::unordered_map<std::string, std::string> constants_;
+  HashMap<std::string, std::string> constants_;
   Graph body_;
-  std::unordered_map<std::string, std::string> names_;
+  HashMap<std::string, std::string> names_;
 };
 
 Model host_model(const Matching& matching) {

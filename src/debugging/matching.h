@@ -5,6 +5,7 @@
 #include "graph/index.h"
 #include "quant/format.h"
 #include "shapes/element_types.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
@@ -66,8 +67,8 @@ class Matching {
   ElementTypes quantized_types_;
   std::vector<Match> matches_;
   std::vector<Segment> segments_;
-  std::unordered_map<std::string, std::size_t> match_positions_;
-  std::unordered_map<std::string, std::size_t> segment_positions_;
+  HashMap<std::string, std::size_t> match_positions_;
+  HashMap<std::string, std::size_t> segment_positions_;
 };
 
 }  // namespace onnxquant

@@ -84,7 +84,7 @@ void Editor::remove(const Node& node) {
 
 void Editor::set_input(const Node& node, std::size_t index, const std::string& name) {
   const Use use{.node = &node, .input = index};
-  if (!node.input(index).empty()) std::erase(values_[node.input(index)].uses, use);
+  drop_use(use);
   if (!name.empty()) values_[name].uses.push_back(use);
   writable(node).set_input(index, name);
 }

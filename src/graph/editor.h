@@ -2,9 +2,9 @@
 
 #include <list>
 #include <string>
-#include <unordered_map>
 
 #include "graph/index.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
@@ -57,8 +57,8 @@ class Editor : public GraphIndex {
   void record_bodies(Node& node);
   const Node& insert(const Graph& graph, std::list<Node>::const_iterator before, Node node);
 
-  std::unordered_map<const Node*, Position> positions_;
-  std::unordered_map<std::string, int> next_suffix_;
+  HashMap<const Node*, Position> positions_;
+  HashMap<std::string, int> next_suffix_;
   std::list<Node> removed_;
 };
 

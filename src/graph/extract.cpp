@@ -4,16 +4,15 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "support/error.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
 
-using Names = std::unordered_set<std::string>;
+using Names = HashSet<std::string>;
 
 // Every tensor of the main graph, with what is declared of it.
 std::map<std::string, ValueInfo> tensors_of(const Graph& graph) {
@@ -67,11 +66,11 @@ std::vector<ValueInfo> look_up(std::string_view flag, std::span<const std::strin
 
 struct Needed {
   Names tensors;
-  std::unordered_set<const Node*> nodes;
+  HashSet<const Node*> nodes;
 };
 
 Needed trace_back(const Graph& graph, const std::vector<ValueInfo>& outputs, const Names& given) {
-  std::unordered_map<std::string_view, const Node*> producers;
+  HashMap<std::string_view, const Node*> producers;
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) producers[name] = &node;
   }

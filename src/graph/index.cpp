@@ -2,7 +2,13 @@
 
 namespace onnxquant {
 
-GraphIndex::GraphIndex(const Model& model) : model_(&model) { link(model.graph); }
+GraphIndex::GraphIndex(const Model& model) : model_(&model) {
+  const std::size_t nodes = model.graph.nodes.size();
+  values_.reserve(nodes + model.graph.initializers.size());
+  owners_.reserve(nodes);
+  named_nodes_.reserve(nodes);
+  link(model.graph);
+}
 
 const Node* GraphIndex::producer(const std::string& name, std::string_view op_type) const {
   const Node* node = producer(name);
@@ -77,12 +83,31 @@ void GraphIndex::link(const Graph& graph, const Node& node) {
   }
 }
 
+// All nodes may read one constant, so a long list is not searched each time, and gives up its order.
+void GraphIndex::drop_use(const Use& use) {
+  constexpr std::size_t many = 256;
+  const std::string& name = use.node->input(use.input);
+  if (name.empty()) return;
+  std::vector<Use>& uses = values_[name].uses;
+  if (uses.size() < many) {
+    std::erase(uses, use);
+    return;
+  }
+  const auto note = [&](std::size_t at) { slots_[{uses[at].node, uses[at].input}] = at; };
+  const std::size_t& slot = slots_[{use.node, use.input}];
+  for (std::size_t at = uses.size(); slot >= uses.size() || uses[slot] != use;) {
+    if (at == 0) return;
+    note(--at);
+  }
+  uses[slot] = uses.back();
+  note(slot);
+  uses.pop_back();
+}
+
 void GraphIndex::unlink(const Node& node) {
   owners_.erase(&node);
   if (node_named(node.name) == &node) named_nodes_.erase(node.name);
-  for (const std::string& input : node.inputs) {
-    if (!input.empty()) std::erase_if(values_[input].uses, [&](const Use& use) { return use.node == &node; });
-  }
+  for (std::size_t input = 0; input < node.inputs.size(); ++input) drop_use({.node = &node, .input = input});
   for (const std::string& output : node.outputs) {
     if (producer(output) == &node) values_[output].producer = nullptr;
   }

@@ -3,10 +3,10 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "graph/model.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
@@ -71,11 +71,14 @@ class GraphIndex {
   void link(const Graph& graph, const Initializer& initializer);
   void link(const Graph& graph, const Node& node);
   void unlink(const Node& node);
+  void drop_use(const Use& use);
 
   const Model* model_;
-  std::unordered_map<std::string, Value> values_;
-  std::unordered_map<const Node*, const Graph*> owners_;
-  std::unordered_map<std::string, const Node*> named_nodes_;
+  HashMap<std::string, Value> values_;
+  HashMap<const Node*, const Graph*> owners_;
+  HashMap<std::string, const Node*> named_nodes_;
+  /// Where a use last stood in a long list.
+  HashMap<std::pair<const Node*, std::size_t>, std::size_t> slots_;
 };
 
 }  // namespace onnxquant

@@ -1,7 +1,8 @@
 #include "graph/model.h"
 
 #include <algorithm>
-#include <unordered_set>
+
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -130,7 +131,7 @@ std::vector<std::string> tensors_read(const Node& node) {
   std::vector<std::string> names = node.inputs;
   for (const Attribute& attribute : node.attributes) {
     for (const Graph& body : attribute.body) {
-      std::unordered_set<std::string_view> own;
+      HashSet<std::string_view> own;
       std::vector<std::string> read;
       for (const ValueInfo& input : body.inputs) own.insert(input.name);
       for (const Initializer& stored : body.initializers) own.insert(stored.name);
@@ -162,7 +163,7 @@ std::uint64_t weight_bytes(const Model& model) {
 }
 
 std::vector<ValueInfo> fed_inputs(const Graph& graph) {
-  std::unordered_set<std::string_view> stored;
+  HashSet<std::string_view> stored;
   for (const Initializer& initializer : graph.initializers) stored.insert(initializer.name);
   std::vector<ValueInfo> inputs;
   for (const ValueInfo& input : graph.inputs) {

@@ -2,10 +2,9 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <unordered_set>
-
 #include "graph/proto.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -55,8 +54,8 @@ class SidecarLayout {
   }
 
   std::string location_;
-  std::unordered_set<std::string> quantized_;
-  std::unordered_set<std::string> parameters_;
+  HashSet<std::string> quantized_;
+  HashSet<std::string> parameters_;
   std::vector<Buffer> parts_;
   std::uint64_t size_ = 0;
 };

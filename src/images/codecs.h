@@ -31,8 +31,4 @@ inline std::uint32_t number_at(std::string_view bytes, std::size_t offset, std::
   return number;
 }
 
-inline const unsigned char* unsigned_bytes(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(std::to_address(bytes.begin()));
-}
-
 }  // namespace onnxquant

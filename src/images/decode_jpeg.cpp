@@ -9,6 +9,7 @@
 
 #include "images/codecs.h"
 #include "support/limits.h"
+#include "support/text.h"
 
 namespace onnxquant {
 namespace {

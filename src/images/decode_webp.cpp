@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "images/codecs.h"
+#include "support/text.h"
 
 namespace onnxquant {
 

@@ -6,19 +6,19 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <unordered_set>
 
 #include "lowering/lowering.h"
 #include "ops/roles.h"
 #include "passes/passes.h"
 #include "shapes/element_types.h"
+#include "support/hash_map.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
 namespace {
 
 using enum ElementType;
-using Names = std::unordered_set<std::string>;
+using Names = HashSet<std::string>;
 
 ElementType cast_type(const Node& node) { return static_cast<ElementType>(node.integer("to", 0)); }
 
@@ -154,8 +154,8 @@ class Conversion {
   Editor editor_;
   Names ports_;
   std::map<const Node*, HalfSignature> halves_;
-  std::unordered_map<std::string, ElementType> changed_;
-  std::unordered_map<std::string, std::string> twins_;
+  HashMap<std::string, ElementType> changed_;
+  HashMap<std::string, std::string> twins_;
 };
 
 }  // namespace

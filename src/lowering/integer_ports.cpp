@@ -7,6 +7,7 @@
 
 #include "graph/proto.h"
 #include "lowering/lowering.h"
+#include "lowering/shield_input.h"
 #include "ops/roles.h"
 #include "support/text.h"
 #include "tensor/convert.h"
@@ -50,9 +51,7 @@ std::optional<IntegerPort> take_output(Editor& editor, const std::string& name) 
   const Node* quantizer = editor.producer(codes, "QuantizeLinear");
   if (const Node* copy = quantizer ? editor.producer(quantizer->input(0)) : nullptr;
       copy && (copy->is("Identity") || copy->is("Cast"))) {
-    editor.set_input(
-        *quantizer, 0,
-        editor.compute_before(*quantizer, {.op_type = "Sum", .inputs = {quantizer->input(0)}}, name + "_apart"));
+    shield_input(editor, *quantizer, 0, name + "_apart");
   }
   const std::string restored = editor.fresh_name(name + "_dequantized");
   editor.rename_result(name, restored);

@@ -7,6 +7,7 @@
 
 #include "lowering/lowering.h"
 #include "lowering/products.h"
+#include "lowering/shield_input.h"
 #include "ops/roles.h"
 #include "passes/match.h"
 
@@ -40,9 +41,7 @@ void remove_obstacle(Editor& editor, const Use& use) {
     sum.op_type = "Sum";
     editor.replace(reader, std::move(sum));
   } else {
-    const std::string& product = reader.input(use.input);
-    editor.set_input(reader, use.input,
-                     editor.compute_before(reader, {.op_type = "Sum", .inputs = {product}}, product + "_apart"));
+    shield_input(editor, reader, use.input, reader.input(use.input) + "_apart");
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "lowering/lowering.h"
 #include "lowering/products.h"
+#include "lowering/shield_input.h"
 #include "ops/roles.h"
 
 namespace onnxquant {
@@ -42,10 +43,7 @@ const Node* match_exposed(const Editor& editor, const Node& node) {
   return producer && role_of(*producer) != Role::other && !producer->is("Flatten") ? &node : nullptr;
 }
 
-void shield(Editor& editor, const Node& node) {
-  editor.set_input(
-      node, 0, editor.compute_before(node, {.op_type = "Sum", .inputs = {node.input(0)}}, node.input(0) + "_unfused"));
-}
+void shield(Editor& editor, const Node& node) { shield_input(editor, node, 0, node.input(0) + "_unfused"); }
 
 }  // namespace
 

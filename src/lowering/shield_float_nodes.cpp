@@ -1,9 +1,10 @@
 // Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and a dilated pool
 // After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
 // ONNX Runtime would quantize the weight by itself, to full-range int8, and give the pool a kernel that has no
-// dilations. A Sum of one input is an identity that it does not remove.
+// dilations.
 
 #include "lowering/lowering.h"
+#include "lowering/shield_input.h"
 #include "ops/roles.h"
 
 namespace onnxquant {
@@ -33,10 +34,7 @@ const Node* match_exposed(const Editor& editor, const Node& node) {
              : nullptr;
 }
 
-void shield(Editor& editor, const Node& node) {
-  editor.set_input(
-      node, 0, editor.compute_before(node, {.op_type = "Sum", .inputs = {node.input(0)}}, node.name + "_stays_float"));
-}
+void shield(Editor& editor, const Node& node) { shield_input(editor, node, 0, node.name + "_stays_float"); }
 
 }  // namespace
 

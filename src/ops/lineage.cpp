@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
 
 #include "ops/roles.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
 
-using Names = std::unordered_set<std::string>;
+using Names = HashSet<std::string>;
 
 // A larger weight is learned, whatever it is applied to.
 constexpr std::size_t largest_formula = 1024;
@@ -97,7 +97,7 @@ class Origins {
 
   const GraphIndex* index_;
   const Names* steering_;
-  std::unordered_map<std::string, Origin> origins_;
+  HashMap<std::string, Origin> origins_;
 };
 
 }  // namespace
@@ -123,6 +123,22 @@ Names find_masked_tensors(const GraphIndex& index, float limit) {
   }
   masked.erase("");
   return masked;
+}
+
+Names find_divisors(const GraphIndex& index) {
+  Names divisors;
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  for (const Node* node : nodes | std::views::reverse) {
+    const Tensor* exponent = node->is("Pow") ? index.float_constant(node->input(1)) : nullptr;
+    const bool inverts =
+        is_any(*node, {"Log", "Reciprocal"}) || (exponent && exponent->size() == 1 && exponent->values<float>()[0] < 0);
+    const bool keeps_zero = node->is("Sqrt") || exponent || role_of(*node) == Role::moves_values;
+    if (inverts || (keeps_zero && divisors.contains(node->output(0)))) divisors.insert(node->input(0));
+    if (node->is("Div")) divisors.insert(node->input(1));
+    if (node->is("BatchNormalization")) divisors.insert(node->input(4));
+  }
+  divisors.erase("");
+  return divisors;
 }
 
 Names find_spectral_tensors(const GraphIndex& index) {

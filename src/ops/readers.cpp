@@ -48,19 +48,6 @@ Interval relevant_interval(const GraphIndex& index, const std::string& tensor) {
   return all.value_or(Interval{});
 }
 
-bool must_not_vanish(const GraphIndex& index, const std::string& tensor) {
-  return std::ranges::any_of(index.uses(tensor), [&](const Use& use) {
-    const Node& node = *use.node;
-    if (node.is("Div")) return use.input == 1;
-    if (node.is("BatchNormalization")) return use.input == 4;
-    if (node.is("Log") || node.is("Reciprocal")) return true;
-    const Tensor* exponent = node.is("Pow") && use.input == 0 ? index.float_constant(node.input(1)) : nullptr;
-    if (exponent && exponent->size() == 1 && exponent->values<float>()[0] < 0) return true;
-    const bool keeps_zero = node.is("Sqrt") || exponent || (use.input == 0 && role_of(node) == Role::moves_values);
-    return keeps_zero && must_not_vanish(index, node.output(0));
-  });
-}
-
 bool holds_mask(float low, float high) {
   constexpr float drowned = 64;
   return low <= weakest_mask && std::abs(high) < -low / drowned;

@@ -12,9 +12,6 @@ namespace onnxquant {
 /// Beyond this interval, all values give the same results: a hard swish reads everything below -3 as -3.
 Interval relevant_interval(const GraphIndex& index, const std::string& tensor);
 
-/// Whether it is divided by, or its logarithm is taken, so that a small value must not round to zero.
-bool must_not_vanish(const GraphIndex& index, const std::string& tensor);
-
 /// The weakest mask in use is -10000, to which other values may have been added.
 inline constexpr float weakest_mask = -9000;
 

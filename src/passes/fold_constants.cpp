@@ -3,13 +3,14 @@
 // Q/DQ stay, since they are the model's own quantization, and so does a node whose result would bloat the file.
 
 #include <algorithm>
-#include <unordered_set>
+#include <set>
 
 #include "ops/roles.h"
 #include "passes/passes.h"
 #include "runtime/session.h"
 #include "shapes/schema_inference.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 #include "support/limits.h"
 #include "tensor/convert.h"
 
@@ -51,7 +52,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   std::vector<const SymbolicTensor*> inputs;
   std::size_t input_bytes = 0;
   std::size_t largest_bytes = 0;
-  std::unordered_set<const Tensor*> counted{nullptr};
+  std::set<const Tensor*> counted{nullptr};
   for (const std::string& name : node.inputs) {
     const Tensor* tensor = editor.constant(name);
     inputs.push_back(tensor ? &storage.emplace_back(SymbolicTensor::of(*tensor)) : nullptr);
@@ -78,9 +79,9 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
     output_bytes += bytes;
     foldable.outputs.push_back({.name = node.outputs[index], .type = {.element = element, .shape = std::move(dims)}});
   }
-  // Twice the inputs lets float16 weights behind a Cast through.
+  // Twice the inputs lets a weight through that is padded, repeated, or float16 behind a Cast.
   const std::size_t allowed =
-      node.is("Cast") ? 2 * input_bytes : std::max(std::min(input_bytes, most_folded_bytes), largest_bytes);
+      node.is("Cast") ? 2 * input_bytes : std::max(std::min(2 * input_bytes, most_folded_bytes), largest_bytes);
   if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed))) return std::nullopt;
   return foldable;
 }
@@ -88,7 +89,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
 // The outputs of all `nodes`, one after another.
 std::vector<Tensor> evaluate(const Editor& editor, std::span<const Foldable> nodes) {
   Model model{.ir_version = editor.model().ir_version, .opsets = {{.version = editor.model().opset()}}};
-  std::unordered_set<std::string> stored{""};
+  HashSet<std::string> stored{""};
   for (const auto& [node, outputs] : nodes) {
     model.graph.nodes.push_back(*node);
     model.graph.outputs.insert(model.graph.outputs.end(), outputs.begin(), outputs.end());
@@ -109,7 +110,7 @@ class Folder {
   bool run() {
     std::vector<const Node*> wave = all_nodes(editor_->model().graph);
     while (!wave.empty()) {
-      std::unordered_set<const Node*> seen;
+      HashSet<const Node*> seen;
       for (const Node* node : wave) {
         if (editor_->contains(*node) && seen.insert(node).second) consider(*node);
       }

@@ -2,11 +2,9 @@
 // After:  each tensor and node has a name of its own, and the inputs are what a caller feeds
 // The main graph's tensors are never renamed.
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "passes/passes.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -26,9 +24,9 @@ class Names {
   }
 
  private:
-  std::unordered_set<std::string> reserved_;
-  std::unordered_set<std::string> claimed_;
-  std::unordered_map<std::string, std::size_t> counts_;
+  HashSet<std::string> reserved_;
+  HashSet<std::string> claimed_;
+  HashMap<std::string, std::size_t> counts_;
 };
 
 template <typename Visit>
@@ -42,10 +40,10 @@ void for_each_definition(Graph& graph, const Visit& visit) {
   }
 }
 
-using Renames = std::unordered_map<std::string, std::string>;
+using Renames = HashMap<std::string, std::string>;
 
 void rename_tensors(Graph& graph, Renames renames, Names& names) {
-  std::unordered_set<std::string> defined;
+  HashSet<std::string> defined;
   for_each_definition(graph, [&](std::string& name) {
     if (!defined.insert(name).second) fail("the model is not valid: the tensor '{}' is defined twice.", name);
     std::string unique = names.claim(name);

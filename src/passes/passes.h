@@ -35,7 +35,4 @@ bool fuse_gelu(Editor& editor);
 bool fuse_hard_sigmoid(Editor& editor);
 void drop_dead_nodes(Model& model);
 
-/// Removes the initializers that nothing reads, and the value_info entries of tensors that are gone.
-void drop_unused_tensors(Model& model);
-
 }  // namespace onnxquant

@@ -147,7 +147,7 @@ void rescale_channels(Model& model, std::span<const Rescaling> rescalings) {
     }
     if (!parts.empty()) rescale(parts.begin()->first);
   }
-  drop_unused_tensors(model);
+  drop_dead_nodes(model);
 }
 
 Json rescalings_json(std::span<const Rescaling> rescalings) {

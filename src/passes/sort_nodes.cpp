@@ -3,17 +3,17 @@
 
 #include <functional>
 #include <queue>
-#include <unordered_map>
 
 #include "passes/passes.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
 
 void sort_graph(Graph& graph) {
   std::vector<std::list<Node>::iterator> nodes;
-  std::unordered_map<std::string_view, std::size_t> producers;
+  HashMap<std::string_view, std::size_t> producers;
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
     for (const std::string& output : node->outputs) producers[output] = nodes.size();
     nodes.push_back(node);

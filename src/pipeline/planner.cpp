@@ -84,13 +84,18 @@ Draft Planner::draft(const Ingredients& ingredients) {
   };
   Placement placement = place_in(index_);
   std::vector<Rescaling> rescalings;
+  std::vector<std::string> not_rescaled;
   const SiteMap sites(placement);
   for (const auto& rewrite : ingredients.rewrites) {
-    std::ranges::copy_if(rewrite->rescalings, std::back_inserter(rescalings), [&](const Rescaling& part) {
+    for (const Rescaling& part : rewrite->rescalings) {
       const Node& node = *index_.node_named(part.node);
       const bool has_float_input = ingredients.treatments && ingredients.rules.activation && !sites.at_input(node, 0);
-      return part.side != Rescaling::Side::inserted || (sites.at_input(node, 1) && !has_float_input);
-    });
+      if (part.side != Rescaling::Side::inserted || (sites.at_input(node, 1) && !has_float_input)) {
+        rescalings.push_back(part);
+      } else {
+        not_rescaled.push_back(part.node);
+      }
+    }
   }
   Draft draft{.model = *prepared_};
   rescale_channels(draft.model, rescalings);
@@ -106,12 +111,7 @@ Draft Planner::draft(const Ingredients& ingredients) {
   if (!ingredients.roundings) return draft;
   // A weight without the rescaling that it was rounded under is rounded to the nearest.
   RoundedWeights roundings = *ingredients.roundings;
-  for (const auto& rewrite : ingredients.rewrites) {
-    for (const Rescaling& part : rewrite->rescalings) {
-      if (part.side == Rescaling::Side::inserted && std::ranges::count(draft.plan.rescalings, part) == 0)
-        roundings.erase(part.node);
-    }
-  }
+  for (const std::string& node : not_rescaled) roundings.erase(node);
   apply_roundings(roundings, draft.plan);
   return draft;
 }

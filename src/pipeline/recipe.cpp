@@ -138,6 +138,12 @@ void settle_formats(Options& options) {
   check_against_target(options, target);
 }
 
+bool brings_methods(const Options& options) {
+  const Precision precision = options.precision.value_or(Precision::int8);
+  return precision != Precision::dynamic && precision != Precision::fp16 &&
+         (options.target || widths_of(precision).in_blocks);
+}
+
 void settle_methods(Options& options, bool has_data) {
   const Precision precision = *options.precision;
   const bool can_round = options.weight_type && bits_of(*options.weight_type) <= 8;
@@ -155,9 +161,7 @@ void settle_methods(Options& options, bool has_data) {
   if (precision == Precision::fp16) return;
 
   const bool has_samples = has_data || (options.activation_type && options.load_calibration.empty());
-  const bool in_blocks = widths_of(precision).in_blocks;
-  const bool by_default =
-      has_samples && options.weight_type && precision != Precision::dynamic && (options.target || in_blocks);
+  const bool by_default = has_samples && options.weight_type && brings_methods(options);
   options.equalize = options.equalize.value_or(by_default);
   options.smooth = options.smooth.value_or(by_default);
   options.bias_correction = options.bias_correction.value_or(by_default);

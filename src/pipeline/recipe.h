@@ -23,6 +23,9 @@ inline Preparation preparation_of(const Options& options) {
 
 inline bool overrides_shapes(const Options& options) { return options.batch_size || !options.input_shape.empty(); }
 
+/// Whether the accuracy methods run without being asked for, given samples.
+bool brings_methods(const Options& options);
+
 /// The same for the accuracy methods, once the formats are settled. They need samples, so by default they run only
 /// where the run calibrates anyway, or `has_data`.
 void settle_methods(Options& options, bool has_data);

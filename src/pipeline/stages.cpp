@@ -3,6 +3,7 @@
 #include "graph/check.h"
 #include "graph/fingerprint.h"
 #include "passes/override_inputs.h"
+#include "passes/passes.h"
 #include "passes/prepare.h"
 #include "pipeline/advice.h"
 #include "pipeline/calibration.h"
@@ -69,6 +70,8 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
   Plan plan = recipe ? Plan{} : read_plan(job.plan, identity, log);
 
   Model prepared = prepare(std::move(source), preparation_of(job), log);
+  // The result never holds them, so no plan may.
+  if (job.skip_optimization) drop_dead_nodes(prepared);
 
   Outcome outcome{.job = job, .checked_samples = samples.check.indices.size(), .checked_on = samples.checked_on};
   if (calibrates && !job.samples) outcome.job.samples = samples.calibration.indices.size();

@@ -6,6 +6,7 @@
 #include "ops/readers.h"
 #include "statistics/kernels.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -109,7 +110,7 @@ class Chooser {
   const PlacementRules* rules_;
   Log* log_;
   Choice choice_;
-  std::unordered_set<std::string> spectral_;
+  HashSet<std::string> spectral_;
   std::size_t qualified_ = 0;
 };
 

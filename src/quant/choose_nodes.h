@@ -1,11 +1,11 @@
 #pragma once
 
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "ops/roles.h"
 #include "quant/place.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
@@ -19,8 +19,8 @@ struct Chosen {
 struct Choice {
   std::vector<Chosen> chosen;  ///< In running order.
   std::vector<FloatNode> float_nodes;
-  std::unordered_set<std::string> exact;   ///< See `find_exact_tensors`.
-  std::unordered_set<std::string> masked;  ///< See `find_masked_tensors`.
+  HashSet<std::string> exact;   ///< See `find_exact_tensors`.
+  HashSet<std::string> masked;  ///< See `find_masked_tensors`.
 };
 
 /// Sorts the nodes that have weights into those that are quantized, and the others with their reasons.

@@ -1,8 +1,6 @@
 #include "quant/emit.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "graph/check.h"
 #include "lowering/lowering.h"
@@ -11,6 +9,7 @@
 #include "quant/insert_qdq.h"
 #include "quant/shift_biases.h"
 #include "quant/validate_plan.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -34,7 +33,7 @@ std::size_t count_qdq(const Model& model) {
 // An edited plan's own list of float nodes may be out of date, so its decisions count.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
-  std::unordered_map<std::string, std::string> reasons;
+  HashMap<std::string, std::string> reasons;
   for (const Quantizer& quantizer : plan.quantizers) {
     for (const Site& site : quantizer.sites) {
       if (!quantizer.enabled && index.constant(site.tensor)) reasons[site.node] = "disabled in the plan";
@@ -42,7 +41,7 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
   }
   for (const FloatNode& node : plan.float_nodes) reasons[node.name] = node.reason;
   const auto& half = plan.finish.float16;
-  std::unordered_set<std::string> float32_nodes;
+  HashSet<std::string> float32_nodes;
   if (half) float32_nodes.insert(half->float32_nodes.begin(), half->float32_nodes.end());
 
   for (const Node* node : all_nodes(index.model().graph)) {
@@ -59,6 +58,17 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
   }
 }
 
+void lower(Editor& editor, const Finish& finish) {
+  split_blocked_gemms(editor);
+  if (finish.pad_channels) pad_input_channels(editor);
+  if (finish.dynamic) quantize_inputs_at_run_time(editor);
+  if (finish.gemm_float8) use_gemm_float8(editor, *finish.gemm_float8);
+  if (!finish.shields) return;
+  shield_float_nodes(editor);
+  shield_float8(editor);
+  keep_products_fusable(editor);
+}
+
 }  // namespace
 
 Emission emit(Model model, const Plan& plan, std::size_t threads) {
@@ -69,26 +79,18 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   }
   Emission emission;
   const std::size_t qdq_before = count_qdq(model);
-  {
-    Editor editor(model);
-    validate_plan(editor, plan);
-    account_for_nodes(editor, plan, emission);
-    insert_qdq(editor, plan, shift_biases(editor, plan), threads);
+  std::optional<Editor> editor(model);
+  validate_plan(*editor, plan);
+  account_for_nodes(*editor, plan, emission);
+  insert_qdq(*editor, plan, shift_biases(*editor, plan), threads);
+  if (finish.float16) {
+    editor.reset();
+    drop_dead_nodes(model);
+    (finish.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *finish.float16);
+    editor.emplace(model);
   }
-  drop_unused_tensors(model);
-  if (finish.float16) (finish.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *finish.float16);
-  {
-    Editor editor(model);
-    split_blocked_gemms(editor);
-    if (finish.pad_channels) pad_input_channels(editor);
-    if (finish.dynamic) quantize_inputs_at_run_time(editor);
-    if (finish.gemm_float8) use_gemm_float8(editor, *finish.gemm_float8);
-    if (finish.shields) {
-      shield_float_nodes(editor);
-      shield_float8(editor);
-      keep_products_fusable(editor);
-    }
-  }
+  lower(*editor, finish);
+  editor.reset();
   if (finish.integer_io) emission.integer_ports = use_integer_ports(model);
   drop_dead_nodes(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;

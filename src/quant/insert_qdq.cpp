@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "ops/roles.h"
 #include "quant/quantize_tensor.h"
 #include "support/error.h"
+#include "support/hash_map.h"
 #include "support/parallel.h"
 #include "tensor/convert.h"
 
@@ -63,7 +63,7 @@ class Emitter {
     parallel_for(constants.size(), threads, [&](std::size_t at) {
       codes[at] = quantize_weight(*editor_->constant(constants[at].first), plan_->quantizers[constants[at].second]);
     });
-    std::unordered_map<std::string, std::string> descriptions;
+    HashMap<std::string, std::string> descriptions;
     for_each_graph(editor_->model().graph, [&](const Graph& graph) {
       for (const Initializer& stored : graph.initializers) descriptions[stored.name] = stored.rest;
     });
@@ -241,13 +241,13 @@ class Emitter {
   Editor* editor_;
   const Plan* plan_;
   SiteMap sites_;
-  std::set<std::string> integer_biases_;
+  HashSet<std::string> integer_biases_;
 
-  std::map<std::pair<std::string, std::size_t>, std::string> constants_;
-  std::unordered_map<std::string, Codes> results_;
-  std::map<std::tuple<const Graph*, std::string, std::size_t>, Codes> inputs_;
-  std::map<std::pair<const Graph*, std::string>, std::string> dequantized_;
-  std::map<std::pair<const Graph*, std::size_t>, Parameters> parameters_;
+  HashMap<std::pair<std::string, std::size_t>, std::string> constants_;
+  HashMap<std::string, Codes> results_;
+  HashMap<std::tuple<const Graph*, std::string, std::size_t>, Codes> inputs_;
+  HashMap<std::pair<const Graph*, std::string>, std::string> dequantized_;
+  HashMap<std::pair<const Graph*, std::size_t>, Parameters> parameters_;
 };
 
 }  // namespace

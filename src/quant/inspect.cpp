@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/lineage.h"
 #include "ops/readers.h"
 #include "ops/roles.h"
 
@@ -32,6 +33,7 @@ bool keeps_all(const Node& node) { return role_of(node) == Role::moves_values ||
 
 Inspection::Inspection(const GraphIndex& index, const Placement& placement) : index_(&index), placement_(&placement) {
   const SiteMap sites(placement);
+  const HashSet<std::string> divisors = find_divisors(index);
   const bool calibrates = !placement.observed().empty();
   for (const Node* node : all_nodes(index.model().graph)) {
     add_mixture(*node, sites);
@@ -44,8 +46,7 @@ Inspection::Inspection(const GraphIndex& index, const Placement& placement) : in
     for (std::size_t input = 0; input < node->inputs.size(); ++input) {
       const auto quantizer = sites.reaching(*node, input);
       const std::string& name = node->input(input);
-      if (!quantizer || index.constant(name) || role_of(*node) == Role::weighted || !must_not_vanish(index, name))
-        continue;
+      if (!quantizer || index.constant(name) || role_of(*node) == Role::weighted || !divisors.contains(name)) continue;
       const Format& format = placement.quantizers[*quantizer].format;
       divisors_.emplace_back(name, format.high - format.low);
     }

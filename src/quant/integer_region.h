@@ -1,11 +1,11 @@
 #pragma once
 
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "quant/choose_nodes.h"
 #include "quant/place.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
@@ -20,7 +20,7 @@ struct IntegerRegion {
   /// In running order.
   std::vector<Member> members;
   /// The tensors that are quantized for all their readers.
-  std::unordered_set<std::string> results;
+  HashSet<std::string> results;
 };
 
 /// Whether a node without weights may read or write the tensor as integers.

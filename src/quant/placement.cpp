@@ -15,13 +15,14 @@ SiteMap::SiteMap(const Placement& placement) {
   for (std::size_t at = 0; at < placement.quantizers.size(); ++at) {
     if (!placement.quantizers[at].enabled) continue;
     for (const Site& site : placement.quantizers[at].sites) {
-      if (!quantizers_.emplace(site, at).second) fail("the tensor '{}' is quantized twice at one site.", site.tensor);
+      if (!quantizers_.try_emplace({site.tensor, site.node, site.input}, at).second)
+        fail("the tensor '{}' is quantized twice at one site.", site.tensor);
     }
   }
 }
 
 std::optional<std::size_t> SiteMap::find(const Site& site) const {
-  const auto found = quantizers_.find(site);
+  const auto found = quantizers_.find({site.tensor, site.node, site.input});
   return found == quantizers_.end() ? std::nullopt : std::optional(found->second);
 }
 

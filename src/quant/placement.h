@@ -10,6 +10,7 @@
 #include "onnxquant/result.h"
 #include "passes/rescale_channels.h"
 #include "quant/format.h"
+#include "support/hash_map.h"
 
 // The decisions of a run, as data.
 namespace onnxquant {
@@ -104,7 +105,7 @@ class SiteMap {
  private:
   [[nodiscard]] std::optional<std::size_t> find(const Site& site) const;
 
-  std::map<Site, std::size_t> quantizers_;
+  HashMap<std::tuple<std::string, std::string, std::size_t>, std::size_t> quantizers_;
 };
 
 }  // namespace onnxquant

@@ -9,6 +9,7 @@
 #include "ops/readers.h"
 #include "ops/roles.h"
 #include "shapes/element_types.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -32,6 +33,7 @@ class Planner {
         rules_(&rules),
         types_(index.model()),
         exact_(find_exact_tensors(index)),
+        divisors_(find_divisors(index)),
         masked_(find_masked_tensors(index, -largest_half)) {}
 
   // Nodes must come in running order.
@@ -70,7 +72,7 @@ class Planner {
     if (largest > largest_half / (is_fixed ? 1 : headroom)) return fmt::format("reaches {:.3g}", largest);
     if (largest > 0 && largest < smallest_normal_half && !is_negligible(name))
       return fmt::format("is at most {:.3g}", largest);
-    if (extent.low > 0 && extent.low < headroom * smallest_normal_half && must_not_vanish(*index_, name)) {
+    if (extent.low > 0 && extent.low < headroom * smallest_normal_half && divisors_.contains(name)) {
       return fmt::format("falls to {:.3g}, and must not vanish", extent.low);
     }
     const Node* producer = index_->producer(name, "Cast");
@@ -107,7 +109,7 @@ class Planner {
       return guarded_.contains(name) || (extent.low > 0 && extent.low < smallest_normal_half);
     };
     for (const std::string& output : node.outputs) {
-      if (!node.is("Div") && must_not_vanish(*index_, output) && std::ranges::any_of(inputs, is_tiny))
+      if (!node.is("Div") && divisors_.contains(output) && std::ranges::any_of(inputs, is_tiny))
         guarded_.insert(output);
     }
   }
@@ -129,9 +131,10 @@ class Planner {
   const Statistics* statistics_;
   const Float16Rules* rules_;
   ElementTypes types_;
-  std::unordered_set<std::string> exact_;
-  std::unordered_set<std::string> masked_;
-  std::unordered_set<std::string> guarded_;
+  HashSet<std::string> exact_;
+  HashSet<std::string> divisors_;
+  HashSet<std::string> masked_;
+  HashSet<std::string> guarded_;
   std::size_t weighted_seen_ = 0;
 };
 

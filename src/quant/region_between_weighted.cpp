@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
-#include <unordered_map>
 
 #include "quant/integer_region.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
 
-using Names = std::unordered_set<std::string>;
+using Names = HashSet<std::string>;
 
 class RegionFinder {
  public:
@@ -30,7 +30,7 @@ class RegionFinder {
     const IntegerRegion reachable = grow(inputs, [](const Node&) { return true; });
 
     Names wanted;
-    std::unordered_set<const Node*> useful;
+    HashSet<const Node*> useful;
     for (const auto& [node, read] : reachable.members | std::views::reverse) {
       const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
       if (!weighted_.contains(node) && std::ranges::none_of(node->outputs, is_wanted)) continue;
@@ -127,7 +127,7 @@ class RegionFinder {
   const TargetTraits* target_;
   const PlacementRules* rules_;
   std::vector<const Node*> nodes_;
-  std::unordered_map<const Node*, Needs> weighted_;
+  HashMap<const Node*, Needs> weighted_;
   Names lossless_;
 };
 

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <unordered_map>
 
 #include "quant/integer_region.h"
 #include "shapes/element_types.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -37,9 +37,9 @@ IntegerRegion region_everywhere(const GraphIndex& index, const Choice& choice, c
     const Node* reader = index.sole_consumer(name);
     return types.is_float32(name) && index.is_used(name) && !(reader && reader->is("QuantizeLinear"));
   };
-  std::unordered_map<const Node*, const Chosen*> weighted;
+  HashMap<const Node*, const Chosen*> weighted;
   for (const Chosen& chosen : choice.chosen) weighted[chosen.node] = &chosen;
-  std::unordered_set<std::string> stopped;
+  HashSet<std::string> stopped;
   for (const FloatNode& node : choice.float_nodes) {
     if (node.reason == reason_of_early_stop) stopped.insert(node.name);
   }

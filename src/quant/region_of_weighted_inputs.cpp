@@ -1,12 +1,12 @@
-#include <unordered_map>
 
 #include "quant/integer_region.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
 IntegerRegion region_of_weighted_inputs(const GraphIndex& index, const Choice& choice, const PlacementRules& rules) {
   IntegerRegion region;
-  std::unordered_map<const Node*, std::size_t> residuals;
+  HashMap<const Node*, std::size_t> residuals;
   for (const auto& [node, layout, needs] : choice.chosen) {
     if (needs == Needs::nothing_helps) continue;
     region.members.push_back({.node = node, .inputs = {*layout.activation}});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/roles.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 namespace {
@@ -29,7 +30,7 @@ class Groups {
 
   std::vector<Quantizer> quantizers() {
     std::vector<Quantizer> result;
-    std::unordered_map<std::size_t, std::size_t> positions;
+    HashMap<std::size_t, std::size_t> positions;
     std::vector<bool> covered(members_.size());
     for (std::size_t at = 0; at < members_.size(); ++at) {
       const Member& member = members_[at];
@@ -163,7 +164,7 @@ class Groups {
   Format format_;
   const TargetTraits* target_;
   std::vector<Member> members_;
-  std::unordered_map<std::string, std::size_t> positions_;
+  HashMap<std::string, std::size_t> positions_;
 };
 
 }  // namespace

@@ -1,22 +1,23 @@
 #include "runtime/session.h"
 
 #include <fmt/ranges.h>
-#include <onnx/onnx_pb.h>
-#include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <deque>
+#include <ranges>
 
-#include "graph/proto.h"
+#include "graph/cut.h"
+#include "runtime/loaded_graph.h"
 #include "runtime/observer.h"
 #include "runtime/values.h"
 #include "support/error.h"
-#include "support/scratch_file.h"
-#include "support/system.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
+
+constexpr std::size_t nodes_per_piece = 500;
 
 // The runtime's messages hold source paths, signatures and the failed condition. Users need what follows them.
 std::string explain(const Ort::Exception& error) {
@@ -37,95 +38,54 @@ std::string explain(const Ort::Exception& error) {
   return text.ends_with('.') ? text : text + '.';
 }
 
-Ort::SessionOptions configure(const SessionOptions& options) {
-  Ort::SessionOptions configured;
-  configured.SetIntraOpNumThreads(static_cast<int>(options.threads));
-  configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
-
-  // The optimizer cannot read borrowed weights, and packing would copy them.
-  if (options.borrows_weights)
-    configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
-  if (options.provider == Provider::cuda) {
-    OrtCUDAProviderOptions cuda;
-    cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // Timing each algorithm would not repeat.
-    configured.AppendExecutionProvider_CUDA(cuda);
-  }
-  return configured;
+// Each piece would have a pool of threads, a device context and a profile of its own.
+bool may_cut(const Model& model, const SessionOptions& options) {
+  return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 &&
+         options.provider == Provider::cpu && !options.profiles;
 }
-
-// The runtime shows its graph only by saving it. The weights of that copy go nowhere.
-class ExecutedGraph {
- public:
-  explicit ExecutedGraph(Ort::SessionOptions& options) {
-    options.SetOptimizedModelFilePath(graph_.path().c_str());
-    options.AddConfigEntry("session.save_model_format", "ONNX");
-    options.AddConfigEntry("session.optimized_model_external_initializers_file_name",
-                           weights_.path().filename().c_str());
-  }
-
-  [[nodiscard]] std::vector<Kernel> kernels() const {
-    onnx::ModelProto proto;
-    if (!proto.ParseFromString(read_file(graph_.path()).text()))
-      fail("ONNX Runtime saved a graph that cannot be read.");
-    std::vector<Kernel> found;
-    add_kernels(proto.graph(), {}, found);
-    return found;
-  }
-
- private:
-  static void add_kernels(const onnx::GraphProto& graph, std::unordered_set<std::string_view> weights,
-                          std::vector<Kernel>& found) {
-    for (const onnx::TensorProto& stored : graph.initializer()) {
-      if (stored.dims_size() > 1) weights.insert(stored.name());
-    }
-    for (const onnx::NodeProto& node : graph.node()) {
-      for (const onnx::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) add_kernels(attribute.g(), weights, found);
-      }
-      found.push_back({.op_type = node.op_type(),
-                       .has_weight = std::ranges::any_of(
-                           node.input(), [&](const std::string& name) { return weights.contains(name); })});
-    }
-  }
-
-  ScratchFile graph_{ScratchFile::Content::kept};
-  ScratchFile weights_{ScratchFile::Content::discarded};
-};
 
 }  // namespace
 
 struct Session::State {
-  // Members are destroyed from the last up, and the session needs all before it.
+  // Members are destroyed from the last up, and the graphs need all before them.
   Ort::Env environment{ORT_LOGGING_LEVEL_FATAL, "onnxquant"};
   std::unique_ptr<ObserverOperator> observer;
-  std::vector<Tensor> weights;
-  std::vector<Ort::Value> weight_views;
   std::vector<std::string> outputs;
-  std::vector<Kernel> kernels;
-  std::optional<ScratchFolder> profile_folder;
-  std::filesystem::path profile;
-  Ort::Session session{nullptr};
+  std::deque<LoadedGraph> graphs;
+  // For each of the graphs, the values that nothing needs after it.
+  std::vector<std::vector<std::string_view>> spent;
 
-  // The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
-  std::string share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed) {
-    std::unordered_set<std::string> shareable;
-    for (const Initializer& stored : model.graph.initializers) shareable.insert(stored.name);
-    for (const ValueInfo& input : model.graph.inputs) shareable.erase(input.name);
+  void load(const Model& model, const SessionOptions& options) {
+    for (const ValueInfo& output : model.graph.outputs) outputs.push_back(output.name);
+    OrtCustomOpDomain* operators = observer ? observer->domain() : nullptr;
+    if (!may_cut(model, options) || !load_pieces(model, {&environment, &options, operators, true})) {
+      graphs.clear();
+      graphs.emplace_back(model, LoadedGraph::Context{&environment, &options, operators});
+    }
+    find_spent_values();
+  }
 
-    std::vector<std::string> names;
-    const auto share = [&](const std::string& name, const Tensor& tensor) -> std::optional<ExternalData> {
-      if (tensor.data().size() < small_tensor_bytes || !shareable.contains(name)) return std::nullopt;
-      names.push_back(name);
-      weight_views.push_back(view_of(weights.emplace_back(tensor)));
-      return ExternalData{.location = "memory", .length = tensor.data().size()};
-    };
-    std::string bytes;
-    if (!to_proto(model, share).SerializeToString(&bytes)) fail("the model's subgraphs hold over 2 GiB of weights.");
-    for (std::size_t at = 0; borrowed && at < names.size(); ++at)
-      options.AddInitializer(names[at].c_str(), weight_views[at]);
-    if (!borrowed && !names.empty()) options.AddExternalInitializers(names, weight_views);
-    return bytes;
+  // Only tensors can pass between pieces, and the piece that computes one tells its type.
+  bool load_pieces(const Model& model, const LoadedGraph::Context& context) {
+    std::map<std::string, ValueType> types;
+    for (Model& piece : cut_into_pieces(model, std::min(nodes_per_piece, context.options->most_nodes_whole))) {
+      for (ValueInfo& input : piece.graph.inputs) {
+        if (!types.contains(input.name)) continue;
+        input.type = types.at(input.name);
+        if (input.type.element == ElementType::undefined) return false;
+      }
+      types.merge(graphs.emplace_back(std::exchange(piece, {}), context).output_types());
+    }
+    return !graphs.empty();
+  }
+
+  void find_spent_values() {
+    HashSet<std::string_view> needed(outputs.begin(), outputs.end());
+    spent.resize(graphs.size());
+    for (std::size_t at = graphs.size(); at-- > 0;) {
+      std::ranges::copy_if(graphs[at].inputs(), std::back_inserter(spent[at]),
+                           [&](const std::string& name) { return needed.insert(name).second; });
+    }
   }
 };
 
@@ -133,24 +93,12 @@ Session::Session(const Model& model, SessionOptions options) {
   try {
     state_ = std::make_unique<State>();
     state_->environment.DisableTelemetryEvents();
-    for (const ValueInfo& output : model.graph.outputs) state_->outputs.push_back(output.name);
-
-    Ort::SessionOptions configured = configure(options);
-
-    std::string bytes;
     if (options.observed.empty()) {
-      bytes = state_->share_weights(model, configured, options.borrows_weights);
+      state_->load(model, options);
     } else {
       state_->observer = std::make_unique<ObserverOperator>(std::move(options.observer));
-      configured.Add(state_->observer->domain());
-      bytes = state_->share_weights(with_observers(model, options.observed), configured, options.borrows_weights);
+      state_->load(with_observers(model, options.observed), options);
     }
-    std::optional<ExecutedGraph> executed;
-    if (options.lists_kernels) executed.emplace(configured);
-    if (options.profiles) configured.EnableProfiling((state_->profile_folder.emplace().path() / "profile").c_str());
-    state_->session = Ort::Session(state_->environment, bytes.data(), bytes.size(), configured);
-    if (options.profiles) state_->profile = state_->profile_folder->detach_file();
-    if (executed) state_->kernels = executed->kernels();
   } catch (const Ort::Exception& error) {
     fail("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error));
   }
@@ -159,29 +107,27 @@ Session::Session(const Model& model, SessionOptions options) {
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-const std::vector<Kernel>& Session::kernels() const { return state_->kernels; }
+std::size_t Session::pieces() const { return state_->graphs.size(); }
 
-std::string Session::end_profile() {
-  std::ignore = state_->session.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions());
-  return std::string(read_file(state_->profile).text());
+std::vector<Kernel> Session::kernels() const {
+  std::vector<Kernel> all;
+  for (const LoadedGraph& graph : state_->graphs) std::ranges::copy(graph.kernels(), std::back_inserter(all));
+  return all;
 }
+
+std::string Session::end_profile() { return state_->graphs.front().end_profile(); }
 
 std::vector<Tensor> Session::run(const Feed& feed) const {
   try {
-    std::vector<const char*> input_names;
-    std::vector<Ort::Value> inputs;
-    for (const auto& [name, tensor] : feed) {
-      input_names.push_back(name.c_str());
-      inputs.push_back(view_of(tensor));
+    LoadedGraph::Values values;
+    for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
+    for (std::size_t at = 0; const LoadedGraph& graph : state_->graphs) {
+      graph.run(values);
+      for (const std::string_view name : state_->spent[at++]) values.erase(name);
     }
-    std::vector<const char*> output_names;
-    for (const std::string& name : state_->outputs) output_names.push_back(name.c_str());
-
-    std::vector<Tensor> outputs;
-    for (Ort::Value& value : state_->session.Run(Ort::RunOptions{}, input_names.data(), inputs.data(), inputs.size(),
-                                                 output_names.data(), output_names.size())) {
-      outputs.push_back(to_tensor(value));
-    }
+    std::vector<Tensor> outputs(state_->outputs.size());
+    std::ranges::transform(state_->outputs, outputs.begin(),
+                           [&](const std::string& name) { return to_tensor(values.at(name)); });
     return outputs;
   } catch (const Ort::Exception& error) {
     fail("ONNX Runtime cannot run it: {}", explain(error));

@@ -36,6 +36,9 @@ struct SessionOptions {
   bool lists_kernels = false;
   /// Records the time of each kernel, for `end_profile`.
   bool profiles = false;
+  /// The runtime's time to load a graph grows with the square of its nodes, to an hour for 100,000. So on one thread
+  /// of a processor, a graph with more than these is run in pieces. That loses the few fusions across the cuts.
+  std::size_t most_nodes_whole = 5000;
 };
 
 /// A model in ONNX Runtime. It is handed the model's weights from memory, so their size has no limit.
@@ -52,7 +55,9 @@ class Session {
   /// Several threads may run at once.
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed) const;
 
-  [[nodiscard]] const std::vector<Kernel>& kernels() const;
+  [[nodiscard]] std::vector<Kernel> kernels() const;
+  /// 1 where the graph is run whole.
+  [[nodiscard]] std::size_t pieces() const;
 
   /// The runtime's own profile of all runs so far, as it wrote it.
   std::string end_profile();

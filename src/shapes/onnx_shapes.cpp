@@ -2,10 +2,8 @@
 
 #include <onnx/shape_inference/implementation.h>
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "graph/proto.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -37,8 +35,8 @@ void complete(ValueType& type, const ValueType& found) {
   }
 }
 
-void adopt(Graph& graph, const std::unordered_map<std::string, ValueType>& found) {
-  std::unordered_set<std::string> described;
+void adopt(Graph& graph, const HashMap<std::string, ValueType>& found) {
+  HashSet<std::string> described;
   for (ValueInfo& info : graph.value_infos) {
     described.insert(info.name);
     if (found.contains(info.name)) complete(info.type, found.at(info.name));
@@ -71,7 +69,7 @@ void infer_onnx_shapes(Model& model, Log& log) {
              split(error.what(), '\n').front());
   }
 
-  std::unordered_map<std::string, ValueType> found;
+  HashMap<std::string, ValueType> found;
   for_each_graph(weights.restore(proto).graph, [&](const Graph& graph) {
     for (const auto* infos : {&graph.value_infos, &graph.outputs}) {
       for (const ValueInfo& info : *infos) {

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <unordered_set>
-
 #include "shapes/rules.h"
 #include "shapes/schema_inference.h"
+#include "support/hash_map.h"
 #include "tensor/convert.h"
 
 namespace onnxquant {
@@ -107,8 +106,8 @@ class Inference {
   InputSizes input_sizes_;
   Sizes sizes_;
   SymbolicShapes tensors_;
-  std::unordered_map<std::string, const ValueInfo*> declarations_;
-  std::unordered_set<const Graph*> visited_;
+  HashMap<std::string, const ValueInfo*> declarations_;
+  HashSet<const Graph*> visited_;
 };
 
 ValueType to_value_type(const SymbolicTensor& tensor) {
@@ -126,11 +125,11 @@ ValueType to_value_type(const SymbolicTensor& tensor) {
 }
 
 void annotate_graph(Graph& graph, const SymbolicShapes& shapes) {
-  std::unordered_map<std::string, ValueInfo> earlier;
+  HashMap<std::string, ValueInfo> earlier;
   for (ValueInfo& info : graph.value_infos) earlier[info.name] = info;
   graph.value_infos.clear();
 
-  std::unordered_set<std::string> outputs;
+  HashSet<std::string> outputs;
   for (ValueInfo& output : graph.outputs) {
     outputs.insert(output.name);
     const auto found = shapes.find(output.name);

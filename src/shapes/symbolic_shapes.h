@@ -1,13 +1,13 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 
 #include "shapes/symbolic_tensor.h"
+#include "support/hash_map.h"
 
 namespace onnxquant {
 
-using SymbolicShapes = std::unordered_map<std::string, SymbolicTensor>;
+using SymbolicShapes = HashMap<std::string, SymbolicTensor>;
 
 enum class InputSizes {
   /// Dimensions of one name are equal, as ONNX says.

@@ -13,9 +13,6 @@ void watch(const Model& model, std::span<const Watcher> watchers, const Samples&
       .threads = 1,
       .provider = runner.provider,
       .borrows_weights = runner.provider == Provider::cpu && weight_bytes(model) > large_model_bytes};
-  // The time of the runtime's optimizer grows with the square of the nodes.
-  constexpr std::size_t many_nodes = 5000;
-  options.optimize = all_nodes(model.graph).size() < many_nodes;
   std::map<std::string_view, std::vector<std::pair<const Watcher*, std::size_t>>> by_name;
   for (const Watcher& watcher : watchers) {
     for (std::size_t at = 0; at < watcher.tensors.size(); ++at) by_name[watcher.tensors[at]].emplace_back(&watcher, at);

@@ -145,10 +145,8 @@ Ended run_process(std::span<const std::string> words, std::optional<double> seco
 std::string run_program(std::span<const std::string> words, double seconds) {
   const ScratchFile both(ScratchFile::Content::kept);
   const Ended ended = run_into(words, seconds, both, both);
-  const std::string_view text = trim(ended.out);
-  if (ended.status == 0) return std::string(text);
-  fail("'{}' {}.{}{:.300}", words[0], ended.how,
-       text.empty() ? "" : " Its last line: ", text.substr(text.rfind('\n') + 1));
+  if (ended.status != 0) fail("'{}' {}.{}", words[0], ended.how, with_last_line(ended.out));
+  return std::string(trim(ended.out));
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

@@ -89,6 +89,15 @@ std::string quoted_list(std::span<const std::string> names, std::size_t limit) {
   return text;
 }
 
+std::string with_last_line(std::string_view output) {
+  output = trim(output);
+  return output.empty() ? "" : fmt::format(" Its last line: {:.300}", output.substr(output.rfind('\n') + 1));
+}
+
+const unsigned char* unsigned_bytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.empty() ? "" : &text.front());
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

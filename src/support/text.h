@@ -20,6 +20,12 @@ std::vector<std::string> split(std::string_view text, char separator);
 /// `'a', 'b', 'c'`, cut short after `limit` names.
 std::string quoted_list(std::span<const std::string> names, std::size_t limit = 8);
 
+/// What to add to a message about a program that printed `output`; empty if that is.
+std::string with_last_line(std::string_view output);
+
+/// For C libraries. Never null.
+const unsigned char* unsigned_bytes(std::string_view text);
+
 /// `1 sample`, `2 samples`.
 std::string counted(std::size_t count, std::string_view noun);
 

@@ -14,10 +14,6 @@
 namespace onnxquant {
 namespace {
 
-const std::uint8_t* unsigned_bytes(std::string_view text) {
-  return reinterpret_cast<const std::uint8_t*>(text.empty() ? "" : &text.front());
-}
-
 // The length of the first character, or a negative number.
 utf8proc_ssize_t read_first(std::string_view text, utf8proc_int32_t& code) {
   return utf8proc_iterate(unsigned_bytes(text), std::ssize(text), &code);

@@ -11,7 +11,7 @@ namespace onnxquant {
 using Kind = InsertionPoint::Kind;
 
 std::vector<InsertionPoint> insertion_points(const GraphIndex& index, const Leaf& leaf, const TensorSizes& sizes,
-                                             const std::unordered_set<std::string>& exact) {
+                                             const HashSet<std::string>& exact) {
   const auto is_inside = [&](const Node* node) { return std::ranges::count(leaf.nodes, node) > 0; };
   const auto is_data = [&](const std::string& name) { return sizes.contains(name) && !exact.contains(name); };
   std::vector<InsertionPoint> points;

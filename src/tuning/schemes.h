@@ -1,8 +1,7 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "quant/place_mixed.h"
+#include "support/hash_map.h"
 #include "tuning/regions.h"
 
 namespace onnxquant {
@@ -22,7 +21,7 @@ struct InsertionPoint {
 /// The weights, the float32 values that enter the leaf, and those that leave it. Booleans, sizes and indices are none,
 /// be they integers or among the `exact` tensors.
 std::vector<InsertionPoint> insertion_points(const GraphIndex& index, const Leaf& leaf, const TensorSizes& sizes,
-                                             const std::unordered_set<std::string>& exact);
+                                             const HashSet<std::string>& exact);
 
 /// The real edge in one instance.
 Site resolve(const Leaf& leaf, const InsertionPoint& point);

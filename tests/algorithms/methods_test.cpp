@@ -48,6 +48,13 @@ TEST(Equalize, RescuesUnevenChannels) {
   EXPECT_GT(gain_db(uneven_convolutions(), {.per_channel = true}, {.per_channel = true, .equalize = true}), 10);
 }
 
+TEST(Equalize, LeavesALayerThatNothingReadsToTheOtherMethods) {
+  Model model = uneven_convolutions();
+  model.graph.initializers.push_back({.name = "idle", .tensor = random_tensor({4, 4, 1, 1}, 7)});
+  model.graph.nodes.push_back({.op_type = "Conv", .inputs = {"x", "idle"}, .outputs = {"unread"}, .name = "idle"});
+  close_after(model, {.skip_optimization = true, .target = Target::cpu}, 25);
+}
+
 TEST(Smooth, GoesIntoTheNormWhereNothingElseReadsIt) {
   for (const std::string last : {"y = Identity(m)", "y = Add(m, n)"}) {
     Model model = parse_model(

@@ -99,6 +99,18 @@ TEST(FoldConstants, LeavesWhatWouldBloatTheFile) {
       ElementsAre("Expand", "Add"));
 }
 
+TEST(FoldConstants, FoldsALargeWeightThatIsPaddedOrRepeated) {
+  for (const std::string wider : {"Concat<axis = 1>(w, w)", "Tile(w, twice)", "Pad(w, pads)"}) {
+    EXPECT_THAT(
+        prepared_ops("g (float[1,200] x) => (float[1,400] y) <int64[2] twice = {1,2}, int64[4] pads = {0,0,0,200}>"
+                     "{ wide = " +
+                         wider + "  y = MatMul(x, wide) }",
+                     {{"w", {200, 200}}}),
+        ElementsAre("MatMul"))
+        << wider;
+  }
+}
+
 TEST(FoldConstants, LeavesTheModelsOwnQuantization) {
   EXPECT_THAT(prepared_ops(R"(g (float[1,2] x) => (float[1,1] y) <int8[2,1] q = {3,-4}, float s = {0.5}> {
       w = DequantizeLinear(q, s)  y = MatMul(x, w) })"),

@@ -6,6 +6,7 @@
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "passes/prepare.h"
+#include "runtime/session.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -37,6 +38,16 @@ TEST(RandomGraphs, PreparationKeepsTheOutputs) {
     const Model prepared = prepare(model, {}, log);
     if (const std::string fault = full_check(prepared); !fault.empty()) throw std::logic_error(fault);
     require_close(model, prepared, random_feed(model, seed, {"n=3"}), /*fused=*/false, 80);
+  });
+}
+
+TEST(RandomGraphs, PiecesComputeWhatTheWholeDoes) {
+  for_random_graphs([](const Model& source, std::uint64_t seed) {
+    const Feed feed = random_feed(source, seed, {"n=2"});
+    const Model model = seed % 2 == 0 ? source : quantized(source, {}, {feed}).model;
+    const Session pieces(model, {.optimize = false, .most_nodes_whole = 1 + (seed % 5)});
+    if (worst_db(differences(run(model, feed), pieces.run(feed))) < sqnr_limit_db)
+      throw std::logic_error("other values");
   });
 }
 

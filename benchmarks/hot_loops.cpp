@@ -14,7 +14,7 @@
 namespace onnxquant {
 namespace {
 
-// Behind a Relu half of the values are zero, and all of those meet in one counter.
+// Behind a Relu half of the values are zero.
 std::vector<float> activations(std::int64_t count, bool rectified) {
   Random random(0);
   std::vector<float> values(static_cast<std::size_t>(count));

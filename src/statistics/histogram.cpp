@@ -51,9 +51,9 @@ void Histogram::add(std::span<const float> values) {
 
 void Histogram::add_many(std::span<const float> values) {
   // All zero between calls.
-  thread_local std::vector<std::uint32_t> scratch(pattern_counters + zero_counters);
-  const std::span<std::uint32_t, pattern_counters + zero_counters> counters(scratch);
-  count_patterns(values, counters);
+  thread_local std::vector<std::uint32_t> scratch(pattern_counters);
+  const std::span<std::uint32_t, pattern_counters> counters(scratch);
+  zeros_ += count_patterns(values, counters);
 
   for (std::uint32_t page = 0; page < page_count; ++page) {
     const auto counts = counters.subspan(page * page_bins).first<page_bins>();
@@ -61,7 +61,6 @@ void Histogram::add_many(std::span<const float> values) {
     if (is_finite_page(page)) add_to(pages_[page], counts);
     std::ranges::fill(counts, 0);
   }
-  for (std::uint32_t& count : counters.subspan(pattern_counters)) zeros_ += std::exchange(count, 0);
 }
 
 void Histogram::merge(const Histogram& other) {

@@ -52,29 +52,36 @@ Extent vector_extent(std::span<const float> values) {
   return extent;
 }
 
-// Increments of one counter wait for each other, and half of what follows a Relu is zero. So the indices are made
-// first, in vectors, with each position's zeros sent to a counter of its own.
-void vector_count(std::span<const float> values, std::uint32_t* HWY_RESTRICT counters) {
-  const hn::CappedTag<std::uint32_t, zero_counters> words;
+// Half of what follows a Relu is zero, so the indices of the other values are gathered first, in vectors.
+std::size_t vector_count(std::span<const float> values, std::uint32_t* HWY_RESTRICT counters) {
+  constexpr std::size_t block = 256;
+  const hn::CappedTag<std::uint32_t, block> words;
   const hn::RebindToFloat<decltype(words)> floats;
-  constexpr std::size_t block = 4 * zero_counters;
-  HWY_ALIGN std::array<std::uint32_t, block> indices{};
+  std::array<std::uint32_t, block> indices{};
 
+  std::size_t zeros = 0;
   std::size_t at = 0;
   for (; at + block <= values.size(); at += block) {
+    std::size_t count = 0;
     for (std::size_t lane = 0; lane < block; lane += hn::Lanes(words)) {
       const auto bits = hn::BitCast(words, hn::LoadU(floats, &values[at + lane]));
-      const auto is_zero = hn::Eq(hn::ShiftLeft<1>(bits), hn::Zero(words));
-      const auto spare = hn::Iota(words, pattern_counters + (lane % zero_counters));
-      hn::Store(hn::IfThenElse(is_zero, spare, hn::ShiftRight<16>(bits)), words, &indices[lane]);
+      const auto counts = hn::Ne(hn::ShiftLeft<1>(bits), hn::Zero(words));
+      hn::StoreU(hn::Compress(hn::ShiftRight<16>(bits), counts), words, &indices[count]);
+      count += hn::CountTrue(words, counts);
     }
+    zeros += block - count;
     HWY_UNROLL(8)
-    for (const std::uint32_t index : indices) ++counters[index];
+    for (std::size_t next = 0; next < count; ++next) ++counters[indices[next]];
   }
   for (const float value : values.subspan(at)) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
-    ++counters[bits << 1U == 0 ? pattern_counters : bits >> 16U];
+    if (bits << 1U == 0) {
+      ++zeros;
+    } else {
+      ++counters[bits >> 16U];
+    }
   }
+  return zeros;
 }
 
 }  // namespace
@@ -96,9 +103,8 @@ void Extent::merge(const Extent& other) {
 
 Extent find_extent(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(vector_extent)(values); }
 
-void count_patterns(std::span<const float> values,
-                    std::span<std::uint32_t, pattern_counters + zero_counters> counters) {
-  HWY_DYNAMIC_DISPATCH(vector_count)(values, counters.data());
+std::size_t count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters> counters) {
+  return HWY_DYNAMIC_DISPATCH(vector_count)(values, counters.data());
 }
 
 }  // namespace onnxquant

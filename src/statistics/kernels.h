@@ -20,10 +20,10 @@ struct Extent {
 
 Extent find_extent(std::span<const float> values);
 
-/// One counter for each pattern of a float's top 16 bits, then some that share the exact zeros between them.
+/// One counter for each pattern of a float's top 16 bits.
 inline constexpr std::size_t pattern_counters = std::size_t{1} << 16U;
-inline constexpr std::size_t zero_counters = 64;
 
-void count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters + zero_counters> counters);
+/// Exact zeros go to no counter. Returns their number.
+std::size_t count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters> counters);
 
 }  // namespace onnxquant

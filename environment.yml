@@ -18,6 +18,7 @@ dependencies:
   - libzip
   - xxhash
   - unordered_dense
+  - mimalloc=3
   - libjpeg-turbo
   - libpng
   - libwebp-base

@@ -33,6 +33,7 @@ requirements:
     - libzip
     - xxhash
     - unordered_dense
+    - mimalloc 3.*
     - libjpeg-turbo
     - libpng
     - libwebp-base

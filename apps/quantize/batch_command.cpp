@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "summary.h"
 #include "support/error.h"
+#include "support/escaping.h"
 #include "support/text.h"
 
 namespace onnxquant {

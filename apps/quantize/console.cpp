@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <string>
 
+#include "support/escaping.h"
 #include "support/system.h"
-#include "support/text.h"
 
 namespace onnxquant {
 namespace {

@@ -9,6 +9,7 @@
 #include "onnxquant/error.h"
 #include "pipeline/config.h"
 #include "pipeline/report.h"
+#include "support/signals.h"
 #include "support/system.h"
 
 namespace onnxquant {

@@ -5,6 +5,7 @@
 #include "pipeline/option_values.h"
 #include "pipeline/run_job.h"
 #include "summary.h"
+#include "support/escaping.h"
 #include "support/tables.h"
 #include "support/text.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "support/escaping.h"
 #include "support/system.h"
 #include "support/text.h"
 

@@ -35,8 +35,9 @@ BeforeAfter<double> time_both(const Session& reference, const Session& quantized
 Session open_listed(const Model& model, SessionOptions options, Log& log) {
   std::string cause;
   try {
-    return Session(model,
-                   {.threads = options.threads, .optimize = options.optimize, .lists_kernels = options.optimize});
+    SessionOptions listing = options;
+    listing.lists_kernels = options.optimize;
+    return Session(model, std::move(listing));
   } catch (const Error& error) {
     cause = error.what();
   }
@@ -61,13 +62,19 @@ std::optional<std::size_t> count_integer_kernels(const Session& session) {
 Verification verify(const Model& reference, const Model& quantized, const Samples& samples,
                     const VerificationOptions& options, Log& log) {
   const auto [threads, timing_threads, as_written] = options;
-  const Session expected = with_context(before, [&] { return Session(reference, {.threads = timing_threads}); });
-  const Session actual = with_context(
-      after, [&] { return open_listed(quantized, {.threads = timing_threads, .optimize = !as_written}, log); });
+  const Model& larger = quantized.graph.nodes.size() > reference.graph.nodes.size() ? quantized : reference;
+  if (timing_threads > 1 && larger.graph.nodes.size() > SessionOptions{}.most_nodes_whole) {
+    log.warn("ONNX Runtime is slow to load {} nodes as one graph. With --timing-threads 1, they are checked in pieces.",
+             larger.graph.nodes.size());
+  }
+  SessionOptions alike = timed_like(larger, timing_threads);
+  const Session expected = with_context(before, [&] { return Session(reference, alike); });
+  alike.optimize = !as_written;
+  const Session actual = with_context(after, [&] { return open_listed(quantized, alike, log); });
 
   if (actual.pieces() > 1) {
     log.warn("The result is checked in {} pieces, since ONNX Runtime is slow to load {} nodes as one graph.",
-             actual.pieces(), quantized.graph.nodes.size());
+             actual.pieces(), larger.graph.nodes.size());
   }
 
   Feed first_feed;

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "support/error.h"
-#include "support/text.h"
+#include "support/escaping.h"
 
 namespace onnxquant {
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/limits.h"
 #include "support/text.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/escaping.h"
 #include "support/text.h"
 
 namespace onnxquant {

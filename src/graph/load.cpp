@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/system.h"
 #include "support/text.h"

@@ -114,6 +114,7 @@ std::vector<std::string> Repository::files() {
     return send(request);
   });
   if (answer.status != 200) fail_on(answer, "the list of files");
+  with_context(endpoint_, [&] { check_json_depth(body); });
   std::vector<std::string> names;
   try {
     const Json listing = Json::parse(body);

@@ -22,6 +22,7 @@ constexpr std::size_t free_growth_bytes = std::size_t{64} << 10U;
 struct Foldable {
   const Node* node;
   std::vector<ValueInfo> outputs;
+  std::size_t added_bytes = 0;  // Beyond those of the inputs that go with the node.
 };
 
 bool keeps_bytes(const Node& node) {
@@ -52,12 +53,15 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   std::vector<const SymbolicTensor*> inputs;
   std::size_t input_bytes = 0;
   std::size_t largest_bytes = 0;
+  std::size_t freed_bytes = 0;
   std::set<const Tensor*> counted{nullptr};
   for (const std::string& name : node.inputs) {
     const Tensor* tensor = editor.constant(name);
     inputs.push_back(tensor ? &storage.emplace_back(SymbolicTensor::of(*tensor)) : nullptr);
     const std::size_t bytes = counted.insert(tensor).second ? tensor->data().size() : 0;
     input_bytes += bytes;
+    if (bytes > 0 && std::ranges::all_of(editor.uses(name), [&](const Use& use) { return use.node == &node; }))
+      freed_bytes += bytes;
     largest_bytes = std::max(largest_bytes, bytes);
   }
   Sizes sizes;
@@ -83,6 +87,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   const std::size_t allowed =
       node.is("Cast") ? 2 * input_bytes : std::max(std::min(2 * input_bytes, most_folded_bytes), largest_bytes);
   if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed))) return std::nullopt;
+  foldable.added_bytes = std::max(static_cast<std::size_t>(output_bytes), freed_bytes) - freed_bytes;
   return foldable;
 }
 
@@ -90,7 +95,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
 std::vector<Tensor> evaluate(const Editor& editor, std::span<const Foldable> nodes) {
   Model model{.ir_version = editor.model().ir_version, .opsets = {{.version = editor.model().opset()}}};
   HashSet<std::string> stored{""};
-  for (const auto& [node, outputs] : nodes) {
+  for (const auto& [node, outputs, added_bytes] : nodes) {
     model.graph.nodes.push_back(*node);
     model.graph.outputs.insert(model.graph.outputs.end(), outputs.begin(), outputs.end());
     for (const std::string& name : node->inputs) {
@@ -103,7 +108,8 @@ std::vector<Tensor> evaluate(const Editor& editor, std::span<const Foldable> nod
 
 class Folder {
  public:
-  Folder(Editor& editor, Log& log) : editor_(&editor), log_(&log) {}
+  Folder(Editor& editor, std::size_t& spare_bytes, Log& log)
+      : editor_(&editor), spare_bytes_(&spare_bytes), log_(&log) {}
 
   // Each wave takes the nodes whose inputs the one before made constant. Starting a session costs more than most
   // nodes do, so a wave shares them.
@@ -126,6 +132,11 @@ class Folder {
   void consider(const Node& node) {
     std::optional<Foldable> foldable = match_foldable(*editor_, node);
     if (!foldable) return;
+    if (foldable->added_bytes > *spare_bytes_) {
+      log_->detail("node '{}' is not folded: the model's constants have grown to their limit.", node.name);
+      return;
+    }
+    *spare_bytes_ -= foldable->added_bytes;
     const Tensor& data = editor_->constant(node.input(0)) ? *editor_->constant(node.input(0)) : empty_;
     Shape shape;
     for (const Dim& dim : foldable->outputs[0].type.shape.value_or(std::vector<Dim>{})) shape.push_back(dim.size);
@@ -173,6 +184,7 @@ class Folder {
   }
 
   Editor* editor_;
+  std::size_t* spare_bytes_;
   Log* log_;
   Tensor empty_;
   std::vector<Foldable> pending_;
@@ -183,6 +195,8 @@ class Folder {
 
 }  // namespace
 
-bool fold_constants(Editor& editor, Log& log) { return Folder(editor, log).run(); }
+bool fold_constants(Editor& editor, std::size_t& spare_bytes, Log& log) {
+  return Folder(editor, spare_bytes, log).run();
+}
 
 }  // namespace onnxquant

@@ -110,13 +110,18 @@ void name_after_calls(Nodes& nodes, const std::string& outer_call) {
   nodes.Swap(&kept);
 }
 
+void check_call_depth(std::size_t depth) {
+  if (depth == deepest_function_call)
+    fail("the model's local functions call each other without end, or past the limit of {} levels.", depth);
+}
+
 // Calls that double at each level would fill the memory long before the inliner ends.
 class Expansion {
  public:
   explicit Expansion(Functions functions) : functions_(std::move(functions)) {}
 
   std::size_t count(Nodes& nodes, std::size_t depth = 0) {
-    if (depth == deepest_function_call) fail("the model's local functions call each other without end.");
+    check_call_depth(depth);
     std::size_t total = 0;
     for_each_node(nodes, [&](onnx::NodeProto& node) {
       const std::string type = node.op_type().substr(node.op_type().starts_with(later) ? later.size() : 0);
@@ -157,7 +162,7 @@ void inline_functions(Model& model) {
   import_domains(proto, functions);
   Expansion(functions).count(*proto.mutable_graph()->mutable_node());
   for (std::size_t depth = 0; expose_calls(*proto.mutable_graph(), functions); ++depth) {
-    if (depth == deepest_function_call) fail("the model's local functions call each other without end.");
+    check_call_depth(depth);
     proto.clear_functions();
     for (const auto& [name, function] : functions) *proto.add_functions() = function;
     mark_calls(*proto.mutable_graph()->mutable_node(), functions);

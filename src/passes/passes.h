@@ -22,7 +22,8 @@ void simplify_attributes(Model& model);
 
 // Optimization.
 bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
-bool fold_constants(Editor& editor, Log& log);
+/// What it adds to the constants is taken off `spare_bytes`, and a node that needs more than those stays.
+bool fold_constants(Editor& editor, std::size_t& spare_bytes, Log& log);
 bool inline_constant_if(Editor& editor);
 bool drop_identities(Editor& editor);
 bool fix_range_limits(Editor& editor);

@@ -5,6 +5,7 @@
 #include "graph/check_limits.h"
 #include "passes/passes.h"
 #include "shapes/onnx_shapes.h"
+#include "support/limits.h"
 
 namespace onnxquant {
 namespace {
@@ -28,7 +29,7 @@ constexpr auto rewrites = std::to_array<Pass>({
 });
 
 // One round of every pass. Returns whether another might find more.
-bool optimize_once(Model& model, bool with_shapes, Log& log) {
+bool optimize_once(Model& model, bool with_shapes, std::size_t& spare_bytes, Log& log) {
   SymbolicShapes shapes;
   if (with_shapes) {
     shapes = infer_symbolic_shapes(model, InputSizes::independent);
@@ -43,7 +44,7 @@ bool optimize_once(Model& model, bool with_shapes, Log& log) {
     Editor editor(model);
     // The shapes hold on to the weights, which the passes below replace.
     note("fold_shapes", fold_shapes(editor, std::exchange(shapes, {})));
-    note("fold_constants", fold_constants(editor, log));
+    note("fold_constants", fold_constants(editor, spare_bytes, log));
     for (const Pass& pass : rewrites) note(pass.name, pass.run(editor));
   }
   drop_dead_nodes(model);
@@ -67,8 +68,10 @@ Model prepare(Model model, const Preparation& steps, Log& log) {
   raise_opset(model, base_opset);
   simplify_attributes(model);
 
+  std::size_t spare_bytes = most_folded_growth + (2 * weight_bytes(model));
   // Each round removes a node or an attribute, so this ends.
-  for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps.symbolic_shapes, log);
+  for (bool changed = steps.optimization; changed;)
+    changed = optimize_once(model, steps.symbolic_shapes, spare_bytes, log);
   if (steps.symbolic_shapes) annotate(model, infer_symbolic_shapes(model, InputSizes::named));
   if (steps.onnx_shapes) infer_onnx_shapes(model, log);
   check_sizes(model.graph);

@@ -185,9 +185,12 @@ void record_rescalings(Model& model, std::span<const Rescaling> rescalings) {
 
 std::vector<Rescaling> recorded_rescalings(const Model& model) {
   constexpr std::size_t most_bytes = std::size_t{1} << 26U;
-  const std::string text = metadata_of(model)[metadata_key];
+  const std::string packed = metadata_of(model)[metadata_key];
+  if (packed.empty()) return {};
+  const std::string text = unpack(packed, most_bytes);
+  with_context(fmt::format("the metadata '{}'", metadata_key), [&] { check_json_depth(text); });
   try {
-    return text.empty() ? std::vector<Rescaling>{} : read_rescalings(Json::parse(unpack(text, most_bytes)));
+    return read_rescalings(Json::parse(text));
   } catch (const Json::exception& error) {
     fail("the metadata '{}' is damaged: {:.200}", metadata_key, explain(error));
   }

@@ -53,8 +53,7 @@ bool is_slower(const BeforeAfter<double>& milliseconds) {
   return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
 }
 
-}  // namespace
-
+// The floating-point output with the lowest signal-to-noise ratio; null where none was measured.
 const OutputCloseness* worst_output(const Result& result) {
   const OutputCloseness* worst = nullptr;
   for (const OutputCloseness& output : result.outputs) {
@@ -62,6 +61,8 @@ const OutputCloseness* worst_output(const Result& result) {
   }
   return worst;
 }
+
+}  // namespace
 
 void advise(const Result& result, const Options& options, Log& log) {
   if (result.quantized_nodes == 0 && result.qdq_nodes == 0) {

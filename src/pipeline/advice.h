@@ -11,9 +11,6 @@
 
 namespace onnxquant {
 
-/// The floating-point output with the lowest signal-to-noise ratio; null where none was measured.
-const OutputCloseness* worst_output(const Result& result);
-
 /// Warns of a result that is unchanged, far from the float model or slower than it, and names what to try.
 void advise(const Result& result, const Options& options, Log& log);
 

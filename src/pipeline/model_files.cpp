@@ -56,10 +56,6 @@ void write_outputs(std::vector<FileContent> files) {
     if (is_piped(file)) write_standard_output(file.parts.front().text());
   }
   std::erase_if(files, is_piped);
-  // First, since they may be what fills the disk.
-  for (const FileContent& file : files) {
-    if (!is_stream(file.path)) clear_leftovers_beside(file.path);
-  }
   write_atomically(files);
 }
 

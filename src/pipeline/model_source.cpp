@@ -114,4 +114,14 @@ FileFinder files_of(const std::string& model_id, Log& log) {
       };
 }
 
+std::string folder_of_model(const Job& job) {
+  const bool is_file = !job.model.empty() && !is_standard_stream(job.model) && !is_named_model(job.model);
+  if (!is_file) return "";
+  // A repository keeps its exports in onnx/, and the files that go with them above that.
+  const std::filesystem::path folder = std::filesystem::absolute(job.model).parent_path();
+  const bool is_export_folder = folder.filename() == "onnx" && !std::filesystem::exists(folder / "config.json") &&
+                                !std::filesystem::exists(folder / "tokenizer.json");
+  return (is_export_folder ? folder.parent_path() : folder).string();
+}
+
 }  // namespace onnxquant

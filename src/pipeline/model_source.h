@@ -34,4 +34,7 @@ Buffer read_piped_model();
 /// Finds the files of a --model-id: a local folder, or else a repository on the Hub.
 FileFinder files_of(const std::string& model_id, Log& log);
 
+/// Where the files that go with a local model lie, such as its tokenizer. Empty for any other model.
+std::string folder_of_model(const Job& job);
+
 }  // namespace onnxquant

@@ -8,6 +8,7 @@
 #include "pipeline/check_paths.h"
 #include "pipeline/model_files.h"
 #include "pipeline/sample_sources.h"
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/system.h"
 #include "support/text.h"

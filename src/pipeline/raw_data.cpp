@@ -1,7 +1,6 @@
 #include "pipeline/raw_data.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "datasets/conform.h"
@@ -9,10 +8,8 @@
 #include "datasets/input_spec.h"
 #include "datasets/joined.h"
 #include "datasets/random_samples.h"
-#include "datasets/tensor_files.h"
 #include "datasets/text_samples.h"
-#include "images/decode.h"
-#include "images/preprocessor_config.h"
+#include "pipeline/choose_preprocessor.h"
 #include "pipeline/model_source.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -22,8 +19,6 @@ namespace onnxquant {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint8_t letterbox_grey = 114;
 
 struct Reader {
   std::unique_ptr<Dataset> dataset;
@@ -55,54 +50,6 @@ std::vector<ValueInfo> sized_inputs(const Model& model, const Job& job, Log& log
   return inputs;
 }
 
-std::string folder_of_model(const Job& job) {
-  const bool is_file = !job.model.empty() && !is_standard_stream(job.model) && !is_named_model(job.model);
-  if (!is_file) return "";
-  // A repository keeps its exports in onnx/, and the files that go with them above that.
-  const fs::path folder = fs::absolute(job.model).parent_path();
-  const bool is_export_folder =
-      folder.filename() == "onnx" && !fs::exists(folder / "config.json") && !fs::exists(folder / "tokenizer.json");
-  return (is_export_folder ? folder.parent_path() : folder).string();
-}
-
-Preprocessor from_flags(const Job& job, const ImageInput& input) {
-  const auto for_each_channel = [&](const std::vector<double>& values, double fallback, std::string_view flag) {
-    if (values.size() > 1 && values.size() != input.channels)
-      reject("{} has {} values, but the model takes {}.", flag, values.size(), counted(input.channels, "channel"));
-    const double first = values.empty() ? fallback : values[0];
-    return values.size() == 3 ? std::array{values[0], values[1], values[2]} : std::array{first, first, first};
-  };
-  const ElementType type = input.info.type.element;
-  Preprocessor preprocessor{
-      .geometry = {.size = input.size},
-      .levels = {.scale = job.scale.value_or(is_floating(type) ? 1.0 / 255 : 1),
-                 .mean = for_each_channel(job.mean, type == ElementType::int8 ? 128 : 0, "--mean"),
-                 .deviation = for_each_channel(job.std, 1, "--std"),
-                 .bgr = job.bgr.value_or(false)}};
-  const Resize resize = job.resize.value_or(Resize::stretch);
-  if (resize == Resize::stretch) return preprocessor;
-  if (input.size.height == 0 || input.size.width == 0)
-    reject("--resize needs a size, and the model leaves it open. Give it with --dim or --input-shape.");
-  preprocessor.geometry = {.fit = resize == Resize::crop ? Geometry::Fit::cover : Geometry::Fit::within,
-                           .size = input.size,
-                           .crop = input.size,
-                           .fill = letterbox_grey};
-  return preprocessor;
-}
-
-void warn_of_flags(const Job& job, const ImageInput& input, const Levels& levels, Log& log) {
-  constexpr double fewest_steps = 16;
-  const double white = 255 * levels.scale;
-  if (!job.repository.empty())
-    log.warn("The image flags take the place of any preprocessor config in '{}', of all of it.", job.repository);
-  if (levels.mean[0] > white)
-    log.warn("--mean is above the scaled value of white, {:.3g}. If it counts grey levels, add --scale 1.", white);
-  if (!is_floating(input.info.type.element) && white / std::abs(levels.deviation[0]) < fewest_steps) {
-    log.warn("'{}' takes integers, and --scale and --std leave only a few. Such a model usually takes plain pixels.",
-             input.info.name);
-  }
-}
-
 // Random inputs are drawn apart from the samples, and cannot follow their sizes.
 void require_own_sizes(std::span<const ValueInfo> described, std::span<const ValueInfo> filled) {
   const auto open_sizes = [](std::span<const ValueInfo> inputs) {
@@ -120,35 +67,6 @@ void require_own_sizes(std::span<const ValueInfo> described, std::span<const Val
     if (varying.contains(name))
       reject("an input of --input shares the size '{0}' with the samples. Fix it with --dim {0}=N.", name);
   }
-}
-
-Preprocessor choose_preprocessor(const Job& job, const ImageInput& input, Log& log) {
-  const std::string name = "preprocessor_config.json";
-  if (job.describes_images()) {
-    Preprocessor described = from_flags(job, input);
-    warn_of_flags(job, input, described.levels, log);
-    return described;
-  }
-  const std::string& source = job.model_id.empty() ? job.repository : job.model_id;
-  const auto config = source.empty() ? std::nullopt : files_of(source, log)(name);
-  if (!config && !job.model_id.empty()) {
-    reject(
-        "--model-id: {} does not exist in '{}'. Leave the flag out, and describe the input with --scale, --mean and "
-        "--std.",
-        name, source);
-  }
-  if (!config) {
-    const std::string beside = folder_of_model(job);
-    if (!source.empty())
-      log.warn("'{}' has no {}, so pictures get the defaults of --scale, --mean and --std.", source, name);
-    if (!beside.empty() && files_of(beside, log)(name))
-      log.warn("The {} beside the model is not used. To use it, add --model-id {}.", name, beside);
-    return from_flags(job, input);
-  }
-  const Preprocessor configured = read_preprocessor_config(*config);
-  // A model that takes bytes does the arithmetic itself.
-  return {.geometry = fit_geometry(configured.geometry, input, log),
-          .levels = is_floating(input.info.type.element) ? configured.levels : from_flags(job, input).levels};
 }
 
 Reader open_images(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs, const Job& job,
@@ -192,50 +110,6 @@ Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueI
 }
 
 }  // namespace
-
-std::optional<Medium> medium_of_task(const std::string& task) {
-  using enum Medium;
-  static const std::map<std::string, Medium> tasks{{"image-classification", images}, {"object-detection", images},
-                                                   {"image-segmentation", images},   {"text-classification", text},
-                                                   {"feature-extraction", text},     {"text-generation", text}};
-  const auto found = tasks.find(lower_case(task));
-  return found == tasks.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::optional<Medium> medium_of_data(const fs::path& data, const std::string& task) {
-  const auto wanted = medium_of_task(task);
-  std::optional<Medium> found;
-  if (fs::is_directory(data)) {
-    Log unheard;
-    // A file of labels may lie among pictures, and a preview among tensors.
-    const std::size_t tensors = count_tensor_files(data);
-    if (tensors == 0 || find_images(data, unheard).size() > (wanted == Medium::images ? 0 : tensors))
-      found = Medium::images;
-  } else if (is_text_file(data) || is_image_file(data)) {
-    found = is_text_file(data) ? Medium::text : Medium::images;
-  } else if (!is_tensor_file(data)) {
-    reject(
-        "'{}' is no kind of data that is read: .npz, .npy, .pb, .txt, .csv, .tsv, .jsonl, or a folder of tensors or "
-        "images.",
-        data.string());
-  }
-  // Features are extracted from pictures too.
-  if (found && wanted && found != wanted && lower_case(task) != "feature-extraction") {
-    reject("--task {} cannot go with '{}': it takes {}.", task, data.string(),
-           wanted == Medium::text ? "a .txt, .csv, .tsv or .jsonl file" : "a folder of images");
-  }
-  return found;
-}
-
-std::optional<Medium> medium_of_model(const Model& model) {
-  const auto& inputs = model.graph.inputs;
-  const std::vector<ValueInfo> text = find_text_inputs(inputs);
-  if (text.size() == inputs.size() && !text.empty() && text.front().name.starts_with("input_ids")) return Medium::text;
-  const auto image = find_image_input(inputs);
-  return image && image->info.name == "pixel_values" && inputs.size() == (image->mask ? 2U : 1U)
-             ? std::optional(Medium::images)
-             : std::nullopt;
-}
 
 std::unique_ptr<Dataset> open_raw_data(Medium medium, const fs::path& data, std::size_t built_in_count,
                                        const Model& model, const Job& job, Log& log) {

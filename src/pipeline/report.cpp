@@ -4,6 +4,7 @@
 #include <onnx/common/version.h>
 
 #include "pipeline/option_table.h"
+#include "quant/plan_file.h"
 #include "runtime/session.h"
 #include "support/json_file.h"
 
@@ -56,7 +57,7 @@ std::string report_text(const Outcome& outcome) {
             {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
             {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
             {"outputs", Json::array()},
-            {"float_nodes", Json::array()},
+            {"float_nodes", float_nodes_json(result.float_nodes)},
             {"integer_io", Json::array()},
             {"algorithms", Json::array()},
             {"warnings", result.warnings}};
@@ -77,8 +78,6 @@ std::string report_text(const Outcome& outcome) {
     json["outputs"].push_back(
         {{"name", output.name}, {"sqnr_db", to_json(output.sqnr_db)}, {"agreement", to_json(output.agreement)}});
   }
-  for (const FloatNode& node : result.float_nodes)
-    json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
   return to_text(json, 2);
 }
 

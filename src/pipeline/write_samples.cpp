@@ -28,7 +28,8 @@ std::size_t write_samples(Job job, Log& log) {
   override_inputs(model, job.input_shape, job.batch_size);
   const Samples samples = open_samples(model, job, /*calibrates=*/true, nullptr, log).calibration;
   for_each_sample(samples, 1, "Writing", log, [&](std::size_t position, const Feed& feed) {
-    write_atomically(std::array{FileContent{.path = file(position), .parts = {Buffer::own(npz_bytes(feed))}}});
+    write_atomically(std::array{FileContent{.path = file(position), .parts = {Buffer::own(npz_bytes(feed))}}},
+                     position == 0 ? Leftovers::cleared : Leftovers::left);
   });
   const std::size_t count = samples.indices.size();
   if (std::filesystem::exists(file(count)))

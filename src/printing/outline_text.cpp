@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/escaping.h"
 #include "support/json_file.h"
 #include "support/tables.h"
 #include "support/text.h"

@@ -152,6 +152,12 @@ Finish read_finish(const Json& json) {
 
 }  // namespace
 
+Json float_nodes_json(std::span<const FloatNode> nodes) {
+  Json json = Json::array();
+  for (const FloatNode& node : nodes) json.push_back({{"name", node.name}, {"reason", node.reason}});
+  return json;
+}
+
 std::string plan_text(const Plan& plan, const std::string& model) {
   Json json = to_json(header(model));
   json["quantizers"] = Json::array();
@@ -161,9 +167,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   if (!plan.rescalings.empty()) json["rescalings"] = rescalings_json(plan.rescalings);
   for (const auto& [node, shift] : plan.bias_shifts)
     std::ranges::transform(shift, std::back_inserter(json["bias_shifts"][node]), shortest);
-  json["float_nodes"] = Json::array();
-  for (const FloatNode& node : plan.float_nodes)
-    json["float_nodes"].push_back({{"name", node.name}, {"reason", node.reason}});
+  json["float_nodes"] = float_nodes_json(plan.float_nodes);
   return to_text(json, 2);
 }
 

@@ -4,10 +4,14 @@
 #include <string>
 
 #include "quant/placement.h"
+#include "support/json_file.h"
 #include "support/log.h"
 
 // The file of --save-plan; docs/files.md has its format. `model` is the source model's fingerprint.
 namespace onnxquant {
+
+/// As in a plan, so in a report.
+Json float_nodes_json(std::span<const FloatNode> nodes);
 
 std::string plan_text(const Plan& plan, const std::string& model);
 

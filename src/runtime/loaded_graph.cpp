@@ -72,14 +72,9 @@ class ExecutedGraph {
   ScratchFile weights_{ScratchFile::Content::discarded};
 };
 
-ValueType type_of(const Ort::TypeInfo& info) {
-  if (info.GetONNXType() != ONNX_TYPE_TENSOR) return {};
-  const auto tensor = info.GetTensorTypeAndShapeInfo();
-  ValueType type{.element = static_cast<ElementType>(tensor.GetElementType())};
-  if (!tensor.HasShape()) return type;
-  std::vector<Dim>& dims = type.shape.emplace();
-  for (const std::int64_t size : tensor.GetShape()) dims.push_back({.size = size});
-  return type;
+ElementType type_of(const Ort::TypeInfo& info) {
+  if (info.GetONNXType() != ONNX_TYPE_TENSOR) return ElementType::undefined;
+  return static_cast<ElementType>(info.GetTensorTypeAndShapeInfo().GetElementType());
 }
 
 }  // namespace
@@ -138,8 +133,8 @@ void LoadedGraph::run(Values& values) const {
   for (std::size_t at = 0; at < outputs.size(); ++at) values.insert_or_assign(outputs_[at], Ort::Value(outputs[at]));
 }
 
-std::map<std::string, ValueType> LoadedGraph::output_types() const {
-  std::map<std::string, ValueType> types;
+std::map<std::string, ElementType> LoadedGraph::output_types() const {
+  std::map<std::string, ElementType> types;
   for (std::size_t at = 0; const std::string& name : session_.GetOutputNames())
     types[name] = type_of(session_.GetOutputTypeInfo(at++));
   return types;

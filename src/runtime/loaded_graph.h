@@ -28,8 +28,8 @@ class LoadedGraph {
 
   [[nodiscard]] const std::vector<std::string>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
-  /// As the runtime has inferred them, without the names of dimensions.
-  [[nodiscard]] std::map<std::string, ValueType> output_types() const;
+  /// As the runtime has inferred them; undefined for what is no tensor.
+  [[nodiscard]] std::map<std::string, ElementType> output_types() const;
 
   std::string end_profile();
 

@@ -65,13 +65,14 @@ struct Session::State {
     find_spent_values();
   }
 
-  // Only tensors can pass between pieces, and the piece that computes one tells its type.
+  // Only tensors can pass between pieces, and the piece that computes one tells its type. Its shape stays open: the
+  // runtime holds an input to that, and a model may declare a stale one.
   bool load_pieces(const Model& model, const LoadedGraph::Context& context) {
-    std::map<std::string, ValueType> types;
+    std::map<std::string, ElementType> types;
     for (Model& piece : cut_into_pieces(model, std::min(nodes_per_piece, context.options->most_nodes_whole))) {
       for (ValueInfo& input : piece.graph.inputs) {
         if (!types.contains(input.name)) continue;
-        input.type = types.at(input.name);
+        input.type = {.element = types.at(input.name)};
         if (input.type.element == ElementType::undefined) return false;
       }
       types.merge(graphs.emplace_back(std::exchange(piece, {}), context).output_types());
@@ -106,6 +107,11 @@ Session::Session(const Model& model, SessionOptions options) {
 
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
+
+SessionOptions timed_like(const Model& model, std::size_t threads) {
+  const bool is_cut = may_cut(model, {.threads = threads});
+  return {.threads = threads, .most_nodes_whole = is_cut ? nodes_per_piece : std::numeric_limits<std::size_t>::max()};
+}
 
 std::size_t Session::pieces() const { return state_->graphs.size(); }
 

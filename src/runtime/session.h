@@ -41,6 +41,9 @@ struct SessionOptions {
   std::size_t most_nodes_whole = 5000;
 };
 
+/// For models whose times are compared: all are run in pieces where `model` would be, and else none.
+SessionOptions timed_like(const Model& model, std::size_t threads);
+
 /// A model in ONNX Runtime. It is handed the model's weights from memory, so their size has no limit.
 class Session {
  public:

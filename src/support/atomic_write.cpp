@@ -2,59 +2,24 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <list>
 #include <optional>
 #include <random>
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace onnxquant {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP};
-
-// Holds back the signals that would end the process until the temporary files are renamed or removed.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : stop_signals) {
-      struct sigaction action{};
-      ::sigaction(signal, nullptr, &action);
-      if (action.sa_handler == SIG_DFL) sigaddset(&held, signal);
-    }
-    ::pthread_sigmask(SIG_BLOCK, &held, &before_);
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals(DeferredSignals&&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(DeferredSignals&&) = delete;
-  ~DeferredSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-  void stop_if_interrupted() const {
-    sigset_t pending;
-    ::sigpending(&pending);
-    for (const int signal : stop_signals) {
-      if (sigismember(&pending, signal) == 1 && sigismember(&before_, signal) == 0) fail("interrupted.");
-    }
-  }
-
- private:
-  sigset_t before_{};
-};
 
 std::string temporary_name(std::string_view name, std::string_view mark) {
   return fmt::format(".{:.100}.{}.quantize-tmp", name, mark);
@@ -87,6 +52,7 @@ class FolderLock {
 
 // A run that lives holds a lock on each of its temporary files.
 void clear_leftovers(const fs::path& folder) {
+  const FolderLock lock(folder);
   std::error_code ignored;
   for (fs::directory_iterator item(folder, ignored); item != fs::directory_iterator(); item.increment(ignored)) {
     if (!matches_wildcard(temporary_name("*", "*"), item->path().filename().native())) continue;
@@ -99,27 +65,25 @@ void clear_leftovers(const fs::path& folder) {
 // until then, and so not even a kill leaves it behind.
 class TemporaryFile {
  public:
-  explicit TemporaryFile(fs::path place)
-      : place_(std::move(place)),
-        path_(place_.parent_path() /
-              temporary_name(place_.filename().string(), fmt::format("{:08x}", std::random_device{}()))) {}
+  explicit TemporaryFile(fs::path place) : place_(std::move(place)), path_(hidden_path()) {}
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile(TemporaryFile&&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   TemporaryFile& operator=(TemporaryFile&&) = delete;
   ~TemporaryFile() {
     if (has_name_) ::unlink(path_.c_str());
+    if (earlier_) ::unlink(earlier_->c_str());
   }
 
   [[nodiscard]] fs::path folder() const { return place_.parent_path(); }
 
-  void write(std::span<const Buffer> parts, const DeferredSignals& signals) {
+  void write(std::span<const Buffer> parts) {
     create();
     // Some file systems have no permissions to keep, so a refusal is no failure.
     if (struct stat earlier{}; ::stat(place_.c_str(), &earlier) == 0) ::fchmod(file_->get(), earlier.st_mode & 0777U);
     for (const Buffer& part : parts) {
       if (!write_all(file_->get(), part.text())) fail_to_write(place_, last_system_error());
-      signals.stop_if_interrupted();
+      stop_if_interrupted();
     }
     if (::fsync(file_->get()) != 0) fail_to_write(place_, last_system_error());
   }
@@ -136,7 +100,25 @@ class TemporaryFile {
     has_name_ = false;
   }
 
+  /// Makes `undo` possible, where the file system has hard links.
+  void keep_earlier() {
+    earlier_ = hidden_path();
+    if (::link(place_.c_str(), earlier_->c_str()) == 0) return;
+    is_new_ = errno == ENOENT;
+    earlier_.reset();
+  }
+
+  void undo() {
+    if (has_name_) return;
+    if (is_new_) ::unlink(place_.c_str());
+    if (earlier_) std::ignore = ::rename(earlier_->c_str(), place_.c_str());
+  }
+
  private:
+  [[nodiscard]] fs::path hidden_path() const {
+    return folder() / temporary_name(place_.filename().string(), fmt::format("{:08x}", std::random_device{}()));
+  }
+
   void create() {
     std::error_code error;
     fs::create_directories(folder(), error);
@@ -155,7 +137,9 @@ class TemporaryFile {
   fs::path place_;
   fs::path path_;
   std::optional<Descriptor> file_;
+  std::optional<fs::path> earlier_;
   bool has_name_ = false;
+  bool is_new_ = false;
 };
 
 void write_to_stream(const FileContent& content) {
@@ -190,27 +174,32 @@ void check_writable(const fs::path& path) {
   }
 }
 
-void write_atomically(std::span<const FileContent> files) {
+void write_atomically(std::span<const FileContent> files, Leftovers leftovers) {
   for (const FileContent& file : files) {
-    if (is_stream(file.path)) write_to_stream(file);
+    if (is_stream(file.path)) {
+      write_to_stream(file);
+    } else if (leftovers == Leftovers::cleared) {
+      // First, since they may be what fills the disk.
+      clear_leftovers(fs::absolute(file.path).parent_path());
+    }
   }
   const DeferredSignals signals;
   std::list<TemporaryFile> written;
   for (const FileContent& file : files) {
-    if (!is_stream(file.path)) written.emplace_back(fs::absolute(file.path)).write(file.parts, signals);
+    if (!is_stream(file.path)) written.emplace_back(fs::absolute(file.path)).write(file.parts);
   }
-  signals.stop_if_interrupted();
+  stop_if_interrupted();
   if (written.empty()) return;
   // The last file is the model, and its sidecar must come from the same run.
   const FolderLock lock(written.back().folder());
   for (TemporaryFile& file : written) file.give_name();
-  for (TemporaryFile& file : written) file.commit();
-}
-
-void clear_leftovers_beside(const fs::path& path) {
-  const fs::path folder = fs::absolute(path).parent_path();
-  const FolderLock lock(folder);
-  clear_leftovers(folder);
+  std::for_each(written.begin(), std::prev(written.end()), [](TemporaryFile& file) { file.keep_earlier(); });
+  try {
+    for (TemporaryFile& file : written) file.commit();
+  } catch (const Error&) {
+    for (TemporaryFile& file : written) file.undo();
+    throw;
+  }
 }
 
 }  // namespace onnxquant

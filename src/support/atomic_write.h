@@ -19,12 +19,12 @@ bool is_stream(const std::filesystem::path& path);
 /// Rejects a path that could not be written, without creating anything.
 void check_writable(const std::filesystem::path& path);
 
+/// The temporary files of runs that were killed. Clearing them takes a listing of the folder.
+enum class Leftovers { cleared, left };
+
 /// Writes each file under a temporary name beside its place, and only then renames them all, in order.
 /// A failure, or an interrupt while writing, leaves earlier files as they were and no temporary one.
 /// Missing folders are created. A stream, such as /dev/null, is written to directly.
-void write_atomically(std::span<const FileContent> files);
-
-/// Removes the temporary files that killed runs have left in the folder of `path`.
-void clear_leftovers_beside(const std::filesystem::path& path);
+void write_atomically(std::span<const FileContent> files, Leftovers leftovers = Leftovers::cleared);
 
 }  // namespace onnxquant

@@ -3,7 +3,9 @@
 #include <set>
 #include <vector>
 
+#include "support/encoding.h"
 #include "support/error.h"
+#include "support/escaping.h"
 #include "support/limits.h"
 #include "support/system.h"
 #include "support/text.h"
@@ -34,6 +36,15 @@ void blank_trailing_commas(std::string& text) {
 }
 
 }  // namespace
+
+void check_json_depth(std::string_view text) {
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size(); at = token_end(text, at)) {
+    if (text[at] == ']' || text[at] == '}') depth = std::max(depth - 1, 0);
+    if ((text[at] == '[' || text[at] == '{') && ++depth > deepest_json)
+      fail("nested more than {} levels deep.", deepest_json);
+  }
+}
 
 Json read_json(const std::filesystem::path& path) {
   std::string text = decode_text(read_file(path).text());

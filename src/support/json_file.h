@@ -14,6 +14,9 @@ using Json = nlohmann::ordered_json;
 /// A key that stands twice in one object is refused. Errors are wrong calls, and name the file.
 Json read_json(const std::filesystem::path& path);
 
+/// Fails on text that is nested past the limit. Copying or walking such a value would overflow the stack.
+void check_json_depth(std::string_view text);
+
 /// The start of a file that users store: which format it is, in which version, and for which model.
 struct StoredHeader {
   std::string_view format;

@@ -18,6 +18,8 @@ inline constexpr std::size_t most_input_values = std::size_t{1} << 29U;
 inline constexpr std::uint64_t most_computed_values = std::uint64_t{1} << 32U;
 /// A larger result is folded only where it is a weight in another form.
 inline constexpr std::size_t most_folded_bytes = std::size_t{256} << 20U;
+/// What all folding together may add to a model, beyond twice its own weights.
+inline constexpr std::size_t most_folded_growth = std::size_t{512} << 20U;
 
 inline constexpr std::size_t most_samples_drawn = 10'000'000;
 inline constexpr std::size_t most_pixels = 250'000'000;

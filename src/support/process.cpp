@@ -9,11 +9,11 @@
 #include <array>
 #include <chrono>
 #include <csignal>
-#include <fstream>
 
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/scratch_file.h"
+#include "support/signals.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -91,7 +91,8 @@ Ended run_into(std::span<const std::string> words, std::optional<double> seconds
   const auto floods = [&] {
     return std::max(std::filesystem::file_size(out.path()), std::filesystem::file_size(err.path())) > most_output_bytes;
   };
-  const bool in_time = wait_for(child, seconds ? Seconds(*seconds) : Seconds::max(), floods);
+  const bool in_time =
+      wait_for(child, seconds ? Seconds(*seconds) : Seconds::max(), [&] { return floods() || is_interrupted(); });
   if (!in_time) {
     ::kill(-child, SIGTERM);
     wait_for(child, time_to_clean_up, floods);
@@ -100,6 +101,7 @@ Ended run_into(std::span<const std::string> words, std::optional<double> seconds
   int status = 0;
   if (::waitpid(child, &status, 0) != child) fail("cannot wait for '{}': {}.", words[0], last_system_error());
 
+  stop_if_interrupted();
   Ended ended{.out = std::string(read_file(out.path()).text()), .err = std::string(read_file(err.path()).text())};
   if (!in_time) {
     ended.how = floods() ? "was stopped, since it wrote without end"
@@ -150,17 +152,5 @@ std::string run_program(std::span<const std::string> words, double seconds) {
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
-std::string processor_name() {
-  std::ifstream description("/proc/cpuinfo");
-  std::vector<std::string> parts;
-  for (std::string line; std::getline(description, line) && !line.empty();) {
-    if (line.starts_with("model") || line.starts_with("cpu family"))
-      parts.emplace_back(trim(std::string_view(line).substr(line.find(':') + 1)));
-  }
-  std::string name;
-  for (const std::string& part : parts) name.insert(0, name.empty() ? part : part + ' ');
-  return name;
-}
 
 }  // namespace onnxquant

@@ -28,7 +28,4 @@ std::string run_program(std::span<const std::string> words, double seconds);
 
 std::filesystem::path own_program();
 
-/// The processor's name, where the system tells it.
-std::string processor_name();
-
 }  // namespace onnxquant

@@ -67,4 +67,16 @@ std::uint64_t usable_memory(const fs::path& root) {
   return bytes;
 }
 
+std::string processor_name() {
+  std::ifstream description("/proc/cpuinfo");
+  std::vector<std::string> parts;
+  for (std::string line; std::getline(description, line) && !line.empty();) {
+    if (line.starts_with("model") || line.starts_with("cpu family"))
+      parts.emplace_back(trim(std::string_view(line).substr(line.find(':') + 1)));
+  }
+  std::string name;
+  for (const std::string& part : parts) name.insert(0, name.empty() ? part : part + ' ');
+  return name;
+}
+
 }  // namespace onnxquant

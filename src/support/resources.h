@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 namespace onnxquant {
 
@@ -14,5 +15,8 @@ std::size_t usable_cores(const std::filesystem::path& root = "/");
 
 /// In bytes: what the machine has available, or the limit where that is less.
 std::uint64_t usable_memory(const std::filesystem::path& root = "/");
+
+/// The processor's name, where the system tells it.
+std::string processor_name();
 
 }  // namespace onnxquant

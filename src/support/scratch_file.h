@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+
+#include "support/signals.h"
 
 namespace onnxquant {
 
@@ -22,6 +25,7 @@ class ScratchFile {
 };
 
 /// A temporary folder, for a library that names its file by itself, or a program that needs a real name.
+/// An interrupt waits until it is removed. What a kill leaves is removed by the next run that makes one.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -38,7 +42,10 @@ class ScratchFolder {
   std::filesystem::path detach_file();
 
  private:
+  std::optional<DeferredSignals> signals_{std::in_place};
+  std::filesystem::path locked_;
   std::filesystem::path path_;
+  std::shared_ptr<Descriptor> lock_;
   std::shared_ptr<Descriptor> file_;
 };
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <string>
 #include <system_error>
@@ -29,22 +28,6 @@ Buffer read_to_end(int descriptor, std::string_view name) {
     bytes.resize(filled + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     if (count == 0) return Buffer::own(std::move(bytes));
   }
-}
-
-void explain_crash(int signal) {
-  write_all(STDERR_FILENO, "error: The run crashed");
-  if (signal == SIGFPE) {
-    write_all(STDERR_FILENO,
-              " on an arithmetic fault. Most likely the model divides an integer by zero, on its constants or on a "
-              "sample.\n");
-  } else if (signal == SIGBUS) {
-    write_all(STDERR_FILENO, " on a file that was cut or became unreadable while it was in use.\n");
-  } else {
-    write_all(STDERR_FILENO,
-              ". If 'quantize profile' crashes on the float model too, ONNX Runtime cannot run that. Otherwise, please "
-              "report it, with the output of -vv.\n");
-  }
-  ::_exit(static_cast<int>(Error::Kind::failed));
 }
 
 }  // namespace
@@ -91,22 +74,6 @@ bool is_standard_output(const std::filesystem::path& path) {
 std::string environment_variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here changes variables.
   return value == nullptr ? "" : value;
-}
-
-void turn_crashes_into_errors() {
-  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) {
-    struct sigaction action{};
-    // A sanitizer's own handler says more.
-    if (::sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_handler = explain_crash;
-    ::sigaction(signal, &action, nullptr);
-  }
-}
-
-void turn_write_signals_into_errors() {
-  for (const int signal : {SIGPIPE, SIGXFSZ}) {
-    if (std::signal(signal, SIG_IGN) == SIG_ERR) fail("cannot ignore signal {}: {}.", signal, last_system_error());
-  }
 }
 
 }  // namespace onnxquant

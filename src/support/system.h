@@ -30,10 +30,4 @@ bool is_standard_output(const std::filesystem::path& path);
 /// Empty where it is not set.
 std::string environment_variable(const char* name);
 
-/// Makes a closed pipe and a file size limit failed writes instead of fatal signals. For programs, not libraries.
-void turn_write_signals_into_errors();
-
-/// Makes a crash, which a model can cause inside ONNX Runtime, a message and exit status 1. For programs too.
-void turn_crashes_into_errors();
-
 }  // namespace onnxquant

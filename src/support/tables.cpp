@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/escaping.h"
 #include "support/text.h"
 
 namespace onnxquant {

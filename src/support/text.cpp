@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <numeric>
 
 namespace onnxquant {
@@ -32,24 +31,6 @@ std::string_view take_number(std::string_view& text) {
   text.remove_prefix(digits.size());
   while (digits.starts_with('0')) digits.remove_prefix(1);
   return digits;
-}
-
-std::string decode_utf16(std::string_view bytes, bool little_endian) {
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    const char32_t first = static_cast<unsigned char>(bytes[at]);
-    const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return little_endian ? second << 8U | first : first << 8U | second;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit_at(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
 }
 
 }  // namespace
@@ -155,68 +136,6 @@ bool natural_less(std::string_view left, std::string_view right) {
   return left.empty() && right.empty() ? tie_break : left.empty();
 }
 
-namespace {
-
-// The bytes of the character that `text` starts with; 0 for a control, a change of direction, or no UTF-8.
-std::size_t harmless_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' ? 1 : 0;
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if (std::countl_one(static_cast<unsigned char>(c)) != 1) return 0;
-    code = (code << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
-  }
-  const bool steers = code < 0xA0 || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return steers ? 0 : length;
-}
-
-}  // namespace
-
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const std::size_t length = harmless_length(text);
-    result += length > 0 ? std::string(text.substr(0, length))
-                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return result;
-}
-
-std::string one_line(std::string_view text) {
-  std::string result;
-  for (const char c : printable(text)) result += c == '\n' ? std::string("\\x0a") : std::string(1, c);
-  return result;
-}
-
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-./,:=+@%").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string result = "'";
-  for (const char c : text) result += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return result + '\'';
-}
-
 std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
-
-void append_utf8(std::string& text, char32_t code_point) {
-  constexpr std::array<char32_t, 3> limits{0x80, 0x800, 0x10000};
-  constexpr std::array<char32_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-  auto trailing = static_cast<std::size_t>(std::ranges::upper_bound(limits, code_point) - limits.begin());
-  text += static_cast<char>(leads[trailing] | code_point >> (6 * trailing));
-  while (trailing-- > 0) text += static_cast<char>(0x80U | (code_point >> (6 * trailing) & 0x3FU));
-}
-
-std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return decode_utf16(bytes.substr(2), true);
-  if (bytes.starts_with("\xFE\xFF")) return decode_utf16(bytes.substr(2), false);
-  if (bytes.size() >= 2 && (bytes[0] == 0) != (bytes[1] == 0)) return decode_utf16(bytes, bytes[1] == 0);
-  return std::string(bytes);
-}
 
 }  // namespace onnxquant

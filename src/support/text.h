@@ -41,22 +41,8 @@ std::string nearest(std::string_view text, std::span<const std::string> candidat
 /// Orders runs of digits by their value: `s2` comes before `s10`.
 bool natural_less(std::string_view left, std::string_view right);
 
-/// `text` with control characters but the line break escaped, so that names from a file cannot steer a terminal.
-std::string printable(std::string_view text);
-
-/// The same with the line break escaped too, for a name within a line.
-std::string one_line(std::string_view text);
-
-/// `text` as one word of a POSIX shell.
-std::string shell_word(std::string_view text);
-
 /// `.csv`, in lower case.
 std::string extension_of(const std::filesystem::path& path);
-
-void append_utf8(std::string& text, char32_t code_point);
-
-/// The bytes of a text file as UTF-8 without a byte-order mark. UTF-16 is recognised with or without one.
-std::string decode_text(std::string_view bytes);
 
 /// The number that the whole of `text` spells.
 template <typename Number>

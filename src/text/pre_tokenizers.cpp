@@ -1,6 +1,6 @@
 #include <array>
 
-#include "support/text.h"
+#include "support/encoding.h"
 #include "text/stages.h"
 
 namespace onnxquant {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/json_file.h"
 #include "support/system.h"
@@ -23,6 +24,7 @@ Table parse_json_lines(std::string_view text, std::string_view label_key) {
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
     ++number;
     if (trim(line).empty()) continue;
+    with_context(fmt::format("line {}", number), [&] { check_json_depth(line); });
     Json record = Json::parse(no_number.replace_all(line, "null"), nullptr, /*allow_exceptions=*/false);
     if (record.is_string()) record = {{"text", record}};
     if (!record.is_object())

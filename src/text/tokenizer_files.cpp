@@ -24,12 +24,12 @@ auto reading(const std::filesystem::path& path, const Work& work) {
 }
 
 Spec read_spec(const std::optional<std::filesystem::path>& path) {
-  return path ? reading(*path,
-                        [&] {
-                          return Spec::parse(read_text(*path), nullptr, /*allow_exceptions=*/true,
-                                             /*ignore_comments=*/true);
-                        })
-              : Spec::object();
+  if (!path) return Spec::object();
+  return reading(*path, [&] {
+    const std::string text = read_text(*path);
+    check_json_depth(text);
+    return Spec::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  });
 }
 
 // A config holds a special token as its text, or as an object with that.

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/text.h"
 

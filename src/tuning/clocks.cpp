@@ -9,6 +9,7 @@
 #include "graph/save.h"
 #include "support/error.h"
 #include "support/process.h"
+#include "support/resources.h"
 #include "support/scratch_file.h"
 #include "support/text.h"
 
@@ -32,13 +33,12 @@ Timing summarize(std::vector<double> ratios) {
 class RuntimeClock : public Clock {
  public:
   RuntimeClock(const Model& reference, Feed feed, std::size_t threads)
-      : reference_(reference, {.threads = threads}), feed_(std::move(feed)), threads_(threads) {}
+      : options_(timed_like(reference, threads)), reference_(reference, options_), feed_(std::move(feed)) {}
 
   std::vector<Timing> time(std::span<const Model> models, double effort) override {
     constexpr double quick_ms = 100;
     std::vector<Session> sessions;
-    for (const Model& model : models)
-      std::ignore = sessions.emplace_back(model, SessionOptions{.threads = threads_}).run(feed_);
+    for (const Model& model : models) std::ignore = sessions.emplace_back(model, options_).run(feed_);
     std::vector<std::vector<double>> ratios(models.size());
     double spent = 0;
     // A turn is two runs, since the first finds the caches full of the model before it.
@@ -60,13 +60,14 @@ class RuntimeClock : public Clock {
 
   [[nodiscard]] double reference_ms() const override { return reference_ms_; }
   [[nodiscard]] std::string hardware() const override {
-    return fmt::format("{}, ONNX Runtime {}, {}", processor_name(), runtime_version(), counted(threads_, "thread"));
+    return fmt::format("{}, ONNX Runtime {}, {}", processor_name(), runtime_version(),
+                       counted(options_.threads, "thread"));
   }
 
  private:
+  SessionOptions options_;
   Session reference_;
   Feed feed_;
-  std::size_t threads_;
   double reference_ms_ = std::numeric_limits<double>::max();
 };
 

@@ -110,6 +110,12 @@ TEST_F(Faults, ModelsPastTheLimitsAreRefusedAtOnce) {
                     level, level + 1);
   EXPECT_THAT(of_text("y = f.F0(x)", "(float[1,8] x) => (float[1,8] y)", doubling), fails_with("limit"));
 
+  std::string chain;
+  for (int level = 0; level < 120; ++level)
+    chain +=
+        fmt::format(R"(<domain: "f", opset_import: ["f": 1]> F{} (a) => (b) {{ b = f.F{}(a) }})", level, level + 1);
+  EXPECT_THAT(of_text("y = f.F0(x)", "(float[1,8] x) => (float[1,8] y)", chain), fails_with("limit of 100 levels"));
+
   EXPECT_THAT(of_text("y = MatMul(x, w)", "(float[30000,10000,8] x) => (float[30000,10000,8] y)"), fails_with("limit"));
   EXPECT_THAT(of_text("s = Constant<value = int64[2] {1000000, 1000000}>()  big = ConstantOfShape(s)"
                       "r = ReduceSum<keepdims = 0>(big)  a = MatMul(x, w)  y = Add(a, r)"),
@@ -138,6 +144,28 @@ TEST_F(Faults, DataPastTheLimitsIsRefusedAtOnce) {
   EXPECT_THAT(outcome("-m m.onnx --data d.npz"), fails_with("limit"));
 }
 
+TEST_F(Faults, TextAndPicturesPastTheLimitsAreRefusedAtOnce) {
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  folder.save("text.onnx", parse_model("g (int64[1,4] input_ids) => (float[1,4,8] y) { y = Gather(w, input_ids) }",
+                                       {{"w", {8, 8}}}));
+  folder.write("d.jsonl", R"({"a": )" + deep + R"(, "text": "b"})");
+  EXPECT_THAT(outcome("-m text.onnx --data d.jsonl"), fails_with("line 1: nested more than"));
+  folder.write("d.txt", "a\n");
+  folder.write("tokenizer.json", R"({"normalizer": )" + deep + "}");
+  EXPECT_THAT(outcome("-m text.onnx --data d.txt"), fails_with("tokenizer.json: nested more than"));
+
+  folder.save("image.onnx",
+              parse_model("g (float[1,3,8,8] x) => (float[1,2,8,8] y) { y = Conv(x, w) }", {{"w", {2, 3, 1, 1}}}));
+  // Each claims some 30,000 pixels each way.
+  std::string jpeg = folder.read(project_file("tests/data/pictures/plain.jpg"));
+  folder.write("huge.jpg", jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "wwww"));
+  std::string bitmap = folder.read(project_file("tests/data/pictures/plain.bmp"));
+  bitmap[19] = bitmap[23] = 'w';
+  folder.write("huge.bmp", bitmap);
+  EXPECT_THAT(outcome("-m image.onnx --data huge.jpg"), fails_with("250 million"));
+  EXPECT_THAT(outcome("-m image.onnx --data huge.bmp"), fails_with("huge.bmp"));
+}
+
 TEST_F(Faults, AFullDiskOrAClosedPipeIsAnError) {
   EXPECT_THAT(outcome("-m m.onnx --report /dev/full"), fails_with("No space left"));
   EXPECT_THAT(outcome("-m m.onnx --external-data", "ulimit -f 1"), fails_with("cannot write"));
@@ -149,6 +177,9 @@ TEST_F(Faults, AFolderThatCannotBeWrittenIsAnError) {
   // Not even root may write there.
   EXPECT_THAT(outcome("-m m.onnx --report /proc/self/report.json"),
               AllOf(Not(StartsWith("0")), HasSubstr("cannot write")));
+  const auto finished = folder.quantize("-m m.onnx -o /proc/self/out.onnx");
+  EXPECT_NE(finished.status, 0);
+  EXPECT_THAT(finished.err, HasSubstr("cannot write"));
 }
 
 TEST_F(Faults, ASignalAtAnyTimeLeavesTheEarlierOutputOrTheNewOne) {
@@ -188,6 +219,12 @@ TEST_F(Faults, TheNextRunClearsWhatAKillLeftButNotWhatALiveRunWrites) {
   folder.write(".notes.tmp", "");
   ASSERT_EQ(folder.quantize("-m m.onnx -o out.onnx").status, 0);
   EXPECT_THAT(folder.files(), ElementsAre(".notes.tmp", ".out.onnx.12345678.quantize-tmp", "m.onnx", "out.onnx"));
+
+  for (const char* command : {"sample -m m.onnx -o other", "-m m.onnx -o out.onnx --save-calibration other/c.json"}) {
+    const auto dead = folder.write("other/.x.0badf00d.quantize-tmp", "dead");
+    ASSERT_EQ(folder.quantize(command).status, 0);
+    EXPECT_FALSE(std::filesystem::exists(dead)) << command;
+  }
 }
 
 }  // namespace

@@ -72,6 +72,22 @@ TEST_F(Tune, KeepsTopOneWithinTheDrop) {
   EXPECT_EQ(tune("--labels labels.txt --max-drop 1 --min-sqnr 20").status, 2);
 }
 
+TEST_F(Tune, LeavesNoCandidateAfterASignalAndClearsThatOfAKill) {
+  folder.write("stop.sh", "kill -$1 $PPID; exec sleep 1000\n");
+  const auto stopped_by = [&](const std::string& signal) {
+    EXPECT_GT(folder
+                  .quantize("tune -m m.onnx --data d.npz --latency-command 'sh stop.sh " + signal + " {}'",
+                            "export TMPDIR=$PWD")
+                  .status,
+              128);
+    return folder.files();
+  };
+  const auto before = folder.files();
+  EXPECT_EQ(stopped_by("TERM"), before);
+  EXPECT_THAT(stopped_by("KILL"), Contains(HasSubstr("candidate.onnx")));
+  EXPECT_EQ(stopped_by("TERM"), before);
+}
+
 TEST_F(Tune, ExplainsWhatIsWrongWithTheLatencyCommand) {
   EXPECT_THAT(tune("", "sh device.sh").err, HasSubstr("needs a {}"));
   EXPECT_THAT(tune("", "no-such-program {}").err, HasSubstr("cannot start"));

@@ -1,6 +1,9 @@
 #include "fuzz/parsers.h"
 
+#include "analysis/profile.h"
+#include "batch/manifest.h"
 #include "datasets/input_spec.h"
+#include "datasets/labels.h"
 #include "datasets/npy.h"
 #include "graph/fingerprint.h"
 #include "graph/load.h"
@@ -8,6 +11,7 @@
 #include "helpers/files.h"
 #include "helpers/models.h"
 #include "images/decode.h"
+#include "images/preprocessor_config.h"
 #include "passes/override_inputs.h"
 #include "passes/prepare.h"
 #include "pipeline/config.h"
@@ -16,9 +20,12 @@
 #include "quant/emit.h"
 #include "quant/plan_file.h"
 #include "statistics/statistics_file.h"
-#include "support/text.h"
+#include "support/encoding.h"
+#include "support/json_file.h"
 #include "text/table.h"
+#include "text/text_file.h"
 #include "text/tokenizer_files.h"
+#include "tuning/tuning_files.h"
 
 namespace onnxquant {
 namespace {
@@ -93,6 +100,17 @@ Parser tables() {
           [](const std::string& bytes) { text_columns(parse_table(decode_text(bytes), ',', {}), {}); }};
 }
 
+Parser json_lines() {
+  return {[] { return Seeds{"{\"text\": \"a\", \"label\": 1, \"x\": [NaN]}\n\n{\"text\": \"b\", \"label\": 0}\n"}; },
+          [](const std::string& bytes) { read_text_labels(scratch().write("d.jsonl", bytes), {}, "label"); }};
+}
+
+Parser labels() {
+  return {
+      [] { return Seeds{"file,label\na.jpg,1\nb/c.jpg,20\n", "3\n4\n"}; },
+      [](const std::string& bytes) { std::ignore = Labels(scratch().write("labels.csv", bytes), scratch() / "", {}); }};
+}
+
 Seeds tokenizer_seeds() {
   return {
       R"({"normalizer": {"type": "BertNormalizer"}, "pre_tokenizer": {"type": "BertPreTokenizer"},
@@ -105,6 +123,8 @@ Seeds tokenizer_seeds() {
       R"({"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}, {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}]},
              "pre_tokenizer": {"type": "Metaspace", "replacement": "_"},
              "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<u>", 0], ["_a", -1], ["b", -2.5]]}})",
+      R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "DAAAAACAAQBhDQAAAAAAgGIA"},
+             "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<u>", 0], ["b", -2.5]]}})",
       "[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n##b\n"};
 }
 
@@ -148,6 +168,57 @@ Parser configs() {
         Job job;
         apply_options(read_config(scratch().write("c.json", bytes), log), job);
       }};
+}
+
+Parser manifests() {
+  return {
+      [] {
+        return Seeds{
+            R"({"quant": {"target": "cpu"}, "models": ["a.onnx", {"model": "b.onnx", "output": "c.onnx", "quant": {"data": "d"}}]})"};
+      },
+      [](const std::string& bytes) {
+        Log log;
+        read_manifest(scratch().write("zoo.json", bytes), {}, log);
+      }};
+}
+
+Parser tuner_states() {
+  return {[] { return Seeds{data_file("stored/tuning_1.json")}; },
+          [](const std::string& bytes) {
+            static const std::string setup = Json::parse(data_file("stored/tuning_1.json"))["setup"];
+            read_state(scratch().write("state.json", bytes), {stored().identity, setup, 3});
+          }};
+}
+
+Parser pattern_caches() {
+  return {[] { return Seeds{data_file("stored/patterns_1.json")}; },
+          [](const std::string& bytes) {
+            static const std::string hardware =
+                Json::parse(data_file("stored/patterns_1.json"))["hardware"].begin().key();
+            read_pattern_cache(scratch().write("cache.json", bytes), hardware);
+          }};
+}
+
+Parser profiles() {
+  return {[] {
+            return Seeds{R"([{"cat": "Node", "pid": 1, "tid": 1, "dur": 5, "ts": 2, "ph": "X", "name": "a_kernel_time",
+                "args": {"op_name": "Add", "provider": "CPUExecutionProvider", "input_type_shape": [{"float": [1, 2]}]}},
+              {"cat": "Session", "pid": 1, "tid": 1, "dur": 9, "ts": 1, "ph": "X", "name": "model_run", "args": {}}])"};
+          },
+          [](const std::string& bytes) {
+            tabulate(parse_profile(repair_profile(bytes)), {.by_node = true, .with_shape = true});
+          }};
+}
+
+Parser preprocessors() {
+  return {
+      [] {
+        return Seeds{
+            R"({"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 8}, "crop_pct": 0.875,
+                "resample": 3, "image_mean": [0.5, 0.5, 0.5], "image_std": 0.2, "do_rescale": true, "rescale_factor": 0.004})",
+            R"({"feature_extractor_type": "CLIPFeatureExtractor", "size": 8, "do_center_crop": true, "crop_size": {"height": 4, "width": 6}})"};
+      },
+      [](const std::string& bytes) { read_preprocessor_config(scratch().write("preprocessor_config.json", bytes)); }};
 }
 
 Parser images() {
@@ -195,6 +266,13 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"plans", plans()},
                                                  {"statistics", statistics()},
                                                  {"configs", configs()},
+                                                 {"json_lines", json_lines()},
+                                                 {"labels", labels()},
+                                                 {"manifests", manifests()},
+                                                 {"tuner_states", tuner_states()},
+                                                 {"pattern_caches", pattern_caches()},
+                                                 {"profiles", profiles()},
+                                                 {"preprocessors", preprocessors()},
                                                  {"images", images()},
                                                  {"models", {model_seeds, read_model}},
                                                  {"outlines", {model_seeds, print_model}}};

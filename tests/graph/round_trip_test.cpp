@@ -125,11 +125,23 @@ TEST(Load, NamesASidecarThatIsMissingOrShort) {
 TEST(Load, RefusesASidecarOutsideTheModelsFolder) {
   const Folder folder;
   folder.write("secret", std::string(4096, 'x'));
-  const auto outside = [](const std::string&, const Tensor& tensor) {
-    return std::optional(ExternalData{.location = "../secret", .length = tensor.data().size()});
+  const auto error_with = [&](const std::string& location) {
+    const auto place = [&](const std::string&, const Tensor& tensor) {
+      return std::optional(ExternalData{.location = location, .length = tensor.data().size()});
+    };
+    const auto path = folder.write("inner/m.onnx", to_proto(perceptron(), place).SerializeAsString());
+    return error_of([&] { load_model(path); });
   };
-  const auto path = folder.write("inner/m.onnx", to_proto(perceptron(), outside).SerializeAsString());
-  EXPECT_THAT(error_of([&] { load_model(path); }), fails_with("not inside the model's folder"));
+  EXPECT_THAT(error_with("../secret"), fails_with("not inside the model's folder"));
+  EXPECT_THAT(error_with(folder / "secret"), fails_with("not inside the model's folder"));
+  std::filesystem::create_symlink("../secret", folder / "inner/link");
+  std::filesystem::create_directory_symlink("..", folder / "inner/up");
+  for (const char* location : {"link", "up/secret"})
+    EXPECT_THAT(error_with(location), fails_with("model's folder")) << location;
+
+  folder.write("inner/own", std::string(4096, 'x'));
+  std::filesystem::create_symlink("own", folder / "inner/alias");
+  EXPECT_EQ(error_with("alias"), "no error");
 }
 
 TEST(Fingerprint, FollowsWeightsAndAttributes) {

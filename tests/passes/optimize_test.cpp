@@ -2,6 +2,7 @@
 
 #include "helpers/matchers.h"
 #include "helpers/models.h"
+#include "passes/passes.h"
 #include "passes/prepare.h"
 
 namespace onnxquant {
@@ -109,6 +110,19 @@ TEST(FoldConstants, FoldsALargeWeightThatIsPaddedOrRepeated) {
         ElementsAre("MatMul"))
         << wider;
   }
+}
+
+TEST(FoldConstants, AddsNoMoreThanItsSpareBytes) {
+  // Only the last two add nothing: each takes the place of its input.
+  Model model = parse_model(R"(g (float[16] x) => (float[16] y) {
+      a = Neg(w)  b = Abs(w)  c = Tanh(w)  d = Neg(v)  e = Tanh(d)  y = Sum(x, w, a, b, c, e) })",
+                            {{"w", {16}}, {"v", {16}}});
+  Editor editor(model);
+  std::size_t spare_bytes = 130;
+  Log log;
+  fold_constants(editor, spare_bytes, log);
+  EXPECT_THAT(op_types(model), ElementsAre("Tanh", "Sum"));
+  EXPECT_EQ(spare_bytes, 2);
 }
 
 TEST(FoldConstants, LeavesTheModelsOwnQuantization) {

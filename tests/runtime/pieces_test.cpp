@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "analysis/closeness.h"
@@ -53,6 +55,26 @@ TEST(Pieces, PassOnWhatABranchCapturesAndOutputsThatAreReadAgain) {
   const Session session(model, {.most_nodes_whole = 1});
   EXPECT_GT(session.pieces(), 3);
   expect_same_outputs(model, session);
+}
+
+TEST(Pieces, DoNotHoldATensorToAStaleShape) {
+  const Model model = parse_model("g (float[n,4] x) => (float[n,4] y) <float[1,4] a> { a = Neg(x)  y = Abs(a) }");
+  ASSERT_THAT(model.graph.value_infos, SizeIs(1));
+  const Session session(model, {.most_nodes_whole = 1});
+  EXPECT_EQ(session.pieces(), 2);
+  EXPECT_EQ(session.run({{"x", random_tensor({3, 4}, 0)}}).at(0).shape(), (Shape{3, 4}));
+}
+
+TEST(Pieces, AreUsedForAllTimedModelsOrForNone) {
+  const auto chain = [](int nodes) {
+    std::string body;
+    for (int at = 0; at < nodes; ++at) body += fmt::format("x{} = Tanh(x{}) ", at + 1, at);
+    return parse_model(fmt::format("g (float[1] x0) => (float[1] x{}) {{ {} }}", nodes, body));
+  };
+  const Model small = chain(1000);
+  const Model large = chain(5001);
+  EXPECT_GT(Session(small, timed_like(large, 1)).pieces(), 1);
+  EXPECT_EQ(Session(large, timed_like(small, 1)).pieces(), 1);
 }
 
 TEST(Pieces, GiveWayToTheWholeWhereASequenceWouldCross) {

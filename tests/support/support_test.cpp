@@ -1,12 +1,17 @@
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <stdexcept>
+#include <thread>
 
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "support/atomic_write.h"
+#include "support/encoding.h"
 #include "support/error.h"
+#include "support/escaping.h"
 #include "support/parallel.h"
+#include "support/signals.h"
 #include "support/text.h"
 
 namespace onnxquant {
@@ -31,6 +36,31 @@ TEST(AtomicWrite, ChangesNoFileWhenOneCannotBeWritten) {
   EXPECT_THAT(error_of([&] { write_atomically(files); }), fails_with("cannot write"));
   EXPECT_EQ(folder.read("first"), "old");
   EXPECT_THAT(folder.files(), ElementsAre("file", "first"));
+}
+
+TEST(AtomicWrite, TakesBackTheFirstFilesWhenTheLastCannotBeRenamed) {
+  const Folder folder;
+  folder.write("first", "old");
+  folder.write("last/is a folder", "");
+  const std::array files{content(folder / "first", "new"), content(folder / "fresh", "new"),
+                         content(folder / "last", "new")};
+  EXPECT_THAT(error_of([&] { write_atomically(files); }), fails_with("cannot write"));
+  EXPECT_EQ(folder.read("first"), "old");
+  EXPECT_THAT(folder.files(), ElementsAre("first", "last/is a folder"));
+}
+
+TEST(DeferredSignals, WaitOnAllThreadsUntilTheLastGoes) {
+  const Folder folder;
+  const auto interrupted = [&] {
+    const DeferredSignals outer;
+    {
+      const DeferredSignals inner;
+      std::jthread([] { std::ignore = std::raise(SIGTERM); }).join();
+    }
+    folder.write("seen", error_of(stop_if_interrupted));
+  };
+  EXPECT_EXIT(interrupted(), testing::KilledBySignal(SIGTERM), "");
+  EXPECT_THAT(folder.read("seen"), fails_with("interrupted"));
 }
 
 TEST(Parallel, VisitsEachIndexOnce) {

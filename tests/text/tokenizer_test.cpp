@@ -38,6 +38,14 @@ TEST_F(VocabularyFile, CutsTheLongerTextOfAPairFirst) {
   EXPECT_THAT(encode({"un un un", "! ! !"}, 6).ids, ElementsAre(2, 5, 3, 8, 8, 3));
 }
 
+TEST(CharacterMap, NormalizesBeforeTheModel) {
+  // A trie of three units, which maps a to b.
+  const std::string spec =
+      R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "DAAAAACAAQBhDQAAAAAAgGIA"},
+      "model": {"vocab": {"a": 0, "b": 1, "c": 2}, "merges": []}})";
+  EXPECT_THAT(ids_of(spec, "cab"), ElementsAre(2, 1, 1));
+}
+
 TEST(BytePairs, MergeByRankOverSpelledBytes) {
   const std::string spec = R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
       "added_tokens": [{"id": 20, "content": "<mask>", "lstrip": true}],

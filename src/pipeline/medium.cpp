@@ -1,0 +1,60 @@
+#include "pipeline/medium.h"
+
+#include <map>
+
+#include "datasets/image_samples.h"
+#include "datasets/tensor_files.h"
+#include "datasets/text_samples.h"
+#include "images/decode.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace onnxquant {
+
+namespace fs = std::filesystem;
+
+std::optional<Medium> medium_of_task(const std::string& task) {
+  using enum Medium;
+  static const std::map<std::string, Medium> tasks{{"image-classification", images}, {"object-detection", images},
+                                                   {"image-segmentation", images},   {"text-classification", text},
+                                                   {"feature-extraction", text},     {"text-generation", text}};
+  const auto found = tasks.find(lower_case(task));
+  return found == tasks.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<Medium> medium_of_data(const fs::path& data, const std::string& task) {
+  const auto wanted = medium_of_task(task);
+  std::optional<Medium> found;
+  if (fs::is_directory(data)) {
+    Log unheard;
+    // A file of labels may lie among pictures, and a preview among tensors.
+    const std::size_t tensors = count_tensor_files(data);
+    if (tensors == 0 || find_images(data, unheard).size() > (wanted == Medium::images ? 0 : tensors))
+      found = Medium::images;
+  } else if (is_text_file(data) || is_image_file(data)) {
+    found = is_text_file(data) ? Medium::text : Medium::images;
+  } else if (!is_tensor_file(data)) {
+    reject(
+        "'{}' is no kind of data that is read: .npz, .npy, .pb, .txt, .csv, .tsv, .jsonl, or a folder of tensors or "
+        "images.",
+        data.string());
+  }
+  // Features are extracted from pictures too.
+  if (found && wanted && found != wanted && lower_case(task) != "feature-extraction") {
+    reject("--task {} cannot go with '{}': it takes {}.", task, data.string(),
+           wanted == Medium::text ? "a .txt, .csv, .tsv or .jsonl file" : "a folder of images");
+  }
+  return found;
+}
+
+std::optional<Medium> medium_of_model(const Model& model) {
+  const auto& inputs = model.graph.inputs;
+  const std::vector<ValueInfo> text = find_text_inputs(inputs);
+  if (text.size() == inputs.size() && !text.empty() && text.front().name.starts_with("input_ids")) return Medium::text;
+  const auto image = find_image_input(inputs);
+  return image && image->info.name == "pixel_values" && inputs.size() == (image->mask ? 2U : 1U)
+             ? std::optional(Medium::images)
+             : std::nullopt;
+}
+
+}  // namespace onnxquant

@@ -138,6 +138,23 @@ void read_tokenizer(const std::string& bytes) {
   }
 }
 
+// The same bytes stand for tokenizer_config.json and config.json.
+Parser tokenizer_configs() {
+  return {[] {
+            return Seeds{R"({"tokenizer_class": "BertTokenizer", "do_lower_case": true, "strip_accents": null,
+                             "model_max_length": 8, "pad_token": {"content": "[PAD]"}, "padding_side": "left"})",
+                         R"({"model_max_length": 1e30, "model_type": "roberta", "max_position_embeddings": 6})"};
+          },
+          [](const std::string& bytes) {
+            static const auto vocabulary = scratch().write("words.txt", tokenizer_seeds().back());
+            const auto config = scratch().write("config.json", bytes);
+            const auto encoder = load_text_encoder([&](const std::string& name) {
+              return name == "tokenizer.json" ? std::nullopt : std::optional(name == "vocab.txt" ? vocabulary : config);
+            });
+            std::ignore = encoder->tokenizer.encode(Seeds{"Ab á", "b"}, encoder->longest);
+          }};
+}
+
 Parser plans() {
   return {[] { return Seeds{data_file("stored/plan_1.json")}; },
           [](const std::string& bytes) {
@@ -263,6 +280,7 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"specs", specs()},
                                                  {"tables", tables()},
                                                  {"tokenizers", {tokenizer_seeds, read_tokenizer}},
+                                                 {"tokenizer_configs", tokenizer_configs()},
                                                  {"plans", plans()},
                                                  {"statistics", statistics()},
                                                  {"configs", configs()},

@@ -75,6 +75,9 @@ void fail_on_shape(const Shape& stored, const Shape& sample, const ValueInfo& in
     return fits(other, input);
   };
   std::string_view advice = "Store the samples in that shape, or change the model's with --input-shape.";
+  Shape batched{1};
+  batched.insert(batched.end(), sample.begin(), sample.end());
+  if (fits(batched, input)) advice = "The data lacks the batch axis; add a first axis of size 1.";
   if (sample.size() == 4 && rotated_fits(3)) advice = "The data looks channels-last; transpose it.";
   if (sample.size() == 4 && rotated_fits(2) && !rotated_fits(3))
     advice = "The data looks channels-first; transpose it.";

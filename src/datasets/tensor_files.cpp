@@ -112,7 +112,8 @@ std::vector<fs::path> samples_in(const fs::path& folder, std::size_t input_count
   return samples;
 }
 
-std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> inputs, Log& log) {
+std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> inputs, Log& log,
+                                  const std::string& labels) {
   const std::string extension = extension_of(path);
   if (fs::is_directory(path)) {
     std::vector<fs::path> samples = samples_in(path, inputs.size());
@@ -123,6 +124,7 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
   if (extension != ".npz" && extension != ".npy")
     reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
   auto arrays = open_arrays(path, inputs);
+  if (std::ranges::find(inputs, labels, &ValueInfo::name) == inputs.end()) arrays.erase(labels);
   auto dataset = stacked_arrays(std::move(arrays), path.string(), std::move(inputs), log);
   if (dataset->size() == 0) fail("holds no sample.");
   return dataset;
@@ -139,9 +141,10 @@ bool is_tensor_file(const fs::path& path) {
   return extension == ".npz" || extension == ".npy" || extension == ".pb";
 }
 
-std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<ValueInfo> inputs, Log& log) {
+std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<ValueInfo> inputs, Log& log,
+                                           const std::string& labels) {
   require_tensor_inputs(inputs);
-  return with_context(path.string(), [&] { return open_any(path, std::move(inputs), log); });
+  return with_context(path.string(), [&] { return open_any(path, std::move(inputs), log, labels); });
 }
 
 }  // namespace onnxquant

@@ -41,7 +41,7 @@ void apply_shapes(std::vector<ValueInfo>& inputs, std::span<const std::string> t
   if (unnamed.empty()) return;
   if (unnamed.size() != texts.size()) reject("--input-shape: give a name with every shape, or with none.");
   if (unnamed.size() != 1 && unnamed.size() != inputs.size()) {
-    reject("--input-shape: {} for {} ({}). Give one for each, one for all, or NAME=SHAPE.",
+    reject("--input-shape: {} for {} ({}). Give one for each, one for all, or NAME=SHAPE, as in 1x3x224x224.",
            counted(unnamed.size(), "shape"), counted(inputs.size(), "input"), quoted_list(names));
   }
   for (std::size_t at = 0; at < inputs.size(); ++at) set_shape(inputs[at], unnamed[unnamed.size() == 1 ? 0 : at]);

@@ -15,7 +15,10 @@ constexpr double poor_agreement = 0.9;
 
 bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int16 || type == IntegerType::uint16; }
 
-std::string ways_to_be_closer(const Options& options) {
+std::string ways_to_be_closer(const Options& options, CheckedOn checked_on) {
+  const bool is_generated = checked_on == CheckedOn::random_inputs || checked_on == CheckedOn::built_in_samples;
+  if (is_generated && (!options.plan.empty() || !options.load_calibration.empty()))
+    return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
   std::vector<std::string_view> ways;
   if (options.precision == Precision::fp16)
@@ -64,7 +67,7 @@ const OutputCloseness* worst_output(const Result& result) {
 
 }  // namespace
 
-void advise(const Result& result, const Options& options, Log& log) {
+void advise(const Result& result, const Options& options, CheckedOn checked_on, Log& log) {
   if (result.quantized_nodes == 0 && result.qdq_nodes == 0) {
     log.warn("No node was quantized: {}.",
              result.float_nodes.empty()
@@ -76,7 +79,7 @@ void advise(const Result& result, const Options& options, Log& log) {
              *worst->sqnr_db <= -sqnr_limit_db
                  ? "differs from the float model's in shape, or in where it is zero or finite"
                  : fmt::format("is only {:.1f} dB above its error", *worst->sqnr_db),
-             ways_to_be_closer(options));
+             ways_to_be_closer(options, checked_on));
   }
   for (const OutputCloseness& output : result.outputs) {
     if (output.agreement && *output.agreement < poor_agreement) {
@@ -89,7 +92,7 @@ void advise(const Result& result, const Options& options, Log& log) {
   }
 }
 
-std::optional<std::string> missed_gate(const Result& result, const Options& options, Log& log) {
+std::optional<std::string> missed_gate(const Result& result, const Options& options, CheckedOn checked_on, Log& log) {
   if (!options.min_sqnr) return std::nullopt;
   const OutputCloseness* worst = worst_output(result);
   if (worst == nullptr) {
@@ -106,7 +109,7 @@ std::optional<std::string> missed_gate(const Result& result, const Options& opti
   }
   if (*worst->sqnr_db >= *options.min_sqnr) return std::nullopt;
   return fmt::format("output '{}' has {:.2f} dB, and --min-sqnr asks for {}. No model was written.\n{}", worst->name,
-                     *worst->sqnr_db, *options.min_sqnr, ways_to_be_closer(options));
+                     *worst->sqnr_db, *options.min_sqnr, ways_to_be_closer(options, checked_on));
 }
 
 }  // namespace onnxquant

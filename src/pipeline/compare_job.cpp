@@ -48,15 +48,8 @@ Compared compare_job(Job job, Log& log) {
   const Model quantized =
       with_context(job.quantized.string(), [&] { return with_ports_of(std::move(other.model), original); });
 
-  // The data may hold its labels, which are then no stray array.
-  const std::string as_stray = fmt::format("'{}' in the data is no input", job.labels);
-  Log reading(
-      [&](Log::Level level, std::string_view text) {
-        if (level == Log::Level::warning && !text.starts_with(as_stray)) log.warn("{}", text);
-      },
-      {});
   const Inputs inputs = open_inputs(with_sizes_of(original, quantized), job,
-                                    labels ? std::numeric_limits<std::size_t>::max() : default_samples, reading);
+                                    labels ? std::numeric_limits<std::size_t>::max() : default_samples, log);
   if (job.data.empty()) log.warn("Generated inputs rarely show where real ones suffer. Pass real samples with --data.");
   Compared compared{
       .comparison = compare(original, quantized, labels ? &*labels : nullptr, {&inputs.samples, *job.threads, &log}),

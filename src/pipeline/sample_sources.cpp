@@ -1,5 +1,6 @@
 #include "pipeline/sample_sources.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "datasets/caller_samples.h"
@@ -35,7 +36,7 @@ void warn_of_unused_flags(std::optional<Medium> medium, const Job& job, Log& log
 std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optional<Medium> medium, const Model& model,
                                    const Job& job, Log& log) {
   if (medium) return open_raw_data(*medium, path, 0, model, job, log);
-  return open_tensor_files(path, fed_inputs(model.graph), log);
+  return open_tensor_files(path, fed_inputs(model.graph), log, job.labels);
 }
 
 // Without a task, a preprocessor and plain inputs are as good as one.
@@ -80,6 +81,17 @@ Source open_source(const Model& model, const Job& job, bool calibrates, SampleRe
   return {random_samples(model, {.size = count + check_samples, .seed = job.seed, .inputs = job.input, .dims = job.dim},
                          log),
           count, CheckedOn::random_inputs};
+}
+
+// Real samples differ at the second, so this reads little.
+bool are_all_the_same(const Samples& samples) {
+  const auto feed_at = [&](std::size_t index) {
+    return with_context(samples.dataset->describe(index), [&] { return samples.dataset->fetch(index)(); });
+  };
+  if (samples.indices.size() < 2) return false;
+  const Feed first = feed_at(samples.indices.front());
+  return std::all_of(samples.indices.begin() + 1, samples.indices.end(),
+                     [&](std::size_t index) { return feed_at(index) == first; });
 }
 
 }  // namespace
@@ -130,6 +142,11 @@ SampleSources open_samples(const Model& model, const Job& job, bool calibrates, 
     }
     const auto [chosen, spare] = draw(source.dataset, count, spare_count);
     sources.calibration = chosen;
+    if (source.kind == CheckedOn::unseen_samples && are_all_the_same(chosen)) {
+      log.warn(
+          "All {} are the same, so the ranges and the closeness hold for that one alone. Check what wrote the data.",
+          counted(chosen.indices.size(), CheckedOn::calibration_samples));
+    }
     if (checks_on_data) {
       sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;
       if (calibrates || source.kind != CheckedOn::unseen_samples)

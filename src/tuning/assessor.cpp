@@ -35,8 +35,11 @@ Quality Assessor::assess(const Session& candidate) const {
     each[position] = differences(expected, actual);
     if (!labels_) return;
     const Predictions predicted(expected.front());
-    answers[position] = Top1::of(predicted, Predictions(actual.front()),
-                                 labels_->of(*samples_.dataset, samples_.indices[position], predicted.classes.size()));
+    const std::size_t index = samples_.indices[position];
+    answers[position] = with_context(samples_.dataset->describe(index), [&] {
+      return Top1::of(predicted, Predictions(actual.front()),
+                      labels_->of(*samples_.dataset, index, predicted.classes.size()));
+    });
   });
 
   std::vector<Difference> totals;

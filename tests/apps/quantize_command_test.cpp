@@ -56,6 +56,16 @@ TEST_F(Command, TheReportAgreesWithWhatWasWritten) {
   EXPECT_THAT(finished.err, HasSubstr(report["warnings"].at(0).get<std::string>()));
 }
 
+TEST_F(Command, WarnsOfSamplesThatAreAllTheSame) {
+  folder.save("m.onnx", parse_model("g (float[1,2] x) => (float[1,2] y) { y = MatMul(x, w) }", {{"w", {2, 2}}}));
+  const auto warnings_for = [&](const std::vector<float>& values) {
+    folder.save_npz("d.npz", {{"x", Tensor::of({3, 2}, values)}});
+    return folder.quantize("-m m.onnx --data d.npz --no-verify").err;
+  };
+  EXPECT_THAT(warnings_for({1, 2, 1, 2, 1, 2}), HasSubstr("All 3 calibration samples are the same"));
+  EXPECT_EQ(warnings_for({1, 2, 1, 2, 1, 3}), "");
+}
+
 TEST_F(Command, PipesAndThreadsGiveTheSameBytes) {
   ASSERT_EQ(folder.quantize("-m m.onnx --method entropy --threads 3").status, 0);
   const auto piped = folder.quantize("-m - --method entropy --threads 1 <m.onnx");

@@ -60,7 +60,20 @@ TEST_F(Tune, LeavesTheHarmfulLayerAndItsPlanRepeatsTheBytes) {
 TEST_F(Tune, SaysWhereNothingHelps) {
   const auto finished = folder.quantize("tune -m m.onnx --data d.npz --min-sqnr 90 --time-limit 0");
   EXPECT_THAT(finished.out, AllOf(HasSubstr("Nothing helps"), HasSubstr("QDQ nodes inserted: 0")));
+  EXPECT_THAT(finished.err, HasSubstr("No node was quantized"));
   EXPECT_EQ(finished.status, 0);
+}
+
+TEST_F(Tune, TakesLabelsFromTheDataAndNamesAWrongOne) {
+  const auto with_label = [&](std::int64_t label) {
+    folder.save_npz("d.npz",
+                    {{"x", random_tensor({40, 1, 64}, 1)}, {"label", Tensor::of({40}, std::vector(40, label))}});
+    return tune("--labels label --max-drop 50 --time-limit 0");
+  };
+  const auto finished = with_label(3);
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.err, testing::Not(HasSubstr("is not used")));
+  EXPECT_THAT(with_label(64).err, AllOf(HasSubstr("d.npz, sample"), HasSubstr("its label is 64")));
 }
 
 TEST_F(Tune, KeepsTopOneWithinTheDrop) {

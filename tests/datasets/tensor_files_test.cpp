@@ -95,6 +95,7 @@ TEST_F(TensorFiles, AWrongNameOrShapeShowsBothSides) {
               fails_with("holds 'arr_0', but the model takes 'x'"));
   EXPECT_THAT(error(folder.save_npz("d.npz", {{"x", random_tensor({2, 5, 5, 3}, 1)}}), "float[n,3,5,5] x"),
               AllOf(fails_with("(2, 5, 5, 3), but the model takes (n, 3, 5, 5)"), HasSubstr("channels-last")));
+  EXPECT_THAT(error(folder.save_npz("d.npz", {{"x", six}}), "float[n,3,2] x"), fails_with("lacks the batch axis"));
   EXPECT_THAT(error(folder.save_npz("d.npz", {{"x", six}, {"z", random_tensor({4, 2}, 1)}}), "float[2] x, float[2] z"),
               fails_with("holds 3 samples"));
 }

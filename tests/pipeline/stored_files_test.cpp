@@ -75,6 +75,15 @@ TEST_F(StoredFiles, APlanGivesTheSameBytesAgain) {
   }
 }
 
+TEST_F(StoredFiles, AGateMissedOnRandomInputsAsksForRealOnes) {
+  model_from("--save-plan p.json --save-calibration c.json");
+  for (const std::string stored : {"--plan p.json", "--load-calibration c.json"}) {
+    const auto finished = folder.quantize("-m m.onnx --min-sqnr 90 " + stored);
+    EXPECT_EQ(finished.status, 3);
+    EXPECT_THAT(finished.err, HasSubstr("Pass real samples with --eval-data"));
+  }
+}
+
 TEST_F(StoredFiles, AnEditedPlanIsApplied) {
   edit_plan({{"enabled", false}});
   const Model model = load_model(Buffer::own(model_from("--plan p.json"))).model;

@@ -89,6 +89,9 @@ TEST(Targets, CpuWeightsCannotSaturateUnlessAsked) {
   EXPECT_THAT(executed_op_types(model), Contains("QLinearConv").Times(3));
   EXPECT_THAT(quantized(residual_net(), {.target = Target::cpu, .reduce_range = false}).result.warnings,
               ElementsAre(HasSubstr("VNNI")));
+  // No integer kernel takes 16-bit activations.
+  EXPECT_THAT(quantized(residual_net(), {.target = Target::cpu, .precision = Precision::w8a16}).result.warnings,
+              testing::Not(Contains(HasSubstr("VNNI"))));
 }
 
 TEST(Targets, ProductsRunInIntegersAtFixedSizesToo) {

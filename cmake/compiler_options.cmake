@@ -14,4 +14,7 @@ if(ONNXQUANT_SANITIZE)
   # The libraries were built by GCC without sanitizers, and their templates must keep their names and layouts.
   add_compile_options(-fclang-abi-compat=17)
   add_compile_definitions(NDEBUG NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
+  if(ONNXQUANT_SANITIZE MATCHES thread)
+    add_compile_options("SHELL:-include ${CMAKE_CURRENT_LIST_DIR}/plain_abseil.h")
+  endif()
 endif()

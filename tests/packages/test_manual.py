@@ -47,7 +47,7 @@ def files_that_the_pages_name(example):
     )
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(page):
     for line in commands(page):
         finished = subprocess.run(["bash", "-c", line], capture_output=True, text=True)

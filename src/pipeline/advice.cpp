@@ -67,8 +67,14 @@ const OutputCloseness* worst_output(const Result& result) {
 
 }  // namespace
 
-void advise(const Result& result, const Options& options, CheckedOn checked_on, Log& log) {
-  if (result.quantized_nodes == 0 && result.qdq_nodes == 0) {
+void advise(const Result& result, const Job& job, CheckedOn checked_on, Log& log) {
+  const bool is_float = result.quantized_nodes == 0 && result.qdq_nodes == 0;
+  // The tuner judges closeness and speed itself, from more runs than the check's.
+  if (job.tunes) {
+    if (is_float) log.warn("No node was quantized: the model that was written is float.");
+    return;
+  }
+  if (is_float) {
     log.warn("No node was quantized: {}.",
              result.float_nodes.empty()
                  ? "the model has no Conv, Gemm, MatMul or embedding with float weights"
@@ -79,7 +85,7 @@ void advise(const Result& result, const Options& options, CheckedOn checked_on, 
              *worst->sqnr_db <= -sqnr_limit_db
                  ? "differs from the float model's in shape, or in where it is zero or finite"
                  : fmt::format("is only {:.1f} dB above its error", *worst->sqnr_db),
-             ways_to_be_closer(options, checked_on));
+             ways_to_be_closer(job, checked_on));
   }
   for (const OutputCloseness& output : result.outputs) {
     if (output.agreement && *output.agreement < poor_agreement) {
@@ -88,7 +94,7 @@ void advise(const Result& result, const Options& options, CheckedOn checked_on, 
     }
   }
   if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
-    log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(options));
+    log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(job));
   }
 }
 

@@ -13,7 +13,7 @@
 namespace onnxquant {
 
 /// Warns of a result that is unchanged, far from the float model or slower than it, and names what to try.
-void advise(const Result& result, const Options& options, CheckedOn checked_on, Log& log);
+void advise(const Result& result, const Job& job, CheckedOn checked_on, Log& log);
 
 /// Why the result misses --min-sqnr, if it does.
 std::optional<std::string> missed_gate(const Result& result, const Options& options, CheckedOn checked_on, Log& log);

@@ -96,11 +96,7 @@ Outcome run_in_order(Model source, const Job& job, SampleReader* reader, Log& lo
   check_rules(outcome, plan.finish, was_valid, log);
   if (job.verify) measure(outcome, plan.finish, reference, samples.check, log);
   outcome.missed_gate = missed_gate(result, job, samples.checked_on, log);
-  if (outcome.missed_gate) return outcome;
-  // The tuner judges closeness and speed itself, from more runs than the check's.
-  if (!job.tunes) advise(result, job, samples.checked_on, log);
-  if (job.tunes && result.quantized_nodes == 0 && result.qdq_nodes == 0)
-    log.warn("No node was quantized: the model that was written is float.");
+  if (!outcome.missed_gate) advise(result, job, samples.checked_on, log);
   return outcome;
 }
 

@@ -75,9 +75,9 @@ Violation sums_cannot_saturate(const GraphIndex& index) {
       "add --reduce-range.";
   return nodes_that(index, rule, [&](const Node& node) {
     const Node* restorer = index.producer(node.input(1), "DequantizeLinear");
-    const ElementType activation = input_parameters(index, node, 0).value_or(Parameters{}).type;
     const bool multiplies_codes = role_of(node) == Role::weighted && restorer &&
-                                  index.producer(node.input(0), "DequantizeLinear") && traits(activation).bits <= 8;
+                                  index.producer(node.input(0), "DequantizeLinear") &&
+                                  traits(input_parameters(index, node, 0).value_or(Parameters{}).type).bits <= 8;
     const Tensor* codes = multiplies_codes ? index.constant(restorer->input(0)) : nullptr;
     if (node.is("MatMulInteger")) codes = index.constant(node.input(1));
     if (!codes || codes->type() != int8) return false;

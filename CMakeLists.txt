@@ -18,6 +18,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
 include(cmake/compiler_options.cmake)
+include(cmake/build_time.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps/quantize)

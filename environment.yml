@@ -1,4 +1,5 @@
-# Everything that the build, the tests and the linters need. `./dev` installs it.
+# The compiler and the libraries that the program needs. `./dev` installs them into build/env.
+# The tools of the tests, the linters and the packages have files of their own, in cmake/tools.
 name: onnxquant
 channels:
   - conda-forge
@@ -7,6 +8,7 @@ dependencies:
   - cmake
   - ninja
   - ccache
+  - mold
   - libonnx=1.22
   - onnxruntime-cpp=1.24.2=*cpu
   - libprotobuf
@@ -14,6 +16,10 @@ dependencies:
   - nlohmann_json
   - spdlog
   - eigen
+  - openblas=*=pthreads*
+  - libduckdb=1.5
+  - reproc-cpp>=14.2.8.post0
+  - simdutf
   - libhwy
   - libzip
   - xxhash
@@ -29,12 +35,3 @@ dependencies:
   - libcurl
   - openssl
   - zlib
-  - gtest
-  - gmock
-  - benchmark
-  - clang=22  # for sanitizers and fuzzing, and the built-in headers that clang-tidy needs
-  - clang-format=22
-  - clang-tools=22
-  - ruff
-  - mypy
-  - hatchling  # builds the wheel

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "quant/quantize_tensor.h"
-#include "quant/range_methods.h"
-#include "statistics/statistics.h"
-#include "support/random.h"
+#include "base/random.h"
+#include "quant/formats/quantize_tensor.h"
+#include "quant/ranges/range_methods.h"
+#include "runtime/statistics/statistics.h"
 
 namespace onnxquant {
 namespace {

@@ -9,6 +9,8 @@ find_package(hwy CONFIG REQUIRED)
 find_package(libzip CONFIG REQUIRED)
 find_package(mimalloc CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(reproc++ CONFIG REQUIRED)
+find_package(simdutf CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(unordered_dense CONFIG REQUIRED)
 
@@ -31,6 +33,11 @@ find_plain_library(plutovg plutovg/plutovg.h)
 find_plain_library(utf8proc utf8proc.h)
 find_plain_library(webp webp/decode.h)
 find_plain_library(webpdemux webp/demux.h)
+
+# These two are large, so they are not linked, but loaded by the first run that needs them.
+find_library(OPENBLAS_LIBRARY libopenblas.so.0 REQUIRED)
+find_path(CBLAS_HEADERS cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_library(DUCKDB_LIBRARY duckdb REQUIRED)
 
 # It is compiled in, so that charts have labels on a machine without fonts.
 find_file(ONNXQUANT_FONT DejaVuSans.ttf PATHS ${CMAKE_PREFIX_PATH} /usr/share

@@ -7,7 +7,7 @@ set(bundle_headers ${CMAKE_INSTALL_INCLUDEDIR}/onnxquant/bundled)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/onnxquant)
 
 # It exports the public functions alone, so that its users need none of its private libraries to link.
-add_library(onnxquant_shared SHARED src/pipeline/quantize.cpp)
+add_library(onnxquant_shared SHARED src/commands/library.cpp)
 target_link_libraries(onnxquant_shared PRIVATE onnxquant onnxquant_internals)
 target_link_options(onnxquant_shared PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_features(onnxquant_shared PUBLIC cxx_std_20)
@@ -29,6 +29,14 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/licenses/onnxquant)
 
 if(ONNXQUANT_BUNDLE)
   install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")
+  # The libraries that are loaded on demand are no dependencies that CMake could find by itself.
+  foreach(library IN ITEMS ${OPENBLAS_LIBRARY} ${DUCKDB_LIBRARY})
+    cmake_path(GET library STEM name)
+    add_library(onnxquant_${name} SHARED IMPORTED)
+    set_target_properties(onnxquant_${name} PROPERTIES IMPORTED_LOCATION ${library})
+    install(IMPORTED_RUNTIME_ARTIFACTS onnxquant_${name} ${with_dependencies} DESTINATION ${bundle_folder})
+    install(CODE "file(INSTALL ${library} DESTINATION \${CMAKE_INSTALL_PREFIX}/${bundle_folder} FOLLOW_SYMLINK_CHAIN)")
+  endforeach()
   # The C library and its loader belong to the machine.
   install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle_folder}
           PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt)\\.so")

@@ -29,6 +29,10 @@ requirements:
     - nlohmann_json
     - spdlog >=1.15
     - eigen
+    - openblas * pthreads*
+    - libduckdb 1.5.*
+    - reproc-cpp >=14.2.8.post0
+    - simdutf
     - libhwy
     - libzip
     - xxhash
@@ -46,6 +50,8 @@ requirements:
     - zlib
   run:
     - ${{ pin_compatible("libonnx", upper_bound="x.x") }}
+    - libopenblas
+    - libduckdb >=1.5
 
 tests:
   - script:

@@ -17,6 +17,8 @@ Package = dict[str, Any]
 
 # They are compiled into the program, and so bring no library.
 COMPILED_IN = {"cli11", "eigen", "font-ttf-dejavu-sans-mono", "nlohmann_json", "unordered_dense", "xxhash"}
+# The program loads these when it needs them, so ldd does not list them.
+ON_DEMAND = ("libduckdb.so", "libopenblas.so.0")
 
 
 def needed_libraries(program: Path, folder: Path) -> dict[str, str]:
@@ -57,6 +59,8 @@ def stage(tree: Path, environment: Path, folder: Path) -> None:
     # A wheel cannot hold links, so each library gets the one name that it is loaded by.
     libraries = folder / "lib/onnxquant"
     needed = needed_libraries(folder / "bin/quantize", libraries)
+    for name in ON_DEMAND:
+        needed |= {name: (libraries / name).resolve().name} | needed_libraries(libraries / name, libraries)
     shutil.rmtree(libraries)
     libraries.mkdir()
     for name, file in needed.items():

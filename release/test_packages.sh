@@ -10,7 +10,7 @@ trap 'rm -rf "$work"' EXIT
 python=python3
 wrapper=()
 if ! { command -v c++ && python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'; } &>/dev/null; then
-  python=$root/build/env/bin/python
+  python=$root/build/tools/python/bin/python
   export CXX=$root/build/env/bin/x86_64-conda-linux-gnu-g++
 elif unshare --map-root-user --mount mount -t tmpfs none "$root/build" &>/dev/null; then
   # shellcheck disable=SC2016

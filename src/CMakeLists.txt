@@ -1,21 +1,39 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(onnxquant STATIC ${sources})
-add_library(onnxquant::onnxquant ALIAS onnxquant)
-
-set_target_properties(onnxquant PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_features(onnxquant PUBLIC cxx_std_20)
-target_include_directories(onnxquant PUBLIC ${PROJECT_SOURCE_DIR}/include)
-set_source_files_properties(pipeline/report.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQUANT_VERSION="${PROJECT_VERSION}")
-
-set_source_files_properties(charts/canvas.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQUANT_FONT="${ONNXQUANT_FONT}")
 
 # The program, the tests and the benchmarks see the internal headers too.
 add_library(onnxquant_internals INTERFACE)
-target_include_directories(onnxquant_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(onnxquant_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nlohmann_json unordered_dense::unordered_dense)
 
-target_link_libraries(onnxquant
-  PUBLIC ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
-  PRIVATE onnxquant_internals onnxquant_xxhash onnxruntime::onnxruntime Eigen3::Eigen hwy::hwy libzip::zip
-          Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
-          onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg)
+set(public_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+set(private_libraries onnxquant_internals onnxquant_xxhash onnxruntime::onnxruntime Eigen3::Eigen hwy::hwy libzip::zip
+    Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
+    onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg reproc++ simdutf::simdutf ${CMAKE_DL_LIBS})
+
+function(add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(${name} PRIVATE ${public_libraries} ${private_libraries})
+  target_include_directories(${name} SYSTEM PRIVATE ${CBLAS_HEADERS})
+  target_compile_definitions(${name} PRIVATE ONNXQUANT_VERSION="${PROJECT_VERSION}" ONNXQUANT_FONT="${ONNXQUANT_FONT}")
+  compile_by_folder(${name})
+  precompile_common_headers(${name})
+endfunction()
+
+# These folders have the loops over weights, activations, pixels and nodes. The others spend their time in those loops or
+# in ONNX Runtime, and optimizing them fully would only lengthen the build.
+set(busy_folders "/src/(model|data/(images|tensors)|runtime/statistics|quant/(formats|ranges|algorithms)|evaluation/metrics)/")
+set(busy_sources ${sources})
+list(FILTER busy_sources INCLUDE REGEX ${busy_folders})
+list(FILTER sources EXCLUDE REGEX ${busy_folders})
+add_part(onnxquant_busy ${busy_sources})
+add_part(onnxquant_rest ${sources})
+optimize_lightly(onnxquant_rest)
+# Highway includes the first of these once for each instruction set, and the shared library has the second by itself.
+set_source_files_properties(runtime/statistics/kernels.cpp commands/library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(onnxquant STATIC $<TARGET_OBJECTS:onnxquant_busy> $<TARGET_OBJECTS:onnxquant_rest>)
+add_library(onnxquant::onnxquant ALIAS onnxquant)
+target_compile_features(onnxquant PUBLIC cxx_std_20)
+target_include_directories(onnxquant PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(onnxquant PUBLIC ${public_libraries} PRIVATE ${private_libraries})

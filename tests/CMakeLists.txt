@@ -9,6 +9,9 @@ list(FILTER helpers EXCLUDE REGEX "(_test|/main)\\.cpp$")
 add_library(onnxquant_helpers STATIC ${helpers})
 target_include_directories(onnxquant_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(onnxquant_helpers PUBLIC onnxquant onnxquant_internals libzip::zip GTest::gmock)
+target_compile_definitions(onnxquant_helpers PRIVATE
+  ONNXQUANT_ROOT="${PROJECT_SOURCE_DIR}" ONNXQUANT_PROGRAM="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantize")
+compile_by_folder(onnxquant_helpers)
 # Optimizing the tests would double the build, and the time is spent in the library.
 target_compile_options(onnxquant_helpers PUBLIC $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 if(ONNXQUANT_SANITIZE)
@@ -17,12 +20,13 @@ endif()
 
 add_executable(onnxquant_tests ${sources})
 target_link_libraries(onnxquant_tests PRIVATE onnxquant_helpers GTest::gtest_main)
+compile_by_folder(onnxquant_tests)
+precompile_common_headers(onnxquant_tests <gmock/gmock.h>)
 
 add_executable(onnxquant_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
 target_link_libraries(onnxquant_fuzz PRIVATE onnxquant_helpers)
 target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
-set_source_files_properties(helpers/files.cpp PROPERTIES
-  COMPILE_DEFINITIONS "ONNXQUANT_ROOT=\"${PROJECT_SOURCE_DIR}\";ONNXQUANT_PROGRAM=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantize\"")
+
 add_dependencies(onnxquant_tests quantize)
 # Only so that lint knows its flags. tests/packages builds it against the installed project.
 add_executable(in_memory EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/in_memory/in_memory.cpp)

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "support/error.h"
-#include "support/text.h"
+#include "base/error.h"
+#include "base/formatting/text.h"
 
 namespace onnxquant {
 namespace {

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "commands.h"
-#include "pipeline/option_table.h"
+#include "command_table.h"
 
 namespace onnxquant {
 

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <string>
 
-#include "support/escaping.h"
-#include "support/system.h"
+#include "base/formatting/escaping.h"
+#include "base/os/system.h"
 
 namespace onnxquant {
 namespace {
@@ -36,14 +36,14 @@ void draw(const std::string& text) { std::ignore = std::fputs(text.c_str(), stde
 
 }  // namespace
 
-Console::Console() { configure(Job{}); }
+Console::Console() { configure({}); }
 
-void Console::configure(const Job& job) {
-  problems_ = make_logger("%^%l:%$ %v", job.color);
-  steps_ = make_logger("%6o ms  %v", job.color);
-  steps_->set_level(job.verbose > 1 ? spdlog::level::debug : spdlog::level::info);
-  if (job.verbose == 0) steps_->set_level(spdlog::level::off);
-  wants_bar_ = !job.quiet && is_terminal(stderr) && environment_variable("TERM") != "dumb";
+void Console::configure(const MessageOptions& options) {
+  problems_ = make_logger("%^%l:%$ %v", options.color);
+  steps_ = make_logger("%6o ms  %v", options.color);
+  steps_->set_level(options.verbose > 1 ? spdlog::level::debug : spdlog::level::info);
+  if (options.verbose == 0) steps_->set_level(spdlog::level::off);
+  wants_bar_ = !options.quiet && is_terminal(stderr) && environment_variable("TERM") != "dumb";
 }
 
 Log Console::make_log() {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <string_view>
 
-#include "pipeline/job.h"
-#include "support/log.h"
+#include "base/log.h"
+#include "commands/options/arguments.h"
 
 namespace onnxquant {
 
@@ -16,7 +16,7 @@ class Console {
  public:
   Console();
 
-  void configure(const Job& job);
+  void configure(const MessageOptions& options);
 
   /// A log that prints here. The console must outlive it.
   Log make_log();

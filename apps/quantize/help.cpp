@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "pipeline/option_table.h"
-#include "support/text.h"
+#include "base/formatting/text.h"
+#include "commands/options/option_table.h"
 
 namespace onnxquant {
 namespace {

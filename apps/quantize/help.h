@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "commands.h"
+#include "command_table.h"
 
 namespace onnxquant {
 

@@ -3,28 +3,29 @@
 #include <exception>
 #include <new>
 
+#include "base/os/system.h"
 #include "command_line.h"
+#include "commands/options/config.h"
 #include "console.h"
 #include "help.h"
 #include "onnxquant/error.h"
-#include "pipeline/config.h"
-#include "pipeline/report.h"
-#include "support/signals.h"
-#include "support/system.h"
+#include "report/report_file.h"
+#include "signals.h"
 
 namespace onnxquant {
 namespace {
 
 void run_command(const Command& command, const GivenOptions& flags, Console& console) {
   // Errors in the config are printed as the flags ask.
-  Job typed;
+  Arguments typed;
   apply_options(flags, typed);
-  console.configure(typed);
+  console.configure(typed.messages);
 
   Log log = console.make_log();
-  const Job job = resolve_job(flags, log, [&](std::string_view option) { return command.takes_from_config(option); });
-  console.configure(job);
-  command.run(job, log);
+  Arguments arguments =
+      resolve_arguments(flags, log, [&](std::string_view option) { return command.takes_from_config(option); });
+  console.configure(arguments.messages);
+  command.run(arguments, log);
 }
 
 const Command& take_command(std::vector<std::string>& arguments) {
@@ -47,8 +48,7 @@ void dispatch(const Command& command, const CommandLine& line, Console& console)
 }
 
 int run(std::vector<std::string> arguments) {
-  turn_write_signals_into_errors();
-  turn_crashes_into_errors();
+  install_signal_handlers();
   Console console;
   const Command& command = take_command(arguments);
   const auto failed = [&](std::string_view cause) {

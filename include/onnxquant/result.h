@@ -33,6 +33,10 @@ struct IntegerPort {
   bool operator==(const IntegerPort&) const = default;
 };
 
+// Other names for the two types above, which the library itself uses.
+using OutputAccuracy = OutputCloseness;
+using IntegerIo = IntegerPort;
+
 template <typename T>
 struct BeforeAfter {
   T before{};

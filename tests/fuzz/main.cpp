@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/os/system.h"
 #include "fuzz/parsers.h"
 #include "onnxquant/error.h"
-#include "support/system.h"
 
 namespace {
 

@@ -1,31 +1,32 @@
 #include "fuzz/parsers.h"
 
-#include "analysis/profile.h"
-#include "batch/manifest.h"
-#include "datasets/input_spec.h"
-#include "datasets/labels.h"
-#include "datasets/npy.h"
-#include "graph/fingerprint.h"
-#include "graph/load.h"
-#include "graph/save.h"
+#include "base/formatting/encoding.h"
+#include "base/json/json_file.h"
+#include "commands/batch/manifest.h"
+#include "commands/options/config.h"
+#include "commands/options/option_table.h"
+#include "data/images/decode.h"
+#include "data/images/preprocessor_config.h"
+#include "data/sources/labels.h"
+#include "data/synthetic/input_spec.h"
+#include "data/tensors/npy.h"
+#include "data/text/table.h"
+#include "data/text/text_file.h"
+#include "data/text/tokenizer_files.h"
+#include "evaluation/profiling/profile.h"
 #include "helpers/files.h"
 #include "helpers/models.h"
-#include "images/decode.h"
-#include "images/preprocessor_config.h"
-#include "passes/override_inputs.h"
-#include "passes/prepare.h"
-#include "pipeline/config.h"
-#include "printing/outline.h"
+#include "model/graph/fingerprint.h"
+#include "model/graph/load.h"
+#include "model/graph/save.h"
+#include "model/passes/override_inputs.h"
+#include "model/passes/prepare.h"
 #include "properties/random_graph.h"
-#include "quant/emit.h"
-#include "quant/plan_file.h"
-#include "statistics/statistics_file.h"
-#include "support/encoding.h"
-#include "support/json_file.h"
-#include "text/table.h"
-#include "text/text_file.h"
-#include "text/tokenizer_files.h"
-#include "tuning/tuning_files.h"
+#include "quant/emit/emit.h"
+#include "quant/plan/plan_file.h"
+#include "report/printing/outline.h"
+#include "runtime/statistics/statistics_file.h"
+#include "search/tuner/tuning_files.h"
 
 namespace onnxquant {
 namespace {
@@ -37,15 +38,17 @@ const Folder& scratch() {
   return folder;
 }
 
-std::string data_file(const std::string& name) { return scratch().read(project_file("tests/data/" + name).string()); }
+std::string data_file(const std::string& name) {
+  return scratch().read(project_file("tests/fixtures/" + name).string());
+}
 
 struct Stored {
-  Model source = load_model(project_file("tests/data/stored/model.onnx")).model;
+  Model source = load_model(project_file("tests/fixtures/stored/model.onnx")).model;
   std::string identity = fingerprint(source);
   Model prepared = [&] {
     Log log;
     normalize(source);
-    return prepare(source, {}, log);
+    return prepare(source, {}, run_constants, log);
   }();
 };
 
@@ -93,11 +96,12 @@ Parser specs() {
 }
 
 Parser tables() {
-  return {[] {
-            return Seeds{"text,label\n\"a, \"\"b\"\"\nc\",1\nd e,0\n",
-                         "\xEF\xBB\xBFTitle\r\n\r\nid;sentence\r\n1;a b\r\n", "a b\t1\nc d\t0\n"};
-          },
-          [](const std::string& bytes) { text_columns(parse_table(decode_text(bytes), ',', {}), {}); }};
+  return {
+      [] {
+        return Seeds{"text,label\n\"a, \"\"b\"\"\nc\",1\nd e,0\n", "\xEF\xBB\xBFTitle\r\n\r\nid;sentence\r\n1;a b\r\n",
+                     "a b\t1\nc d\t0\n"};
+      },
+      [](const std::string& bytes) { text_columns(parse_table(read_text(scratch().write("d.csv", bytes)), {}), {}); }};
 }
 
 Parser json_lines() {
@@ -182,7 +186,7 @@ Parser configs() {
       },
       [](const std::string& bytes) {
         Log log;
-        Job job;
+        Arguments job;
         apply_options(read_config(scratch().write("c.json", bytes), log), job);
       }};
 }
@@ -203,7 +207,8 @@ Parser tuner_states() {
   return {[] { return Seeds{data_file("stored/tuning_1.json")}; },
           [](const std::string& bytes) {
             static const std::string setup = Json::parse(data_file("stored/tuning_1.json"))["setup"];
-            read_state(scratch().write("state.json", bytes), {stored().identity, setup, 3});
+            Log log;
+            read_state(scratch().write("state.json", bytes), {stored().identity, setup, 3}, log);
           }};
 }
 
@@ -223,7 +228,8 @@ Parser profiles() {
               {"cat": "Session", "pid": 1, "tid": 1, "dur": 9, "ts": 1, "ph": "X", "name": "model_run", "args": {}}])"};
           },
           [](const std::string& bytes) {
-            tabulate(parse_profile(repair_profile(bytes)), {.by_node = true, .with_shape = true});
+            Log log;
+            tabulate(parse_profile(repair_profile(bytes), log), {.by_node = true, .with_shape = true});
           }};
 }
 
@@ -241,7 +247,7 @@ Parser preprocessors() {
 Parser images() {
   return {[] {
             Seeds seeds;
-            for (const auto& file : std::filesystem::directory_iterator(project_file("tests/data/pictures")))
+            for (const auto& file : std::filesystem::directory_iterator(project_file("tests/fixtures/images")))
               seeds.push_back(scratch().read(file.path()));
             return seeds;
           },
@@ -265,7 +271,7 @@ void read_model(const std::string& bytes) {
   Log log;
   Model model = load_model(Buffer::own(std::string(bytes))).model;
   normalize(model);
-  serialize(prepare(std::move(model), {}, log));
+  serialize(prepare(std::move(model), {}, run_constants, log));
 }
 
 void print_model(const std::string& bytes) {

@@ -10,8 +10,8 @@
 #include <list>
 #include <stdexcept>
 
-#include "graph/save.h"
-#include "support/system.h"
+#include "base/os/system.h"
+#include "model/graph/save.h"
 
 namespace onnxquant {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/model.h"
+#include "model/graph/model.h"
 
 namespace onnxquant {
 

@@ -8,7 +8,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "support/text.h"
+#include "base/formatting/text.h"
+#include "data/hub/http.h"
 
 namespace onnxquant {
 

@@ -7,17 +7,19 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "analysis/closeness.h"
-#include "datasets/random_samples.h"
-#include "graph/index.h"
-#include "graph/load.h"
-#include "graph/proto.h"
-#include "passes/prepare.h"
-#include "pipeline/settings.h"
-#include "quant/target.h"
-#include "runtime/session.h"
-#include "support/random.h"
-#include "tensor/convert.h"
+#include "base/random.h"
+#include "commands/main_job.h"
+#include "commands/options/settle.h"
+#include "data/synthetic/random_samples.h"
+#include "evaluation/metrics/difference.h"
+#include "model/graph/index.h"
+#include "model/graph/load.h"
+#include "model/graph/proto.h"
+#include "model/passes/prepare.h"
+#include "model/tensor/convert.h"
+#include "quant/targets/target.h"
+#include "quant/targets/target_rules.h"
+#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {
@@ -97,12 +99,31 @@ std::vector<Tensor> run(const Model& model, const Feed& feed, bool fused) {
   return Session(model, {.optimize = fused}).run(feed);
 }
 
+Model without_saturation(Model model) {
+  Editor editor(model);
+  if (!sums_cannot_saturate(editor)) return model;
+  for (const Node* node : all_nodes(model.graph)) {
+    if (!node->is("DequantizeLinear") && !node->is("MatMulInteger")) continue;
+    const std::size_t weight = node->is("MatMulInteger") ? 1 : 0;
+    const Tensor* stored = editor.constant(node->input(weight));
+    if (!stored || stored->type() != ElementType::int8) continue;
+    for (const std::size_t input : {weight, weight + 2}) {  // The weight, and its zero point.
+      const Tensor& tensor = *editor.constant(node->input(input));
+      std::vector<std::int64_t> values = to_integers(tensor);
+      for (std::int64_t& value : values) value += 128;
+      editor.set_constant_input(*node, input, "unsigned", from_integers(ElementType::uint8, tensor.shape(), values));
+    }
+  }
+  model.graph.value_infos.clear();
+  return model;
+}
+
 double sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused) {
   const std::vector<Tensor> wanted = run(expected, feed);
   const std::vector<Tensor> got = run(actual, feed, fused);
   double worst = sqnr_limit_db;
   for (std::size_t at = 0; at < wanted.size(); ++at) {
-    const OutputCloseness closeness = Difference(wanted[at], got.at(at)).closeness("");
+    const OutputAccuracy closeness = Difference(wanted[at], got.at(at)).accuracy("");
     worst = std::min(worst, closeness.sqnr_db.value_or(closeness.agreement == 1 ? sqnr_limit_db : -sqnr_limit_db));
   }
   return worst;
@@ -136,14 +157,16 @@ std::string full_check(const Model& model) {
   return "";
 }
 
-Outcome quantized(const Model& model, const Options& options, std::vector<Feed> feeds) {
+Quantized quantized(const Model& model, const Options& options, std::vector<Feed> feeds) {
   for (std::uint64_t seed = feeds.empty() ? 0 : 32; seed < 32; ++seed) feeds.push_back(random_feed(model, seed));
   FeedReader reader(std::move(feeds));
-  Job job{options};
-  job.verify = false;
+  Arguments arguments{options};
+  arguments.options.verify = false;
   Log log;
-  Outcome outcome = run_stages(model, settle(job, /*has_reader=*/true, log), &reader, log);
-  outcome.result.warnings = log.warnings();
+  settle(arguments, /*has_reader=*/true, log);
+  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, &reader));
+  StagesResult done = run_and_judge(model, arguments, stages, log);
+  Quantized outcome{std::move(done.outcome), std::move(done.model)};
   if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
   const bool changes_ports = options.integer_io || options.keep_io_types == false;
   if (!changes_ports && signature(outcome.model) != signature(model))
@@ -153,10 +176,10 @@ Outcome quantized(const Model& model, const Options& options, std::vector<Feed> 
 
 Model close_after(const Model& model, const Options& options, double least_db) {
   Model result = quantized(model, options).model;
-  // Fused, full-range int8 weights give other numbers on some processors.
-  const bool may_saturate = !target_violations(result, traits(Target::cpu)).empty();
-  for (const bool fused : {false, !may_saturate}) {
-    if (const double found = sqnr_db(model, result, random_feed(model), fused); found < least_db) {
+
+  for (const bool fused : {false, true}) {
+    if (const double found = sqnr_db(model, fused ? without_saturation(result) : result, random_feed(model), fused);
+        found < least_db) {
       throw std::logic_error(fmt::format("{:.1f} dB {}, and not {}", found, fused ? "fused" : "as written", least_db));
     }
   }

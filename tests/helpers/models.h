@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/model.h"
-#include "pipeline/stages.h"
+#include "model/graph/model.h"
+#include "report/outcome.h"
 
 namespace onnxquant {
 
@@ -28,6 +28,10 @@ Feed random_feed(const Model& model, std::uint64_t seed = 1000, const std::vecto
 /// With `fused` off, each node runs as written.
 std::vector<Tensor> run(const Model& model, const Feed& feed, bool fused = false);
 
+/// On x86 CPUs without VNNI, fused kernels saturate on full-range int8 weights. A model that has such weights gets the
+/// same values as uint8, which are exact everywhere. Any other model is returned as it is.
+Model without_saturation(Model model);
+
 /// The worst output's signal-to-noise ratio.
 double sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused = false);
 
@@ -39,9 +43,13 @@ const Node& find_node(const Model& model, const std::string& name);
 /// What ONNX's checker says with full shape inference; empty for a valid model.
 std::string full_check(const Model& model);
 
+struct Quantized : Outcome {
+  Model model;
+};
+
 /// The outcome of the whole pipeline, with its warnings. Calibrates on `feeds`, or on 32 of `random_feed`.
 /// Throws unless the result is valid and has the inputs and outputs of `model`.
-Outcome quantized(const Model& model, const Options& options = {}, std::vector<Feed> feeds = {});
+Quantized quantized(const Model& model, const Options& options = {}, std::vector<Feed> feeds = {});
 
 /// The quantized model. Throws unless it keeps `least_db` on a new input, both as written and fused.
 Model close_after(const Model& model, const Options& options, double least_db);

@@ -30,7 +30,7 @@ def save(name, graph):
 @pytest.fixture(autouse=True)
 def files_that_the_pages_name(example):
     shutil.copytree(ROOT / "data", "data")
-    shutil.copytree(ROOT / "tests/data/pictures", "photos")
+    shutil.copytree(ROOT / "tests/fixtures/pictures", "photos")
     Path("zoo").mkdir()
     for name in ("model.onnx", "zoo/a.onnx", "zoo/b.onnx"):
         shutil.copy("shapes.onnx", name)

@@ -7,8 +7,8 @@
 #include <numbers>
 #include <set>
 
+#include "base/random.h"
 #include "helpers/models.h"
-#include "support/random.h"
 
 namespace onnxquant {
 namespace {
@@ -145,7 +145,8 @@ class Builder {
     Shape result = shape;
     result.back() = one_of({1, 5, 16, 32});
     const std::uint64_t kind = random_.below(6);
-    if (kind == 0) return add(fmt::format("Softmax<axis = {}>", shape.size()), {x}, shape);
+    // ONNX Runtime's integer Softmax turns the probability 1 of a single class into 0.
+    if (kind == 0 && shape.back() > 1) return add(fmt::format("Softmax<axis = {}>", shape.size()), {x}, shape);
     if (kind == 1 && opset_ >= 17 && shape.back() > 4)
       return add("LayerNormalization", {x, weight({shape.back()}), weight({shape.back()})}, shape);
     if (kind == 2 && shape.size() == 1)

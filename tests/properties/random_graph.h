@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "graph/model.h"
+#include "model/graph/model.h"
 
 namespace onnxquant {
 

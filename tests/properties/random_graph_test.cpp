@@ -2,42 +2,39 @@
 
 #include <algorithm>
 
-#include "analysis/closeness.h"
+#include "base/formatting/text.h"
+#include "base/os/system.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
-#include "passes/prepare.h"
-#include "runtime/session.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "model/passes/prepare.h"
 
 namespace onnxquant {
 namespace {
 
 // ONNXQUANT_GRAPHS=5000 tries more.
 template <typename Check>
-void for_random_graphs(const Check& check) {
+void for_random_graphs(const Check& check, std::uint64_t share = 1) {
   const auto count = parse_number<std::uint64_t>(environment_variable("ONNXQUANT_GRAPHS")).value_or(130);
-  for (std::uint64_t seed = 0; seed < count; ++seed) {
+  for (std::uint64_t seed = 0; seed < count / share; ++seed) {
     const RandomGraph graph = random_graph(seed);
     EXPECT_NO_THROW(check(graph.model, seed)) << "seed " << seed << ", " << graph.text;
   }
 }
 
-void require_close(const Model& expected, const Model& actual, const Feed& feed, bool fused, double least_db) {
+// The worst output's SQNR. Throws on another shape, and on a new NaN or infinity.
+double sound_sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused) {
   const std::vector<Difference> outputs = differences(run(expected, feed), run(actual, feed, fused));
   if (std::ranges::any_of(outputs, &Difference::is_broken))
     throw std::logic_error("another shape, or a new NaN or infinity");
-  const double closeness = worst_db(outputs);
-  if (closeness < least_db)
-    throw std::logic_error(fmt::format("only {:.1f} dB {}", closeness, fused ? "fused" : "as written"));
+  return worst_db(outputs);
 }
 
 TEST(RandomGraphs, PreparationKeepsTheOutputs) {
   for_random_graphs([](const Model& model, std::uint64_t seed) {
     Log log;
-    const Model prepared = prepare(model, {}, log);
+    const Model prepared = prepare(model, {}, run_constants, log);
     if (const std::string fault = full_check(prepared); !fault.empty()) throw std::logic_error(fault);
-    require_close(model, prepared, random_feed(model, seed, {"n=3"}), /*fused=*/false, 80);
+    EXPECT_GT(sound_sqnr_db(model, prepared, random_feed(model, seed, {"n=3"}), /*fused=*/false), 80) << seed;
   });
 }
 
@@ -51,31 +48,53 @@ TEST(RandomGraphs, PiecesComputeWhatTheWholeDoes) {
   });
 }
 
-TEST(RandomGraphs, QuantizingGivesAValidModelThatRuns) {
-  using enum Precision;
-  // 8 bits may rightly lose all of a random graph's signal, so only the wide formats have a bar.
-  constexpr double any = -sqnr_limit_db;
-  const std::vector<std::pair<Options, double>> forms{{{}, any},
-                                                      {{.target = Target::cpu}, any},
-                                                      {{.target = Target::tensorrt}, any},
-                                                      {{.target = Target::qnn}, any},
-                                                      {{.precision = w8a16, .per_channel = true}, any},
-                                                      {{.precision = int4, .block_size = 16}, any},
-                                                      {{.precision = w4a8}, any},
-                                                      {{.precision = dynamic}, any},
-                                                      {{.precision = fp8}, any},
-                                                      {{.precision = w4a16, .block_size = 16}, any},
-                                                      {{.precision = fp16}, 25},
-                                                      {{.precision = int16}, 30},
-                                                      {{.target = Target::cpu, .precision = int16}, 30}};
-  for_random_graphs([&](const Model& model, std::uint64_t seed) {
-    const auto& [options, least_db] = forms[seed % forms.size()];
+// A random graph can be so ill-conditioned that any rounding ruins it, so the bounds are on the graphs' distribution.
+// Each lies some 6 dB, or one bit, below what is measured.
+struct FormatBound {
+  std::string name;
+  Options options;
+  double median_db;
+  double nine_in_ten_db;
+};
+
+class RandomGraphsInFormat : public testing::TestWithParam<FormatBound> {};
+
+TEST_P(RandomGraphsInFormat, KeepTheErrorBoundAsWrittenAndFused) {
+  std::map<bool, std::vector<double>> found;
+  const auto measure = [&](const Model& model, std::uint64_t /*seed*/) {
     std::vector<Feed> feeds(8);
     for (std::uint64_t sample = 0; Feed& feed : feeds) feed = random_feed(model, sample++, {"n=2"});
-    const Model result = quantized(model, options, feeds).model;
-    for (const bool fused : {false, true}) require_close(model, result, feeds[0], fused, least_db);
-  });
+    const Model result = quantized(model, GetParam().options, feeds).model;
+    found[false].push_back(sound_sqnr_db(model, result, feeds[0], /*fused=*/false));
+    found[true].push_back(sound_sqnr_db(model, without_saturation(result), feeds[0], /*fused=*/true));
+  };
+  for_random_graphs(measure, /*share=*/4);
+  for (auto& [fused, values] : found) {
+    std::ranges::sort(values);
+    EXPECT_GT(values[values.size() / 2], GetParam().median_db) << (fused ? "fused" : "as written");
+    EXPECT_GT(values[values.size() / 10], GetParam().nine_in_ten_db) << (fused ? "fused" : "as written");
+  }
 }
+
+std::vector<FormatBound> format_bounds() {
+  using enum Precision;
+  return {{"defaults", {}, 38, 27},
+          {"cpu", {.target = Target::cpu}, 41, 30},
+          {"tensorrt", {.target = Target::tensorrt}, 41, 32},
+          {"qnn", {.target = Target::qnn}, 34, 22},
+          {"w8a16", {.precision = w8a16, .per_channel = true}, 45, 36},
+          {"int4", {.precision = int4, .block_size = 16}, 36, 22},
+          {"w4a8", {.precision = w4a8}, 18, 10},
+          {"dynamic", {.precision = dynamic}, 41, 31},
+          {"fp8", {.precision = fp8}, 24, 14},
+          {"w4a16", {.precision = w4a16, .block_size = 16}, 36, 22},
+          {"fp16", {.precision = fp16}, 64, 57},
+          {"int16", {.precision = int16}, 86, 75},
+          {"cpu_int16", {.target = Target::cpu, .precision = int16}, 89, 77}};
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, RandomGraphsInFormat, testing::ValuesIn(format_bounds()),
+                         [](const auto& tested) { return tested.param.name; });
 
 }  // namespace
 

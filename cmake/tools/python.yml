@@ -1,0 +1,9 @@
+# Python, with its linters and the builder of the wheel.
+name: onnxquant-python
+channels:
+  - conda-forge
+dependencies:
+  - python
+  - ruff
+  - mypy
+  - hatchling

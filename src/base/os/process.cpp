@@ -1,0 +1,130 @@
+#include "base/os/process.h"
+
+#include <fcntl.h>
+#include <reproc++/reproc.hpp>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <functional>
+#include <thread>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/descriptor.h"
+#include "base/os/scratch_file.h"
+#include "base/os/system.h"
+
+namespace onnxquant {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// Runs in the child, once reproc has forked it and set up its streams and signals.
+[[noreturn]] void become(std::span<char* const> arguments, pid_t parent) {
+  ::setpgid(0, 0);  // So that its own children can be stopped with it.
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  // When memory runs out, the system is to take the child, and not the process that would report that.
+  write_all(Descriptor(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
+  if (::getppid() == parent) ::execvp(arguments[0], arguments.data());
+  write_all(STDERR_FILENO, "cannot start it: ");
+  write_all(STDERR_FILENO, ::strerrordesc_np(errno));
+  ::_exit(127);
+}
+
+// Unlike reproc's own wait, this leaves the child unreaped, so that the number of its group is not given away.
+bool ends_within(pid_t child, Seconds limit, const std::function<bool()>& gives_up) {
+  const auto start = std::chrono::steady_clock::now();
+  for (siginfo_t info{}; ::waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;) {
+    if (gives_up() || std::chrono::steady_clock::now() - start > limit) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+ProcessResult run_into(std::span<const std::string> words, std::optional<double> seconds, const ScratchFile& out,
+                       const ScratchFile& err) {
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  reproc::options options;
+  options.redirect.in.type = reproc::redirect::discard;
+  options.redirect.out.handle = out.descriptor();
+  options.redirect.err.handle = err.descriptor();
+  reproc::process process;
+  const pid_t parent = ::getpid();
+  const auto [is_child, failure] = process.fork(options);
+  if (failure) fail("cannot start '{}': {}.", words[0], failure.message());
+  if (is_child) become(arguments, parent);
+
+  constexpr std::uintmax_t most_output_bytes = std::uintmax_t{64} << 20U;
+  const auto floods = [&] { return std::max(file_size(out.path()), file_size(err.path())) > most_output_bytes; };
+  const pid_t child = process.pid().first;
+  const bool is_stopped =
+      !ends_within(child, seconds ? Seconds(*seconds) : Seconds::max(), [&] { return floods() || is_interrupted(); });
+  if (is_stopped) {
+    constexpr Seconds time_to_clean_up{2};
+    ::kill(-child, SIGTERM);
+    ends_within(child, time_to_clean_up, floods);
+    ::kill(-child, SIGKILL);
+  }
+  const auto [status, error] = process.wait(reproc::infinite);
+  if (error) fail("cannot wait for '{}': {}.", words[0], error.message());
+  stop_if_interrupted();
+
+  ProcessResult result{.out = std::string(read_file(out.path()).text()),
+                       .err = std::string(read_file(err.path()).text())};
+  // Like a shell, reproc gives 128 plus the number of the signal that ended a process.
+  if (is_stopped) {
+    result.how = floods() ? "was stopped, since it wrote without end"
+                          : fmt::format("was stopped, since it took over {} s", *seconds);
+  } else if (status > 128 && status < 128 + NSIG) {
+    result.was_killed = status == reproc::signal::kill;
+    result.how = fmt::format("died of signal {}", status - 128);
+  } else {
+    result.status = status;
+    result.how = fmt::format("exited with {}", status);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<std::string> split_command(std::string_view command) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t at = 0; at < command.size(); ++at) {
+    const char c = command[at];
+    const bool separates = quote == 0 && (c == ' ' || c == '\t' || c == '\n');
+    if (!separates && !in_word) words.emplace_back();
+    in_word = !separates;
+    if (separates) continue;
+    if (c == '\\' && quote != '\'' && at + 1 < command.size()) {
+      words.back() += command[++at];
+    } else if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) reject("a quote is not closed.");
+  return words;
+}
+
+ProcessResult run_process(std::span<const std::string> words, std::optional<double> seconds) {
+  return run_into(words, seconds, ScratchFile(ScratchFile::Content::kept), ScratchFile(ScratchFile::Content::kept));
+}
+
+std::string run_program(std::span<const std::string> words, double seconds) {
+  const ScratchFile both(ScratchFile::Content::kept);
+  const ProcessResult ended = run_into(words, seconds, both, both);
+  if (ended.status != 0) fail("'{}' {}.{}", words[0], ended.how, with_last_line(ended.out));
+  return std::string(trim(ended.out));
+}
+
+std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+}  // namespace onnxquant

@@ -1,0 +1,124 @@
+#include "commands/batch/digests.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/files_below.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
+#include "commands/batch/entries.h"
+#include "commands/options/option_table.h"
+#include "data/hub/hub_cache.h"
+#include "data/images/decode.h"
+#include "data/sources/model_source.h"
+#include "data/tensors/tensor_files.h"
+#include "report/printing/outline.h"
+#include "report/report_file.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string hash_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+Buffer regular_file(const fs::path& path) {
+  if (!fs::exists(path)) fail("'{}' does not exist.", path.string());
+  if (fs::is_directory(path)) fail("'{}' is a folder. A manifest names each model's file.", path.string());
+  if (!fs::is_regular_file(path)) fail("'{}' is no regular file, and a batch reads its inputs twice.", path.string());
+  return read_file(path);
+}
+
+void add(Digest& sum, std::string_view label, const Buffer& bytes) {
+  sum.hash = hash_of(fmt::format("{} {} {}", sum.hash, label, hash_of(bytes.text())));
+  sum.bytes += bytes.size();
+}
+
+// The weights are not parsed, so this is as fast as reading them. A file that is no model is the main job's to explain.
+Digest digest_of_model(const ModelFile& file) {
+  const Buffer bytes = regular_file(file.path);
+  Digest sum;
+  add(sum, "", bytes);
+  const auto skimmed = skim(bytes.text());
+  if (!skimmed) return sum;
+  for (const auto& [location, size] : make_outline(*skimmed, {}).sidecars) {
+    if (!stays_inside(fs::path(location).lexically_normal().string())) continue;
+    if (file.fetch_sidecar) file.fetch_sidecar(location);
+    const fs::path sidecar = file.path.parent_path() / location;
+    if (fs::is_regular_file(sidecar)) add(sum, location, read_file(sum.sidecars.emplace_back(sidecar)));
+  }
+  return sum;
+}
+
+// A folder counts by its samples alone, since outputs and reports may lie among them.
+Digest digest_of_data(const fs::path& path) {
+  std::vector<fs::path> files{path};
+  if (fs::is_directory(path)) {
+    files = files_below(path);
+    std::erase_if(files, [](const fs::path& file) {
+      std::error_code ignored;
+      return !fs::is_regular_file(file, ignored) || (!is_tensor_file(file) && !is_image_file(file));
+    });
+  }
+  Digest sum;
+  for (const fs::path& file : files)
+    add(sum, file == path ? extension_of(file) : file.lexically_relative(path).string(), regular_file(file));
+  return sum;
+}
+
+std::string digest_of_preprocessor(const std::string& model_id, Log& log) {
+  const FileFinder find = files_of(model_id, log);
+  Digest sum;
+  for (const char* name :
+       {"config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt"}) {
+    if (const auto file = find(name)) add(sum, name, regular_file(*file));
+  }
+  return sum.hash;
+}
+
+}  // namespace
+
+Digest InputDigests::shared(const fs::path& path) {
+  std::unique_lock lock(mutex_);
+  const std::shared_future<Digest> digest =
+      known_.try_emplace(path, std::async(std::launch::deferred, digest_of_data, path)).first->second;
+  lock.unlock();
+  return digest.get();
+}
+
+InputDigests::Inputs InputDigests::of(const Arguments& arguments, Log& log) {
+  const Digest model = digest_of_model(locate_model(arguments.files.model, log));
+  Inputs inputs{.model_bytes = model.bytes, .sidecars = model.sidecars};
+  std::string text = fmt::format("{} {} {}", all_versions(), shared(own_program()).hash, model.hash);
+  for (const Option* option : main_options()) {
+    if (!changes_result(*option)) continue;
+    if (option->path_use != Option::PathUse::none) {
+      for (const fs::path& path : option->field.paths(arguments)) {
+        const Digest digest = option->path_use == Option::PathUse::read ? shared(path) : Digest{};
+        text += fmt::format("\n{} {}", option->name, digest.hash);
+        inputs.data_bytes += digest.bytes;
+      }
+    } else if (option->name == "model-id" && fs::is_directory(arguments.options.model_id)) {
+      text += '\n' + digest_of_preprocessor(arguments.options.model_id, log);
+    } else {
+      for (const std::string& word : flags_for(*option, arguments)) text += '\n' + word;
+    }
+  }
+  inputs.hash = hash_of(text);
+  return inputs;
+}
+
+std::string digest_of_outputs(const Arguments& arguments) {
+  std::string hashes;
+  for (const fs::path& path : written_files(arguments))
+    hashes += (path == arguments.files.output ? digest_of_model({path}) : digest_of_data(path)).hash;
+  return hash_of(hashes);
+}
+
+}  // namespace onnxquant

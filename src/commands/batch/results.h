@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json/json_file.h"
+
+namespace onnxquant {
+
+enum class Status { done, up_to_date, gate_missed, failed, pending };
+
+/// What became of one model of a batch.
+struct ModelResult {
+  std::string name;
+  std::filesystem::path model;
+  std::filesystem::path output;
+  Status status = Status::pending;
+  std::string error;
+  double seconds = 0;
+  std::uint64_t memory_bytes = 0;  ///< What was set aside for it.
+  Json report;                     ///< The main job's, or null.
+};
+
+/// `up to date`.
+std::string_view words_for(Status status);
+
+/// A row for each model, and a line with the counts.
+std::string results_text(std::span<const ModelResult> results);
+
+std::string results_json(std::span<const ModelResult> results);
+std::string results_junit(std::span<const ModelResult> results);
+
+}  // namespace onnxquant

@@ -1,0 +1,42 @@
+// Writes the file that --save-calibration would. The files of all shards merge into that of the whole.
+
+#include "commands/commands.h"
+#include "commands/files.h"
+#include "commands/options/settle.h"
+#include "commands/options/shard.h"
+#include "commands/options/stage_options.h"
+#include "model/graph/fingerprint.h"
+#include "report/summary.h"
+#include "runtime/statistics/statistics_file.h"
+
+namespace onnxquant {
+namespace {
+
+Statistics measure_shard(Model model, const Arguments& arguments, const ModelOrigin& origin, Log& log) {
+  const Options& options = arguments.options;
+  model = normalized(std::move(model), input_shapes_of(options));
+  Samples samples = open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log).calibration;
+  samples.indices = parse_shard(arguments.other.shard).of(std::move(samples.indices));
+  if (samples.indices.empty()) return {};
+  model = prepare(std::move(model), preparation_of(options), run_constants, log);
+  const std::array requests{unscaled(float_activations(GraphIndex(model)))};
+  return collect_statistics(model, requests, Detail::histogram, samples, executor_of(options, log)).front();
+}
+
+}  // namespace
+
+void calibrate_command(Arguments& arguments, Log& log) {
+  const std::vector<std::filesystem::path>& parts = arguments.options.load_calibration;
+  if (!parts.empty() && !arguments.other.shard.empty())
+    reject("--shard cannot go with --load-calibration: nothing would be measured.");
+  settle_without_formats(arguments);
+  auto [loaded, origin] = open_model(arguments, "_calibration.json", log);
+
+  const std::string identity = fingerprint(loaded.model);
+  const Statistics statistics =
+      parts.empty() ? measure_shard(std::move(loaded.model), arguments, origin, log) : read_statistics(parts, identity);
+  write_outputs({{.path = arguments.files.output, .parts = {Buffer::own(statistics_text(statistics, identity))}}});
+  print_summary(arguments, fmt::format("Samples: {}\n{}", statistics.samples, wrote_line(arguments.files.output)));
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,88 @@
+#include "commands/files.h"
+
+#include "base/formatting/escaping.h"
+#include "base/os/system.h"
+#include "commands/options/check_paths.h"
+#include "commands/options/option_table.h"
+#include "model/graph/save.h"
+
+namespace onnxquant {
+
+void require_model(const Arguments& arguments) {
+  if (arguments.files.model.empty()) reject("Missing option '-m' / '--model'.");
+}
+
+std::string output_ending(const Options& options) {
+  return options.precision == Precision::fp16 ? "_fp16.onnx" : "_qdq.onnx";
+}
+
+std::filesystem::path default_output(const std::filesystem::path& model, std::string_view ending) {
+  return is_standard_stream(model) ? model : model.parent_path() / (model.stem() += ending);
+}
+
+OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) {
+  require_model(arguments);
+  auto& [model, output, config] = arguments.files;
+  const bool needs_output = output.empty() && !ending.empty();
+  if (needs_output && !is_named_model(model)) output = default_output(model, ending);
+  check_paths(arguments);
+
+  const ModelFile file = locate_model(model, log);
+  if (needs_output && is_named_model(model)) output = default_output(file.path.filename(), ending);
+  // A file of the zoo is an input like any other, which no output may replace.
+  if (!file.fetch_sidecar) model = file.path;
+  LoadedModel loaded = load_located(file);
+  log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
+  check_paths(arguments, loaded.sidecars);
+  return {std::move(loaded), file.origin};
+}
+
+void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
+  std::optional<bool>& external = arguments.options.external_data;
+  if (!external && !sidecars.empty() && !is_piped_or_device(arguments.files.output)) external = true;
+}
+
+std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
+                                      std::span<const std::filesystem::path> sidecars) {
+  inherit_sidecar(arguments, sidecars);
+  std::optional<bool>& external = arguments.options.external_data;
+  if (!external) external = !is_piped_or_device(arguments.files.output) && needs_sidecar(model);
+  check_paths(arguments, sidecars);
+  return model_files(model, arguments.files.output, *external);
+}
+
+std::uint64_t total_size(std::span<const FileContent> files) {
+  std::uint64_t size = 0;
+  for (const FileContent& file : files) {
+    for (const Buffer& part : file.parts) size += part.size();
+  }
+  return size;
+}
+
+void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,
+                   const std::function<std::string()>& make_text) {
+  if (!path.empty()) files.push_back({.path = path, .parts = {Buffer::own(make_text())}});
+}
+
+void write_outputs(std::vector<FileContent> files) {
+  const auto is_piped = [](const FileContent& file) { return is_standard_stream(file.path); };
+  for (const FileContent& file : files) {
+    if (is_piped(file)) write_standard_output(file.parts.front().text());
+  }
+  std::erase_if(files, is_piped);
+  write_atomically(files);
+}
+
+void print_summary(const Arguments& arguments, const std::string& text) {
+  if (arguments.messages.quiet) return;
+  const bool is_taken = std::ranges::any_of(all_options(), [&](const Option* option) {
+    return option->path_use == Option::PathUse::written &&
+           std::ranges::any_of(option->field.paths(arguments), is_standard_output);
+  });
+  std::FILE* stream = is_taken ? stderr : stdout;
+  // The files are written, so a reader that has gone away is no failure.
+  std::ignore = std::fputs(printable(text).c_str(), stream);
+  std::ignore = std::fflush(stream);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/os/atomic_write.h"
+#include "commands/options/arguments.h"
+
+namespace onnxquant {
+
+// The steps that commands share: from the arguments to a model, and from results to files and the terminal.
+
+void require_model(const Arguments& arguments);
+
+/// The ending of the main job's default output, which goes by the format.
+std::string output_ending(const Options& options);
+
+/// Beside `model`, under its stem and `ending`.
+std::filesystem::path default_output(const std::filesystem::path& model, std::string_view ending);
+
+struct OpenedModel {
+  LoadedModel loaded;
+  ModelOrigin origin;
+};
+
+/// Checks the paths of settled arguments, and loads their model. Unless `ending` is empty, a missing output becomes the
+/// default one. For a model from the Hub or the zoo, that is in the current folder.
+OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log);
+
+/// A model that came with `sidecars` gets one again, unless the flags or the output forbid it.
+void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars);
+
+/// The files that put `model` at --output. This settles --external-data. `sidecars` are those of the source.
+std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
+                                      std::span<const std::filesystem::path> sidecars);
+
+std::uint64_t total_size(std::span<const FileContent> files);
+
+/// Adds a file, unless `path` is empty.
+void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,
+                   const std::function<std::string()>& make_text);
+
+/// Writes the file `-` to standard output, and the others atomically.
+void write_outputs(std::vector<FileContent> files);
+
+/// Prints nothing with --quiet, and prints to standard error where one of the files goes to standard output.
+void print_summary(const Arguments& arguments, const std::string& text);
+
+}  // namespace onnxquant

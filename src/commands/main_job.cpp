@@ -1,0 +1,79 @@
+#include "commands/main_job.h"
+
+#include <onnx/onnx_pb.h>
+
+#include "commands/files.h"
+#include "commands/options/check_paths.h"
+#include "commands/options/option_table.h"
+#include "commands/options/settle.h"
+#include "report/advice.h"
+#include "report/report_file.h"
+#include "report/trade_off_view.h"
+
+namespace onnxquant {
+namespace {
+
+// The model goes last, so that whoever waits for it finds the rest.
+void write_with_records(const StagesResult& done, const Arguments& arguments, const std::vector<FileContent>& model) {
+  const Outcome& outcome = done.outcome;
+  std::vector<FileContent> files;
+  add_if_wanted(files, arguments.options.save_plan, [&] { return done.plan_text; });
+  add_if_wanted(files, arguments.options.report, [&] { return report_text(outcome, options_json(arguments)); });
+  add_if_wanted(files, arguments.other.png,
+                [&] { return trade_off_png(*outcome.trade_off, arguments.files.model.filename().string()); });
+  if (!outcome.missed_gate) files.insert(files.end(), model.begin(), model.end());
+  write_outputs(std::move(files));
+}
+
+}  // namespace
+
+StagesResult run_and_judge(Model model, Arguments& arguments, const StageOptions& stages, Log& log) {
+  Options& options = arguments.options;
+  StagesResult done = run_stages(std::move(model), stages, executor_of(options, log));
+  Outcome& outcome = done.outcome;
+  if (stages.sample_uses.calibration && !options.samples) options.samples = outcome.calibration_samples;
+  outcome.missed_gate = missed_gate(outcome, options, log);
+  if (!outcome.missed_gate) advise(outcome, options, log);
+  outcome.result.warnings = log.warnings();
+  return done;
+}
+
+Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, Log& log) {
+  require_model(arguments);
+  settle(arguments, reader != nullptr, log);
+  auto [loaded, origin] = open_model(arguments, output_ending(arguments.options), log);
+  inherit_sidecar(arguments, loaded.sidecars);
+  const std::filesystem::path& output = arguments.files.output;
+  if (search == Search::tuning && arguments.other.png.empty() && !is_piped_or_device(output))
+    arguments.other.png = output.parent_path() / (output.stem().string() + "_tuning.png");
+  check_paths(arguments, loaded.sidecars);
+
+  const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
+  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, origin, reader), tuning);
+  StagesResult done = run_and_judge(std::move(loaded.model), arguments, stages, log);
+
+  const std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
+  done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
+  write_with_records(done, arguments, files);
+  return std::move(done.outcome);
+}
+
+Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, const Options& options,
+                     SampleReader* reader, Log& log) {
+  if (options.external_data == true) reject("--external-data needs an output path, and this result stays in memory.");
+  Arguments arguments{options};
+  settle(arguments, reader != nullptr, log);
+  LoadedModel loaded = load_model(model);
+  check_paths(arguments, loaded.sidecars);
+
+  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, reader));
+  StagesResult done = run_and_judge(std::move(loaded.model), arguments, stages, log);
+
+  onnx::ModelProto result = to_proto(done.model);
+  done.outcome.result.size_bytes = {loaded.size_bytes, result.ByteSizeLong()};
+  write_with_records(done, arguments, {});
+  if (!done.outcome.missed_gate) output = std::move(result);
+  return std::move(done.outcome);
+}
+
+}  // namespace onnxquant

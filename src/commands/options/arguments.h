@@ -1,0 +1,97 @@
+#pragma once
+
+#include <tuple>
+
+#include "search/tuner/tune.h"
+
+namespace onnxquant {
+
+// The parsed command line. Only commands/ and the program see it: each command takes its own parts, and hands the
+// stages their own options (see stage_options.h).
+
+struct FileOptions {
+  std::filesystem::path model;   ///< `-` is standard input.
+  std::filesystem::path output;  ///< `-` is standard output.
+  std::filesystem::path config;
+};
+
+struct MessageOptions {
+  std::size_t verbose = 0;
+  bool quiet = false;
+  bool color = true;
+};
+
+enum class PrintFormat { summary, nodes, raw, json };
+struct PrintOptions {
+  PrintFormat format = PrintFormat::summary;
+  bool external = true;
+};
+
+struct SelectOptions {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+struct CompareOptions {
+  std::filesystem::path quantized;
+  std::filesystem::path html;
+};
+
+enum class PlotKind { profile_op, profile_node };
+struct PlotOptions {
+  std::filesystem::path profile;
+  PlotKind kind = PlotKind::profile_op;
+  bool with_shape = false;
+  std::filesystem::path csv;
+  std::string title;
+};
+
+struct BatchOptions {
+  std::vector<std::filesystem::path> models;
+  std::optional<std::size_t> jobs;
+  std::optional<double> timeout;
+  bool force = false;
+  bool dry_run = false;
+  std::filesystem::path junit;
+};
+
+enum class Shell { bash, zsh, fish };
+/// The options that two commands share, or that are the only one of their command.
+struct OtherOptions {
+  std::string labels;                 ///< For compare and tune.
+  std::filesystem::path png;          ///< For plot and tune.
+  std::string shard;                  ///< For batch and calibrate.
+  std::optional<std::size_t> repeat;  ///< For profile.
+  std::optional<Shell> shell;         ///< For completion.
+};
+
+/// What one level, which is a config or the flags, says of an option.
+struct Given {
+  std::vector<std::string> texts;
+  std::string origin;  ///< For messages. It is empty for a flag.
+};
+using GivenOptions = std::map<std::string, Given, std::less<>>;
+
+struct Arguments {
+  Options options;  ///< Those of the main job, which the public library takes too.
+  FileOptions files;
+  MessageOptions messages;
+  PrintOptions print;
+  SelectOptions select;
+  CompareOptions compare;
+  PlotOptions plot;
+  TuningOptions tuning;
+  BatchOptions batch;
+  OtherOptions other;
+  GivenOptions flags;  ///< What was typed. A batch lays it over each model's own config.
+};
+
+/// The part of the arguments that has the given type.
+template <typename Part>
+auto& part_of(auto& arguments) {
+  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, flags] = arguments;
+  using Wanted = std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(arguments)>>, const Part, Part>;
+  return std::get<Wanted&>(std::tie(options, files, messages, print, select, compare, plot, tuning, batch, other));
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/formatting/enum_names.h"
+#include "commands/options/option_table.h"
+#include "commands/options/option_values.h"
+
+// Ties options to the members of `Arguments`. For use by the option table alone.
+
+namespace onnxquant {
+
+template <typename Value>
+nlohmann::ordered_json value_json(const Value& value) {
+  if constexpr (Named<Value>) {
+    return name_of(value);
+  } else if constexpr (std::same_as<Value, std::filesystem::path> || std::same_as<Value, std::string>) {
+    return value.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json(std::string(value));
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? value_json(*value) : nlohmann::ordered_json();
+  } else if constexpr (std::ranges::range<Value>) {
+    auto list = nlohmann::ordered_json::array();
+    for (const auto& item : value) list.push_back(value_json(item));
+    return list;
+  } else {
+    return value;
+  }
+}
+
+template <typename Value, typename Owner>
+Option::Field field(Value Owner::* member) {
+  Option::Field tied{
+      .set = [=](Arguments& arguments,
+                 std::span<const std::string> texts) { parse_values(texts, part_of<Owner>(arguments).*member); },
+      .get = [=](const Arguments& arguments) { return value_json(part_of<Owner>(arguments).*member); }};
+  if constexpr (std::same_as<Value, std::filesystem::path>) {
+    tied.paths = [=](const Arguments& arguments) {
+      return std::vector<Value>((part_of<Owner>(arguments).*member).empty() ? 0 : 1, part_of<Owner>(arguments).*member);
+    };
+  } else if constexpr (std::same_as<Value, std::vector<std::filesystem::path>>) {
+    tied.paths = [=](const Arguments& arguments) { return part_of<Owner>(arguments).*member; };
+  } else if constexpr (Named<Value>) {
+    tied.choices = all_names<Value>();
+  } else if constexpr (requires { requires Named<typename Value::value_type>; }) {
+    tied.choices = all_names<typename Value::value_type>();
+  }
+  return tied;
+}
+
+/// A number from `lowest` to `highest`.
+template <typename Number, typename Owner>
+Option::Field bounded(std::optional<Number> Owner::* member, std::type_identity_t<Number> lowest,
+                      std::type_identity_t<Number> highest) {
+  Option::Field tied = field(member);
+  tied.check = [=](const Arguments& arguments) {
+    const std::optional<Number>& value = part_of<Owner>(arguments).*member;
+    if (value && (*value < lowest || *value > highest || std::isnan(*value))) {
+      reject("{} is not from {} to {}.", *value, lowest, highest);
+    }
+  };
+  return tied;
+}
+
+/// One number for all channels, or one for each of three.
+inline Option::Field for_channels(std::vector<double> Options::* member, bool divides) {
+  Option::Field tied = field(member);
+  tied.check = [=](const Arguments& arguments) {
+    const std::vector<double>& values = arguments.options.*member;
+    if (values.size() == 2 || values.size() > 3) reject("give one number, or three.");
+    for (const double value : values) {
+      if (!std::isfinite(value) || (divides && value == 0)) reject("pixels cannot be normalized with {}.", value);
+    }
+  };
+  return tied;
+}
+
+/// Texts that `parse` must accept.
+template <typename Parse>
+Option::Field parsed_by(std::vector<std::string> Options::* member, Parse parse) {
+  Option::Field tied = field(member);
+  tied.check = [=](const Arguments& arguments) {
+    for (const std::string& text : arguments.options.*member) parse(text);
+  };
+  return tied;
+}
+
+/// An option that also changes others, so that it beats what a lower level said of them.
+inline Option::Field followed_by(Option::Field tied, void (*then)(Arguments&)) {
+  tied.set = [set = std::move(tied.set), then](Arguments& arguments, std::span<const std::string> texts) {
+    set(arguments, texts);
+    then(arguments);
+  };
+  return tied;
+}
+
+/// A toggle with no member of its own.
+inline Option::Field shorthand(void (*set)(Arguments&, bool)) {
+  return {.set = [=](Arguments& arguments, std::span<const std::string> texts) {
+    bool value = false;
+    parse_values(texts, value);
+    set(arguments, value);
+  }};
+}
+
+}  // namespace onnxquant

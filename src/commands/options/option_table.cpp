@@ -1,0 +1,263 @@
+#include "commands/options/option_table.h"
+
+#include <algorithm>
+
+#include "base/json/json_file.h"
+#include "commands/options/option_fields.h"
+#include "data/synthetic/input_spec.h"
+#include "model/passes/override_inputs.h"
+
+namespace onnxquant {
+namespace {
+
+using enum Option::Form;
+using enum Option::PathUse;
+using enum Option::PathKind;
+
+constexpr std::size_t most_threads = 4096;
+constexpr std::size_t most_items = 1'000'000'000;
+
+void set_preprocess(Arguments& arguments, bool value) {
+  arguments.options.skip_symbolic_shapes = arguments.options.skip_optimization = arguments.options.skip_onnx_shapes =
+      !value;
+}
+
+void set_symmetric(Arguments& arguments, bool value) {
+  arguments.options.weight_symmetric = arguments.options.activation_symmetric = value;
+}
+
+void forget_types(Arguments& arguments) {
+  arguments.options.weight_type = arguments.options.activation_type = std::nullopt;
+}
+
+void forget_unused_percentile(Arguments& arguments) {
+  if (arguments.options.method != Method::percentile) arguments.options.percentile.reset();
+}
+
+// clang-format off
+std::vector<Option> model_options() {
+  return {
+      {"model", single, field(&FileOptions::model), "FILE", "The float model: a file, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB.", 'm', read, file_or_stream},
+      {"output", single, field(&FileOptions::output), "FILE",
+       "Where the result goes; - is standard output. Default: <stem>_qdq.onnx or <stem>_fp16.onnx, beside the model.",
+       'o', written, file_or_stream},
+      {"config", single, field(&FileOptions::config), "FILE",
+       R"(JSON of the form {"quant": {"per_channel": true}}. Flags beat it.)", 'c', read},
+      {"overwrite", toggle, field(&Options::overwrite), "", "Replace earlier output files. Default: yes."},
+      {"external-data", toggle, field(&Options::external_data), "",
+       "Put the weights in <output>.data. Default: if the model had a sidecar, or nears 2 GiB."},
+      {"batch-size", single, bounded(&Options::batch_size, 1, most_items), "N", "Fix the first dimension of every input."},
+      {"input-shape", list, parsed_by(&Options::input_shape, parse_shape_override), "[NAME=]1x3x224x224",
+       "Fix an input's shape. Without names: one for each input, or one for all."},
+      {"preprocess", toggle, shorthand(set_preprocess), "", "Run the three steps below. Default: yes."},
+      {"skip-symbolic-shapes", on, field(&Options::skip_symbolic_shapes), "", "Leave out symbolic shape inference."},
+      {"skip-optimization", on, field(&Options::skip_optimization), "", "Leave out graph optimization."},
+      {"skip-onnx-shapes", on, field(&Options::skip_onnx_shapes), "", "Leave out ONNX's shape inference."},
+  };
+}
+
+std::vector<Option> format_options() {
+  return {
+      {"target", single, field(&Options::target), "NAME",
+       "cpu, tensorrt or qnn: the types, scales and placement that suit that runtime, as defaults."},
+      {"precision", single, followed_by(field(&Options::precision), forget_types), "NAME",
+       "int8 (default), int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8 or fp16.", 'p'},
+      {"weight-type", single, field(&Options::weight_type), "TYPE",
+       "uint8, int8, uint16, int16, uint4 or int4. Beats the precision."},
+      {"activation-type", single, field(&Options::activation_type), "TYPE",
+       "uint8, int8, uint16 or int16. Beats the precision."},
+      {"per-channel", toggle, field(&Options::per_channel), "", "One weight scale for each output channel. Default: no."},
+      {"symmetric", toggle, shorthand(set_symmetric), "", "Centre all ranges on zero. Default: no."},
+      {"weight-symmetric", toggle, field(&Options::weight_symmetric), "", "The same for weights alone."},
+      {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "The same for activations alone."},
+      {"reduce-range", toggle, field(&Options::reduce_range), "",
+       "Weights use one bit less, for x86 processors without VNNI. Default: no."},
+      {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4 and w4a16. Default: 128."},
+      {"fp8-form", single, field(&Options::fp8_form), "NAME", "qdq (default), or gemm for ONNX Runtime's GemmFloat8."},
+      {"index-transpose", single, bounded(&Options::index_transpose, 0, 3), "0..3",
+       "The operands that GemmFloat8 gets transposed: none, first, second (default), both."},
+      {"fp16-form", single, field(&Options::fp16_form), "NAME", "compute (default), or storage for the constants alone."},
+      {"keep-io-types", toggle, field(&Options::keep_io_types), "",
+       "With float16, inputs and outputs stay float32. Default: yes."},
+      {"integer-io", on, field(&Options::integer_io), "",
+       "Inputs and outputs become integer tensors, with their scales in the metadata."},
+      {"op-types", list, field(&Options::op_types), "TYPE,...", "Quantize only these operators."},
+      {"exclude-op-types", list, field(&Options::exclude_op_types), "TYPE,...", "Leave these operators in float."},
+      {"exclude-nodes", list, field(&Options::exclude_nodes), "NAME,...", "Leave these nodes in float. Names may hold *."},
+      {"early-stop", single, field(&Options::early_stop), "N", "Quantize only the first N nodes with weights."},
+      {"keep-going", on, field(&Options::keep_going), "", "Leave a node that cannot be quantized in float, and warn."},
+  };
+}
+
+std::vector<Option> accuracy_options() {
+  return {
+    {"equalize", toggle, field(&Options::equalize), "",
+     "Bring the channels between layers to similar sizes. Default of all four: on with --target, and for int4 with --data."},
+    {"smooth", toggle, field(&Options::smooth), "", "Move outlying channels of a product's input into its weights."},
+    {"rounding", single, field(&Options::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
+    {"bias-correction", toggle, field(&Options::bias_correction), "", "Take each layer's mean error out of its bias."},
+  };
+}
+
+std::vector<Option> sample_options() {
+  return {
+      {"data", single, field(&Options::data), "PATH",
+       "Tensors (.npz, .npy, .pb, or a folder of them), a folder of images, or text (.txt, .csv, .tsv, .jsonl).",
+       0, read, file_or_folder},
+      {"samples", single, bounded(&Options::samples, 1, most_items), "N",
+       "Default: up to 256 from --data, 32 built-in ones, or 10 random ones."},
+      {"seed", single, field(&Options::seed), "N", "For generated samples, and for the draw from --data. Default: 0."},
+      {"task", single, field(&Options::task), "NAME",
+       "random, image-classification, object-detection, image-segmentation, text-classification, feature-extraction "
+       "or text-generation. Without --data, these use built-in samples."},
+      {"model-id", single, field(&Options::model_id), "ID",
+       "A Hub id or a folder with the image preprocessor's config or the tokenizer."},
+      {"scale", single, bounded(&Options::scale, 1e-9, 1e9), "X",
+       "Images without --model-id become (pixel * scale - mean) / std. Default: 1/255."},
+      {"mean", list, for_channels(&Options::mean, false), "X,...", "One, or one for each channel. Default: 0."},
+      {"std", list, for_channels(&Options::std, true), "X,...", "One, or one for each channel. Default: 1."},
+      {"bgr", toggle, field(&Options::bgr), "", "The model takes blue first. Default: no."},
+      {"resize", single, field(&Options::resize), "NAME", "stretch (default), crop or letterbox."},
+      {"text-column", list, field(&Options::text_column), "NAME[,NAME]", "A table's column of text, or two for pairs."},
+      {"input", repeated, parsed_by(&Options::input, parse_input_spec), "NAME=SPEC",
+       "A random input's type, shape and law, each optional: x=float32(1,N,3):U10."},
+      {"dim", list, parsed_by(&Options::dim, parse_dim), "NAME=N",
+       "The size of a named dimension. Default for random inputs: 8; 1 for a leading batch."},
+  };
+}
+
+std::vector<Option> calibration_options() {
+  return {
+      {"method", single, followed_by(field(&Options::method), forget_unused_percentile), "NAME",
+       "minmax (default), entropy, percentile or mse."},
+      {"percentile", single, bounded(&Options::percentile, 50, 100), "P",
+       "The share of values that the percentile method keeps. Default: 99.999."},
+      {"save-calibration", single, field(&Options::save_calibration), "FILE",
+       "Keep the statistics, for any method and precision.", 0, written},
+      {"load-calibration", repeated, field(&Options::load_calibration), "FILE...",
+       "Use kept statistics. Several files merge.", 0, read},
+      {"threads", single, bounded(&Options::threads, 1, most_threads), "N",
+       "Default: the cores this process may use. The result does not depend on it."},
+      {"provider", single, field(&Options::provider), "NAME", "Where calibration runs: cpu (default) or cuda."},
+  };
+}
+
+std::vector<Option> checking_options() {
+  return {
+      {"verify", toggle, field(&Options::verify), "", "Run both models, and compare them. Default: yes."},
+      {"min-sqnr", single, bounded(&Options::min_sqnr, -200, 200), "DB",
+       "Exit with 3, and write no model, if an output's signal-to-noise ratio is lower."},
+      {"eval-data", single, field(&Options::eval_data), "PATH",
+       "Compare on these samples. Default: up to 8 that calibration did not use.", 0, read, file_or_folder},
+      {"timing-threads", single, bounded(&Options::timing_threads, 1, most_threads), "N",
+       "Threads with which the models are timed. Default: 1."},
+      {"report", single, field(&Options::report), "FILE", "Write the summary as JSON.", 0, written},
+      {"save-plan", single, field(&Options::save_plan), "FILE", "Write each tensor's decisions as editable JSON.", 0, written},
+      {"plan", single, field(&Options::plan), "FILE", "Apply such a file, in place of calibration.", 0, read},
+  };
+}
+
+std::vector<Option> message_options() {
+  return {
+      {"verbose", counter, followed_by(field(&MessageOptions::verbose), [](Arguments& arguments) { arguments.messages.quiet &= arguments.messages.verbose == 0; }), "",
+       "Say more; twice, more still.", 'v'},
+      {"quiet", on, followed_by(field(&MessageOptions::quiet), [](Arguments& arguments) { arguments.messages.verbose *= arguments.messages.quiet ? 0 : 1; }), "",
+       "Print only warnings and errors.", 'q'},
+      {"color", toggle, field(&MessageOptions::color), "", "Default: on a terminal, unless NO_COLOR is set."},
+  };
+}
+// clang-format on
+
+template <typename Work>
+void blaming(const Option& option, std::string_view origin, const Work& work) {
+  with_context(fmt::format("{}{}Invalid value for '--{}'", origin, origin.empty() ? "" : ": ", option.name), work);
+}
+
+std::vector<std::string> split_lists(std::span<const std::string> texts) {
+  std::vector<std::string> items;
+  for (const std::string& text : texts) std::ranges::move(split(text, ','), std::back_inserter(items));
+  std::erase(items, "");
+  return items;
+}
+
+}  // namespace
+
+std::string Option::key() const {
+  std::string text(name);
+  std::ranges::replace(text, '-', '_');
+  return text;
+}
+
+const std::vector<OptionGroup>& option_groups() {
+  static const std::vector<OptionGroup> groups{{"Model", model_options(), true},
+                                               {"Format", format_options(), true},
+                                               {"Accuracy", accuracy_options(), true},
+                                               {"Samples", sample_options()},
+                                               {"Calibration", calibration_options(), true},
+                                               {"Checking the result", checking_options()},
+                                               {"Messages", message_options()}};
+  return groups;
+}
+
+std::vector<const Option*> main_options() {
+  std::vector<const Option*> options;
+  for (const OptionGroup& group : option_groups()) {
+    for (const Option& option : group.options) options.push_back(&option);
+  }
+  return options;
+}
+
+std::vector<const Option*> all_options() {
+  std::vector<const Option*> options = main_options();
+  for (const Option& option : command_options()) options.push_back(&option);
+  return options;
+}
+
+void apply_options(const GivenOptions& given, Arguments& arguments) {
+  for (const Option* option : all_options()) {
+    const auto found = given.find(option->name);
+    if (found == given.end()) continue;
+    const Given& said = found->second;
+    blaming(*option, said.origin, [&] {
+      option->field.set(arguments, option->form == list ? split_lists(said.texts) : said.texts);
+      if (option->field.check) option->field.check(arguments);
+    });
+  }
+}
+
+std::vector<std::string> flags_for(const Option& option, const Arguments& arguments) {
+  if (!option.field.get) return {};
+  const auto value = option.field.get(arguments);
+  if (value == option.field.get(Arguments{})) return {};
+  if (value.is_boolean()) return {fmt::format("--{}{}", value.get<bool>() ? "" : "no-", option.name)};
+  if (option.form == counter) return {value.get<std::size_t>(), fmt::format("--{}", option.name)};
+  std::vector<std::string> words;
+  // Iterating over a single value gives that value.
+  for (const auto& item : value)
+    words.push_back(fmt::format("--{}={}", option.name, item.is_string() ? item.get<std::string>() : item.dump()));
+  return words;
+}
+
+bool changes_result(const Option& option) {
+  constexpr std::array neutral{"model", "output", "overwrite", "threads", "verbose", "quiet", "color"};
+  return std::ranges::count(neutral, option.name) == 0;
+}
+
+Json options_json(const Arguments& arguments) {
+  Json json = Json::object();
+  for (const Option* option : main_options()) {
+    if (option->field.get && option->name != "config") json[option->key()] = option->field.get(arguments);
+  }
+  return json;
+}
+
+void check_values(const Arguments& arguments) {
+  for (const Option* option : all_options()) {
+    blaming(*option, "", [&] {
+      if (option->field.get) option->field.get(arguments);
+      if (option->field.check) option->field.check(arguments);
+    });
+  }
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,112 @@
+#include "commands/options/settle.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/os/process.h"
+#include "base/os/resources.h"
+#include "commands/options/option_table.h"
+#include "commands/options/stage_options.h"
+#include "data/tensors/tensor_files.h"
+#include "model/passes/override_inputs.h"
+#include "runtime/ort/session.h"
+
+namespace onnxquant {
+namespace {
+
+void refuse_together(bool first_given, std::string_view first, bool second_given, std::string_view second,
+                     std::string_view reason) {
+  if (first_given && second_given) reject("{} cannot go with {}: {}. Leave one out.", first, second, reason);
+}
+
+void check_contradictions(const Options& options, bool has_reader) {
+  const bool has_plan = !options.plan.empty();
+  const bool has_data = has_reader || !options.data.empty();
+  refuse_together(options.min_sqnr.has_value(), "--min-sqnr", !options.verify, "--no-verify",
+                  "nothing would be measured");
+  refuse_together(!options.eval_data.empty(), "--eval-data", !options.verify, "--no-verify",
+                  "nothing would be measured");
+  refuse_together(has_plan, "--plan", !options.save_calibration.empty(), "--save-calibration",
+                  "a plan needs no calibration");
+  refuse_together(has_plan, "--plan", !options.load_calibration.empty(), "--load-calibration",
+                  "a plan needs no calibration");
+  const bool has_tensors = has_reader || is_tensor_file(options.data);
+  refuse_together(!options.input.empty(), "--input", has_tensors, "tensors in --data", "it describes random inputs");
+  refuse_together(!options.dim.empty(), "--dim", has_tensors, "tensors in --data", "they have their own sizes");
+  refuse_together(!options.model_id.empty(), "--model-id", image_options_of(options).any(),
+                  "--scale, --mean, --std, --bgr or --resize", "both say how pictures are preprocessed");
+  if (options.text_column.size() > 2) reject("Invalid value for '--text-column': give one name, or two for pairs.");
+  refuse_together(lower_case(options.task) == "random", "--task random", has_data, "--data",
+                  "the data would not be used");
+  refuse_together(has_reader, "A sample reader", !options.data.empty(), "--data", "both bring the samples");
+  const auto has_other_batch = [&](const std::string& text) {
+    const Shape shape = parse_shape_override(text).shape;
+    return !shape.empty() && std::cmp_not_equal(shape.front(), options.batch_size.value_or(0));
+  };
+  refuse_together(options.batch_size.has_value(), "--batch-size",
+                  std::ranges::any_of(options.input_shape, has_other_batch), "this --input-shape",
+                  "their first sizes differ");
+  refuse_together(options.percentile.has_value(), "--percentile",
+                  options.method && options.method != Method::percentile,
+                  fmt::format("--method {}", name_of(options.method.value_or(Method::minmax))), "that method has none");
+}
+
+void warn_of_flags_beside_plan(const Options& options, Log& log) {
+  const bool sets_format = options.precision || options.weight_type || options.activation_type || options.per_channel ||
+                           options.weight_symmetric || options.activation_symmetric || options.reduce_range ||
+                           options.block_size || options.fp8_form || options.index_transpose || options.fp16_form ||
+                           options.keep_io_types || options.integer_io;
+  const bool sets_nodes = !options.op_types.empty() || !options.exclude_op_types.empty() ||
+                          !options.exclude_nodes.empty() || options.early_stop;
+  if (sets_format || sets_nodes || options.method || options.percentile || options.equalize || options.smooth ||
+      options.bias_correction || options.rounding) {
+    log.warn(
+        "--plan decides formats, ranges, rounding and nodes, so the options for those have no effect. Edit the plan.");
+  }
+}
+
+}  // namespace
+
+void settle_without_formats(Arguments& arguments, bool has_reader) {
+  Options& options = arguments.options;
+  check_values(arguments);
+  check_contradictions(options, has_reader);
+  require_provider(options.provider);
+  options.threads = options.threads.value_or(usable_cores());
+  options.timing_threads = options.timing_threads.value_or(1);
+}
+
+void settle(Arguments& arguments, bool has_reader, Log& log) {
+  settle_without_formats(arguments, has_reader);
+  Options& options = arguments.options;
+  if (!options.plan.empty()) return warn_of_flags_beside_plan(options, log);
+  settle_formats(options);
+  const bool has_data = has_reader || !options.data.empty();
+  if (options.target && options.activation_type && !options.load_calibration.empty() && !has_data && !options.rounding)
+    log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
+  settle_methods(options, has_data);
+}
+
+void settle_tuning(Arguments& arguments) {
+  if (arguments.options.min_sqnr && arguments.tuning.max_drop)
+    reject("--min-sqnr cannot go with --max-drop: there is one threshold. Leave one out.");
+  if (arguments.tuning.max_drop.has_value() == arguments.other.labels.empty())
+    reject("--max-drop and --labels need each other.");
+  if (arguments.options.precision == Precision::fp16 || arguments.options.precision == Precision::w4a16 ||
+      arguments.options.fp8_form == Fp8Form::gemm) {
+    reject("tune cannot go with float16 or --fp8-form gemm, which are no placement of Q/DQ nodes.");
+  }
+  if (!arguments.other.labels.empty() && !arguments.options.eval_data.empty())
+    reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
+  if (!arguments.tuning.latency_command.empty()) {
+    const auto words = with_context("Invalid value for '--latency-command'",
+                                    [&] { return split_command(arguments.tuning.latency_command); });
+    if (words.empty() || arguments.tuning.latency_command.find("{}") == std::string::npos)
+      reject("Invalid value for '--latency-command': it needs a {{}} where the model's file goes.");
+  }
+  arguments.options.verify = true;
+  arguments.options.target = arguments.options.target.value_or(Target::cpu);
+  if (!arguments.tuning.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/log.h"
+#include "commands/options/arguments.h"
+#include "model/tensor/element_type.h"
+#include "onnxquant/options.h"
+
+namespace onnxquant {
+
+// Settling rejects options that are wrong or contradict each other, and fills in each default that does not depend on
+// the model. An option that does not apply to the run stays empty.
+
+/// For the main job. `has_reader` says that a library caller brings the samples.
+void settle(Arguments& arguments, bool has_reader, Log& log);
+
+/// For a command that quantizes nothing.
+void settle_without_formats(Arguments& arguments, bool has_reader = false);
+
+/// What `quantize tune` does before `settle`.
+void settle_tuning(Arguments& arguments);
+
+/// The part of `settle` that deals with the precision, the types and the target.
+void settle_formats(Options& options);
+
+/// The part of `settle` that deals with the accuracy methods, once the formats are settled. They need samples, so by
+/// default they run only where the run calibrates anyway, or `has_data`.
+void settle_methods(Options& options, bool has_data);
+
+/// Whether the accuracy methods run without being asked for, given samples.
+bool brings_methods(const Options& options);
+
+inline ElementType element_type(IntegerType type) { return parse_element_type(name_of(type)).value(); }
+
+}  // namespace onnxquant

@@ -1,0 +1,146 @@
+#include "commands/options/stage_options.h"
+
+#include "base/os/system.h"
+#include "commands/options/option_table.h"
+#include "commands/options/settle.h"
+
+namespace onnxquant {
+
+namespace {
+
+NodeFormat node_format_of(const Options& options) {
+  NodeFormat format{.per_channel = *options.per_channel, .block_size = options.block_size.value_or(0)};
+  if (options.precision == Precision::fp8) {
+    format.activation = format.weight = make_format(ElementType::float8e4m3fn, /*symmetric=*/true);
+  } else {
+    format.weight = make_format(element_type(*options.weight_type), *options.weight_symmetric, *options.reduce_range);
+  }
+  if (options.activation_type)
+    format.activation = make_format(element_type(*options.activation_type), *options.activation_symmetric);
+  // Gather takes neither 4 bits nor float8. A table needs no reduced range either, since its values are never summed.
+  const bool suits_tables = is_integer(format.weight.type) && traits(format.weight.type).bits >= 8 &&
+                            !(options.target && options.reduce_range == true);
+  format.table = suits_tables ? format.weight : make_format(ElementType::uint8, /*symmetric=*/false);
+  return format;
+}
+
+}  // namespace
+
+InputShapes input_shapes_of(const Options& options) { return {options.input_shape, options.batch_size}; }
+
+Preparation preparation_of(const Options& options) {
+  return {.symbolic_shapes = !options.skip_symbolic_shapes,
+          .optimization = !options.skip_optimization,
+          .onnx_shapes = !options.skip_onnx_shapes};
+}
+
+ImageOptions image_options_of(const Options& options) {
+  return {options.scale, options.mean, options.std, options.bgr, options.resize};
+}
+
+DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, SampleReader* reader) {
+  const Options& options = arguments.options;
+  return {.data = options.data,
+          .reader = reader,
+          .eval_data = options.eval_data,
+          .samples = options.samples,
+          .seed = options.seed,
+          .task = options.task,
+          .model_id = options.model_id,
+          .origin = std::move(origin),
+          .images = image_options_of(options),
+          .text_column = options.text_column,
+          .input = options.input,
+          .dim = options.dim,
+          .labels = arguments.other.labels,
+          .threads = *options.threads};
+}
+
+Executor executor_of(const Options& options, Log& log) {
+  Executor executor{.threads = *options.threads, .provider = options.provider, .log = &log};
+  if (input_shapes_of(options).any()) {
+    executor.float_model_advice =
+        "Sizes that are fixed inside the model, as in a Reshape, may not allow the shapes of --batch-size or "
+        "--input-shape.";
+  }
+  return executor;
+}
+
+Recipe recipe_of(const Options& options) {
+  const Precision precision = *options.precision;
+  const TargetTraits& target = traits(options.target.value_or(Target::cpu));
+  const NodeFilter filter{.op_types = options.op_types,
+                          .exclude_op_types = options.exclude_op_types,
+                          .exclude_nodes = options.exclude_nodes};
+  Recipe recipe{
+      .target = &target,
+      .method = {.method = *options.method, .percentile = options.percentile.value_or(RangeMethod{}.percentile)},
+      .methods = {.equalize = options.equalize == true,
+                  .smooth = options.smooth == true,
+                  .gptq = options.rounding == Rounding::gptq,
+                  .bias_correction = options.bias_correction == true},
+      .lowerings = {.dynamic = precision == Precision::dynamic,
+                    .integer_io = options.integer_io,
+                    .pad_channels = options.target && target.defaults.pad_channels,
+                    .fusion_barriers = target.needs_fusion_barriers,
+                    .gemm_float8 = options.index_transpose}};
+  if (precision == Precision::fp16 || precision == Precision::w4a16) {
+    recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
+                      .keep_io_types = *options.keep_io_types,
+                      .filter = filter,
+                      .early_stop = options.early_stop};
+    // With w4a16, --op-types chooses the weights; it does not take float16 from all other nodes.
+    if (precision == Precision::w4a16) recipe.float16->filter.op_types.clear();
+  }
+  if (precision == Precision::fp16) return recipe;
+
+  recipe.placement = {.format = node_format_of(options),
+                      .integer_io = options.integer_io,
+                      .filter = filter,
+                      .early_stop = options.early_stop,
+                      .keep_going = options.keep_going};
+  return recipe;
+}
+
+TuningGoal tuning_goal_of(const Arguments& arguments) {
+  const Options& options = arguments.options;
+  TuningGoal goal{.options = arguments.tuning,
+                  .threshold = {options.min_sqnr, arguments.tuning.max_drop},
+                  .timing_threads = *options.timing_threads,
+                  .settings = arguments.other.labels,
+                  .start = std::chrono::steady_clock::now()};
+  if (!arguments.other.labels.empty()) goal.labels.emplace(arguments.other.labels, options.data, options.text_column);
+  for (const OptionGroup& group : option_groups()) {
+    for (const Option& option : group.options) {
+      if (!group.shapes_candidates || option.path_use != Option::PathUse::none || !changes_result(option)) continue;
+      for (const std::string& word : flags_for(option, arguments)) goal.settings += '\n' + word;
+    }
+  }
+  for (const std::filesystem::path& path : options.load_calibration)
+    goal.settings += stable_hash(read_file(path).text());
+  return goal;
+}
+
+StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning) {
+  const Options& options = arguments.options;
+  const auto recipe = options.plan.empty() ? std::optional(recipe_of(options)) : std::nullopt;
+  const bool saves = !options.save_calibration.empty();
+  const bool loads = !options.load_calibration.empty();
+  const bool calibrates = recipe && (tuning || recipe->methods.any() || (!loads && (recipe->needs_ranges() || saves)));
+  const SampleUses uses{.calibration = calibrates, .check = options.verify, .tuning = tuning.has_value()};
+  return {
+      .shapes = input_shapes_of(options),
+      .preparation = preparation_of(options),
+      .data = std::move(data),
+      .sample_uses = uses,
+      .recipe = recipe,
+      .calibration_files = {options.load_calibration, options.save_calibration},
+      .tuning = std::move(tuning),
+      .plan = options.plan,
+      .target = options.target,
+      .saves_plan = !options.save_plan.empty(),
+      .needs_fingerprint = !recipe || saves || loads || !options.save_plan.empty() || !arguments.tuning.state.empty(),
+      .timing_threads = *options.timing_threads};
+}
+
+}  // namespace onnxquant

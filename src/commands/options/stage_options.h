@@ -1,0 +1,39 @@
+#pragma once
+
+#include "commands/options/arguments.h"
+#include "model/passes/prepare.h"
+#include "quant/calibrate.h"
+#include "search/tuner/tune.h"
+
+namespace onnxquant {
+
+// From settled arguments to what each stage is told.
+
+InputShapes input_shapes_of(const Options& options);
+Preparation preparation_of(const Options& options);
+ImageOptions image_options_of(const Options& options);
+DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, SampleReader* reader = nullptr);
+Executor executor_of(const Options& options, Log& log);
+/// For a run without --plan.
+Recipe recipe_of(const Options& options);
+TuningGoal tuning_goal_of(const Arguments& arguments);
+
+/// The options of the main job's stages.
+struct StageOptions {
+  InputShapes shapes;
+  Preparation preparation;
+  DataOptions data;
+  SampleUses sample_uses;
+  std::optional<Recipe> recipe;  ///< Empty where `plan` takes its place.
+  CalibrationFiles calibration_files;
+  std::optional<TuningGoal> tuning;
+  std::filesystem::path plan;
+  std::optional<Target> target;  ///< Where it is given, it beats the one that a stored plan records.
+  bool saves_plan = false;
+  bool needs_fingerprint = false;  ///< Hashing the weights takes time, and only stored files need it.
+  std::size_t timing_threads = 1;
+};
+
+StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning = {});
+
+}  // namespace onnxquant

@@ -1,0 +1,209 @@
+#include "data/hub/repository.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/json/json_file.h"
+#include "base/os/file_lock.h"
+#include "base/os/system.h"
+#include "data/hub/download.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int most_renames = 5;
+
+// Such a name is safe in an address and as a file's name.
+bool is_plain_name(const std::string& name) {
+  const auto is_plain = [](char c) { return (c > 0 && std::isalnum(c) != 0) || c == '-' || c == '_' || c == '.'; };
+  return !name.empty() && !name.starts_with('.') && std::ranges::all_of(name, is_plain);
+}
+
+std::string token() {
+  std::string text = environment_variable("HF_TOKEN");
+  const std::string named = environment_variable("HF_TOKEN_PATH");
+  const fs::path file = named.empty() ? hub_home() / "token" : fs::path(named);
+  if (std::error_code ignored; text.empty() && fs::is_regular_file(file, ignored)) text = read_file(file).text();
+  return std::string(trim(text));
+}
+
+bool is_redirect(const HttpAnswer& answer) { return answer.status >= 300 && answer.status < 400; }
+
+// A large file's own size and hash come in headers of their own, beside a redirect to where it is stored.
+std::string hash_in(const HttpAnswer& answer) {
+  std::string tag = answer.header(answer.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
+  if (tag.starts_with("W/")) tag.erase(0, 2);
+  std::erase(tag, '"');
+  return tag;
+}
+
+std::optional<std::uint64_t> size_in(const HttpAnswer& answer) {
+  if (answer.headers.contains("x-linked-size")) return parse_number<std::uint64_t>(answer.header("x-linked-size"));
+  return is_redirect(answer) ? std::nullopt : parse_number<std::uint64_t>(answer.header("content-length"));
+}
+
+}  // namespace
+
+std::optional<HubName> parse_hub_name(const std::string& text) {
+  const std::size_t owner_end = text.find('/');
+  const std::size_t file_start = owner_end == std::string::npos ? owner_end : text.find('/', owner_end + 1);
+  const std::vector<std::string> parts = split(text.substr(0, file_start), '@');
+  HubName name{.repository = parts.front(), .file = file_start == std::string::npos ? "" : text.substr(file_start + 1)};
+  if (parts.size() > 1) name.revision = parts.back();
+  // A slash in a revision, as in refs/pr/1, is written %2F.
+  for (std::size_t at = 0; (at = lower_case(name.revision).find("%2f")) != std::string::npos;)
+    name.revision.replace(at, 3, "/");
+  const bool is_valid = parts.size() <= 2 && std::ranges::all_of(split(name.repository, '/'), is_plain_name) &&
+                        stays_inside(name.revision) && (file_start == std::string::npos || stays_inside(name.file));
+  return is_valid ? std::optional(name) : std::nullopt;
+}
+
+Repository::Repository(const HubName& name, Log& log)
+    : name_(name.repository),
+      revision_(name.revision),
+      endpoint_(environment_variable("HF_ENDPOINT")),
+      cache_(name_),
+      log_(&log) {
+  if (endpoint_.empty()) endpoint_ = "https://huggingface.co";
+  while (endpoint_.ends_with('/')) endpoint_.pop_back();
+  const std::string offline = lower_case(environment_variable("HF_HUB_OFFLINE"));
+  if (offline == "1" || offline == "true" || offline == "yes" || offline == "on") go_offline("HF_HUB_OFFLINE is set");
+}
+
+std::optional<fs::path> Repository::fetch(const std::string& file) {
+  if (!stays_inside(file)) fail("'{}' is not a file inside the repository '{}'.", file, name_);
+  if (commit_) {
+    auto cached = cache_.find(*commit_, file);
+    if (cached || cache_.is_known_absent(*commit_, file)) return cached;
+  }
+  if (!offline_cause_.empty()) {
+    log_->step("'{}' of '{}' is not in the cache", file, name_);
+    return std::nullopt;
+  }
+  const HttpAnswer answer = describe(file);
+  if (answer.may_pass() && !commit_) {
+    const std::string cause = fmt::format("there is no connection to {} ({})", endpoint_, answer.describe());
+    go_offline(cause);
+    log_->warn("Using the cached files of '{}', since {}.", name_, cause);
+    return fetch(file);
+  }
+  const std::string code = answer.header("x-error-code");
+  if (answer.status == 404 && (code.empty() || code == "EntryNotFound")) {
+    if (!is_plain_name(answer.header("x-repo-commit"))) return std::nullopt;
+    pin(answer.header("x-repo-commit"));
+    cache_.note_absent(*commit_, file);
+    return std::nullopt;
+  }
+  if (answer.status != 200 && !is_redirect(answer)) fail_on(answer, file);
+  return store(file, answer);
+}
+
+std::vector<std::string> Repository::files() {
+  if (!offline_cause_.empty()) return cache_.files(*commit_);
+  std::string body;
+  HttpRequest request =
+      request_for(fmt::format("/api/models/{}/revision/{}", name_, url_encoded(commit_.value_or(revision_), "")),
+                  "HF_HUB_ETAG_TIMEOUT");
+  request.receive = [&](std::string_view bytes) { body += bytes; };
+  const HttpAnswer answer = with_retries([&] {
+    body.clear();
+    return send(request);
+  });
+  if (answer.status != 200) fail_on(answer, "the list of files");
+
+  std::vector<std::string> names;
+  try {
+    const Json listing = with_context(endpoint_, [&] { return parse_json(body); });
+    for (const Json& entry : listing.at("siblings")) names.push_back(entry.at("rfilename").get<std::string>());
+  } catch (const Json::exception& error) {
+    fail("{} gave no list of the files of '{}': {:.200}.", endpoint_, name_, explain(error));
+  }
+  return names;
+}
+
+HttpRequest Repository::request_for(const std::string& path, const char* patience_variable) const {
+  constexpr double default_seconds = 10;
+  constexpr double most_seconds = 3600;
+  const double seconds = parse_number<double>(environment_variable(patience_variable)).value_or(default_seconds);
+  return {.url = endpoint_ + path,
+          .token = token(),
+          .patience = static_cast<long>(seconds >= 1 ? std::min(seconds, most_seconds) : 1)};
+}
+
+std::string Repository::resolve_path(const std::string& file) const {
+  return fmt::format("/{}/resolve/{}/{}", name_, url_encoded(commit_.value_or(revision_), ""), url_encoded(file, "/"));
+}
+
+// A redirect to a path on the same server is a renamed repository. Others lead to storage, and are the answer.
+HttpAnswer Repository::describe(const std::string& file) const {
+  HttpRequest request = request_for(resolve_path(file), "HF_HUB_ETAG_TIMEOUT");
+  const std::string origin = endpoint_.substr(0, endpoint_.find('/', endpoint_.find("//") + 2));
+  for (int renames = 0;; ++renames) {
+    HttpAnswer answer = with_retries([&] { return send(request); });
+    std::string location = answer.header("location");
+    if (location.starts_with(origin + '/')) location.erase(0, origin.size());
+    const bool is_local = location.starts_with('/') && !location.starts_with("//");
+    if (!is_redirect(answer) || !is_local || answer.headers.contains("x-linked-etag") || renames == most_renames)
+      return answer;
+    request.url = origin + location;
+  }
+}
+
+fs::path Repository::store(const std::string& file, const HttpAnswer& description) {
+  const std::string hash = hash_in(description);
+  const std::string commit = commit_.value_or(description.header("x-repo-commit"));
+  if (!is_plain_name(hash) || !is_plain_name(commit)) {
+    fail("{} does not answer as the Hub does: it gives no commit or hash for '{}'. Check HF_ENDPOINT and any proxy.",
+         endpoint_, file);
+  }
+  // The request names the revision as the description did. The hash shows if it has moved since.
+  const Download download{.request = request_for(resolve_path(file), "HF_HUB_DOWNLOAD_TIMEOUT"),
+                          .label = file,
+                          .size = size_in(description),
+                          .hash = hash};
+  if (!cache_.find(commit, file) && !fs::exists(cache_.blob(hash))) {
+    const FileLock lock(cache_.lock(hash));
+    if (!fs::exists(cache_.blob(hash))) {
+      const HttpAnswer answer = download_to(cache_.blob(hash), download, *log_);
+      if (answer.status != 200) fail_on(answer, file);
+      log_->step("Downloaded '{}' of '{}'", file, name_);
+    }
+  }
+  const auto cached = cache_.find(commit, file);
+  fs::path path = cached ? *cached : cache_.link(commit, file, hash);
+  pin(commit);
+  return path;
+}
+
+void Repository::pin(const std::string& commit) {
+  if (commit_) return;
+  cache_.set_commit(revision_, commit);
+  commit_ = commit;
+}
+
+void Repository::go_offline(const std::string& cause) {
+  commit_ = cache_.commit_of(revision_);
+  if (!commit_)
+    fail("'{}' is not in the cache, and {}. Download it with a network, or name local files.", name_, cause);
+  offline_cause_ = cause;
+}
+
+void Repository::fail_on(const HttpAnswer& answer, const std::string& what) const {
+  const std::string code = answer.header("x-error-code");
+  if (code == "GatedRepo")
+    fail("the repository '{0}' is gated. Accept its terms at {1}/{0}, and set HF_TOKEN.", name_, endpoint_);
+  if (code == "RevisionNotFound") reject("the revision '{}' of '{}' does not exist.", revision_, name_);
+  if (code == "RepoNotFound" || answer.status == 401 || answer.status == 404) {
+    reject("the repository '{}' does not exist on {}, or is private. Check its name, and HF_TOKEN.", name_, endpoint_);
+  }
+  if (answer.status == 403)
+    fail("{} refuses access to '{}' (HTTP status 403). Check its name, HF_TOKEN and any proxy.", endpoint_, name_);
+  fail("cannot download {} of '{}' from {}: {}. Check the network, and try again.", what, name_, endpoint_,
+       answer.describe());
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "data/hub/http.h"
+#include "data/hub/hub_cache.h"
+
+namespace onnxquant {
+
+/// `OWNER/REPO[@REVISION][/FILE]`, taken apart.
+struct HubName {
+  std::string repository;
+  std::string revision = "main";
+  std::string file;
+};
+
+/// Empty where the text has another form.
+std::optional<HubName> parse_hub_name(const std::string& text);
+
+/// A model repository on the Hugging Face Hub. All its files come from one commit. Without a network, or with
+/// HF_HUB_OFFLINE, they come from the cache.
+class Repository {
+ public:
+  Repository(const HubName& name, Log& log);
+
+  /// The file's link in the cache; empty where the repository has no such file.
+  std::optional<std::filesystem::path> fetch(const std::string& file);
+
+  std::vector<std::string> files();
+
+ private:
+  [[nodiscard]] HttpRequest request_for(const std::string& path, const char* patience_variable) const;
+  [[nodiscard]] HttpAnswer describe(const std::string& file) const;
+  [[nodiscard]] std::string resolve_path(const std::string& file) const;
+  std::filesystem::path store(const std::string& file, const HttpAnswer& description);
+  void pin(const std::string& commit);
+  void go_offline(const std::string& cause);
+  [[noreturn]] void fail_on(const HttpAnswer& answer, const std::string& what) const;
+
+  std::string name_;
+  std::string revision_;
+  std::optional<std::string> commit_;
+  std::string endpoint_;
+  HubCache cache_;
+  Log* log_;
+  std::string offline_cause_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,148 @@
+#include "data/images/preprocessor_config.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/json/json_file.h"
+
+namespace onnxquant {
+namespace {
+
+// The defaults of each class, as a config. `square` says how a size that is one number is read.
+Json defaults_of(const std::string& family) {
+  const Json halves{{"image_mean", 0.5}, {"image_std", 0.5}};
+  const Json imagenet{{"image_mean", {0.485, 0.456, 0.406}}, {"image_std", {0.229, 0.224, 0.225}}};
+  const Json clip{{"image_mean", {0.48145466, 0.4578275, 0.40821073}},
+                  {"image_std", {0.26862954, 0.26130258, 0.27577711}}};
+  const auto with = [](Json levels, const Json& rest) {
+    levels.update(rest);
+    return levels;
+  };
+  Json detr = with(imagenet, {{"size", 800}, {"max_size", 1333}, {"resample", 2}});
+  if (family == "vit") return with(halves, {{"size", 224}, {"square", true}, {"resample", 2}});
+  if (family == "deit")
+    return with(halves,
+                {{"size", 256}, {"square", true}, {"resample", 3}, {"do_center_crop", true}, {"crop_size", 224}});
+  if (family == "convnext") return with(halves, {{"size", 384}, {"resample", 3}, {"crop_pct", 0.875}});
+  if (family == "clip" || family == "bit")
+    return with(clip, {{"size", 224}, {"resample", 3}, {"do_center_crop", true}, {"crop_size", 224}});
+  if (family == "detr" || family == "conditionaldetr" || family == "deformabledetr" || family == "yolos") return detr;
+  if (family == "segformer") return with(imagenet, {{"size", 512}, {"square", true}, {"resample", 2}});
+  return nullptr;
+}
+
+// Old files name no class. Then transformers goes by the model's type, and these are the ones that were saved so.
+std::string class_name(const Json& config) {
+  for (const char* key : {"image_processor_type", "feature_extractor_type"}) {
+    if (config.contains(key)) return config.at(key).get<std::string>();
+  }
+  if (config.contains("crop_pct")) return "ConvNext";
+  if (config.contains("max_size") || config.contains("format")) return "Detr";
+  return config.value("do_center_crop", false) ? "CLIP" : "ViT";
+}
+
+std::size_t pixels(const Json& number) {
+  constexpr double most = 100'000;
+  if (!number.is_number() || number < 1 || number > most) fail("{} is not a size in pixels.", number.dump());
+  return number.get<std::size_t>();
+}
+
+Size size_of(const Json& size) {
+  if (size.is_array()) return {pixels(size.at(0)), pixels(size.at(1))};
+  return size.is_object() ? Size{pixels(size.at("height")), pixels(size.at("width"))}
+                          : Size{pixels(size), pixels(size)};
+}
+
+Geometry resizing(const Json& config) {
+  using enum Geometry::Fit;
+  const Json& size = config.at("size");
+  const auto has = [&](const char* key) { return size.is_object() && size.contains(key) && !size.at(key).is_null(); };
+  if (has("shortest_edge"))
+    return {.fit = shortest_edge,
+            .shortest = pixels(size.at("shortest_edge")),
+            .longest = has("longest_edge") ? pixels(size.at("longest_edge")) : 0};
+  if (has("max_height")) return {.fit = within, .size = {pixels(size.at("max_height")), pixels(size.at("max_width"))}};
+  if (size.is_object() && !has("height")) fail("the size {} is not supported.", size.dump());
+  if (!size.is_number() || config.value("square", false)) return {.fit = stretch, .size = size_of(size)};
+  return {.fit = shortest_edge,
+          .shortest = pixels(size),
+          .longest = config.contains("max_size") ? pixels(config.at("max_size")) : 0};
+}
+
+// ConvNeXt resizes beyond its size and crops, but from 384 on it stretches.
+Geometry with_crop_share(const Geometry& geometry, double share) {
+  constexpr std::size_t first_stretched = 384;
+  const std::size_t edge = geometry.shortest;
+  if (edge == 0 || share <= 0) fail("crop_pct needs a share above 0, and a size with shortest_edge.");
+  if (edge >= first_stretched) return {.size = {edge, edge}};
+  return {.fit = geometry.fit, .shortest = pixels(static_cast<double>(edge) / share), .crop = Size{edge, edge}};
+}
+
+Geometry geometry_of(const Json& config, const std::string& family) {
+  Geometry geometry;
+  if (config.value("do_resize", true)) {
+    geometry = resizing(config);
+    if (family == "convnext") geometry = with_crop_share(geometry, config.at("crop_pct").get<double>());
+    if (family == "yolos") geometry.multiple = 16;
+  }
+  const int filter = config.at("resample").get<int>();
+  if (filter < 0 || filter > static_cast<int>(Filter::box)) fail("the resampling filter {} is not supported.", filter);
+  geometry.filter = static_cast<Filter>(filter);
+  if (config.value("do_center_crop", false)) geometry.crop = size_of(config.at("crop_size"));
+  if (config.value("do_pad", true) && config.contains("pad_size")) geometry.pad = size_of(config.at("pad_size"));
+  return geometry;
+}
+
+std::array<double, 3> for_each_channel(const Json& values) {
+  if (values.is_array() && values.size() == 3) return values.get<std::array<double, 3>>();
+  if (values.size() != 1) fail("{} has neither one value nor three.", values.dump());
+  const double value = values.front().get<double>();
+  return {value, value, value};
+}
+
+Levels levels_of(const Json& config) {
+  Levels levels;
+  if (config.value("do_rescale", true)) levels.scale = config.value("rescale_factor", 1.0 / 255);
+  if (!config.value("do_normalize", true)) return levels;
+  levels.mean = for_each_channel(config.at("image_mean"));
+  levels.deviation = for_each_channel(config.at("image_std"));
+  if (std::ranges::count(levels.deviation, 0) > 0) fail("image_std holds a zero.");
+  return levels;
+}
+
+Preprocessor interpret(const Json& file) {
+  Json given = Json::object();
+  for (const auto& [key, value] : file.items()) {
+    if (!value.is_null()) given[key] = value;
+  }
+  const std::string name = class_name(given);
+  const std::string family =
+      lower_case(name.substr(0, std::min(name.find("ImageProcessor"), name.find("FeatureExtractor"))));
+  Json config = defaults_of(family);
+  if (config.is_null()) {
+    fail(
+        "the processor {} is not supported; those of ViT, DeiT, ConvNeXt, CLIP, BiT, DETR, YOLOS and SegFormer "
+        "are.\nLeave out "
+        "--model-id, and describe it with --resize, --scale, --mean and --std.",
+        name);
+  }
+  config.update(given);
+  return {.geometry = geometry_of(config, family), .levels = levels_of(config)};
+}
+
+}  // namespace
+
+Preprocessor read_preprocessor_config(const std::filesystem::path& path) {
+  const Json file = read_json(path);
+  return with_context(path.string(), [&] {
+    try {
+      if (!file.is_object()) fail("is not a JSON object.");
+      return interpret(file);
+    } catch (const Json::exception& error) {
+      fail("{}.", explain(error));
+    }
+  });
+}
+
+}  // namespace onnxquant

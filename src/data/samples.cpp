@@ -1,0 +1,60 @@
+#include "data/samples.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/limits.h"
+#include "base/parallel.h"
+#include "base/random.h"
+
+namespace onnxquant {
+
+DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log) {
+  const std::size_t total = dataset->size();
+  const std::size_t wanted = draw.count + draw.spare_count;
+
+  if (std::min(draw.count, total) > most_samples_drawn)
+    fail("{} samples are over the limit of {}. Use fewer.", std::min(draw.count, total), most_samples_drawn);
+
+  // The first steps of a Fisher-Yates shuffle, which keep only the places that they touched.
+  Random random(draw.seed);
+  std::unordered_map<std::size_t, std::size_t> moved;
+  const auto at = [&](std::size_t place) -> std::size_t& { return moved.try_emplace(place, place).first->second; };
+  std::vector<std::size_t> usable;
+  for (std::size_t place = 0; usable.size() < wanted && place < total;) {
+    std::vector<std::size_t> round;
+    for (; usable.size() + round.size() < wanted && place < total; ++place) {
+      std::swap(at(place), at(place + random.below(total - place)));
+      round.push_back(at(place));
+    }
+    std::vector<std::optional<std::string>> defects(round.size());
+    parallel_for(round.size(), draw.threads,
+                 [&](std::size_t member) { defects[member] = dataset->defect(round[member]); });
+    for (std::size_t member = 0; member < round.size(); ++member) {
+      if (defects[member]) {
+        log.warn("{}", *defects[member]);
+      } else {
+        usable.push_back(round[member]);
+      }
+    }
+  }
+  if (usable.empty() && wanted > 0) fail("none of the {} is usable.", counted(total, "sample"));
+
+  const auto middle = usable.begin() + static_cast<std::ptrdiff_t>(std::min(draw.count, usable.size()));
+  DrawnSamples split{.chosen = {dataset, {usable.begin(), middle}}, .spare = {dataset, {middle, usable.end()}}};
+  std::ranges::sort(split.chosen.indices);
+  std::ranges::sort(split.spare.indices);
+  return split;
+}
+
+Samples evenly_spaced(const Samples& samples, std::size_t count) {
+  Samples few{.dataset = samples.dataset};
+  count = std::min(count, samples.indices.size());
+  for (std::size_t at = 0; at < count; ++at)
+    few.indices.push_back(samples.indices[at * samples.indices.size() / count]);
+  return few;
+}
+
+}  // namespace onnxquant

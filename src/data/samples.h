@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/log.h"
+#include "data/dataset.h"
+
+namespace onnxquant {
+
+/// Some samples of a data set.
+struct Samples {
+  std::shared_ptr<Dataset> dataset;
+  std::vector<std::size_t> indices;  ///< Rising.
+  /// Samples that have been read already, by index. The others are read from the data set whenever they are needed.
+  std::map<std::size_t, Feed> in_memory;
+};
+
+struct DrawnSamples {
+  Samples chosen;
+  Samples spare;  ///< None of them is among `chosen`.
+};
+
+struct Draw {
+  std::size_t count = 0;
+  std::size_t spare_count = 0;
+  std::uint64_t seed = 0;
+  std::size_t threads = 1;
+};
+
+/// Draws up to `count` samples from all of the data, and up to `spare_count` of those that are left. One with a defect
+/// gets a warning, and another takes its place. Fails where none is usable.
+DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
+
+/// Up to `count` of the samples, from all over them.
+Samples evenly_spaced(const Samples& samples, std::size_t count);
+
+/// Reads the first of the samples, such as for timing a model.
+inline Feed first_feed(const Samples& samples) { return samples.dataset->read(samples.indices.front()); }
+
+}  // namespace onnxquant

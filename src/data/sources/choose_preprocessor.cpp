@@ -1,0 +1,85 @@
+#include "data/sources/choose_preprocessor.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "data/images/preprocessor_config.h"
+#include "data/sources/model_source.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::uint8_t letterbox_grey = 114;
+
+Preprocessor from_flags(const DataOptions& options, const ImageInput& input) {
+  const auto for_each_channel = [&](const std::vector<double>& values, double fallback, std::string_view flag) {
+    if (values.size() > 1 && values.size() != input.channels)
+      reject("{} has {} values, but the model takes {}.", flag, values.size(), counted(input.channels, "channel"));
+    const double first = values.empty() ? fallback : values[0];
+    return values.size() == 3 ? std::array{values[0], values[1], values[2]} : std::array{first, first, first};
+  };
+  const ElementType type = input.info.type.element;
+  Preprocessor preprocessor{
+      .geometry = {.size = input.size},
+      .levels = {.scale = options.images.scale.value_or(is_floating(type) ? 1.0 / 255 : 1),
+                 .mean = for_each_channel(options.images.mean, type == ElementType::int8 ? 128 : 0, "--mean"),
+                 .deviation = for_each_channel(options.images.std, 1, "--std"),
+                 .bgr = options.images.bgr.value_or(false)}};
+  const Resize resize = options.images.resize.value_or(Resize::stretch);
+  if (resize == Resize::stretch) return preprocessor;
+  if (input.size.height == 0 || input.size.width == 0)
+    reject("--resize needs a size, and the model leaves it open. Give it with --dim or --input-shape.");
+  preprocessor.geometry = {.fit = resize == Resize::crop ? Geometry::Fit::cover : Geometry::Fit::within,
+                           .size = input.size,
+                           .crop = input.size,
+                           .fill = letterbox_grey};
+  return preprocessor;
+}
+
+void warn_of_flags(const DataOptions& options, const ImageInput& input, const Levels& levels, Log& log) {
+  constexpr double fewest_steps = 16;
+  const double white = 255 * levels.scale;
+  if (!options.origin.repository.empty())
+    log.warn("The image flags take the place of any preprocessor config in '{}', of all of it.",
+             options.origin.repository);
+  if (levels.mean[0] > white)
+    log.warn("--mean is above the scaled value of white, {:.3g}. If it counts grey levels, add --scale 1.", white);
+  if (!is_floating(input.info.type.element) && white / std::abs(levels.deviation[0]) < fewest_steps) {
+    log.warn("'{}' takes integers, and --scale and --std leave only a few. Such a model usually takes plain pixels.",
+             input.info.name);
+  }
+}
+
+}  // namespace
+
+Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& input, Log& log) {
+  const std::string name = "preprocessor_config.json";
+  if (options.images.any()) {
+    Preprocessor described = from_flags(options, input);
+    warn_of_flags(options, input, described.levels, log);
+    return described;
+  }
+  const std::string& source = options.model_id.empty() ? options.origin.repository : options.model_id;
+  const auto config = source.empty() ? std::nullopt : files_of(source, log)(name);
+  if (!config && !options.model_id.empty()) {
+    reject(
+        "--model-id: {} does not exist in '{}'. Leave the flag out, and describe the input with --scale, --mean and "
+        "--std.",
+        name, source);
+  }
+  if (!config) {
+    const std::string beside = options.origin.folder;
+    if (!source.empty())
+      log.warn("'{}' has no {}, so pictures get the defaults of --scale, --mean and --std.", source, name);
+    if (!beside.empty() && files_of(beside, log)(name))
+      log.warn("The {} beside the model is not used. To use it, add --model-id {}.", name, beside);
+    return from_flags(options, input);
+  }
+  const Preprocessor configured = read_preprocessor_config(*config);
+  // A model that takes bytes does the arithmetic itself.
+  return {.geometry = fit_geometry(configured.geometry, input, log),
+          .levels = is_floating(input.info.type.element) ? configured.levels : from_flags(options, input).levels};
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "data/sources/model_source.h"
+#include "onnxquant/options.h"
+#include "onnxquant/sample_reader.h"
+
+namespace onnxquant {
+
+/// The flags that describe how images become tensors.
+struct ImageOptions {
+  std::optional<double> scale;
+  std::vector<double> mean;
+  std::vector<double> std;
+  std::optional<bool> bgr;
+  std::optional<Resize> resize;
+
+  [[nodiscard]] bool any() const { return scale || !mean.empty() || !std.empty() || bgr == true || resize; }
+};
+
+/// Where samples come from, and how they are made. Most fields are the flags of the same name.
+struct DataOptions {
+  std::filesystem::path data;
+  SampleReader* reader = nullptr;  ///< A library caller's, in place of `data`.
+  std::filesystem::path eval_data;
+  std::optional<std::size_t> samples;
+  std::uint64_t seed = 0;
+  std::string task;
+  std::string model_id;
+  ModelOrigin origin;  ///< Where the preprocessor is looked for without a `model_id`.
+  ImageOptions images;
+  std::vector<std::string> text_column;
+  std::vector<std::string> input;
+  std::vector<std::string> dim;
+  std::string labels;
+  std::size_t threads = 1;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,119 @@
+#include "data/sources/model_source.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/system.h"
+#include "data/hub/repository.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view hub_prefix = "hf:";
+constexpr std::string_view zoo_prefix = "zoo:";
+
+std::string choose_file(Repository& repository, const std::string& name) {
+  for (const char* usual : {"onnx/model.onnx", "model.onnx"}) {
+    if (repository.fetch(usual)) return usual;
+  }
+  std::vector<std::string> files = repository.files();
+  std::erase_if(files, [](const std::string& file) { return !lower_case(file).ends_with(".onnx"); });
+  if (files.empty())
+    reject("'{}' has no .onnx file. Export the model to ONNX, and name the repository with --model-id.", name);
+  if (files.size() > 1)
+    reject("'{0}' has several models: {1}. Name one, as in hf:{0}/{2}.", name, quoted_list(files, 30), files.front());
+  return files.front();
+}
+
+ModelFile find_on_hub(const fs::path& model, Log& log) {
+  const auto name = parse_hub_name(model.string().substr(hub_prefix.size()));
+  if (!name)
+    reject("Invalid value for '--model': '{}' is not of the form hf:OWNER/REPO[@REVISION][/FILE].", model.string());
+  const auto repository = std::make_shared<Repository>(*name, log);
+  const fs::path file = name->file.empty() ? choose_file(*repository, name->repository) : name->file;
+  const auto path = repository->fetch(file.string());
+  if (!path)
+    reject("--model: '{}' does not exist in '{}', or in what is cached of it.", file.string(), name->repository);
+  ModelOrigin origin{.repository = name->repository + '@' + url_encoded(name->revision, "")};
+  if (file.has_parent_path()) origin.repository += '/' + file.parent_path().string();
+  return {*path, origin, [repository, file](const fs::path& sidecar) {
+            repository->fetch((file.parent_path() / sidecar).lexically_normal().string());
+          }};
+}
+
+// A repository keeps its exports in onnx/, and the files that go with them above that.
+ModelFile local_model(const fs::path& path) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  const bool is_export_folder =
+      folder.filename() == "onnx" && !fs::exists(folder / "config.json") && !fs::exists(folder / "tokenizer.json");
+  return {path, {.folder = is_export_folder ? folder.parent_path() : folder}};
+}
+
+ModelFile find_in_zoo(const fs::path& model) {
+  const std::string root = environment_variable("QUANTIZE_ZOO");
+  if (root.empty()) {
+    reject(
+        "--model {}: SparseZoo closed in 2025, so its stubs cannot be downloaded. Set QUANTIZE_ZOO to a folder with "
+        "your own copies, or use a file or hf:OWNER/REPO.",
+        model.string());
+  }
+  // A stub may end in a query for a recipe.
+  std::string stub = split(model.string().substr(zoo_prefix.size()), '?').front();
+  if (stub.ends_with('/')) stub.pop_back();
+  if (!stays_inside(stub)) reject("--model {}: a stub is a path below QUANTIZE_ZOO.", model.string());
+  for (const char* ending : {"", ".onnx", "/model.onnx", "/deployment/model.onnx"}) {
+    const fs::path path = fs::path(root) / (stub + ending);
+    if (fs::is_regular_file(path)) return local_model(path);
+  }
+  reject("--model {}: '{}' does not exist, or holds no model.onnx.", model.string(), (fs::path(root) / stub).string());
+}
+
+// People's copies may differ in letter case.
+std::optional<fs::path> find_in(const fs::path& folder, const std::string& name) {
+  if (fs::exists(folder / name)) return folder / name;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (lower_case(entry.path().filename().string()) == name) return entry.path();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_named_model(const fs::path& model) {
+  return model.native().starts_with(hub_prefix) || model.native().starts_with(zoo_prefix);
+}
+
+ModelFile locate_model(const fs::path& model, Log& log) {
+  if (is_standard_stream(model)) return {model};
+  if (model.native().starts_with(hub_prefix)) return find_on_hub(model, log);
+  return model.native().starts_with(zoo_prefix) ? find_in_zoo(model) : local_model(model);
+}
+
+LoadedModel load_located(const ModelFile& file) {
+  return is_standard_stream(file.path) ? load_model(read_located(file)) : load_model(file.path, file.fetch_sidecar);
+}
+
+Buffer read_located(const ModelFile& file) {
+  if (!is_standard_stream(file.path)) return read_file(file.path);
+  if (is_terminal(stdin)) reject("-m - reads the model from standard input, which is the terminal. Pipe a model in.");
+  return read_standard_input();
+}
+
+FileFinder files_of(const std::string& model_id, Log& log) {
+  if (fs::is_directory(model_id)) return [model_id](const std::string& name) { return find_in(model_id, name); };
+  if (fs::exists(model_id)) reject("--model-id: '{}' is a file. Name its folder.", model_id);
+  const auto name = parse_hub_name(model_id.starts_with(hub_prefix) ? model_id.substr(hub_prefix.size()) : model_id);
+  if (!name)
+    reject("--model-id: the folder '{}' does not exist, and that is no Hub id such as microsoft/resnet-50.", model_id);
+  return
+      [repository = std::make_shared<Repository>(*name, log), folder = fs::path(name->file)](const std::string& file) {
+        const auto beside = folder.empty() ? std::nullopt : repository->fetch((folder / file).string());
+        return beside ? beside : repository->fetch(file);
+      };
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,172 @@
+#include "data/sources/open_samples.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "data/caller_samples.h"
+#include "data/sources/raw_data.h"
+#include "data/synthetic/random_samples.h"
+#include "data/tensors/tensor_files.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t check_samples = 8;
+constexpr std::size_t default_data_samples = 256;
+constexpr std::size_t default_built_in_samples = 32;
+constexpr std::size_t default_random_samples = 10;
+
+struct SampleSource {
+  std::shared_ptr<Dataset> dataset;
+  std::size_t count = 0;
+  CheckedOn kind = CheckedOn::unseen_samples;
+};
+
+void warn_of_unused_flags(std::optional<Modality> modality, const DataOptions& options, Log& log) {
+  if (modality != Modality::images && options.images.any())
+    log.warn("--scale, --mean, --std, --bgr and --resize have no effect: the samples are no pictures.");
+  if (modality != Modality::text && !options.text_column.empty())
+    log.warn("--text-column has no effect: the samples are no text.");
+  if (!modality && !options.model_id.empty())
+    log.warn("--model-id has no effect: the samples are neither pictures nor text. See --task.");
+}
+
+std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optional<Modality> modality,
+                                   const Model& model, const DataOptions& options, Log& log) {
+  if (modality) return open_raw_data(*modality, path, 0, model, options, log);
+  return open_tensor_files(path, fed_inputs(model.graph), log, options.labels);
+}
+
+// Without a task, a preprocessor and plain inputs are as good as one.
+std::optional<Modality> built_in_modality(const Model& model, const DataOptions& options) {
+  const bool has_preprocessor = !options.model_id.empty() || !options.origin.repository.empty();
+  if (options.task.empty() && options.images.any()) return Modality::images;
+  if (options.task.empty()) return has_preprocessor && options.input.empty() ? modality_of_model(model) : std::nullopt;
+  if (lower_case(options.task) == "feature-extraction" && modality_of_model(model) == Modality::images)
+    return Modality::images;
+  return modality_of_task(options.task);
+}
+
+SampleSource open_source(const Model& model, const DataOptions& options, bool calibrates, Log& log) {
+  const bool has_data = options.reader || !options.data.empty();
+  const bool wants_random = lower_case(options.task) == "random";
+  if (!options.task.empty() && !wants_random && !modality_of_task(options.task)) {
+    log.warn("There is no reader for the task '{}'; {}.", options.task,
+             has_data ? "using the data as it is" : "falling back to RandomDataset");
+  }
+  if (options.reader)
+    return {caller_samples(*options.reader, fed_inputs(model.graph), log),
+            options.samples.value_or(default_data_samples)};
+  const auto modality = has_data ? modality_of_data(options.data, options.task) : built_in_modality(model, options);
+  if (options.eval_data.empty()) warn_of_unused_flags(modality, options, log);
+  if (has_data && !modality && (!options.input.empty() || !options.dim.empty())) {
+    reject(
+        "--input and --dim cannot go with tensors in --data, which have their own values and sizes. Leave them out.");
+  }
+  if (has_data)
+    return {open_path(options.data, modality, model, options, log), options.samples.value_or(default_data_samples)};
+
+  if (modality) {
+    const std::size_t count = options.samples.value_or(default_built_in_samples);
+    SampleSource source{open_raw_data(*modality, {}, count + check_samples, model, options, log), count,
+                        CheckedOn::built_in_samples};
+    if (calibrates)
+      log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
+               modality == Modality::images ? "pictures" : "sentences");
+    return source;
+  }
+  if (calibrates && !wants_random && options.input.empty()) {
+    log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
+  }
+  const std::size_t count = options.samples.value_or(default_random_samples);
+  return {random_samples(
+              model,
+              {.size = count + check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim}, log),
+          count, CheckedOn::random_inputs};
+}
+
+// Real samples differ at the second, so this reads little.
+bool are_all_the_same(const Samples& samples) {
+  const auto feed_at = [&](std::size_t index) {
+    return with_context(samples.dataset->describe(index), [&] { return samples.dataset->fetch(index)(); });
+  };
+  if (samples.indices.size() < 2) return false;
+  const Feed first = feed_at(samples.indices.front());
+  return std::all_of(samples.indices.begin() + 1, samples.indices.end(),
+                     [&](std::size_t index) { return feed_at(index) == first; });
+}
+
+}  // namespace
+
+Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t default_count, Log& log) {
+  const SampleSource source = open_source(model, options, /*calibrates=*/false, log);
+  const bool has_data = !options.data.empty();
+  const std::size_t count = options.samples.value_or(has_data ? default_count : std::min(default_count, source.count));
+  if (!has_data) {
+    Inputs first{.samples = {source.dataset, std::vector<std::size_t>(count)}, .kind = source.kind};
+    std::iota(first.samples.indices.begin(), first.samples.indices.end(), 0);
+    return first;
+  }
+  return {
+      .samples =
+          draw_samples(source.dataset, {.count = count, .seed = options.seed, .threads = options.threads}, log).chosen,
+  };
+}
+
+std::string counted(std::size_t count, CheckedOn samples) {
+  using enum CheckedOn;
+  static const std::map<CheckedOn, std::string_view> nouns{{unseen_samples, "unseen sample"},
+                                                           {calibration_samples, "calibration sample"},
+                                                           {random_inputs, "random input"},
+                                                           {built_in_samples, "built-in sample"},
+                                                           {given_samples, "sample"}};
+  return counted(count, nouns.at(samples));
+}
+
+SampleSplit open_samples(const Model& model, const DataOptions& options, SampleUses uses, Log& log) {
+  const bool calibrates = uses.calibration;
+  const bool checks_on_data = uses.check && options.eval_data.empty();
+  const auto draw = [&](const std::shared_ptr<Dataset>& dataset, std::size_t count, std::size_t spare) {
+    return draw_samples(dataset,
+                        {.count = count, .spare_count = spare, .seed = options.seed, .threads = options.threads}, log);
+  };
+  SampleSplit sources{.checked_on = CheckedOn::given_samples};
+  if (calibrates || checks_on_data) {
+    const SampleSource source = open_source(model, options, calibrates, log);
+    std::size_t count = calibrates ? source.count : 0;
+    std::size_t spare_count = checks_on_data ? check_samples : 0;
+    if (uses.tuning && checks_on_data && source.kind == CheckedOn::unseen_samples) {
+      const std::size_t all = source.dataset->size();
+      if (all < 3)
+        reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",
+               all);
+      spare_count =
+          options.labels.empty() ? std::clamp<std::size_t>(all / 4, 2, 32) : std::min(all / 2, default_data_samples);
+      count = std::min(count, all - spare_count);
+    }
+    const auto [chosen, spare] = draw(source.dataset, count, spare_count);
+    sources.calibration = chosen;
+    if (source.kind == CheckedOn::unseen_samples && are_all_the_same(chosen)) {
+      log.warn(
+          "All {} are the same, so the ranges and the closeness hold for that one alone. Check what wrote the data.",
+          counted(chosen.indices.size(), CheckedOn::calibration_samples));
+    }
+    if (checks_on_data) {
+      sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;
+      if (calibrates || source.kind != CheckedOn::unseen_samples)
+        sources.checked_on = spare.indices.empty() ? CheckedOn::calibration_samples : source.kind;
+    }
+  } else if (options.reader || !options.data.empty()) {
+    log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
+  }
+  if (!options.eval_data.empty()) {
+    const std::shared_ptr<Dataset> data =
+        open_path(options.eval_data, modality_of_data(options.eval_data, options.task), model, options, log);
+    sources.check = draw(data, data->size(), 0).chosen;
+  }
+  return sources;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,145 @@
+#include "data/sources/raw_data.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "data/conform.h"
+#include "data/images/image_samples.h"
+#include "data/joined.h"
+#include "data/sources/choose_preprocessor.h"
+#include "data/sources/model_source.h"
+#include "data/synthetic/input_spec.h"
+#include "data/synthetic/random_samples.h"
+#include "data/text/sentences.h"
+#include "data/text/text_samples.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Reader {
+  std::unique_ptr<Dataset> dataset;
+  std::vector<std::string> filled;  // The inputs that it makes.
+};
+
+std::string describe(std::span<const ValueInfo> inputs) {
+  std::vector<std::string> texts;
+  for (const auto& [name, type, rest] : inputs)
+    texts.push_back(fmt::format("{} {}{}", name, name_of(type.element), type.shape ? to_string(*type.shape) : ""));
+  return quoted_list(texts);
+}
+
+// The inputs with the sizes of --dim.
+std::vector<ValueInfo> sized_inputs(const Model& model, const DataOptions& options, Log& log) {
+  std::vector<ValueInfo> inputs = model.graph.inputs;
+  for (const std::string& text : options.dim) {
+    const auto [name, size] = parse_dim(text);
+    bool found = false;
+    for (ValueInfo& input : inputs) {
+      for (std::size_t axis = 0; input.type.shape && axis < input.type.shape->size(); ++axis) {
+        Dim& dim = (*input.type.shape)[axis];
+        if (dim.name == name) dim.size = size;
+        found |= dim.name == name;
+      }
+    }
+    if (!found) log.warn("--dim {}: no input has that dimension; they are {}.", name, describe(inputs));
+  }
+  return inputs;
+}
+
+// Random inputs are drawn apart from the samples, and cannot follow their sizes.
+void require_own_sizes(std::span<const ValueInfo> described, std::span<const ValueInfo> filled) {
+  const auto open_sizes = [](std::span<const ValueInfo> inputs) {
+    std::set<std::string> names;
+    for (const ValueInfo& input : inputs) {
+      for (std::size_t axis = 1; input.type.shape && axis < input.type.shape->size(); ++axis) {
+        const Dim& dim = (*input.type.shape)[axis];
+        if (!dim.is_fixed() && !is_placeholder(dim.name)) names.insert(dim.name);
+      }
+    }
+    return names;
+  };
+  const std::set<std::string> varying = open_sizes(filled);
+  for (const std::string& name : open_sizes(described)) {
+    if (varying.contains(name))
+      reject("an input of --input shares the size '{0}' with the samples. Fix it with --dim {0}=N.", name);
+  }
+}
+
+Reader open_images(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs,
+                   const DataOptions& options, Log& log) {
+  std::vector<fs::path> files = data.empty() ? std::vector<fs::path>{} : find_images(data, log);
+  if (!data.empty() && files.empty())
+    fail("{}: holds no JPEG, PNG, WebP or BMP image, and no .npz, .npy or .pb file.", data.string());
+  const auto input = find_image_input(inputs);
+  if (!input)
+    reject("the samples are pictures, but no input has their shape, with 1 or 3 channels. The model takes {}.",
+           describe(inputs));
+  const Preprocessor preprocessor = choose_preprocessor(options, *input, log);
+  return {.dataset = data.empty() ? built_in_images(count, options.seed, *input, preprocessor)
+                                  : image_samples(std::move(files), *input, preprocessor, log),
+          .filled = {input->info.name, input->mask ? input->mask->name : ""}};
+}
+
+Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs, const DataOptions& options,
+                 Log& log) {
+  std::vector<ValueInfo> filled = find_text_inputs(inputs);
+  if (filled.empty())
+    reject("the samples are text, but no input takes token ids. The model takes {}.", describe(inputs));
+  std::vector<TextSample> texts =
+      data.empty() ? std::vector<TextSample>{} : read_text_samples(data, options.text_column);
+  const auto& dims = filled.front().type.shape;
+  const auto batch =
+      static_cast<std::size_t>(dims && dims->size() == 2 ? std::max<std::int64_t>(dims->front().size, 1) : 1);
+  for (Random random(options.seed); data.empty() && texts.size() < count * batch;)
+    texts.push_back({built_in_text(random)});
+
+  std::string source = options.model_id.empty() ? options.origin.repository : options.model_id;
+  if (source.empty()) source = options.origin.folder;
+  auto encoder = source.empty() ? std::nullopt : load_text_encoder(files_of(source, log));
+  if (!encoder) {
+    reject(
+        "text needs the model's tokenizer, and tokenizer.json or vocab.txt does not exist in '{}'. Name a Hub id or a "
+        "folder with --model-id.",
+        source);
+  }
+  std::vector<std::string> names = names_of(filled);
+  return {.dataset = text_samples(std::move(texts), data.empty() ? "built-in text" : data.string(), std::move(*encoder),
+                                  std::move(filled)),
+          .filled = std::move(names)};
+}
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_raw_data(Modality modality, const fs::path& data, std::size_t built_in_count,
+                                       const Model& model, const DataOptions& options, Log& log) {
+  // What --input describes is drawn at random, and is hidden from the reader.
+  Model described = model;
+  described.graph.inputs = sized_inputs(model, options, log);
+  std::vector<ValueInfo> inputs = described.graph.inputs;
+  const auto is_described = [&](const ValueInfo& input) {
+    return std::ranges::any_of(options.input,
+                               [&](const std::string& text) { return parse_input_spec(text).name == input.name; });
+  };
+  std::erase_if(inputs, is_described);
+  std::erase_if(described.graph.inputs, std::not_fn(is_described));
+
+  require_own_sizes(described.graph.inputs, inputs);
+  Reader reader = (modality == Modality::images ? open_images : open_text)(data, built_in_count, inputs, options, log);
+  std::erase_if(inputs, [&](const ValueInfo& input) {
+    return std::ranges::find(reader.filled, input.name) != reader.filled.end();
+  });
+  if (!inputs.empty()) {
+    reject("the samples cannot fill {}. Describe such an input, as in --input '{}=ones', or pass tensors with --data.",
+           describe(inputs), inputs.front().name);
+  }
+  if (options.input.empty()) return std::move(reader.dataset);
+  auto extra =
+      random_samples(described, {.size = reader.dataset->size(), .seed = options.seed, .inputs = options.input}, log);
+  return joined(std::move(reader.dataset), std::move(extra));
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/log.h"
+#include "data/dataset.h"
+#include "model/graph/model.h"
+
+namespace onnxquant {
+
+struct RandomOptions {
+  std::size_t size = 0;
+  std::uint64_t seed = 0;
+  std::span<const std::string> inputs;  ///< As given with --input.
+  std::span<const std::string> dims;    ///< As given with --dim.
+};
+
+/// Random inputs for a normalized model. A sample depends on the seed and its index alone.
+std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions& options, Log& log);
+
+}  // namespace onnxquant

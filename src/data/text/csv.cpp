@@ -1,0 +1,75 @@
+#include "data/text/csv.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/os/atomic_write.h"
+#include "base/os/scratch_file.h"
+#include "data/text/unicode.h"
+
+namespace onnxquant {
+namespace {
+
+// DuckDB reads only files. No line is too long for it, and no character starts a comment.
+std::string common_arguments(const ScratchFile& file, std::string_view text) {
+  write_file(file.path(), std::string(text));
+  return fmt::format("'{}', header = false, comment = '', max_line_size = {}, buffer_size = {}", file.path().string(),
+                     text.size() + 64, text.size() + 1024);
+}
+
+// Finds `pattern` outside the cells that are quoted properly.
+std::optional<std::size_t> find_unquoted(std::string_view text, char delimiter, std::string_view pattern) {
+  const Pattern expression(
+      fmt::format(R"x((?<![^{0}\n])"(?:[^"]++|"")*+"(?![^{0}\n])(*SKIP)(*FAIL)|{1})x", delimiter, pattern));
+  const std::vector<Pattern::Match> found = expression.find_all(text);
+  return found.empty() ? std::nullopt : std::optional(found.front().first);
+}
+
+std::size_t line_ends_in(std::string_view text) { return static_cast<std::size_t>(std::ranges::count(text, '\n')); }
+
+}  // namespace
+
+CsvReader::Dialect CsvReader::sniff(std::string_view text) const {
+  const ScratchFile file(ScratchFile::Content::kept);
+  const std::vector<std::string> found =
+      database_
+          .query(fmt::format("SELECT Delimiter, len(Columns), SkipRows FROM sniff_csv({}, all_varchar = true)",
+                             common_arguments(file, text)))
+          .at(0);
+  const std::size_t columns = std::stoul(found[1]);
+  return columns > 1 ? Dialect{found[0].at(0), columns, std::stoul(found[2])} : Dialect{};
+}
+
+CsvReader::Records CsvReader::read(std::string_view text, const Dialect& dialect, bool pads) const {
+  const char delimiter = dialect.columns == 1 ? '\x1F' : dialect.delimiter;
+  // Data sets in TSV mostly know no quoting, while a spreadsheet leaves no quote outside a quoted cell.
+  const bool has_quoting = (delimiter != '\t' && dialect.columns > 1) || !find_unquoted(text, delimiter, "\"");
+  // DuckDB would drop all that follows a quote which is never closed, without a word.
+  const std::string opening_quote = fmt::format(R"x((?<![^{}\n])")x", delimiter);
+  if (const auto open = has_quoting ? find_unquoted(text, delimiter, opening_quote) : std::nullopt)
+    return {.broken_quote = line_ends_in(text.substr(0, *open))};
+
+  const ScratchFile file(ScratchFile::Content::kept);
+  std::vector<std::string> columns;
+  while (columns.size() < dialect.columns) columns.push_back(fmt::format("c{}: 'VARCHAR'", columns.size()));
+  Records records{database_.query(fmt::format(
+      "FROM read_csv({0}, auto_detect = false, columns = {{{1}}}, delim = '{2}', quote = '{3}', escape = '{3}', "
+      "null_padding = {4}, parallel = false, store_rejects = true)",
+      common_arguments(file, text), fmt::join(columns, ", "), delimiter, has_quoting ? "\"" : "", pads))};
+
+  // DuckDB counts records, but the user needs lines, and a quoted cell may have several.
+  std::size_t position = 0;
+  std::size_t line = 0;
+  for (const auto& rejected : database_.query("SELECT DISTINCT line_byte_position FROM reject_errors "
+                                              "WHERE scan_id = (SELECT max(scan_id) FROM reject_scans) ORDER BY 1")) {
+    const std::size_t start =
+        std::min(text.find_first_not_of('\n', std::max(std::stoul(rejected[0]), 1UL) - 1), text.size());
+    line += line_ends_in(text.substr(position, start - position));
+    position = start;
+    records.misfits.push_back(line);
+  }
+  return records;
+}
+
+}  // namespace onnxquant

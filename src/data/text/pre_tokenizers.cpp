@@ -1,0 +1,136 @@
+#include <array>
+
+#include "base/formatting/encoding.h"
+#include "data/text/stages.h"
+
+namespace onnxquant {
+namespace {
+
+// ASCII's symbols count too.
+constexpr std::string_view punctuation = R"([\p{P}!-/:-@\[-`{-~])";
+// Unicode's definition of a word character, which PCRE2's \w falls short of.
+constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D})";
+
+struct Part {
+  Pattern::Match place;
+  bool is_delimiter = false;
+};
+
+std::vector<Part> parts_of(std::string_view text, const Pattern& pattern, bool inverted) {
+  std::vector<Part> parts;
+  std::size_t done = 0;
+  for (const Pattern::Match match : pattern.find_all(text)) {
+    if (match.first > done) parts.push_back({{done, match.first}, inverted});
+    parts.push_back({match, !inverted});
+    done = match.end;
+  }
+  if (done < text.size()) parts.push_back({{done, text.size()}, inverted});
+  return parts;
+}
+
+// `behavior` says what becomes of the delimiters.
+PreTokenizer splitting(Pattern pattern, std::string behavior, bool inverted = false) {
+  static const std::map<std::string, bool (*)(bool, bool)> joins_by_behavior{
+      {"Isolated", [](bool, bool) { return false; }},
+      {"Removed", [](bool, bool) { return false; }},
+      {"Contiguous", [](bool before, bool after) { return before == after; }},
+      {"MergedWithPrevious", [](bool before, bool after) { return !before && after; }},
+      {"MergedWithNext", [](bool before, bool after) { return before && !after; }}};
+  if (!joins_by_behavior.contains(behavior)) fail_on_part("way to split", behavior);
+  const auto joins = joins_by_behavior.at(behavior);
+  return [pattern = std::move(pattern), behavior = std::move(behavior), inverted, joins](const Piece& piece) {
+    std::vector<Piece> pieces;
+    bool after_delimiter = false;
+    for (const auto& [place, is_delimiter] : parts_of(piece.text, pattern, inverted)) {
+      const std::string text = piece.text.substr(place.first, place.end - place.first);
+      if (!pieces.empty() && joins(after_delimiter, is_delimiter)) {
+        pieces.back().text += text;
+      } else if (!is_delimiter || behavior != "Removed") {
+        pieces.push_back({.text = text, .opens_text = piece.opens_text && place.first == 0});
+      }
+      after_delimiter = is_delimiter;
+    }
+    return pieces;
+  };
+}
+
+PreTokenizer splitters_in_turn(std::vector<PreTokenizer> steps) {
+  return [steps = std::move(steps)](const Piece& whole) {
+    std::vector<Piece> pieces{whole};
+    for (const PreTokenizer& step : steps) {
+      for (const Piece& piece : std::exchange(pieces, {})) std::ranges::move(step(piece), std::back_inserter(pieces));
+    }
+    return pieces;
+  };
+}
+
+PreTokenizer at_spaces() { return splitting(Pattern(R"(\s+)"), "Removed"); }
+
+PreTokenizer prefixing(std::string prefix, bool only_first) {
+  return [prefix = std::move(prefix), only_first](Piece piece) {
+    if (!piece.text.starts_with(prefix) && (piece.opens_text || !only_first)) piece.text.insert(0, prefix);
+    return std::vector{std::move(piece)};
+  };
+}
+
+// Each byte becomes a printable character: itself where it is one in Latin-1, and else the next free one from 256.
+std::vector<Piece> spell_bytes(const Piece& piece) {
+  static const std::array<char32_t, 256> spellings = [] {
+    std::array<char32_t, 256> table{};
+    for (char32_t byte = 0, spare = 256; byte < 256; ++byte) {
+      const bool printable = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
+      table[byte] = printable ? byte : spare++;
+    }
+    return table;
+  }();
+  Piece spelled{.opens_text = piece.opens_text};
+  for (const char byte : piece.text) append_utf8(spelled.text, spellings[static_cast<std::uint8_t>(byte)]);
+  return {spelled};
+}
+
+PreTokenizer byte_level(const Spec& spec) {
+  std::vector<PreTokenizer> steps;
+  if (field_or(spec, "add_prefix_space", true)) steps.push_back(prefixing(" ", /*only_first=*/false));
+  // GPT-2's words: a contraction; letters, digits or other signs with the space before them; or spaces.
+  const Pattern words(R"('(?:[stmd]|re|ve|ll)| ?(?:\p{L}+|\p{N}+|[^\s\p{L}\p{N}]+)|\s+(?!\S)|\s+)");
+  if (field_or(spec, "use_regex", true)) steps.push_back(splitting(words, "Isolated"));
+  steps.emplace_back(spell_bytes);
+  return splitters_in_turn(std::move(steps));
+}
+
+PreTokenizer metaspace(const Spec& spec) {
+  const auto mark = spec.at("replacement").get<std::string>();
+  const auto scheme =
+      field_or(spec, "add_prefix_space", true) ? field_or<std::string>(spec, "prepend_scheme", "always") : "never";
+  std::vector<PreTokenizer> steps{[mark, space = Pattern(" ")](const Piece& piece) {
+    return std::vector<Piece>{{space.replace_all(piece.text, mark), piece.opens_text}};
+  }};
+  if (scheme != "never") steps.push_back(prefixing(mark, scheme == "first"));
+  if (field_or(spec, "split", true)) steps.push_back(splitting(Pattern::literal(mark), "MergedWithNext"));
+  return splitters_in_turn(std::move(steps));
+}
+
+}  // namespace
+
+PreTokenizer make_pre_tokenizer(const Spec& spec) {
+  if (spec.is_null()) return splitters_in_turn({});
+  const auto type = spec.at("type").get<std::string>();
+  if (type == "BertPreTokenizer") return splitters_in_turn({at_spaces(), splitting(Pattern(punctuation), "Isolated")});
+  if (type == "ByteLevel") return byte_level(spec);
+  if (type == "Digits")
+    return splitting(Pattern(R"(\p{N})"), field_or(spec, "individual_digits", false) ? "Isolated" : "Contiguous");
+  if (type == "Metaspace") return metaspace(spec);
+  if (type == "Punctuation")
+    return splitting(Pattern(punctuation), field_or<std::string>(spec, "behavior", "Isolated"));
+  if (type == "Split")
+    return splitting(pattern_of(spec), spec.at("behavior").get<std::string>(), field_or(spec, "invert", false));
+  if (type == "Whitespace")
+    return splitting(Pattern(fmt::format(R"([{0}]+|[^{0}\s]+)", word_characters)), "Removed", /*inverted=*/true);
+  if (type == "WhitespaceSplit") return at_spaces();
+  if (type != "Sequence") fail_on_part("pre-tokenizer", type);
+  std::vector<PreTokenizer> steps;
+  for (const Spec& step : spec.at("pretokenizers")) steps.push_back(make_pre_tokenizer(step));
+  return splitters_in_turn(std::move(steps));
+}
+
+}  // namespace onnxquant

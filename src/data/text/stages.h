@@ -1,0 +1,60 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "data/text/unicode.h"
+
+// The stages of a tokenizer, each made from its part of tokenizer.json. For use inside `text/` alone.
+
+namespace onnxquant {
+
+/// Not ordered: a vocabulary has up to a million keys.
+using Spec = nlohmann::json;
+using Ids = std::vector<std::int64_t>;
+
+using Normalizer = std::function<std::string(std::string_view)>;
+
+struct Piece {
+  std::string text;
+  bool opens_text = false;
+};
+using PreTokenizer = std::function<std::vector<Piece>(const Piece&)>;
+
+/// Appends the ids of one word.
+using WordModel = std::function<void(std::string_view word, Ids& ids)>;
+
+// Null gives the stage that changes nothing.
+Normalizer make_normalizer(const Spec& spec);
+PreTokenizer make_pre_tokenizer(const Spec& spec);
+
+/// SentencePiece's table of replacements, in base64.
+Normalizer make_character_map(const std::string& encoded);
+
+WordModel make_word_piece(const Spec& spec);
+WordModel make_byte_pairs(const Spec& spec);
+WordModel make_unigram(const Spec& spec);
+
+/// A field that may be absent or null.
+template <typename T>
+T field_or(const Spec& spec, const char* key, T fallback) {
+  if (spec.contains(key) && !spec.at(key).is_null()) return spec.at(key).get<T>();
+  return fallback;
+}
+
+inline Pattern pattern_of(const Spec& spec) {
+  const Spec& pattern = spec.at("pattern");
+  return pattern.contains("Regex") ? Pattern(pattern.at("Regex").get<std::string>())
+                                   : Pattern::literal(pattern.at("String").get<std::string>());
+}
+
+[[noreturn]] inline void fail_on_part(std::string_view kind, std::string_view name) {
+  fail("the {} '{}' is not supported. Tokenize the text elsewhere, and pass the tensors with --data.", kind, name);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,128 @@
+#include "data/text/text_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/formatting/encoding.h"
+#include "base/formatting/text.h"
+#include "base/json/json_file.h"
+#include "base/os/system.h"
+#include "data/text/table.h"
+#include "data/text/unicode.h"
+
+namespace onnxquant {
+namespace {
+
+// Stands for a list or an object. No valid UTF-8 holds this byte.
+constexpr std::string_view nested = "\xFF";
+
+// Numbers are left out, but for those under `label_key`.
+Table parse_json_lines(std::string_view text, std::string_view label_key) {
+  // Python writes NaN for a missing value. Strings are skipped.
+  const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
+  Table table;
+  for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
+    ++number;
+    if (trim(line).empty()) continue;
+    Json record;
+    try {
+      record =
+          with_context(fmt::format("line {}", number), [&] { return parse_json(no_number.replace_all(line, "null")); });
+    } catch (const Json::exception& error) {
+      fail("line {} is not valid JSON: {:.200}", number, explain(error));
+    }
+    if (record.is_string()) record = {{"text", record}};
+    if (!record.is_object())
+      fail(R"(line {} is not a JSON object. Each line needs one, such as {{"text": "..."}}.)", number);
+    std::vector<std::string>& row = table.rows.emplace_back();
+    for (const auto& [key, value] : record.items()) {
+      const bool is_label = !value.is_null() && !label_key.empty() && lower_case(key) == lower_case(label_key);
+      if (!value.is_string() && !value.is_structured() && !is_label) continue;
+      const auto column = static_cast<std::size_t>(std::ranges::find(table.header, key) - table.header.begin());
+      if (column == table.header.size()) table.header.push_back(key);
+      row.resize(std::max(row.size(), column + 1));
+      row[column] = value.is_structured() ? std::string(nested) : value.dump();
+      if (value.is_string()) row[column] = value.get<std::string>();
+    }
+  }
+  for (std::vector<std::string>& row : table.rows) row.resize(table.header.size());
+  return table;
+}
+
+// A label follows its sample's texts.
+std::vector<TextSample> samples_of(const Table& table, std::span<const std::string> columns,
+                                   const std::string& label_column) {
+  std::vector<TextSample> samples;
+  if (table.rows.empty()) return samples;
+  std::vector<std::size_t> chosen = text_columns(table, columns);
+  if (!label_column.empty()) {
+    const auto found = find_column(table, label_column);
+    if (!found)
+      reject("--labels '{}' is no file, and none of the columns {}.", label_column, quoted_list(table.header));
+    chosen.push_back(*found);
+  }
+  for (const std::vector<std::string>& row : table.rows) {
+    TextSample& sample = samples.emplace_back();
+    for (const std::size_t column : chosen) {
+      if (row[column] == nested)
+        fail("'{}' holds a list or an object, not text. Join it into one string.", table.header[column]);
+      sample.push_back(row[column]);
+    }
+  }
+  return samples;
+}
+
+std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<const std::string> columns,
+                                  const std::string& label_column) {
+  return with_context(path.string(), [&] {
+    const std::string text = read_text(path);
+    const std::string extension = extension_of(path);
+    std::vector<TextSample> samples;
+    if (extension == ".jsonl") {
+      samples = samples_of(parse_json_lines(text, label_column), columns, label_column);
+    } else if (extension != ".txt" || !columns.empty() || !label_column.empty()) {
+      samples = samples_of(parse_table(text, columns), columns, label_column);
+    } else {
+      for (const std::string_view line : lines_of(text)) samples.push_back({std::string(line)});
+    }
+    std::erase_if(samples, [&](const TextSample& sample) {
+      return std::all_of(sample.begin(), sample.end() - (label_column.empty() ? 0 : 1),
+                         [](const std::string& part) { return trim(part).empty(); });
+    });
+    if (samples.empty()) fail("holds no text.");
+    return samples;
+  });
+}
+
+}  // namespace
+
+bool is_text_file(const std::filesystem::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".txt" || extension == ".csv" || extension == ".tsv" || extension == ".jsonl";
+}
+
+std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns) {
+  return read_rows(path, columns, "");
+}
+
+std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
+                                          const std::string& label_column) {
+  std::vector<std::string> labels;
+  for (TextSample& row : read_rows(path, columns, label_column)) labels.push_back(std::move(row.back()));
+  return labels;
+}
+
+std::string read_text(const std::filesystem::path& path) {
+  std::string text = decode_text(read_file(path).text());
+  // DOS ends a file with this.
+  if (text.ends_with('\x1A')) text.pop_back();
+  if (const std::size_t valid = valid_utf8_length(text); valid < text.size()) {
+    fail("line {} is not UTF-8; it may be in a Windows code page. Save the file as UTF-8.",
+         lines_of(std::string_view(text).substr(0, valid + 1)).size());
+  }
+  if (text.find('\0') != std::string::npos)
+    fail("holds NUL bytes, as UTF-16 without a byte-order mark does. Save the file as UTF-8.");
+  return text;
+}
+
+}  // namespace onnxquant

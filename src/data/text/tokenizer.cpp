@@ -1,0 +1,128 @@
+#include "data/text/tokenizer.h"
+
+#include <array>
+
+#include "data/text/added_tokens.h"
+#include "data/text/stages.h"
+
+namespace onnxquant {
+namespace {
+
+// Special tokens, or the place of the first or second text.
+struct Slot {
+  Ids special;
+  std::optional<std::size_t> text;
+  std::int64_t type_id = 0;
+};
+
+struct Templates {
+  std::vector<Slot> single{{.text = 0}};
+  std::vector<Slot> pair{{.text = 0}, {.text = 1, .type_id = 1}};
+};
+
+std::vector<Slot> slots_of(const Spec& spec, const char* key) {
+  std::vector<Slot> slots;
+  for (const Spec& item : spec.at(key)) {
+    const bool is_text = item.contains("Sequence");
+    const Spec& slot = item.at(is_text ? "Sequence" : "SpecialToken");
+    const auto name = slot.at("id").get<std::string>();
+    slots.push_back({.type_id = slot.at("type_id").get<std::int64_t>()});
+    if (is_text) slots.back().text = name == "A" ? 0 : 1;
+    if (!is_text) slots.back().special = spec.at("special_tokens").at(name).at("ids").get<Ids>();
+  }
+  return slots;
+}
+
+std::optional<Templates> templates_of(const Spec& spec) {
+  const auto type = spec.is_null() ? "ByteLevel" : spec.at("type").get<std::string>();
+  if (type == "ByteLevel") return std::nullopt;  // It only moves offsets.
+  if (type == "TemplateProcessing")
+    return Templates{.single = slots_of(spec, "single"), .pair = slots_of(spec, "pair")};
+  if (type == "BertProcessing" || type == "RobertaProcessing") {
+    const Slot first{.special = {spec.at("cls").at(1).get<std::int64_t>()}};
+    const Slot end{.special = {spec.at("sep").at(1).get<std::int64_t>()}};
+    Templates templates{.single = {first, {.text = 0}, end}, .pair = {first, {.text = 0}, end, end, {.text = 1}, end}};
+    if (type == "BertProcessing")
+      templates.pair = {first, {.text = 0}, end, {.text = 1, .type_id = 1}, {.special = end.special, .type_id = 1}};
+    return templates;
+  }
+  if (type != "Sequence") fail_on_part("post-processor", type);
+  std::optional<Templates> found;
+  for (const Spec& step : spec.at("processors")) {
+    const auto templates = templates_of(step);
+    if (templates && found) fail_on_part("post-processor", "Sequence of several templates");
+    if (templates) found = templates;
+  }
+  return found;
+}
+
+// Old files name no type.
+WordModel model_of(const Spec& spec) {
+  std::string type = spec.contains("merges") ? "BPE" : "WordPiece";
+  if (spec.at("vocab").is_array()) type = "Unigram";
+  type = field_or(spec, "type", type);
+  if (type == "BPE") return make_byte_pairs(spec);
+  if (type == "Unigram") return make_unigram(spec);
+  if (type != "WordPiece") fail_on_part("tokenizer model", type);
+  return make_word_piece(spec);
+}
+
+// The shorter text is kept whole if it takes no more than half; otherwise both are cut to half.
+std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, std::size_t room) {
+  if (first + second <= room) return {first, second};
+  const std::size_t shorter = std::min({first, second, room / 2});
+  return first > second ? std::array{room - shorter, shorter} : std::array{shorter, room - shorter};
+}
+
+}  // namespace
+
+struct Tokenizer::Stages {
+  explicit Stages(const Spec& spec)
+      : normalize(make_normalizer(field_or(spec, "normalizer", Spec()))),
+        cut(make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))),
+        model(model_of(spec.at("model"))),
+        raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
+        normalized_tokens(field_or(spec, "added_tokens", Spec::array()), normalize),
+        templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})) {}
+
+  [[nodiscard]] Ids ids_of(const std::string& text) const {
+    Ids ids;
+    raw_tokens.split({.text = text, .opens_text = true}, ids, [&](const Piece& raw) {
+      normalized_tokens.split({.text = normalize(raw.text), .opens_text = raw.opens_text}, ids,
+                              [&](const Piece& normalized) {
+                                for (const Piece& word : cut(normalized)) model(word.text, ids);
+                              });
+    });
+    return ids;
+  }
+
+  Normalizer normalize;
+  PreTokenizer cut;
+  WordModel model;
+  AddedTokens raw_tokens;
+  AddedTokens normalized_tokens;
+  Templates templates;
+};
+
+Tokenizer::Tokenizer(const Spec& spec) : stages_(std::make_shared<const Stages>(spec)) {}
+
+Tokens Tokenizer::encode(std::span<const std::string> texts, std::size_t longest, bool cuts_left) const {
+  const bool is_pair = texts.size() > 1;
+  const std::vector<Slot>& slots = is_pair ? stages_->templates.pair : stages_->templates.single;
+  std::size_t special = 0;
+  for (const Slot& slot : slots) special += slot.special.size();
+  if (longest <= special) fail("a length of {} leaves no room beside the {} special tokens.", longest, special);
+
+  const std::array<Ids, 2> parts{stages_->ids_of(texts[0]), is_pair ? stages_->ids_of(texts[1]) : Ids{}};
+  const auto kept = kept_lengths(parts[0].size(), parts[1].size(), longest - special);
+  Tokens tokens;
+  for (const auto& [own, text, type_id] : slots) {
+    std::span<const std::int64_t> ids = text ? parts.at(*text) : own;
+    if (text) ids = cuts_left ? ids.last(kept.at(*text)) : ids.first(kept.at(*text));
+    tokens.ids.insert(tokens.ids.end(), ids.begin(), ids.end());
+    tokens.type_ids.resize(tokens.ids.size(), type_id);
+  }
+  return tokens;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,124 @@
+#include "data/text/tokenizer_files.h"
+
+#include <algorithm>
+
+#include "base/formatting/text.h"
+#include "base/json/json_file.h"
+#include "data/text/stages.h"
+#include "data/text/text_file.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t default_longest = 512;
+
+template <typename Work>
+auto reading(const std::filesystem::path& path, const Work& work) {
+  return with_context(path.string(), [&] {
+    try {
+      return work();
+    } catch (const Spec::exception& error) {
+      fail("{:.300}.", explain(error));
+    }
+  });
+}
+
+Spec read_spec(const std::optional<std::filesystem::path>& path) {
+  if (!path) return Spec::object();
+  return reading(*path, [&] { return parse_json<Spec>(read_text(*path)); });
+}
+
+// A config holds a special token as its text, or as an object with that.
+std::string token_in(const Spec& config, const char* key, const std::string& fallback) {
+  const Spec token = field_or(config, key, Spec(fallback));
+  return token.is_object() ? token.at("content").get<std::string>() : token.get<std::string>();
+}
+
+// The tokenizer.json that stands for BERT's tokenizer with this vocabulary.
+Spec bert_spec(const std::filesystem::path& path, const Spec& config) {
+  const auto kind = field_or<std::string>(config, "tokenizer_class", "Bert");
+  const bool is_bert = kind.find("Bert") != std::string::npos || kind.starts_with("Electra");
+  if (!is_bert || kind.find("Japanese") != std::string::npos) fail_on_part("vocab.txt of", kind);
+  const std::string text = read_text(path);
+  Spec vocabulary = Spec::object();
+  bool has_capitals = false;
+  for (std::int64_t id = 0; const std::string_view line : lines_of(text)) {
+    vocabulary[std::string(trim(line))] = id++;
+    has_capitals |= !line.starts_with('[') && !line.starts_with('<') && lower_case(line) != line;
+  }
+  Spec added = Spec::array();
+  const auto special = [&](const char* key, const std::string& fallback) {
+    const std::string token = token_in(config, key, fallback);
+    if (vocabulary.contains(token)) added.push_back({{"id", vocabulary.at(token)}, {"content", token}});
+    return token;
+  };
+  const auto with_id = [&](const std::string& token) {
+    if (!vocabulary.contains(token)) fail("has no token {}, so it is no vocabulary for BERT's tokenizer.", token);
+    return Spec::array({token, vocabulary.at(token)});
+  };
+  special("pad_token", "[PAD]");
+  special("mask_token", "[MASK]");
+  Spec spec;
+  spec["normalizer"] = {{"type", "BertNormalizer"},
+                        {"lowercase", field_or(config, "do_lower_case", !has_capitals)},
+                        {"strip_accents", field_or(config, "strip_accents", Spec())},
+                        {"handle_chinese_chars", field_or(config, "tokenize_chinese_chars", true)}};
+  spec["pre_tokenizer"]["type"] = "BertPreTokenizer";
+  spec["post_processor"] = {{"type", "BertProcessing"},
+                            {"cls", with_id(special("cls_token", "[CLS]"))},
+                            {"sep", with_id(special("sep_token", "[SEP]"))}};
+  spec["model"] = {{"type", "WordPiece"}, {"unk_token", special("unk_token", "[UNK]")}, {"vocab", vocabulary}};
+  spec["added_tokens"] = added;
+  return spec;
+}
+
+std::size_t longest_of(const Spec& spec, const Spec& config, const FileFinder& find) {
+  // transformers writes 1e30 for "no limit".
+  constexpr double unlimited = 1e9;
+  double longest = std::min(field_or(config, "model_max_length", unlimited),
+                            field_or(field_or(spec, "truncation", Spec::object()), "max_length", unlimited));
+  if (longest >= unlimited) {
+    const Spec model = read_spec(find("config.json"));
+    // RoBERTa's positions start at 2.
+    const bool skips_two = field_or<std::string>(model, "model_type", "").find("roberta") != std::string::npos;
+    longest = field_or(model, "max_position_embeddings", field_or<double>(model, "n_positions", default_longest)) -
+              (skips_two ? 2 : 0);
+  }
+  return static_cast<std::size_t>(std::clamp(longest, 1.0, unlimited));
+}
+
+std::int64_t padding_id_of(const Spec& spec, const Spec& config) {
+  if (const Spec padding = field_or(spec, "padding", Spec()); !padding.is_null())
+    return padding.at("pad_id").get<std::int64_t>();
+  const Spec added = field_or(spec, "added_tokens", Spec::array());
+  for (const std::string& wanted :
+       {token_in(config, "pad_token", "[PAD]"), std::string("<pad>"), token_in(config, "eos_token", "<|endoftext|>")}) {
+    for (const Spec& token : added) {
+      if (token.at("content") == wanted) return token.at("id").get<std::int64_t>();
+    }
+  }
+  return 0;
+}
+
+bool is_left(const Spec& config, const char* key, const Spec& section) {
+  return lower_case(field_or(config, key, field_or<std::string>(section, "direction", "right"))) == "left";
+}
+
+}  // namespace
+
+std::optional<TextEncoder> load_text_encoder(const FileFinder& find) {
+  const auto whole = find("tokenizer.json");
+  const auto path = whole ? whole : find("vocab.txt");
+  if (!path) return std::nullopt;
+  const Spec config = read_spec(find("tokenizer_config.json"));
+  const Spec spec = whole ? read_spec(whole) : reading(*path, [&] { return bert_spec(*path, config); });
+  return reading(*path, [&] {
+    return TextEncoder{.tokenizer = Tokenizer(spec),
+                       .longest = longest_of(spec, config, find),
+                       .padding_id = padding_id_of(spec, config),
+                       .pads_left = is_left(config, "padding_side", field_or(spec, "padding", Spec::object())),
+                       .cuts_left = is_left(config, "truncation_side", field_or(spec, "truncation", Spec::object()))};
+  });
+}
+
+}  // namespace onnxquant

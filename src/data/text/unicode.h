@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// All text here is valid UTF-8.
+
+namespace onnxquant {
+
+/// The bytes of each code point.
+std::vector<std::string_view> characters(std::string_view text);
+char32_t code_point(std::string_view character);
+std::vector<std::string_view> graphemes(std::string_view text);
+
+std::string unicode_lower_case(std::string_view text);
+
+struct NormalForm {
+  bool composed = false;
+  bool compatible = false;
+};
+std::string to_normal_form(std::string_view text, NormalForm form);
+
+/// A regular expression with Unicode classes. Copies share it, and threads may too.
+class Pattern {
+ public:
+  struct Match {
+    std::size_t first = 0;
+    std::size_t end = 0;
+  };
+
+  explicit Pattern(std::string_view expression);
+  static Pattern literal(std::string_view text);
+
+  /// From left to right; none is empty.
+  [[nodiscard]] std::vector<Match> find_all(std::string_view text) const;
+  [[nodiscard]] std::string replace_all(std::string_view text, std::string_view replacement) const;
+
+ private:
+  std::shared_ptr<void> code_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,75 @@
+#include "evaluation/evaluator.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "base/parallel.h"
+
+namespace onnxquant {
+
+Inference inference_of(Session session) {
+  return [owned = std::make_shared<Session>(std::move(session))](const Feed& feed) { return owned->run(feed); };
+}
+
+Evaluator::Evaluator(Inference reference, Samples samples, Executor executor, const Labels* labels)
+    : reference_(std::move(reference)), samples_(std::move(samples)), executor_(std::move(executor)), labels_(labels) {}
+
+void Evaluator::keep_in_memory(std::size_t bytes) {
+  std::mutex mutex;
+  std::atomic<std::size_t> used = 0;
+  std::map<std::size_t, Feed> feeds;
+  executor_.for_each(samples_, "", [&](std::size_t position, const Feed& feed) {
+    if (used > bytes) return;
+    std::vector<Tensor> outputs = reference_(feed);
+    for (const auto& [name, tensor] : feed) used += tensor.data().size();
+    for (const Tensor& tensor : outputs) used += tensor.data().size();
+    if (used > bytes) return;
+    const std::scoped_lock lock(mutex);
+    feeds[samples_.indices[position]] = feed;
+    expected_[samples_.indices[position]] = std::move(outputs);
+  });
+  samples_.in_memory = std::move(feeds);
+  // The reference has a copy of the weights, which can go if it never has to run again.
+  if (expected_.size() == samples_.indices.size()) reference_ = nullptr;
+}
+
+Evaluation Evaluator::evaluate(const Session& model, std::string_view stage) const {
+  return evaluate_each(1, [&](std::size_t, const Feed& feed) { return model.run(feed); }, stage).front();
+}
+
+std::vector<Evaluation> Evaluator::evaluate_each(
+    std::size_t count, const std::function<std::vector<Tensor>(std::size_t, const Feed&)>& run,
+    std::string_view stage) const {
+  const std::size_t sample_count = samples_.indices.size();
+  std::vector<Evaluation> evaluations(count, {.samples = std::vector<std::vector<Difference>>(sample_count)});
+  std::vector<std::vector<Top1>> answers(count, std::vector<Top1>(labels_ ? sample_count : 0));
+
+  // The threads share the samples of one model, or else the variants on each sample.
+  const bool by_variant = count > 1;
+  const Executor outer = executor_.on_threads(by_variant ? 1 : executor_.threads);
+  outer.for_each(samples_, by_variant ? "" : stage, [&](std::size_t position, const Feed& feed) {
+    const std::size_t index = samples_.indices[position];
+    const std::vector<Tensor> expected = expected_.contains(index) ? expected_.at(index) : reference_(feed);
+    parallel_stream(count, executor_.threads, [&](std::size_t variant) {
+      if (by_variant) executor_.log->progress(stage, (position * count) + variant, sample_count * count);
+      return [&, variant] {
+        const std::vector<Tensor> actual = run(variant, feed);
+        evaluations[variant].samples[position] = differences(expected, actual);
+        if (!labels_) return;
+        const Predictions predicted(expected.front());
+        answers[variant][position] = Top1::of(predicted, Predictions(actual.front()),
+                                              labels_->of(*samples_.dataset, index, predicted.classes.size()));
+      };
+    });
+  });
+  if (by_variant) executor_.log->progress(stage, 1, 1);
+
+  for (std::size_t variant = 0; Evaluation& evaluation : evaluations) {
+    for (const std::vector<Difference>& sample : evaluation.samples) add_each(evaluation.outputs, sample);
+    if (labels_) evaluation.top1.emplace();
+    for (const Top1& sample : answers[variant++]) evaluation.top1->add(sample);
+  }
+  return evaluations;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,53 @@
+#include "evaluation/metrics/top1.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "model/tensor/convert.h"
+
+namespace onnxquant {
+
+Predictions::Predictions(const Tensor& output) {
+  if (is_integer(output.type()) && output.size() > 0) {
+    classes = to_integers(output);
+    return;
+  }
+  Shape shape = output.shape();
+  while (shape.size() > 2 && shape.back() == 1) shape.pop_back();
+  if (!is_floating(output.type()) || output.size() == 0 || shape.empty() || shape.back() < 2) {
+    reject("--labels needs a first output with a score for each class, and this one is {} {}.", name_of(output.type()),
+           to_string(output.shape()));
+  }
+  class_count = static_cast<std::size_t>(shape.back());
+  const std::vector<float> scores = to_floats(output);
+  for (auto row = scores.begin(); row != scores.end(); row += shape.back())
+    classes.push_back(std::max_element(row, row + shape.back()) - row);
+}
+
+Top1 Top1::of(const Predictions& reference, const Predictions& quantized,
+              std::span<const std::optional<std::int64_t>> labels) {
+  if (quantized.classes.size() != reference.classes.size())
+    fail("the first outputs of the two models differ in shape.");
+  Top1 counts{.predictions = labels.size()};
+  for (std::size_t at = 0; at < labels.size(); ++at) {
+    counts.agreeing += reference.classes[at] == quantized.classes[at] ? 1 : 0;
+    if (!labels[at]) continue;
+    if (reference.class_count && std::cmp_greater_equal(*labels[at], *reference.class_count)) {
+      fail("its label is {}, but the model's classes are 0 to {}.", *labels[at], *reference.class_count - 1);
+    }
+    ++counts.labelled;
+    counts.reference_right += reference.classes[at] == *labels[at] ? 1 : 0;
+    counts.quantized_right += quantized.classes[at] == *labels[at] ? 1 : 0;
+  }
+  return counts;
+}
+
+void Top1::add(const Top1& other) {
+  predictions += other.predictions;
+  agreeing += other.agreeing;
+  labelled += other.labelled;
+  reference_right += other.reference_right;
+  quantized_right += other.quantized_right;
+}
+
+}  // namespace onnxquant

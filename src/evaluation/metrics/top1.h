@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "model/tensor/tensor.h"
+
+namespace onnxquant {
+
+/// The class that an output names for each member of its batch: an integer output's own values, or else the position
+/// of the highest score along the last axis that is longer than 1.
+struct Predictions {
+  explicit Predictions(const Tensor& output);
+
+  std::vector<std::int64_t> classes;
+  std::optional<std::size_t> class_count;
+};
+
+/// How often two models are right, and agree.
+struct Top1 {
+  std::size_t predictions = 0;
+  std::size_t agreeing = 0;
+  std::size_t labelled = 0;
+  std::size_t reference_right = 0;
+  std::size_t quantized_right = 0;
+
+  /// Fails on a label that is no class of the model.
+  static Top1 of(const Predictions& reference, const Predictions& quantized,
+                 std::span<const std::optional<std::int64_t>> labels);
+  void add(const Top1& other);
+
+  /// Shares from 0 to 1.
+  [[nodiscard]] double agreement() const { return share(agreeing, predictions); }
+  [[nodiscard]] double reference() const { return share(reference_right, labelled); }
+  [[nodiscard]] double quantized() const { return share(quantized_right, labelled); }
+
+ private:
+  static double share(std::size_t part, std::size_t whole) {
+    return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+  }
+};
+
+}  // namespace onnxquant

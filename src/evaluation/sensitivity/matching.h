@@ -1,0 +1,74 @@
+#pragma once
+
+#include <set>
+
+#include "base/hash_map.h"
+#include "model/graph/index.h"
+#include "model/shapes/element_types.h"
+#include "quant/formats/format.h"
+
+namespace onnxquant {
+
+/// The values that one QuantizeLinear can give.
+struct Grid {
+  const Node* node = nullptr;  ///< It, or its DequantizeLinear.
+  Format format;
+  Encoding encoding;
+
+  [[nodiscard]] Range range() const;
+  [[nodiscard]] Tensor rounded(std::span<const float> values) const;
+  [[nodiscard]] bool equals(const Grid& other) const { return format == other.format && encoding == other.encoding; }
+};
+
+/// A float32 tensor that both models have.
+struct Match {
+  std::string name;
+  std::optional<Grid> grid;
+  /// Whether the quantized model has it before its rounding, which all readers then see.
+  bool awaits_rounding = false;
+};
+
+/// What computes one matched tensor from others. The lists are in running order.
+struct Segment {
+  std::size_t result = 0;  ///< Among the matches.
+  std::vector<const Node*> float_nodes;
+  std::vector<const Node*> quantized_nodes;
+  std::vector<std::size_t> inputs;  ///< The matches that `quantized_nodes` read.
+  const Node* main_node = nullptr;  ///< Among `float_nodes`: the one with weights, or else the last.
+  /// Whether it reads codes and its result is rounded, so that the rounding is its doing and not its readers'.
+  bool writes_quantized = false;
+};
+
+/// Finds the tensors of a prepared float model again in a quantized one, by their names. Both must outlive it.
+class Matching {
+ public:
+  /// `unlike` names tensors that turned out to be other things in the two models.
+  Matching(const Model& reference, const Model& quantized, const std::set<std::string>& unlike = {});
+
+  [[nodiscard]] const GraphIndex& reference() const { return reference_; }
+  [[nodiscard]] const GraphIndex& quantized() const { return quantized_; }
+  [[nodiscard]] const std::vector<Match>& matches() const { return matches_; }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+
+  [[nodiscard]] const Match* find(const std::string& name) const;
+  /// Null for an input of the model, and for the result of control flow.
+  [[nodiscard]] const Segment* segment_of(const std::string& name) const;
+  /// Whether a segment takes this tensor from the float model: a match, or a size or mask that both models have.
+  [[nodiscard]] bool is_shared(const std::string& name) const;
+
+ private:
+  [[nodiscard]] bool is_in_both(const std::string& name) const;
+  [[nodiscard]] std::optional<Match> match(const std::string& name) const;
+  [[nodiscard]] std::optional<Segment> segment(std::size_t result) const;
+
+  GraphIndex reference_;
+  GraphIndex quantized_;
+  ElementTypes float_types_;
+  ElementTypes quantized_types_;
+  std::vector<Match> matches_;
+  std::vector<Segment> segments_;
+  HashMap<std::string, std::size_t> match_positions_;
+  HashMap<std::string, std::size_t> segment_positions_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,123 @@
+#include "evaluation/sensitivity/weight_errors.h"
+
+#include <algorithm>
+#include <set>
+
+#include "model/ops/weights.h"
+#include "model/tensor/convert.h"
+#include "quant/formats/quantize_tensor.h"
+
+namespace onnxquant {
+namespace {
+
+// Empty where the parameters do not fit the codes.
+std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const Tensor* zero_point, std::int64_t axis,
+                               std::int64_t block_size) {
+  const auto rank = static_cast<std::int64_t>(values.rank());
+  if (!scale || (zero_point && zero_point->size() != scale->size()) || block_size < 0) return std::nullopt;
+  if (scale->size() > 1 && (axis < -rank || axis >= rank)) return std::nullopt;
+  const auto along = scale->size() > 1 ? std::optional(static_cast<std::size_t>((axis + rank) % rank)) : std::nullopt;
+  const auto block = static_cast<std::size_t>(block_size);
+  if (element_count(parameter_shape(values.shape(), along, block)) != scale->size()) return std::nullopt;
+
+  const std::vector<float> offsets = zero_point ? to_floats(*zero_point) : std::vector<float>(scale->size());
+  std::vector<Encoding> encodings;
+  for (const float step : to_floats(*scale))
+    encodings.push_back({step, static_cast<std::int32_t>(offsets[encodings.size()])});
+  // Some tools store the float weight, and round it in the graph.
+  const bool is_rounded_here = values.type() == ElementType::float32;
+  if (is_rounded_here && (!zero_point || !is_quantized_type(zero_point->type()) || !all_finite(values)))
+    return std::nullopt;
+  const Tensor codes = is_rounded_here
+                           ? quantize_tensor(values, make_format(zero_point->type(), false), encodings, along, block)
+                           : values;
+  return dequantize_tensor(codes, encodings, along, block);
+}
+
+// The real values of a constant that `reader` takes.
+std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, const std::string& name) {
+  const Tensor& stored = *index.constant(name);
+  const Node* restorer = reader.is("Gather") ? index.sole_consumer(reader.output(0)) : &reader;
+  if (restorer && (restorer->is("DequantizeLinear") || (reader.is("QuantizeLinear"))) && reader.input(0) == name) {
+    return restored(stored, index.constant(restorer->input(1)), index.constant(restorer->input(2)),
+                    restorer->integer("axis", 1), restorer->integer("block_size", 0));
+  }
+  if (is_floating(stored.type())) return Tensor::of(stored.shape(), to_floats(stored));
+  // Operators that read codes, as ONNX Runtime's quantizer names them.
+  const std::size_t ending = name.rfind("_quantized");
+  if (ending == std::string::npos) return std::nullopt;
+  const std::string stem = name.substr(0, ending);
+  const bool has_rows = stored.rank() > 2 || reader.integer("transB", 0) != 0;
+  return restored(stored, index.constant(stem + "_scale"), index.constant(stem + "_zero_point"), has_rows ? 0 : -1, 0);
+}
+
+// Without the input channels that were added to a stem's filters.
+Tensor cropped(const Tensor& filters, const Shape& shape) {
+  const std::size_t kept = element_count(std::span(shape).subspan(1));
+  const std::size_t stored = element_count(std::span(filters.shape()).subspan(1));
+  std::vector<float> values;
+  for (auto rest = filters.values<float>(); !rest.empty(); rest = rest.subspan(stored))
+    std::ranges::copy(rest.first(kept), std::back_inserter(values));
+  return Tensor::of(shape, std::move(values));
+}
+
+std::vector<Tensor> in_shape_of(const Tensor& expected, const Tensor& found) {
+  std::vector<Tensor> forms;
+  if (found.size() == expected.size()) forms.push_back(found.reshaped(expected.shape()));
+  if (found.size() == expected.size() && found.rank() == 2)
+    forms.push_back(transposed(found).reshaped(expected.shape()));
+  Shape narrower = found.shape();
+  if (found.rank() > 2 && expected.rank() > 2 &&
+      std::exchange(narrower[1], expected.shape()[1]) > expected.shape()[1] && narrower == expected.shape()) {
+    forms.push_back(cropped(found, narrower));
+  }
+  return forms;
+}
+
+std::optional<Difference> closest(const GraphIndex& index, const Segment& segment, const Tensor& weight) {
+  const Tensor expected =
+      weight.type() == ElementType::float32 ? weight : Tensor::of(weight.shape(), to_floats(weight));
+  std::optional<Difference> best;
+  for (const Node* node : segment.quantized_nodes) {
+    for (const std::string& name : node->inputs) {
+      const Tensor* stored = index.constant(name);
+      const bool may_be_it = stored && stored->size() >= expected.size() && stored->type() != ElementType::string;
+      const auto values = may_be_it ? real_values(index, *node, name) : std::nullopt;
+      for (const Tensor& form : values ? in_shape_of(expected, *values) : std::vector<Tensor>{}) {
+        if (const Difference error(expected, form); !best || error.sqnr_db() > best->sqnr_db()) best = error;
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Comparison::Weight> measure_weights(const Matching& matching, const Model& original) {
+  constexpr double unchanged_db = 120;
+  const GraphIndex unprepared(original);
+  std::vector<Comparison::Weight> weights;
+  std::set<const Node*> done;
+  for (const Segment& segment : matching.segments()) {
+    for (const Node* node : segment.float_nodes) {
+      const auto layout = weight_layout(matching.reference(), *node);
+      if (!layout || !done.insert(node).second) continue;
+      for (const std::size_t input : layout->weights()) {
+        const Tensor& prepared = *matching.reference().constant(node->input(input));
+        auto error = closest(matching.quantized(), segment, prepared);
+        const Node* source = unprepared.node_named(node->name);
+        const Tensor* unfolded = source ? unprepared.constant(source->input(input)) : nullptr;
+        if (error && unfolded && is_floating(unfolded->type()) && *unfolded != prepared) {
+          if (const auto other = closest(matching.quantized(), segment, *unfolded);
+              other && other->sqnr_db() > error->sqnr_db())
+            error = other;
+        }
+        if (error && error->sqnr_db() < unchanged_db)
+          weights.push_back({.name = node->input(input), .node = node->name, .error = *error});
+      }
+    }
+  }
+  return weights;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,41 @@
+#include "model/graph/check.h"
+
+#include <onnx/checker.h>
+#include <onnx/defs/schema.h>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "model/graph/proto.h"
+
+namespace onnxquant {
+
+std::optional<std::string> find_violation(const Model& model) {
+  try {
+    onnx::checker::check_model(HiddenWeights().hide(model));
+    return std::nullopt;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    return split(error.what(), '\n').front();
+  }
+}
+
+void require_valid(const Model& result, bool source_was_valid, Log& log) {
+  const auto violation = find_violation(result);
+  if (!violation) return;
+  if (source_was_valid) fail("the result is not valid ONNX, which is a fault in onnxquant: {}", *violation);
+  log.warn("The model did not pass ONNX's checker, and neither does the result: {}", *violation);
+}
+
+bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t to) {
+  return onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(from)) !=
+         onnx::OpSchemaRegistry::Schema(op_type, static_cast<int>(to));
+}
+
+std::int64_t lowest_ir_version(std::int64_t opset) {
+  if (opset >= 21) return 10;
+  if (opset >= 19) return 9;
+  return opset >= 15 ? 8 : 7;
+}
+
+}  // namespace onnxquant

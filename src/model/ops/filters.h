@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "model/graph/index.h"
+
+namespace onnxquant {
+
+/// The weight of a Conv, ConvTranspose, Gemm or MatMul, as a bank of filters. Each of the `taps` values that join an
+/// input channel to an output channel lie side by side.
+struct Filters {
+  const Tensor* weight = nullptr;
+  std::size_t groups = 1;
+  std::size_t outputs = 0;  ///< Of one group, like `inputs`.
+  std::size_t inputs = 0;
+  std::size_t taps = 1;
+  bool outputs_first = true;  ///< Whether the weight's first axis is that of the outputs.
+  /// The axes that follow the channels in the node's input and output.
+  std::size_t trailing_axes = 0;
+
+  [[nodiscard]] std::size_t all_outputs() const { return groups * outputs; }
+  [[nodiscard]] std::size_t all_inputs() const { return groups * inputs; }
+
+  /// Calls `visit(output channel, input channel, position of the first tap)`, in the order of memory.
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    const std::size_t rows = outputs_first ? outputs : inputs;
+    const std::size_t columns = outputs_first ? inputs : outputs;
+    for (std::size_t row = 0; row < groups * rows; ++row) {
+      const std::size_t first = row / rows * columns;
+      const std::size_t start = row * columns * taps;
+      if (outputs_first) {
+        for (std::size_t column = 0; column < columns; ++column) visit(row, first + column, start + (column * taps));
+      } else {
+        for (std::size_t column = 0; column < columns; ++column) visit(first + column, row, start + (column * taps));
+      }
+    }
+  }
+};
+
+/// Empty unless the node multiplies its first input by a float32 matrix or filter bank.
+std::optional<Filters> filters_of(const GraphIndex& index, const Node& node);
+
+/// The node and input that hold a weighted node's bias: its own third input, which may be absent, or the constant of
+/// the Add behind a MatMul. Empty where it has no plain bias, and can get none.
+std::optional<Use> bias_of(const GraphIndex& index, const Node& node);
+
+}  // namespace onnxquant

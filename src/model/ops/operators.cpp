@@ -1,0 +1,146 @@
+#include "model/ops/operators.h"
+
+#include "base/hash_map.h"
+
+namespace onnxquant {
+namespace {
+
+// An operator outside the standard domain goes by "domain.name".
+const HashMap<std::string_view, Operator>& operator_table() {
+  using enum Role;
+  using enum ChannelFlow;
+  using enum Trait;
+  // clang-format off
+  static const HashMap<std::string_view, Operator> table{
+      {"Conv",                  {weighted, blocked, convolution | bias_input}},
+      {"ConvTranspose",         {weighted, blocked, transposed_convolution | bias_input}},
+      {"Gemm",                  {weighted, blocked, matmul | bias_input}},
+      {"MatMul",                {weighted, blocked, matmul}},
+      {"GRU",                   {recurrent}},
+      {"LSTM",                  {recurrent}},
+      {"RNN",                   {recurrent}},
+      {"DeformConv",            {other, blocked, other_weights}},
+      {"Einsum",                {other, blocked, other_weights | passes_errors}},
+
+      {"BatchNormalization",    {other, blocked, scales_channels}},
+      {"InstanceNormalization", {other, blocked, scales_channels | integer_scale, 2}},
+      {"LayerNormalization",    {other, blocked, scales_last_axis | integer_scale, 2}},
+      {"RMSNormalization",      {other, blocked, scales_last_axis}},
+
+      {"Concat",                {joins, concat}},
+      {"DepthToSpace",          {moves_values}},
+      {"Expand",                {moves_values}},
+      {"Flatten",               {moves_values, reshape}},
+      {"Gather",                {moves_values, gather, looks_up | takes_apart}},
+      {"GatherElements",        {moves_values}},
+      {"Identity",              {moves_values, elementwise}},
+      {"Reshape",               {moves_values, reshape}},
+      {"Slice",                 {moves_values, slice, takes_apart}},
+      {"SpaceToDepth",          {moves_values}},
+      {"Split",                 {moves_values, split, takes_apart}},
+      {"Squeeze",               {moves_values, reshape}},
+      {"Tile",                  {moves_values}},
+      {"Transpose",             {moves_values, transpose}},
+      {"Unsqueeze",             {moves_values, reshape}},
+      {"GridSample",            {other, blocked, exact_parameters}},
+      {"Pad",                   {other, pad, linear, 1}},
+      {"Resize",                {interpolates, resize, exact_parameters, 1}},
+      {"Trilu",                 {other, blocked, passes_masks}},
+      {"Where",                 {other, blocked, passes_errors | passes_masks}},
+
+      {"AveragePool",           {other, pool}},
+      {"GlobalAveragePool",     {other, pool}},
+      {"GlobalMaxPool",         {moves_values, pool}},
+      {"MaxPool",               {moves_values, pool}},
+      {"CumSum",                {other, blocked, passes_errors}},
+      {"ReduceL2",              {other, blocked, gives_magnitudes}},
+      {"ReduceMax",             {other, reduce}},
+      {"ReduceMean",            {other, reduce, linear}},
+      {"ReduceSum",             {other, reduce, linear}},
+      {"ReduceSumSquare",       {other, blocked, gives_magnitudes}},
+
+      {"Add",                   {other, sum, adds | linear | passes_errors | passes_masks}},
+      {"Sub",                   {other, sum, linear | passes_errors | passes_masks}},
+      {"Sum",                   {other, sum}},
+      {"Mul",                   {other, scale, multiplies | linear | passes_errors | passes_masks}},
+      {"Div",                   {other, scale, linear | passes_errors}},
+      {"Max",                   {other, blocked, passes_errors}},
+      {"Min",                   {other, blocked, passes_errors}},
+      {"Abs",                   {other, elementwise, gives_magnitudes | passes_errors}},
+      {"Neg",                   {other, elementwise, linear | passes_errors}},
+      {"Pow",                   {other, blocked, gives_magnitudes}},
+      {"Log",                   {other, blocked, fails_at_zero}},
+      {"Reciprocal",            {other, blocked, fails_at_zero}},
+      {"Clip",                  {clamps}},
+      {"Relu",                  {clamps, elementwise}},
+      {"LeakyRelu",             {other, elementwise}},
+      {"PRelu",                 {other, elementwise}},
+
+      {"Cos",                   {other, blocked, exact_inputs | periodic}},
+      {"Sin",                   {other, blocked, exact_inputs | periodic}},
+      {"Tan",                   {other, blocked, exact_inputs}},
+      {"Ceil",                  {other, blocked, exact_inputs}},
+      {"Floor",                 {other, blocked, exact_inputs}},
+      {"Round",                 {other, blocked, exact_inputs}},
+      {"Mod",                   {other, blocked, exact_inputs}},
+      {"OneHot",                {other, blocked, exact_inputs}},
+      {"Range",                 {other, blocked, exact_inputs}},
+      {"ArgMax",                {other, blocked, gives_indices}},
+      {"ArgMin",                {other, blocked, gives_indices}},
+      {"NonMaxSuppression",     {other, blocked, gives_indices}},
+      {"NonZero",               {other, blocked, gives_indices}},
+      {"Shape",                 {reads_shape}},
+      {"Size",                  {reads_shape}},
+
+      {"Bernoulli",             {draws_random}},
+      {"Dropout",               {draws_random}},
+      {"Multinomial",           {draws_random}},
+      {"RandomNormal",          {draws_random}},
+      {"RandomNormalLike",      {draws_random}},
+      {"RandomUniform",         {draws_random}},
+      {"RandomUniformLike",     {draws_random}},
+
+      {"Cast",                  {other, blocked, converts | linear | passes_errors | passes_masks}},
+      {"DequantizeLinear",      {other, blocked, converts}},
+      {"DynamicQuantizeLinear", {other, blocked, converts}},
+      {"QuantizeLinear",        {other, blocked, converts}},
+
+      {"ConvInteger",                          {.traits = integer_kernel}},
+      {"MatMulInteger",                        {.traits = integer_kernel}},
+      {"QLinearConv",                          {.traits = integer_kernel}},
+      {"QLinearMatMul",                        {.traits = integer_kernel}},
+      {"com.microsoft.DynamicQuantizeLSTM",    {.traits = integer_kernel}},
+      {"com.microsoft.DynamicQuantizeMatMul",  {.traits = integer_kernel}},
+      {"com.microsoft.MatMulIntegerToFloat",   {.traits = integer_kernel}},
+      {"com.microsoft.MatMulNBits",            {.traits = integer_kernel}},
+      {"com.microsoft.QGemm",                  {.traits = integer_kernel}},
+      {"com.microsoft.QLinearConv",            {.traits = integer_kernel}},
+  };
+  // clang-format on
+  return table;
+}
+
+Role resize_role(const Node& node) {
+  if (node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize") return Role::other;
+  const std::string mode = node.text("mode", "nearest");
+  if (mode == "nearest") return Role::moves_values;
+  return mode == "linear" ? Role::interpolates : Role::other;
+}
+
+}  // namespace
+
+const Operator& operator_of(const Node& node) {
+  static constexpr Operator unknown;
+  const auto& table = operator_table();
+  const auto found = node.is_standard() ? table.find(node.op_type) : table.find(node.domain + '.' + node.op_type);
+  return found == table.end() ? unknown : found->second;
+}
+
+Role role_of(const Node& node) {
+  if (node.is("Resize")) return resize_role(node);
+  // Rounding creates ties, and so would change the indices in a MaxPool's second output.
+  if (node.is("MaxPool") && !node.output(1).empty()) return Role::other;
+  return operator_of(node).role;
+}
+
+}  // namespace onnxquant

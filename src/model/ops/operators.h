@@ -1,0 +1,100 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+namespace onnxquant {
+
+// The operator table: what each operator means, whichever runtime executes it. Placement, the accuracy methods and
+// emission ask this table instead of comparing names. What a runtime can fuse is in quant/targets/target.cpp.
+
+/// How an operator's output relates to its inputs.
+enum class Role {
+  other,
+  weighted,      ///< Multiplies an activation by a weight.
+  recurrent,     ///< Multiplies a sequence and its own state by weights.
+  moves_values,  ///< Each output element is one of the first input's, so rounding before or after it is the same.
+  interpolates,  ///< Each output element lies between some of the first input's.
+  clamps,        ///< Limits the first input to an interval.
+  joins,         ///< Each output element is one of any input's.
+  reads_shape,   ///< Does not look at values.
+  draws_random,  ///< Gives other values in each run.
+};
+
+/// Further facts about an operator. It may have any number of them.
+enum class Trait : unsigned {
+  convolution = 1U << 0U,             ///< Its weight has the axes (outputs, inputs of a group, kernel...).
+  transposed_convolution = 1U << 1U,  ///< Its weight has the axes (inputs, outputs of a group, kernel...).
+  matmul = 1U << 2U,                  ///< A matrix multiplication, of which either operand may be the weight.
+  bias_input = 1U << 3U,              ///< Its third input is an optional bias.
+  other_weights = 1U << 4U,           ///< It multiplies by weights, in a layout that is not supported.
+  integer_kernel = 1U << 5U,          ///< It multiplies by quantized weights without restoring them first.
+  looks_up = 1U << 6U,                ///< Its first input may be an embedding table.
+  takes_apart = 1U << 7U,             ///< An output holds only a part of the first input.
+  adds = 1U << 8U,                    ///< It adds two operands, as a residual connection or a bias does.
+  multiplies = 1U << 9U,              ///< It multiplies two operands element by element.
+  converts = 1U << 10U,               ///< It changes the element type.
+  scales_channels = 1U << 11U,        ///< A norm with a scale and a bias for each index of axis 1.
+  scales_last_axis = 1U << 12U,       ///< A norm with a scale and a bias for each index of the last axis.
+  integer_scale = 1U << 13U,          ///< A norm that can take its scale quantized, and its bias as int32.
+  periodic = 1U << 14U,               ///< Its input is an angle.
+  exact_inputs = 1U << 15U,           ///< A small error in any input can change the result a lot.
+  exact_parameters = 1U << 16U,       ///< The same holds for each input but the first.
+  passes_errors = 1U << 17U,          ///< If its output must be exact, so must its inputs.
+  passes_masks = 1U << 18U,           ///< A huge negative value in an input is still there in the output.
+  gives_indices = 1U << 19U,          ///< Its output says where values are, and not what they are.
+  linear = 1U << 20U,                 ///< Its output is linear in each input.
+  gives_magnitudes = 1U << 21U,       ///< It squares values, or drops their sign.
+  fails_at_zero = 1U << 22U,          ///< Its result is infinite for an input of zero.
+};
+
+constexpr Trait operator|(Trait left, Trait right) {
+  return static_cast<Trait>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
+}
+
+/// How a factor for each channel passes through an operator. quant/algorithms/ has a rule for each kind.
+enum class ChannelFlow {
+  blocked,
+  elementwise,
+  pool,
+  reduce,
+  reshape,
+  gather,
+  pad,
+  resize,
+  slice,
+  split,
+  transpose,
+  concat,
+  sum,
+  scale
+};
+
+struct Operator {
+  Role role = Role::other;
+  ChannelFlow channels = ChannelFlow::blocked;
+  Trait traits{};
+  /// How many inputs hold data, before those that are parameters such as limits or paddings. 0 stands for all.
+  std::size_t data_inputs = 0;
+};
+
+/// An operator that is not in the table gets the defaults, so nothing is assumed about it.
+const Operator& operator_of(const Node& node);
+
+/// The table's role, corrected for attributes that change it, such as a Resize's mode.
+Role role_of(const Node& node);
+
+/// Whether the node's operator has any of `traits`.
+inline bool has(const Node& node, Trait traits) {
+  return (static_cast<unsigned>(operator_of(node).traits) & static_cast<unsigned>(traits)) != 0;
+}
+
+/// Whether the node multiplies each channel by its second input, and adds its third.
+inline bool is_norm(const Node& node) { return has(node, Trait::scales_channels | Trait::scales_last_axis); }
+
+/// Whether each of the node's output values is an input value or a limit, so that it adds no rounding of its own.
+inline bool only_selects_values(const Node& node) {
+  const Role role = role_of(node);
+  return role == Role::moves_values || role == Role::clamps || role == Role::joins;
+}
+
+}  // namespace onnxquant

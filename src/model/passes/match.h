@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/graph/editor.h"
+
+// Small steps that the pattern passes share.
+namespace onnxquant {
+
+/// The node that alone reads the first output of `node`, if it is `op_type`.
+inline const Node* next_node(const GraphIndex& index, const Node* node, std::string_view op_type) {
+  const Node* next = node ? index.sole_consumer(node->output(0)) : nullptr;
+  return next && next->is(op_type) ? next : nullptr;
+}
+
+/// The input of a binary node that is not `name`.
+inline const std::string& other_input(const Node& node, const std::string& name) {
+  return node.input(node.input(0) == name ? 1 : 0);
+}
+
+/// The value of a float32 constant that adds no axis to what it is combined with.
+inline std::optional<float> scalar_constant(const GraphIndex& index, const std::string& name) {
+  const Tensor* tensor = index.float_constant(name);
+  if (!tensor || tensor->size() != 1 || tensor->rank() > 1) return std::nullopt;
+  return tensor->values<float>()[0];
+}
+
+inline bool is_about(const GraphIndex& index, const std::string& name, float expected) {
+  const auto value = scalar_constant(index, name);
+  return value && std::abs(*value - expected) <= 1e-6F * std::abs(expected);
+}
+
+/// Nodes that together compute what `fused` does. The last of them writes the result.
+struct Fusion {
+  std::vector<const Node*> nodes;
+  Node fused;
+};
+
+/// The fused node takes the last node's place, name and output.
+inline void apply_fusion(Editor& editor, Fusion& fusion) {
+  const Node& last = *fusion.nodes.back();
+  fusion.nodes.pop_back();
+  for (const Node* node : fusion.nodes) editor.remove(*node);
+  fusion.fused.name = last.name;
+  fusion.fused.outputs = last.outputs;
+  fusion.fused.rest = last.rest;
+  editor.replace(last, std::move(fusion.fused));
+}
+
+}  // namespace onnxquant

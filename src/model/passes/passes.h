@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/log.h"
+#include "model/graph/editor.h"
+#include "model/shapes/symbolic_shapes.h"
+
+// Rewrites of the float model, one in each file, which opens with its before and after. None changes what the model
+// computes, and a tensor that keeps its name keeps its values. Those that return a bool say whether they changed
+// anything, and expect a normalized model of opset 13 or later.
+namespace onnxquant {
+
+// Normalization: the forms that all later stages rely on.
+void inline_functions(Model& model);
+void normalize_names(Model& model);
+void sort_nodes(Model& model);
+void lift_constants(Model& model);
+void widen_float16(Model& model);
+void raise_opset(Model& model, std::int64_t version);
+void simplify_attributes(Model& model);
+
+/// Runs a model that has no inputs. The passes lie below the runtime, so their caller hands it in.
+using ConstantRunner = std::vector<Tensor> (*)(const Model& model);
+
+// Optimization.
+bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
+/// What it adds to the constants is taken off `spare_bytes`, and a node that needs more than those stays.
+bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log);
+bool inline_constant_if(Editor& editor);
+bool drop_identities(Editor& editor);
+bool fix_range_limits(Editor& editor);
+bool fold_pad(Editor& editor);
+bool fold_gemm_scales(Editor& editor);
+bool fuse_matmul_add(Editor& editor);
+bool fold_channel_affine(Editor& editor);
+bool fuse_layer_norm(Editor& editor);
+bool fuse_gelu(Editor& editor);
+bool fuse_hard_sigmoid(Editor& editor);
+void drop_dead_nodes(Model& model);
+
+}  // namespace onnxquant

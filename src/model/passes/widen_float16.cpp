@@ -1,0 +1,95 @@
+// Before: a model with float16 weights
+// After:  the same in float32, between Casts that keep its input and output types
+// Q/DQ take float16 only from opset 19, and no integer kernel fuses with float16 scales.
+
+#include <algorithm>
+
+#include "model/ops/operators.h"
+#include "model/ops/weights.h"
+#include "model/passes/passes.h"
+#include "model/tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr auto half_code = static_cast<std::int64_t>(ElementType::float16);
+constexpr auto single_code = static_cast<std::int64_t>(ElementType::float32);
+
+bool has_float16_weights(const Model& model) {
+  const GraphIndex index(model);
+  return std::ranges::any_of(all_nodes(model.graph), [&](const Node* node) {
+    if (role_of(*node) != Role::weighted && !weight_layout(index, *node)) return false;
+    // The weight may lie behind a Transpose or a Reshape that is folded later.
+    std::string name = node->input(1);
+    while (index.producer(name) && role_of(*index.producer(name)) == Role::moves_values) {
+      name = index.producer(name)->input(0);
+    }
+    return index.type(name).element == ElementType::float16 ||
+           index.type(node->input(0)).element == ElementType::float16;
+  });
+}
+
+void widen(Tensor& tensor) {
+  if (tensor.type() == ElementType::float16) tensor = Tensor::of(tensor.shape(), to_floats(tensor));
+}
+
+void widen(std::vector<ValueInfo>& infos) {
+  for (ValueInfo& info : infos) {
+    if (info.type.element == ElementType::float16) info.type.element = ElementType::float32;
+  }
+}
+
+void widen(Attribute& attribute) {
+  if (auto* tensor = std::get_if<Tensor>(&attribute.value)) widen(*tensor);
+  auto* code = std::get_if<std::int64_t>(&attribute.value);
+  const bool names_type =
+      attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
+  if (code && names_type && *code == half_code) *code = single_code;
+  for (Graph& body : attribute.body) {
+    widen(body.inputs);
+    widen(body.outputs);
+  }
+}
+
+void cast_at_borders(Model& model) {
+  Editor editor(model);
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (input.type.element != ElementType::float16) continue;
+    const std::string wide = editor.fresh_name(input.name + "_float32");
+    editor.redirect_uses(input.name, wide);
+    editor.prepend(model.graph, cast_node(input.name, wide, ElementType::float32));
+  }
+  for (const ValueInfo& output : model.graph.outputs) {
+    const Node* producer = editor.producer(output.name);
+    if (output.type.element != ElementType::float16) continue;
+    if (const Tensor* constant = editor.constant(output.name)) {
+      editor.redirect_uses(output.name, editor.add_constant(model.graph, output.name + "_float32", *constant));
+      editor.replace_constant(output.name, to_float16(*constant));
+    }
+    if (producer == nullptr) continue;
+    const std::string wide = editor.fresh_name(output.name + "_float32");
+    editor.rename_result(output.name, wide);
+    editor.redirect_uses(output.name, wide);
+    editor.insert_after(*producer, cast_node(wide, output.name, ElementType::float16));
+  }
+}
+
+}  // namespace
+
+void widen_float16(Model& model) {
+  // No Cast could keep the type of a sequence or a map.
+  const auto is_tensor = [](const ValueInfo& info) { return info.type.element != ElementType::undefined; };
+  if (!has_float16_weights(model) || !std::ranges::all_of(model.graph.inputs, is_tensor) ||
+      !std::ranges::all_of(model.graph.outputs, is_tensor))
+    return;
+  for_each_graph(model.graph, [](Graph& graph) {
+    widen(graph.value_infos);
+    for (Initializer& stored : graph.initializers) widen(stored.tensor);
+    for (Node& node : graph.nodes) {
+      for (Attribute& attribute : node.attributes) widen(attribute);
+    }
+  });
+  cast_at_borders(model);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/graph/model.h"
+
+namespace onnxquant {
+
+/// The element type of each tensor. Behind an unknown operator, it follows from what known ones demand.
+class ElementTypes {
+ public:
+  explicit ElementTypes(const Model& model);
+
+  /// `undefined` where it is not known, and for sequences and maps.
+  [[nodiscard]] ElementType operator[](const std::string& tensor) const;
+  [[nodiscard]] bool is_float32(const std::string& tensor) const { return (*this)[tensor] == ElementType::float32; }
+
+ private:
+  bool unify(const Node& node, std::int64_t opset);
+
+  std::unordered_map<std::string, ElementType> types_;
+};
+
+/// Which float32 inputs and outputs of a node become float16 when it computes in that type.
+struct HalfSignature {
+  std::vector<bool> inputs;
+  std::vector<bool> outputs;
+};
+
+/// Empty where the node has no float32 values, no float16 form, or a tensor of unknown type.
+std::optional<HalfSignature> half_signature(const Node& node, std::int64_t opset, const ElementTypes& types);
+
+}  // namespace onnxquant

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/buffer.h"
+#include "model/tensor/element_type.h"
+
+namespace onnxquant {
+
+using Shape = std::vector<std::int64_t>;
+
+/// Fails on a negative dimension, and on a count whose bits would overflow.
+std::size_t element_count(std::span<const std::int64_t> shape);
+
+/// The bytes that `count` elements take; those narrower than a byte are packed.
+std::size_t byte_count(ElementType type, std::size_t count);
+
+/// `(1, 3, 224, 224)`.
+std::string to_string(const Shape& shape);
+
+/// An immutable array whose data always fits its type and shape, and is aligned. Copies share the data.
+class Tensor {
+ public:
+  /// An empty float32 vector.
+  Tensor() = default;
+  Tensor(ElementType type, Shape shape, Buffer data);
+  Tensor(Shape shape, std::vector<std::string> strings);
+
+  template <typename T>
+  static Tensor of(Shape shape, std::vector<T> values) {
+    return {element_type_of<T>(), std::move(shape), Buffer::own(std::move(values))};
+  }
+  template <typename T>
+  static Tensor vector(std::vector<T> values) {
+    Shape shape{std::ssize(values)};
+    return of(std::move(shape), std::move(values));
+  }
+  template <typename T>
+  static Tensor scalar(T value) {
+    return of({}, std::vector{value});
+  }
+
+  [[nodiscard]] ElementType type() const { return type_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] std::size_t rank() const { return shape_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] const Buffer& data() const { return data_; }
+  [[nodiscard]] std::span<const std::string> strings() const {
+    return strings_ ? *strings_ : std::span<const std::string>{};
+  }
+
+  /// Fails if `T` is not the element type.
+  template <typename T>
+  [[nodiscard]] std::span<const T> values() const {
+    require_type(element_type_of<T>());
+    return {reinterpret_cast<const T*>(data_.bytes().data()), size_};
+  }
+
+  /// The same data under another shape of the same size.
+  [[nodiscard]] Tensor reshaped(Shape shape) const;
+
+  /// Equal in type, shape and every bit.
+  friend bool operator==(const Tensor& left, const Tensor& right);
+
+ private:
+  void require_type(ElementType type) const;
+
+  ElementType type_ = ElementType::float32;
+  Shape shape_{0};
+  std::size_t size_ = 0;
+  Buffer data_;
+  std::shared_ptr<const std::vector<std::string>> strings_;
+};
+
+/// A tensor for each input of a model, by name.
+using Feed = std::map<std::string, Tensor>;
+
+}  // namespace onnxquant

@@ -1,0 +1,147 @@
+#include "quant/algorithms/bias_correction.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "model/graph/editor.h"
+#include "model/ops/filters.h"
+#include "model/ops/operators.h"
+#include "model/ops/readers.h"
+#include "quant/emit/emit.h"
+#include "quant/formats/quantize_tensor.h"
+#include "runtime/statistics/channels.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t budget_bytes = std::size_t{512} << 20U;
+
+struct Layer {
+  std::string node;
+  const Node* measured_at = nullptr;  // It, or the Add between it and a clamp.
+  ChannelAxis axis;
+  std::vector<ChannelStatistics> expected;  // For each sample, like `actual`.
+  std::vector<ChannelStatistics> actual;
+  std::vector<float> shift;
+};
+
+// With few values, most of a measured mean is chance. That part shows in how the samples disagree, and is left.
+std::vector<float> shift_of(const Layer& layer) {
+  std::vector<float> shift(layer.axis.channels);
+  constexpr double fewest_values = 8;
+  for (std::size_t channel = 0; channel < shift.size(); ++channel) {
+    // Of each sample: its summed error, and how many of its values a shift would move.
+    std::vector<std::pair<double, double>> parts;
+    double mean = 0;
+    double count = 0;
+    for (std::size_t sample = 0; sample < layer.actual.size(); ++sample) {
+      const ChannelStatistics& expected = layer.expected[sample];
+      const ChannelStatistics& actual = layer.actual[sample];
+      if (actual.count != expected.count || actual.count == 0) continue;
+      parts.emplace_back(expected.sums[channel] - actual.sums[channel],
+                         std::max(expected.within_limits[channel], actual.within_limits[channel]));
+      mean += parts.back().first;
+      count += parts.back().second;
+    }
+    if (count < fewest_values) continue;
+    mean /= count;
+    double chance = 0;
+    for (const auto& [error, moved] : parts) chance += std::pow((error - (mean * moved)) / count, 2);
+    if (std::isfinite(mean) && mean * mean > chance) shift[channel] = static_cast<float>(mean - (chance / mean));
+  }
+  return shift;
+}
+
+// The quantized model in float arithmetic: its weights are rounded once, and not by each sample.
+Model simulation(Model model, Plan plan, std::size_t threads) {
+  {
+    Editor editor(model);
+    for (Quantizer& quantizer : plan.quantizers) {
+      // A constant may share its scale with other tensors, and then keeps its Q/DQ like them.
+      const auto reads_the_weight = [&](const Site& site) {
+        return !site.node.empty() && site.tensor == quantizer.sites.front().tensor && editor.constant(site.tensor);
+      };
+      if (!quantizer.enabled || !std::ranges::all_of(quantizer.sites, reads_the_weight)) continue;
+      const Tensor codes = quantize_weight(*editor.constant(quantizer.sites.front().tensor), quantizer);
+      const Tensor rounded = dequantize_tensor(codes, quantizer.encodings, quantizer.axis, quantizer.block_size);
+      for (const Site& site : quantizer.sites)
+        editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded);
+      quantizer.enabled = false;
+    }
+  }
+  plan.integer_biases.clear();
+  plan.lowerings = {.fusion_barriers = false};
+  return emit(std::move(model), plan, threads).model;
+}
+
+void add_to_channels(std::span<float> values, const Shape& shape, const Layer& layer) {
+  const std::size_t inner = channel_stride(shape, layer.axis.channels, layer.axis.trailing_axes);
+  for (std::size_t start = 0, channel = 0; start < values.size();
+       start += inner, channel = channel + 1 == layer.shift.size() ? 0 : channel + 1) {
+    const float shift = layer.shift[channel];
+    for (float& value : values.subspan(start, inner)) value += shift;
+  }
+}
+
+}  // namespace
+
+BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, const Executor& executor) {
+  constexpr std::size_t most_samples = 16;
+  const auto& [model, plan] = candidate;
+  const GraphIndex index(model);
+  const SiteMap sites(plan);
+  std::vector<Layer> layers;
+  std::map<std::string, ChannelAxis> outputs;
+  for (const Node& node : model.graph.nodes) {
+    if (!sites.at_input(node, 1) || !bias_of(index, node)) continue;
+    const Filters filters = *filters_of(index, node);
+    const Node* sum = index.sole_consumer(node.output(0));
+    const bool keeps_shape = sum && has(*sum, Trait::adds) && index.type(sum->output(0)).shape &&
+                             index.type(sum->output(0)) == index.type(node.output(0));
+    const Node* last = keeps_shape && !relevant_interval(index, sum->output(0)).contains({}) ? sum : &node;
+    const ChannelAxis axis{filters.all_outputs(), filters.trailing_axes, relevant_interval(index, last->output(0))};
+    if (outputs.try_emplace(last->output(0), axis).second)
+      layers.push_back({.node = node.name, .measured_at = last, .axis = axis});
+  }
+  if (layers.empty()) return {};
+
+  const Samples some = evenly_spaced(samples, most_samples);
+  Survey expected = survey_channels(model, outputs, some, executor);
+  std::size_t largest = 1;
+  for (const auto& [name, seen] : expected) largest = std::max(largest, merged(seen).largest_size);
+  // A sample holds about three such tensors while it waits.
+  const Samples few = evenly_spaced(some, std::max<std::size_t>(budget_bytes / (3 * largest * sizeof(float)), 2));
+
+  const Model simulated = simulation(model, plan, executor.threads);
+  const GraphIndex simulated_index(simulated);
+  SessionOptions options{.optimize = false};
+  for (Layer& layer : layers) {
+    for (const std::size_t sample : few.indices)
+      layer.expected.push_back(std::move(expected[layer.measured_at->output(0)][sample]));
+    layer.actual.resize(few.indices.size());
+    options.observed.push_back(simulated_index.node_named(layer.measured_at->name)->output(0));
+  }
+  // Each layer is measured on all samples, and then corrected in each of them before the next layer runs.
+  std::mutex mutex;
+  executor.run_in_lockstep(
+      executor.load_quantized(simulated, options), few, "Correcting biases",
+      [&](std::size_t sample, std::size_t at, std::span<float> values, const Shape& shape) {
+        layers[at].actual[sample] = ChannelStatistics::of(values, shape, layers[at].axis);
+      },
+      [&](std::size_t /*sample*/, std::size_t at, std::span<float> values, const Shape& shape) {
+        std::unique_lock lock(mutex);
+        if (layers[at].shift.empty()) layers[at].shift = shift_of(layers[at]);
+        lock.unlock();
+        add_to_channels(values, shape, layers[at]);
+      });
+
+  BiasShifts shifts;
+  for (Layer& layer : layers) {
+    if (std::ranges::any_of(layer.shift, [](float value) { return value != 0; }))
+      shifts[layer.node] = std::move(layer.shift);
+  }
+  return shifts;
+}
+
+}  // namespace onnxquant

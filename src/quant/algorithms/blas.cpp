@@ -1,0 +1,51 @@
+#include "quant/algorithms/blas.h"
+
+#include <cblas.h>
+
+#include <future>
+
+#include "base/os/resources.h"
+#include "base/os/shared_library.h"
+
+namespace onnxquant {
+namespace {
+
+// When it is loaded, OpenBLAS starts a thread with a large buffer for each core that the loading thread may use.
+// Our own threads do the parallel work, so it is loaded from a thread that has only one.
+const SharedLibrary& openblas() {
+  static const SharedLibrary library = std::async(std::launch::async, [] {
+                                         confine_thread_to_one_core();
+                                         return SharedLibrary("libopenblas.so.0");
+                                       }).get();
+  return library;
+}
+
+blasint dimension(std::ptrdiff_t size) { return static_cast<blasint>(size); }
+
+}  // namespace
+
+void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right) {
+  static auto* const sgemm = openblas().function<decltype(cblas_sgemm)>("cblas_sgemm");
+  sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, dimension(target.rows), dimension(target.columns),
+        dimension(left.columns), 1, left.data, dimension(left.stride), right.data, dimension(right.stride), 1,
+        target.data, dimension(target.stride));
+}
+
+void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
+  static auto* const ssyrk = openblas().function<decltype(cblas_ssyrk)>("cblas_ssyrk");
+  ssyrk(CblasRowMajor, CblasUpper, CblasNoTrans, dimension(rows.rows), dimension(rows.columns), 1, rows.data,
+        dimension(rows.stride), 0, target.data, dimension(target.stride));
+}
+
+// LAPACK is column-major, so it sees our upper triangle as a lower one.
+bool cholesky(const MatrixBlock& matrix) {
+  static auto* const spotrf =
+      openblas().function<void(const char*, const blasint*, float*, const blasint*, blasint*)>("spotrf_");
+  const blasint size = dimension(matrix.rows);
+  const blasint stride = dimension(matrix.stride);
+  blasint status = 0;
+  spotrf("L", &size, matrix.data, &stride, &status);
+  return status == 0;
+}
+
+}  // namespace onnxquant

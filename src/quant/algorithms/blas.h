@@ -1,0 +1,25 @@
+#pragma once
+
+namespace onnxquant {
+
+// Large matrix operations, by OpenBLAS on the calling thread. Eigen picks its instructions when it is compiled, so in a
+// portable build it is several times slower.
+
+/// A row-major matrix, or a block of one.
+struct MatrixBlock {
+  float* data = nullptr;
+  std::ptrdiff_t rows = 0;
+  std::ptrdiff_t columns = 0;
+  std::ptrdiff_t stride = 0;  ///< From one row to the next.
+};
+
+/// target += left * right.
+void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
+
+/// Sets the upper triangle of `target` to that of rows * rows'.
+void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
+
+/// Turns the upper triangle of H into R, with H = R' R. Returns false if H is not positive definite.
+bool cholesky(const MatrixBlock& matrix);
+
+}  // namespace onnxquant

@@ -1,0 +1,254 @@
+#include "quant/algorithms/gptq.h"
+
+#include <Eigen/Core>
+
+#include <algorithm>
+#include <numeric>
+
+#include "quant/algorithms/blas.h"
+
+namespace onnxquant {
+namespace {
+
+using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
+using Eigen::Index;
+
+// Longer vectors are rounded in pieces, since time grows with the cube of their length.
+constexpr std::size_t longest_piece = 3072;
+constexpr Index block = 64;
+
+template <typename Block>
+MatrixBlock block_of(Block&& matrix) {
+  return {matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()};
+}
+
+// R of the inputs' Gram matrix. Few vectors show correlations that are only chance, so the fewer there are, the more
+// each input's own variance is stressed.
+std::optional<Matrix> gram_factor(Matrix inputs) {
+  const auto count = static_cast<float>(inputs.cols());
+  const Eigen::ArrayXf squares = inputs.rowwise().squaredNorm();
+  const Eigen::ArrayXf variances = (squares - (inputs.rowwise().sum().array().square() / count)).max(0);
+  const float shrinkage = 0.01F + (0.05F * static_cast<float>(inputs.rows()) / count);
+  for (const float floor : {1e-3F, 1e-1F}) {
+    Matrix gram = Matrix::Zero(inputs.rows(), inputs.rows());
+    set_gram_matrix(block_of(gram), block_of(inputs));
+    gram.diagonal().array() +=
+        (shrinkage * variances) + (floor * squares) + (3e-3F * variances.mean()) + (1e-6F * squares.mean());
+    if (cholesky(block_of(gram)) && gram.diagonal().allFinite()) return gram;
+  }
+  return std::nullopt;
+}
+
+// One group's weights as a matrix, with a row for each element of the input vectors and a column for each output.
+// A weight's place in its tensor, and that of its encoding, are each a part for its row plus a part for its column.
+class Layout {
+ public:
+  Layout(const Filters& filters, const Quantizer& quantizer)
+      : filters_(filters), block_(quantizer.block_size), per_channel_(quantizer.axis.has_value()) {}
+
+  [[nodiscard]] std::size_t weight(std::size_t element, std::size_t output) const {
+    return filters_.outputs_first ? (output * filters_.inputs * filters_.taps) + element
+                                  : (element * filters_.outputs) + output;
+  }
+  [[nodiscard]] std::size_t encoding_of_row(std::size_t element) const {
+    if (block_ == 0) return 0;
+    return filters_.outputs_first ? (element / filters_.taps / block_ * filters_.taps) + (element % filters_.taps)
+                                  : element / block_ * filters_.outputs;
+  }
+  [[nodiscard]] std::size_t encoding_of_column(std::size_t output) const {
+    if (block_ > 0 && filters_.outputs_first) return output * ((filters_.inputs + block_ - 1) / block_) * filters_.taps;
+    return per_channel_ ? output : 0;
+  }
+
+ private:
+  Filters filters_;
+  std::size_t block_;
+  bool per_channel_;
+};
+
+// The steps and limits of a row's weights.
+struct Grid {
+  Row scale;
+  Row inverse;
+  Row low;
+  Row high;
+
+  // Adding a number this large rounds to an integer, and vectorizes on any processor.
+  template <typename Values>
+  [[nodiscard]] auto steps(const Values& values, float ratio = 1) const {
+    constexpr float no_fraction = 0x1.8p23F;
+    return ((values * (inverse * (1 / ratio))).max(low).min(high) + no_fraction) - no_fraction;
+  }
+};
+
+class WeightRounder {
+ public:
+  WeightRounder(const Filters& filters, const Quantizer& quantizer, const LayerInputs& inputs,
+                std::vector<float> input_factors)
+      : filters_(filters),
+        quantizer_(&quantizer),
+        layout_(filters, quantizer),
+        inputs_(&inputs),
+        factors_(std::move(input_factors)),
+        length_(filters.inputs * filters.taps),
+        encodings_(quantizer.encodings),
+        codes_(filters.weight->size()) {}
+
+  std::optional<RoundedWeight> run(float smallest_scale) {
+    std::vector<float> values(inputs_->count());
+    for (std::size_t element = 0; element < filters_.groups * length_; ++element) {
+      inputs_->read(element, factors_[element / filters_.taps], values);
+      powers_.push_back(Eigen::Map<const Eigen::VectorXf>(values.data(), std::ssize(values)).squaredNorm());
+    }
+    const float total = std::reduce(powers_.begin(), powers_.end());
+    if (!std::isnormal(total)) return std::nullopt;
+    narrow_ranges(total / static_cast<float>(powers_.size()), smallest_scale);
+
+    const std::size_t pieces = (length_ + longest_piece - 1) / longest_piece;
+    for (std::size_t group = 0; group < filters_.groups; ++group) {
+      for (std::size_t piece = 0; piece < pieces; ++piece)
+        round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);
+    }
+    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(codes_))};
+  }
+
+ private:
+  [[nodiscard]] Matrix weights_of(std::size_t group, std::span<const std::size_t> elements) const {
+    const std::span values = filters_.weight->values<float>();
+    Matrix matrix(elements.size(), filters_.outputs);
+    for_each_weight(group, elements, [&](std::size_t at, std::size_t place) { matrix.data()[at] = values[place]; });
+    return matrix;
+  }
+
+  // In strips of outputs, so that both the matrix and the tensor stay in the cache.
+  template <typename Visit>
+  void for_each_weight(std::size_t group, std::span<const std::size_t> elements, const Visit& visit) const {
+    const std::size_t strip = filters_.outputs_first ? 16 : filters_.outputs;
+    for (std::size_t first = 0; first < filters_.outputs; first += strip) {
+      for (std::size_t row = 0; row < elements.size(); ++row) {
+        for (std::size_t output = first; output < std::min(first + strip, filters_.outputs); ++output) {
+          visit((row * filters_.outputs) + output, layout_.weight(elements[row], (group * filters_.outputs) + output));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t encoding_at(std::size_t group, std::size_t element, Index output) const {
+    return layout_.encoding_of_row(element) +
+           layout_.encoding_of_column((group * filters_.outputs) + static_cast<std::size_t>(output));
+  }
+
+  const Grid& grid_of(std::size_t group, std::size_t element) {
+    const auto [found, is_new] = grids_.try_emplace({group, layout_.encoding_of_row(element)});
+    Grid& grid = found->second;
+    if (!is_new) return grid;
+    grid.scale = grid.low = Row(filters_.outputs);
+    for (Index output = 0; output < grid.scale.size(); ++output) {
+      const Encoding& encoding = encodings_[encoding_at(group, element, output)];
+      grid.scale[output] = encoding.scale;
+      grid.low[output] = static_cast<float>(quantizer_->format.low - encoding.zero_point);
+    }
+    grid.inverse = grid.scale.inverse();
+    grid.high = grid.low + static_cast<float>(quantizer_->format.high - quantizer_->format.low);
+    return grid;
+  }
+
+  void narrow_ranges(float mean_power, float smallest_scale) {
+    const bool is_coarse = quantizer_->format.high - quantizer_->format.low < 16;
+    const std::vector<float> ratios =
+        is_coarse ? std::vector{1.0F, 0.95F, 0.9F, 0.85F, 0.8F, 0.75F, 0.7F} : std::vector{1.0F, 0.98F, 0.96F};
+    Matrix errors = Matrix::Zero(std::ssize(encodings_), std::ssize(ratios));
+    std::vector<std::size_t> elements(length_);
+    std::iota(elements.begin(), elements.end(), 0);
+    for (std::size_t group = 0; group < filters_.groups; ++group) {
+      const Matrix weights = weights_of(group, elements);
+      std::map<std::size_t, std::pair<std::size_t, Matrix>> sums;
+      for (const std::size_t element : elements) {
+        const Grid& grid = grid_of(group, element);
+        Matrix& sum =
+            sums.try_emplace(layout_.encoding_of_row(element), element, Matrix::Zero(errors.cols(), weights.cols()))
+                .first->second.second;
+        const auto row = weights.row(static_cast<Index>(element)).array();
+        // An input that was quiet in these samples may not be so in others.
+        const float power = powers_[(group * length_) + element] + (mean_power / 16);
+        for (Index at = 0; const float ratio : ratios)
+          sum.row(at++).array() += (row - (grid.steps(row, ratio) * grid.scale * ratio)).square() * power;
+      }
+      for (const auto& [key, sum] : sums) {
+        for (Index output = 0; output < weights.cols(); ++output)
+          errors.row(static_cast<Index>(encoding_at(group, sum.first, output))) += sum.second.col(output).transpose();
+      }
+    }
+    for (Index at = 0; Encoding& encoding : encodings_) {
+      Index best = 0;
+      errors.row(at++).minCoeff(&best);
+      encoding.scale =
+          std::max(encoding.scale * ratios[static_cast<std::size_t>(best)], std::min(encoding.scale, smallest_scale));
+    }
+    grids_.clear();
+  }
+
+  // The error is |R (W - Q)|^2, and row k of that holds only the errors from k on. So rows are rounded from the last
+  // to the first, each towards the value that cancels what the later ones left. The loudest input goes first.
+  void round_piece(std::size_t group, std::size_t begin, std::size_t end) {
+    std::vector<std::size_t> elements(end - begin);
+    std::iota(elements.begin(), elements.end(), begin);
+    std::ranges::stable_sort(elements, {}, [&](std::size_t element) { return powers_[(group * length_) + element]; });
+    auto factor = gram_factor(inputs_of(group, elements));
+    if (!factor) return;
+
+    Matrix errors = weights_of(group, elements);
+    Matrix owed = Matrix::Zero(errors.rows(), errors.cols());
+    for (Index stop = errors.rows(); stop > 0; stop -= block) {
+      const Index first = std::max<Index>(stop - block, 0);
+      for (Index row = stop - 1; row >= first; --row) {
+        const Index later = stop - 1 - row;
+        owed.row(row).noalias() += factor->row(row).segment(row + 1, later) * errors.middleRows(row + 1, later);
+        const Grid& grid = grid_of(group, elements[static_cast<std::size_t>(row)]);
+        auto weights = errors.row(row).array();
+        const Row steps = grid.steps(weights + (owed.row(row).array() / (*factor)(row, row)));
+        // What is owed is spent, and the row keeps its distance from the nearest code instead.
+        owed.row(row).array() = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + 0x1.8p23F) - 0x1.8p23F);
+        weights -= steps * grid.scale;
+      }
+      if (first > 0)
+        add_matmul(block_of(owed.topRows(first)), block_of(factor->block(0, first, first, stop - first)),
+                   block_of(errors.middleRows(first, stop - first)));
+    }
+    for_each_weight(group, elements, [&](std::size_t at, std::size_t place) {
+      codes_[place] = static_cast<std::int8_t>(std::clamp(owed.data()[at], -127.0F, 127.0F));
+    });
+  }
+
+  [[nodiscard]] Matrix inputs_of(std::size_t group, std::span<const std::size_t> elements) const {
+    Matrix matrix(elements.size(), inputs_->count());
+    for (Index row = 0; const std::size_t own : elements) {
+      const std::size_t element = (group * length_) + own;
+      inputs_->read(element, factors_[element / filters_.taps],
+                    {matrix.row(row++).data(), static_cast<std::size_t>(matrix.cols())});
+    }
+    return matrix;
+  }
+
+  Filters filters_;
+  const Quantizer* quantizer_;
+  Layout layout_;
+  const LayerInputs* inputs_;
+  std::vector<float> factors_;
+  std::size_t length_;
+  std::vector<float> powers_;
+  std::vector<Encoding> encodings_;
+  std::vector<std::int8_t> codes_;
+  std::map<std::pair<std::size_t, std::size_t>, Grid> grids_;
+};
+
+}  // namespace
+
+std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantizer& quantizer,
+                                           const LayerInputs& inputs, std::vector<float> input_factors,
+                                           float smallest_scale) {
+  return WeightRounder(filters, quantizer, inputs, std::move(input_factors)).run(smallest_scale);
+}
+
+}  // namespace onnxquant

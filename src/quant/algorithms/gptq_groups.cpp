@@ -1,0 +1,102 @@
+#include "quant/algorithms/gptq_groups.h"
+
+#include <algorithm>
+
+#include "base/hash_map.h"
+#include "base/parallel.h"
+#include "model/ops/operators.h"
+#include "quant/algorithms/gptq.h"
+#include "quant/targets/target.h"
+
+namespace onnxquant {
+namespace {
+
+const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& placement, const SiteMap& sites,
+                                    const Node& node) {
+  const auto position = sites.at_input(node, 1);
+  if (!position || has(node, Trait::transposed_convolution) || !filters_of(index, node) ||
+      index.constant(node.input(0)))
+    return nullptr;
+  const Quantizer& quantizer = placement.quantizers[*position];
+  return quantizer.sites.size() == 1 && is_integer(quantizer.format.type) && traits(quantizer.format.type).bits <= 8
+             ? &quantizer
+             : nullptr;
+}
+
+// For each node whose inputs are rescaled, the product of all factors.
+HashMap<std::string, std::vector<float>> input_factors_of(const Plan& plan) {
+  HashMap<std::string, std::vector<float>> all;
+  for (const Rescaling& part : plan.rescalings) {
+    if (part.side == Rescaling::Side::output) continue;
+    std::vector<float>& factors = all.try_emplace(part.node, part.exponents.size(), 1.0F).first->second;
+    std::ranges::transform(factors, factors_of(part.exponents), factors.begin(), std::multiplies{});
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<GptqGroup> GptqGroup::of(const GraphIndex& index, const Placement& placement, const Samples& samples,
+                                     std::size_t budget_bytes) {
+  const SiteMap sites(placement);
+  std::vector<GptqGroup> groups;
+  std::size_t used = 0;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (!quantizer_to_round(index, placement, sites, *node)) continue;
+    const Filters filters = *filters_of(index, *node);
+    const std::size_t vectors = std::clamp<std::size_t>(4 * filters.inputs * filters.taps, 1024, 4096);
+    const std::size_t per_sample = (vectors + samples.indices.size() - 1) / samples.indices.size();
+    const std::size_t bytes =
+        per_sample * samples.indices.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
+    used += bytes;
+    if (groups.empty() || used > budget_bytes) {
+      groups.emplace_back().samples_ = samples.indices;
+      used = bytes;
+    }
+    groups.back().layers_.push_back(
+        {node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample)});
+  }
+  return groups;
+}
+
+Observer GptqGroup::observer() {
+  Observer observer{
+      .see = [this](std::size_t sample, std::size_t layer, std::span<const float> values, const Shape& shape) {
+        if (std::ranges::binary_search(samples_, sample)) layers_[layer].inputs->add(sample, values, shape);
+      }};
+  for (const Layer& layer : layers_) observer.tensors.push_back(layer.input);
+  return observer;
+}
+
+RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, const Executor& executor) {
+  const float smallest_range = traits(plan.target).smallest_range;
+  const SiteMap sites(plan);
+  const auto input_factors = input_factors_of(plan);
+  // The largest go first, so that the threads end together.
+  std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
+    return filters_of(index, *index.node_named(layer.node))->weight->size();
+  });
+  std::vector<std::optional<RoundedWeight>> results(layers_.size());
+  parallel_stream(layers_.size(), executor.threads, [&](std::size_t at) {
+    executor.log->progress("Rounding weights", at, layers_.size());
+    return [&, at] {
+      const Node& node = *index.node_named(layers_[at].node);
+      const std::unique_ptr<LayerInputs> inputs = std::move(layers_[at].inputs);
+      const Quantizer* quantizer = quantizer_to_round(index, plan, sites, node);
+      if (!quantizer || inputs->count() == 0) return;
+      const Filters filters = *filters_of(index, node);
+      const float smallest_scale = smallest_range / static_cast<float>(quantizer->format.high - quantizer->format.low);
+      const std::vector<float> factors =
+          input_factors.contains(node.name) ? input_factors.at(node.name) : std::vector<float>(filters.all_inputs(), 1);
+      results[at] = round_by_gptq(filters, *quantizer, *inputs, factors, smallest_scale);
+    };
+  });
+  executor.log->progress("Rounding weights", layers_.size(), layers_.size());
+  RoundedWeights roundings;
+  for (std::size_t at = 0; at < layers_.size(); ++at) {
+    if (results[at]) roundings[layers_[at].node] = std::move(*results[at]);
+  }
+  return roundings;
+}
+
+}  // namespace onnxquant

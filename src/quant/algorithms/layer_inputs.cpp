@@ -1,0 +1,125 @@
+#include "quant/algorithms/layer_inputs.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "base/random.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::int64_t in_padding = -1;
+
+// How a convolution's window moves along one axis.
+struct Sweep {
+  std::int64_t size;
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t first = 0;
+  std::int64_t positions = 0;
+};
+
+std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape& shape) {
+  const std::size_t axes = kernel.size();
+  const auto strides = node.integers("strides", Shape(axes, 1));
+  const auto dilations = node.integers("dilations", Shape(axes, 1));
+  const auto pads = node.integers("pads", Shape(2 * axes));
+  const std::string padding = node.text("auto_pad", "NOTSET");
+  std::vector<Sweep> sweeps;
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    Sweep& sweep = sweeps.emplace_back(Sweep{shape.at(2 + axis), kernel[axis], strides.at(axis), dilations.at(axis)});
+    const std::int64_t reach = ((sweep.taps - 1) * sweep.dilation) + 1;
+    std::int64_t both = pads.at(axis) + pads.at(axes + axis);
+    sweep.first = -pads[axis];
+    if (padding.starts_with("SAME")) {
+      both = std::max<std::int64_t>(((sweep.size - 1) / sweep.stride * sweep.stride) + reach - sweep.size, 0);
+      sweep.first = -(padding == "SAME_UPPER" ? both / 2 : (both + 1) / 2);
+    }
+    sweep.positions = sweep.size + both < reach ? 0 : ((sweep.size + both - reach) / sweep.stride) + 1;
+  }
+  return sweeps;
+}
+
+// Where the first channel of one tap of one window lies.
+std::int64_t offset_of(std::span<const Sweep> sweeps, std::int64_t channels, std::int64_t window, std::int64_t tap) {
+  std::int64_t offset = 0;
+  std::int64_t plane = 1;
+  for (const auto& sweep : std::views::reverse(sweeps)) {
+    const std::int64_t at =
+        sweep.first + (window % sweep.positions * sweep.stride) + (tap % sweep.taps * sweep.dilation);
+    if (at < 0 || at >= sweep.size) return in_padding;
+    offset += at * plane;
+    plane *= sweep.size;
+    window /= sweep.positions;
+    tap /= sweep.taps;
+  }
+  return offset + (window * channels * plane);
+}
+
+}  // namespace
+
+LayerInputs::LayerInputs(Node node, const Filters& filters, std::size_t per_sample)
+    : node_(std::move(node)),
+      kernel_(filters.weight->shape().begin() + 2, filters.weight->shape().end()),
+      channels_(filters.all_inputs()),
+      per_sample_(per_sample) {}
+
+void LayerInputs::add(std::size_t sample, std::span<const float> values, const Shape& shape) {
+  if (values.empty()) return;
+  std::unique_lock lock(mutex_);
+  std::vector<Block>& blocks = samples_[sample];
+  lock.unlock();
+  std::size_t wanted = per_sample_;
+  for (const Block& block : blocks) wanted -= block.vectors;
+
+  const std::vector<Sweep> sweeps = sweeps_of(node_, kernel_, shape);
+  const std::size_t plane = element_count(std::span(shape).last(kernel_.size()));
+  const std::size_t taps = element_count(kernel_);
+  std::size_t windows = values.size() / plane / channels_;
+  for (const Sweep& sweep : sweeps) windows *= static_cast<std::size_t>(sweep.positions);
+  wanted = std::min(wanted, windows);
+  if (wanted == 0) return;
+
+  // One window from each of `wanted` equal stretches.
+  Random random(sample);
+  std::vector<std::int64_t> offsets(taps * wanted);
+  for (std::size_t vector = 0; vector < wanted; ++vector) {
+    const std::size_t first = vector * windows / wanted;
+    const auto window = static_cast<std::int64_t>(first + random.below(((vector + 1) * windows / wanted) - first));
+    for (std::size_t tap = 0; tap < taps; ++tap)
+      offsets[(tap * wanted) + vector] =
+          offset_of(sweeps, static_cast<std::int64_t>(channels_), window, static_cast<std::int64_t>(tap));
+  }
+  Block& block =
+      blocks.emplace_back(Block{.vectors = wanted, .values = std::vector<std::uint16_t>(channels_ * offsets.size())});
+  for (std::size_t channel = 0; channel < channels_; ++channel) {
+    std::ranges::transform(
+        offsets, &block.values[channel * offsets.size()], [start = &values[channel * plane]](std::int64_t offset) {
+          return static_cast<std::uint16_t>(
+              offset == in_padding ? 0 : (std::bit_cast<std::uint32_t>(start[offset]) + 0x8000U) >> 16U);
+        });
+  }
+}
+
+std::size_t LayerInputs::count() const {
+  std::size_t vectors = 0;
+  for (const auto& [sample, blocks] : samples_) {
+    for (const Block& block : blocks) vectors += block.vectors;
+  }
+  return vectors;
+}
+
+void LayerInputs::read(std::size_t element, float factor, std::span<float> values) const {
+  auto next = values.begin();
+  for (const auto& [sample, blocks] : samples_) {
+    for (const Block& block : blocks) {
+      next = std::ranges::transform(std::span(block.values).subspan(element * block.vectors, block.vectors), next,
+                                    [factor](std::uint32_t half) { return std::bit_cast<float>(half << 16U) * factor; })
+                 .out;
+    }
+  }
+}
+
+}  // namespace onnxquant

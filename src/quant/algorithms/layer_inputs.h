@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "model/ops/filters.h"
+
+namespace onnxquant {
+
+/// Some of the vectors that a Conv, Gemm or MatMul multiplies by its weight: rows of its input, or patches. Their Gram
+/// matrix can be formed later, under any rescaling and whatever the order of the samples was.
+class LayerInputs {
+ public:
+  /// Keeps up to `per_sample` vectors of each sample.
+  LayerInputs(Node node, const Filters& filters, std::size_t per_sample);
+
+  /// Several threads may add at once.
+  void add(std::size_t sample, std::span<const float> values, const Shape& shape);
+
+  [[nodiscard]] std::size_t count() const;
+
+  /// Writes one element of all vectors. Elements go by input channel, and then by tap.
+  void read(std::size_t element, float factor, std::span<float> values) const;
+
+ private:
+  // Element by element, each value as the top half of its float32.
+  struct Block {
+    std::size_t vectors = 0;
+    std::vector<std::uint16_t> values;
+  };
+
+  Node node_;
+  Shape kernel_;
+  std::size_t channels_;
+  std::size_t per_sample_;
+  std::mutex mutex_;
+  std::map<std::size_t, std::vector<Block>> samples_;
+};
+
+}  // namespace onnxquant

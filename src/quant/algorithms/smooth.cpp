@@ -1,0 +1,60 @@
+#include "quant/algorithms/smooth.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "model/ops/filters.h"
+#include "model/ops/operators.h"
+
+namespace onnxquant {
+namespace {
+
+bool needs_mul(const ChannelGroup& group) { return group.ends.front().side == Rescaling::Side::inserted; }
+
+}  // namespace
+
+std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::span<const ChannelGroup> groups) {
+  const GraphIndex& index = *context.index;
+  const SiteMap sites(*context.placement);
+  std::vector<ChannelGroup> chosen;
+  std::set<std::string> taken;
+  for (const ChannelGroup& group : groups) {
+    if (group.follows_norm) chosen.push_back(group);
+    for (const auto& [name, map] : group.tensors) taken.insert(name);
+  }
+  std::map<std::pair<const Graph*, std::string>, std::size_t> positions;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    const auto filters = has(*node, Trait::matmul) ? filters_of(index, *node) : std::nullopt;
+    const std::string& input = node->input(0);
+    // Behind a tensor that is rounded already, a Mul would come too late.
+    if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input) ||
+        index.uses(node->input(1)).size() > 1)
+      continue;
+    if (&index.graph_of(*node) != index.graph_of(input) || index.producer(input, "DequantizeLinear")) continue;
+    ChannelMap map{.sizes = {static_cast<std::int64_t>(filters->inputs)},
+                   .channels = std::vector<std::size_t>(filters->inputs)};
+    std::iota(map.channels.begin(), map.channels.end(), 0);
+    const auto [position, is_new] = positions.try_emplace({&index.graph_of(*node), input}, chosen.size());
+    if (is_new) chosen.push_back({.fixed = std::vector<bool>(filters->inputs), .tensors = {{input, map}}});
+    chosen[position->second].ends.push_back({node, Rescaling::Side::inserted, std::move(map)});
+  }
+  std::ranges::stable_partition(chosen, std::not_fn(needs_mul));
+  return chosen;
+}
+
+Rewrite smooth(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey) {
+  // A Mul takes time in every run, and must earn it.
+  constexpr double least_gain_db = 0.2;
+  constexpr double least_gain_of_mul_db = 2;
+  const auto folded = static_cast<std::size_t>(std::ranges::find_if(groups, needs_mul) - groups.begin());
+  Rewrite rewrite = balance(context, groups.first(folded), survey, least_gain_db);
+  Rewrite inserted = balance(context, groups.subspan(folded), survey, least_gain_of_mul_db);
+  std::ranges::move(inserted.rescalings, std::back_inserter(rewrite.rescalings));
+  rewrite.tensors.merge(inserted.tensors);
+  rewrite.groups += inserted.groups;
+  rewrite.method = "smooth";
+  return rewrite;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,136 @@
+#include "quant/calibrate.h"
+
+#include <ranges>
+
+#include "base/os/atomic_write.h"
+#include "quant/placement/inspect.h"
+#include "quant/placement/place.h"
+#include "runtime/statistics/statistics_file.h"
+
+namespace onnxquant {
+namespace {
+
+void report_findings(const Placement& wanted, const Placement& placed, const Findings& findings, Log& log) {
+  for (const auto& [tensor, cause] : findings.unfit) log.detail("tensor '{}' {}", tensor, cause);
+  for (const std::string& tensor : findings.fragile)
+    log.step("Tensor '{}' stays float: one scale would erase its small values", tensor);
+  log.step("Placed {}", counted(placed.quantizers.size(), "quantizer"));
+
+  std::set<std::string> expected;
+  for (const FloatNode& node : wanted.float_nodes) expected.insert(node.name);
+  std::vector<FloatNode> lost = placed.float_nodes;
+  std::erase_if(lost, [&](const FloatNode& node) { return expected.contains(node.name); });
+  if (lost.empty()) return;
+  log.warn("Node '{}' stays float: {}.{}", lost[0].name, lost[0].reason,
+           lost.size() > 1 ? fmt::format(" Calibration left {} in float; -v lists them.", counted(lost.size(), "node"))
+                           : "");
+}
+
+// The tensors that the rewrites make of `tensors`.
+std::map<std::string, ScaledTensor> rescaled_forms(std::span<const std::string> tensors, const Rewrites& rewrites) {
+  const std::set<std::string> wanted(tensors.begin(), tensors.end());
+  std::map<std::string, ScaledTensor> forms;
+  for (const auto& rewrite : rewrites) {
+    std::ranges::copy_if(rewrite->tensors, std::inserter(forms, forms.end()),
+                         [&](const auto& entry) { return wanted.contains(entry.second.tensor); });
+  }
+  return forms;
+}
+
+struct Calibrator {
+  const GraphIndex* prepared;
+  const Recipe* recipe;
+  const Samples* samples;
+  const CalibrationFiles* files;
+  const Executor* executor;
+  Calibration result;
+
+  [[nodiscard]] Detail detail() const { return files->save.empty() ? recipe->method.needs() : Detail::histogram; }
+
+  // Makes one pass over the samples, unless all of `tensors` are known and nothing else asks for a pass.
+  void measure(std::span<const std::string> tensors, std::map<std::string, ScaledTensor> rescaled = {},
+               std::vector<Observer> observers = {}) {
+    auto missing = unscaled(tensors);
+    std::erase_if(missing, [&](const auto& entry) { return result.statistics.tensors.contains(entry.first); });
+    if (!missing.empty() && !files->load.empty()) {
+      const auto names = std::views::keys(missing);
+      reject(
+          "--load-calibration: the statistics lack {}. They were saved with other preparation flags, or by a release "
+          "that optimized the model differently. Use those flags, or calibrate again.",
+          quoted_list(std::vector(names.begin(), names.end()), 3));
+    }
+    if (missing.empty() && rescaled.empty() && observers.empty()) return;
+
+    const std::array requests{std::move(missing), std::move(rescaled)};
+    auto measured =
+        collect_statistics(prepared->model(), requests, detail(), *samples, *executor, std::move(observers));
+    executor->log->step("Calibrated {} on {}", counted(requests[0].size(), "tensor"),
+                        counted(measured[0].samples, "sample"));
+    if (files->load.empty()) result.statistics.samples = measured[0].samples;
+    result.statistics.tensors.merge(measured[0].tensors);
+    result.rescaled.tensors.merge(measured[1].tensors);
+  }
+
+  // Places around what the statistics show, such as masks and idle branches. The new placement may need other tensors,
+  // and show more. Findings only grow, so this ends.
+  void settle_findings(const Placement& wanted) {
+    for (Placement placement = wanted;;) {
+      const Inspection inspection(*prepared, placement);
+      const Findings before = result.findings;
+      measure(inspection.tensors());
+      inspection.add_findings(result.statistics, result.findings);
+      if (result.findings == before) return report_findings(wanted, placement, result.findings, *executor->log);
+      placement = place(*prepared, *recipe->target, *recipe->placement, result.findings);
+    }
+  }
+
+  // A rescaled model is placed anew, which in rare cases asks for a tensor that no earlier pass has seen.
+  void cover(const Rewrites& rewrites) {
+    const PlanInputs inputs{prepared, &result, *recipe, {.rewrites = rewrites}};
+    const Candidate placed = rescale_and_place(inputs);
+    std::vector<std::string> plain;
+    std::vector<std::string> rescaled;
+    for (std::string& name : needed_statistics(GraphIndex(placed.model), placed.plan, *recipe)) {
+      if (!is_rescaled(name, inputs)) {
+        plain.push_back(std::move(name));
+      } else if (!result.rescaled.tensors.contains(name)) {
+        rescaled.push_back(std::move(name));
+      }
+    }
+    measure(plain);
+    result.rescaled.tensors.merge(
+        collect_statistics(placed.model, std::array{unscaled(rescaled)}, detail(), *samples, *executor)[0].tensors);
+  }
+};
+
+}  // namespace
+
+Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
+                      CalibrationNeeds needs, const Samples& samples, const CalibrationFiles& files,
+                      const std::string& fingerprint, const Executor& executor) {
+  Calibrator calibrator{&prepared, &recipe, &samples, &files, &executor};
+  Calibration& result = calibrator.result;
+  result.rescaled.samples = samples.indices.size();
+  if (!files.load.empty()) result.statistics = read_statistics(files.load, fingerprint);
+
+  const std::vector<std::string> needed =
+      needs.every_tensor ? float_activations(prepared) : needed_statistics(prepared, placement, recipe);
+  std::vector<std::string> tensors = !files.save.empty() && files.load.empty() ? float_activations(prepared) : needed;
+  std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
+  calibrator.measure(tensors, rescaled_forms(needed, needs.rewrites), std::move(needs.observers));
+  if (!files.save.empty()) write_file(files.save, statistics_text(result.statistics, fingerprint));
+  if (recipe.placement) calibrator.settle_findings(placement);
+
+  // Any subset of the rewrites may be kept. The bits of `subset` say which ones it has.
+  std::erase_if(needs.rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
+  for (unsigned subset = 1; recipe.needs_ranges() && subset < 1U << needs.rewrites.size(); ++subset) {
+    Rewrites kept;
+    for (unsigned at = 0; at < needs.rewrites.size(); ++at) {
+      if ((subset >> at & 1U) != 0) kept.push_back(needs.rewrites[at]);
+    }
+    calibrator.cover(kept);
+  }
+  return std::move(result);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,102 @@
+#include "quant/emit/emit.h"
+
+#include <algorithm>
+
+#include "base/hash_map.h"
+#include "model/graph/check.h"
+#include "model/ops/weights.h"
+#include "model/passes/passes.h"
+#include "quant/emit/insert_qdq.h"
+#include "quant/emit/shift_biases.h"
+#include "quant/lowering/lowering.h"
+#include "quant/plan/validate_plan.h"
+
+namespace onnxquant {
+namespace {
+
+std::int64_t opset_needed(const Plan& plan) {
+  std::int64_t opset = 0;
+  for (const Quantizer& quantizer : plan.quantizers) {
+    if (!quantizer.enabled) continue;
+    if (traits(quantizer.format.type).bits != 8 || quantizer.block_size > 0) return 21;
+    if (is_floating(quantizer.format.type) || plan.lowerings.float16) opset = 19;
+  }
+  return opset;
+}
+
+std::size_t count_qdq(const Model& model) {
+  return static_cast<std::size_t>(std::ranges::count_if(all_nodes(model.graph), [](const Node* node) {
+    return node->is("QuantizeLinear") || node->is("DequantizeLinear");
+  }));
+}
+
+// An edited plan's own list of float nodes may be out of date, so its decisions count.
+void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
+  const SiteMap sites(plan);
+  HashMap<std::string, std::string> reasons;
+  for (const Quantizer& quantizer : plan.quantizers) {
+    for (const Site& site : quantizer.sites) {
+      if (!quantizer.enabled && index.constant(site.tensor)) reasons[site.node] = "disabled in the plan";
+    }
+  }
+  for (const FloatNode& node : plan.float_nodes) reasons[node.name] = node.reason;
+  const auto& half = plan.lowerings.float16;
+  HashSet<std::string> float32_nodes;
+  if (half) float32_nodes.insert(half->float32_nodes.begin(), half->float32_nodes.end());
+
+  for (const Node* node : all_nodes(index.model().graph)) {
+    const auto layout = weight_layout(index, *node);
+    const auto reason = reasons.find(node->name);
+    const bool is_halved = layout && half && plan.quantizers.empty() && !float32_nodes.contains(node->name);
+    if (layout && (is_halved || sites.at_input(*node, layout->weight))) {
+      ++emission.quantized_nodes;
+    } else if (reason != reasons.end()) {
+      emission.float_nodes.push_back({.name = node->name, .reason = reason->second});
+    } else if (layout && layout->activation) {
+      emission.float_nodes.push_back({.name = node->name, .reason = "not in the plan"});
+    }
+  }
+}
+
+void lower(Editor& editor, const Lowerings& lowerings) {
+  split_blocked_gemms(editor);
+  if (lowerings.pad_channels) pad_input_channels(editor);
+  if (lowerings.dynamic) quantize_inputs_at_run_time(editor);
+  if (lowerings.gemm_float8) use_gemm_float8(editor, *lowerings.gemm_float8);
+  if (!lowerings.fusion_barriers) return;
+  protect_float_nodes(editor);
+  protect_float8(editor);
+  keep_matmuls_fusable(editor);
+}
+
+}  // namespace
+
+Emission emit(Model model, const Plan& plan, std::size_t threads) {
+  const Lowerings& lowerings = plan.lowerings;
+  if (const std::int64_t opset = opset_needed(plan); opset > 0) {
+    raise_opset(model, opset);
+    model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
+  }
+  Emission emission;
+  const std::size_t qdq_before = count_qdq(model);
+  std::optional<Editor> editor(model);
+  validate_plan(*editor, plan);
+  account_for_nodes(*editor, plan, emission);
+  insert_qdq(*editor, plan, shift_biases(*editor, plan), threads);
+  if (lowerings.float16) {
+    editor.reset();
+    drop_dead_nodes(model);
+    (lowerings.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *lowerings.float16);
+    editor.emplace(model);
+  }
+  lower(*editor, lowerings);
+  editor.reset();
+  if (lowerings.integer_io) emission.integer_ports = use_integer_io(model);
+  drop_dead_nodes(model);
+  emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
+  record_rescalings(model, plan.rescalings);
+  emission.model = std::move(model);
+  return emission;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/graph/editor.h"
+#include "onnxquant/result.h"
+#include "quant/plan/plan.h"
+
+// Rewrites of a model that has its Q/DQ nodes, into the forms that runtimes need. One in each file, which opens with
+// its before and after. They may leave dead nodes.
+
+namespace onnxquant {
+
+void protect_float_nodes(Editor& editor);
+void protect_float8(Editor& editor);
+void keep_matmuls_fusable(Editor& editor);
+void pad_input_channels(Editor& editor);
+void split_blocked_gemms(Editor& editor);
+void quantize_inputs_at_run_time(Editor& editor);
+
+/// Bit 0 of `transposed` says that the first operand is given transposed, and bit 1 the second.
+void use_gemm_float8(Editor& editor, std::size_t transposed);
+/// The way back, for runtimes without that operator.
+void lower_gemm_float8(Editor& editor);
+
+std::vector<IntegerIo> use_integer_io(Model& model);
+/// Those that the metadata of a saved model describes.
+std::vector<IntegerIo> stored_integer_io(const Model& model);
+/// Gives the inputs and outputs of `model` the types of `reference` again, through Q/DQ or Cast nodes.
+void restore_io_types(Model& model, const Model& reference, const std::vector<IntegerIo>& io_tensors);
+
+void compute_in_float16(Model& model, const Float16Plan& plan);
+void store_in_float16(Model& model, const Float16Plan& plan);
+
+}  // namespace onnxquant

@@ -1,0 +1,45 @@
+// Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and a dilated pool
+// After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
+// ONNX Runtime would quantize the weight by itself, to full-range int8, and give the pool a kernel that has no
+// dilations.
+
+#include "model/ops/operators.h"
+#include "quant/lowering/fusion_barrier.h"
+#include "quant/lowering/lowering.h"
+
+namespace onnxquant {
+namespace {
+
+// The runtime moves Q and DQ across nodes that only move values, so those hide nothing.
+bool follows_dequantize(const GraphIndex& index, const Node& node) {
+  const Node* producer = index.producer(node.input(0));
+  while (producer && role_of(*producer) == Role::moves_values) producer = index.producer(producer->input(0));
+  return producer && producer->is("DequantizeLinear");
+}
+
+bool precedes_quantize(const GraphIndex& index, const Node& node) {
+  const Node* reader = index.sole_consumer(node.output(0));
+  while (reader && (role_of(*reader) == Role::moves_values || role_of(*reader) == Role::clamps)) {
+    reader = index.sole_consumer(reader->output(0));
+  }
+  return reader && reader->is("QuantizeLinear");
+}
+
+const Node* match_float_node_between_qdq(const Editor& editor, const Node& node) {
+  const bool has_float_weight =
+      role_of(node) == Role::weighted && !node.is("MatMul") && editor.float_constant(node.input(1));
+  const bool is_dilated_pool = node.is("AveragePool") && !node.integers("dilations").empty();
+  return (has_float_weight || is_dilated_pool) && follows_dequantize(editor, node) && precedes_quantize(editor, node)
+             ? &node
+             : nullptr;
+}
+
+void protect_float_node(Editor& editor, const Node& node) {
+  insert_fusion_barrier(editor, node, 0, node.name + "_stays_float");
+}
+
+}  // namespace
+
+void protect_float_nodes(Editor& editor) { rewrite_each(editor, match_float_node_between_qdq, protect_float_node); }
+
+}  // namespace onnxquant

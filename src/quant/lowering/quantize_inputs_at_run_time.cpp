@@ -1,0 +1,53 @@
+// Before: y = MatMul(x, DequantizeLinear(W, w_scale, w_zero)), with 8-bit codes and x in float; likewise Gemm
+// After:  q, scale, zero = DynamicQuantizeLinear(x);  y = Cast(MatMulInteger(q, W, zero, w_zero)) * (scale * w_scale)
+// ONNX Runtime fuses this into one kernel.
+
+#include <map>
+
+#include "quant/lowering/lowering.h"
+#include "quant/lowering/matmuls.h"
+
+namespace onnxquant {
+namespace {
+
+std::optional<QuantizedMatMul> match_dynamic(const Editor& editor, const Node& node) {
+  const auto product = match_matmul(editor, node);
+  if (!product || !is_integer(product->type) || traits(product->type).bits != 8) return std::nullopt;
+  const Tensor& scale = *editor.constant(product->weight->input(1));
+  const bool by_column = scale.rank() == 1 && product->weight->integer("axis", 1) == 1 - node.integer("transB", 0);
+  const bool fits = scale.type() == ElementType::float32 && (scale.rank() == 0 || by_column);
+  return fits && !editor.producer(node.input(0), "DequantizeLinear") ? product : std::nullopt;
+}
+
+}  // namespace
+
+void quantize_inputs_at_run_time(Editor& editor) {
+  std::map<std::pair<const Graph*, std::string>, const Node*> quantizers;
+  rewrite_each(editor, match_dynamic, [&](Editor&, const QuantizedMatMul& found) {
+    const auto [node, weight, type] = as_matmul(editor, found);
+    const std::string x = node->input(0);
+    const std::string y = node->output(0);
+    const Node*& quantizer = quantizers[{&editor.graph_of(*node), x}];
+    if (quantizer == nullptr) {
+      quantizer = &editor.insert_before(
+          *node, {.op_type = "DynamicQuantizeLinear",
+                  .inputs = {x},
+                  .outputs = {editor.fresh_name(x + "_quantized"), editor.fresh_name(x + "_scale"),
+                              editor.fresh_name(x + "_zero_point")}});
+    }
+    const std::string scale = editor.compute_before(
+        *node, {.op_type = "Mul", .inputs = {quantizer->output(1), weight->input(1)}}, y + "_scale");
+    Node cast{
+        .op_type = "Cast", .inputs = {editor.fresh_name(y + "_sums")}, .outputs = {editor.fresh_name(y + "_unscaled")}};
+    cast.set("to", static_cast<std::int64_t>(ElementType::float32));
+    editor.replace(*node, {.op_type = "MatMulInteger",
+                           .inputs = {quantizer->output(0), weight->input(0), quantizer->output(2), weight->input(2)},
+                           .outputs = cast.inputs,
+                           .name = node->name,
+                           .rest = node->rest});
+    const Node& widened = editor.insert_after(*node, std::move(cast));
+    editor.insert_after(widened, {.op_type = "Mul", .inputs = {widened.output(0), scale}, .outputs = {y}});
+  });
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "quant/placement/select_nodes.h"
+
+namespace onnxquant {
+
+/// The part of a graph that runs in integers of one format.
+struct IntegerRegion {
+  struct Member {
+    const Node* node = nullptr;
+    /// The inputs that it reads as integers, aside from a weighted node's weight and bias.
+    std::vector<std::size_t> inputs;
+  };
+
+  /// In running order.
+  std::vector<Member> members;
+  /// The tensors that are quantized for all their readers.
+  HashSet<std::string> results;
+};
+
+/// What the region of one activation format may hold. Nodes with another format count as float ones here.
+struct RegionScope {
+  const GraphIndex* index = nullptr;
+  const TargetTraits* target = nullptr;
+  const PlacementRules* rules = nullptr;
+  const Findings* findings = nullptr;
+  const Selection* selection = nullptr;
+  Format activation;
+
+  [[nodiscard]] bool has_format(const Node& node) const {
+    const NodeFormat* format = rules->format_of(node);
+    return format && format->activation == activation;
+  }
+  /// Whether the node may run in integers.
+  [[nodiscard]] bool admits(const Node& node) const { return has_format(node) && !rules->filter.refusal(node); }
+  /// Whether the node must stay exactly as it is. One that is merely missing from --op-types may still be folded away.
+  [[nodiscard]] bool excludes(const Node& node) const { return !has_format(node) || rules->filter.exclusion(node); }
+  /// Whether a node without weights may read or write the tensor as integers.
+  [[nodiscard]] bool is_fit(const std::string& tensor) const {
+    return !findings->unfit.contains(tensor) && !findings->fragile.contains(tensor) &&
+           !selection->exact.contains(tensor) && !selection->masked.contains(tensor);
+  }
+  /// Whether a selected node has an integer kernel for this format.
+  [[nodiscard]] bool runs_in_integers(const SelectedNode& selected) const {
+    return selected.needs != Needs::no_integer_kernel && has_format(*selected.node);
+  }
+};
+
+// There is one of these for each `Spread`.
+
+/// The weighted nodes' inputs. It also has the other input of an Add behind a Conv, so that the runtime can fuse the
+/// two and keep the sum in integers.
+IntegerRegion region_of_weighted_inputs(const RegionScope& scope);
+
+/// Grows from the outputs that weighted nodes write as integers, through what the target runs in integers, as far as
+/// that leads to another weighted node. So a convolutional net stays in integers from its first Conv to its last, and
+/// what decodes its result stays float. A transformer's residuals stay float too, since they start at no Conv.
+IntegerRegion region_between_weighted(const RegionScope& scope);
+
+/// Every standard operator on float32 values, except for those on masks, sizes and other unfit tensors.
+IntegerRegion region_everywhere(const RegionScope& scope);
+
+}  // namespace onnxquant

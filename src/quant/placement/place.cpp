@@ -1,0 +1,145 @@
+#include "quant/placement/place.h"
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+
+#include "model/ops/operators.h"
+#include "quant/placement/integer_region.h"
+#include "quant/placement/select_nodes.h"
+#include "quant/placement/share_scales.h"
+
+namespace onnxquant {
+namespace {
+
+// Along a shorter axis, the scales of blocks would outweigh the codes.
+constexpr std::int64_t shortest_blocked_filter = 16;
+
+// All but its sites.
+Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected, const TargetTraits& target) {
+  const auto& [node, layout, needs, wanted] = selected;
+  const Tensor& weight = *index.constant(node->input(layout.weight));
+  const bool is_table = role_of(*node) != Role::weighted;
+  Quantizer quantizer{.format = is_table ? wanted->table : wanted->weight,
+                      .reason = layout.activation ? "weight" : "embedding table",
+                      .is_weight = true};
+
+  if (target.unsigned_per_tensor.contains(node->op_type)) {
+    quantizer.format = make_format(traits(wanted->weight.type).bits > 8 ? ElementType::uint16 : ElementType::uint8,
+                                   /*symmetric=*/false);
+    return quantizer;
+  }
+
+  if (wanted->block_size > 0 && weight.rank() == 1)
+    return {.format = wanted->table, .reason = quantizer.reason, .is_weight = true};
+  if (wanted->block_size > 0 && !is_table &&
+      (has(*node, Trait::matmul) || weight.shape()[layout.inner_axis] >= shortest_blocked_filter)) {
+    quantizer.axis = layout.inner_axis;
+    quantizer.block_size = wanted->block_size;
+  } else if (wanted->per_channel || wanted->block_size > 0) {
+    // Stems and depthwise filters are small, and 4 bits would ruin them.
+    if (wanted->block_size > 0) quantizer.format = wanted->table;
+    // A kernel needs one scale for each of its outputs. With groups no axis of a ConvTranspose has them, and only a
+    // matrix on the right has a kernel that takes them.
+    const bool is_grouped = has(*node, Trait::transposed_convolution) && node->integer("group", 1) > 1;
+    if ((!is_grouped && layout.is_plain) || needs == Needs::no_integer_kernel) quantizer.axis = layout.channel_axis;
+    // Runtimes refuse zero points that differ between channels.
+    Format& format = quantizer.format;
+    if (quantizer.axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
+  }
+  return quantizer;
+}
+
+// Nodes that read one weight in one way share its quantizer, so that it is stored once.
+void place_weights(const GraphIndex& index, const Selection& selection, const TargetTraits& target,
+                   Placement& placement) {
+  std::map<std::tuple<std::string, ElementType, std::int32_t, std::optional<std::size_t>, std::size_t>, std::size_t>
+      positions;
+  for (const SelectedNode& selected : selection.nodes) {
+    const Quantizer quantizer = weight_quantizer(index, selected, target);
+    for (const std::size_t input : selected.layout.weights()) {
+      const std::string& weight = selected.node->input(input);
+      const auto [position, is_new] = positions.try_emplace(
+          {weight, quantizer.format.type, quantizer.format.high, quantizer.axis, quantizer.block_size},
+          placement.quantizers.size());
+      if (is_new) placement.quantizers.push_back(quantizer);
+      placement.quantizers[position->second].sites.push_back(
+          {.tensor = weight, .node = selected.node->name, .input = input});
+    }
+  }
+}
+
+void place_biases(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
+                  Placement& placement) {
+  const SiteMap sites(placement);
+  for (const Node* node : all_nodes(index.model().graph)) {
+    const NodeFormat* format = rules.format_of(*node);
+    if (!format || !format->activation || !is_integer(format->activation->type)) continue;
+    const auto weight = target.integer_biases.contains(node->op_type) ? sites.at_input(*node, 1) : std::nullopt;
+    if (weight && takes_integer_bias(index, *node, placement.quantizers[*weight].axis) &&
+        has_plain_values(*index.constant(node->input(2)))) {
+      placement.integer_biases.push_back(node->name);
+    }
+  }
+}
+
+// The outputs that carry the error of quantization anyway. Sizes, and what an excluded node writes, stay float.
+void place_outputs(const RegionScope& scope, Placement& placement) {
+  const GraphIndex& index = *scope.index;
+  const SiteMap sites(placement);
+  for (const ValueInfo& output : index.model().graph.outputs) {
+    const Node* producer = index.producer(output.name);
+    if (!producer || output.type.element != ElementType::float32 || sites.at_producer(output.name) ||
+        producer->is("DequantizeLinear"))
+      continue;
+    const bool stays_float = std::ranges::count(scope.selection->float_nodes, producer->name, &FloatNode::name) > 0 ||
+                             scope.excludes(*producer);
+    if (stays_float || !scope.is_fit(output.name)) continue;
+    placement.quantizers.push_back({.format = scope.activation,
+                                    .sites = {{.tensor = output.name}},
+                                    .reason = "graph output",
+                                    .observed = {output.name}});
+  }
+}
+
+IntegerRegion find_region(const RegionScope& scope) {
+  // No runtime has float8 kernels for anything but the weighted operators.
+  switch (is_floating(scope.activation.type) ? Spread::weighted_inputs : scope.target->spread) {
+    case Spread::weighted_inputs:
+      return region_of_weighted_inputs(scope);
+    case Spread::between_weighted:
+      return region_between_weighted(scope);
+    case Spread::everywhere:
+      break;
+  }
+  return region_everywhere(scope);
+}
+
+std::vector<Format> activation_formats(const PlacementRules& rules) {
+  std::vector<Format> formats;
+  const auto add = [&](const NodeFormat& node) {
+    if (node.activation && std::ranges::count(formats, *node.activation) == 0) formats.push_back(*node.activation);
+  };
+  add(rules.format);
+  if (rules.node_formats) std::ranges::for_each(std::views::values(*rules.node_formats), add);
+  return formats;
+}
+
+}  // namespace
+
+Placement place(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
+                const Findings& findings) {
+  const Selection selection = select_nodes(index, target, rules, findings);
+  Placement placement{.float_nodes = selection.float_nodes, .warnings = selection.warnings};
+  for (const Format& activation : activation_formats(rules)) {
+    const RegionScope scope{&index, &target, &rules, &findings, &selection, activation};
+    std::ranges::move(share_scales(index, find_region(scope), activation, target),
+                      std::back_inserter(placement.quantizers));
+    if (rules.integer_io && !selection.nodes.empty()) place_outputs(scope, placement);
+  }
+  place_weights(index, selection, target, placement);
+  place_biases(index, target, rules, placement);
+  return placement;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "base/hash_map.h"
+#include "model/ops/operators.h"
+#include "model/ops/readers.h"
+#include "quant/placement/integer_region.h"
+
+namespace onnxquant {
+namespace {
+
+using Names = HashSet<std::string>;
+
+class RegionFinder {
+ public:
+  explicit RegionFinder(const RegionScope& scope)
+      : scope_(&scope), index_(scope.index), target_(scope.target), nodes_(all_nodes(index_->model().graph)) {
+    for (const SelectedNode& selected : scope.selection->nodes) {
+      if (scope.runs_in_integers(selected)) weighted_[selected.node] = selected.needs;
+    }
+  }
+
+  IntegerRegion find() {
+    find_lossless_results();
+    Names inputs;
+    for (const ValueInfo& input : index_->model().graph.inputs) {
+      const bool qualifies =
+          input.type.element == ElementType::float32 && scope_->is_fit(input.name) && !index_->is_output(input.name);
+      if (scope_->rules->integer_io && qualifies) inputs.insert(input.name);
+    }
+    const IntegerRegion reachable = grow(inputs, [](const Node&) { return true; });
+
+    Names wanted;
+    HashSet<const Node*> useful;
+    for (const auto& [node, read] : reachable.members | std::views::reverse) {
+      const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
+      if (!weighted_.contains(node) && std::ranges::none_of(node->outputs, is_wanted)) continue;
+      useful.insert(node);
+      for (const std::size_t input : read) wanted.insert(node->input(input));
+    }
+    std::erase_if(inputs, [&](const std::string& name) { return !wanted.contains(name); });
+    // A clamp narrows the range of the integers before it, wherever they go.
+    return grow(inputs, [&](const Node& node) { return useful.contains(&node) || role_of(node) == Role::clamps; });
+  }
+
+ private:
+  // Whether the node, given integers at its first input, gives them on without new rounding.
+  [[nodiscard]] bool keeps_scale(const Node& node) const {
+    if (index_->graph_of(node.input(0)) != &index_->graph_of(node)) return false;
+    if (role_of(node) == Role::clamps) {
+      return index_->sole_consumer(node.input(0)) == &node && index_->producer(node.input(0)) &&
+             clamp_interval(*index_, node) && !scope_->excludes(node);
+    }
+    const bool moves = role_of(node) == Role::moves_values || role_of(node) == Role::interpolates;
+    return moves && target_->keeps_quantized.contains(node.op_type) && scope_->admits(node);
+  }
+
+  [[nodiscard]] bool can_carry(const Node& node, const Names& integers) const {
+    if (!std::ranges::all_of(node.outputs,
+                             [&](const std::string& name) { return !name.empty() && scope_->is_fit(name); }))
+      return false;
+    if (!node.is_standard() || !target_->integer_kernels.contains(node.op_type) ||
+        !node.integers("dilations").empty()) {
+      return integers.contains(node.input(0)) && keeps_scale(node);
+    }
+    // One scale holds a single constant exactly, but not many of differing sizes.
+    const auto can_be_integer = [&](const std::string& name) {
+      const Tensor* constant = index_->float_constant(name);
+      return constant ? constant->size() == 1 && has_plain_values(*constant) : scope_->is_fit(name);
+    };
+    return std::ranges::any_of(node.inputs, [&](const std::string& name) { return integers.contains(name); }) &&
+           std::ranges::all_of(node.inputs, can_be_integer) && scope_->admits(node);
+  }
+
+  // In x * HardSigmoid(x), the runtime turns x into floats anyway. Multiplying those spares the gate a rounding.
+  [[nodiscard]] std::vector<std::size_t> integer_inputs(const Node& node, const Names& integers) const {
+    for (std::size_t input = 0; has(node, Trait::multiplies) && input < 2; ++input) {
+      const Node* gate = index_->producer(node.input(1 - input));
+      if (gate && gate->input(0) == node.input(input) && !integers.contains(node.input(1 - input))) return {input};
+    }
+    const bool all = role_of(node) == Role::other || role_of(node) == Role::joins;
+    std::vector<std::size_t> inputs(all ? node.inputs.size() : 1);
+    std::iota(inputs.begin(), inputs.end(), 0);
+    return inputs;
+  }
+
+  // A node that can write floats writes integers where all its readers would round them anyway.
+  void find_lossless_results() {
+    const auto reads_values = [](const Use& use) { return role_of(*use.node) != Role::reads_shape; };
+    const auto rounds = [&](const Use& use) {
+      if (!reads_values(use)) return true;
+      if (use.input != 0) return false;
+      if (weighted_.contains(use.node)) return true;
+      return keeps_scale(*use.node) && role_of(*use.node) != Role::interpolates &&
+             std::ranges::all_of(use.node->outputs, [&](const std::string& name) { return lossless_.contains(name); });
+    };
+    for (const Node* node : nodes_ | std::views::reverse) {
+      for (const std::string& name : node->outputs) {
+        const auto uses = index_->uses(name);
+        if (std::ranges::any_of(uses, reads_values) && !index_->is_output(name) && std::ranges::all_of(uses, rounds))
+          lossless_.insert(name);
+      }
+    }
+  }
+
+  template <typename Allowed>
+  [[nodiscard]] IntegerRegion grow(const Names& integer_inputs_of_model, const Allowed& allowed) const {
+    IntegerRegion region{.results = integer_inputs_of_model};
+    for (const Node* node : nodes_) {
+      if (const auto found = weighted_.find(node); found != weighted_.end()) {
+        const std::string& output = node->output(0);
+        const Node* reader = index_->sole_consumer(output);
+        const bool has_own_quantizer = reader && reader->is("QuantizeLinear");
+        const bool writes_integers = found->second == Needs::input_and_output || lossless_.contains(output);
+        region.members.push_back({.node = node, .inputs = {0}});
+        if (writes_integers && scope_->is_fit(output) && !has_own_quantizer) region.results.insert(output);
+      } else if (allowed(*node) && can_carry(*node, region.results)) {
+        region.members.push_back({.node = node, .inputs = integer_inputs(*node, region.results)});
+        region.results.insert(node->outputs.begin(), node->outputs.end());
+      }
+    }
+    return region;
+  }
+
+  const RegionScope* scope_;
+  const GraphIndex* index_;
+  const TargetTraits* target_;
+
+  std::vector<const Node*> nodes_;
+  HashMap<const Node*, Needs> weighted_;
+  Names lossless_;
+};
+
+}  // namespace
+
+IntegerRegion region_between_weighted(const RegionScope& scope) { return RegionFinder(scope).find(); }
+
+}  // namespace onnxquant

@@ -1,0 +1,134 @@
+#include "quant/placement/select_nodes.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/hash_map.h"
+#include "model/ops/lineage.h"
+#include "model/ops/operators.h"
+#include "model/ops/readers.h"
+#include "runtime/statistics/kernels.h"
+
+namespace onnxquant {
+namespace {
+
+// Smaller tables save no space worth their error.
+constexpr std::size_t smallest_table = 1024;
+
+using Reason = std::optional<std::string>;
+
+class Selector {
+ public:
+  Selector(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules, const Findings& findings)
+      : index_(&index),
+        target_(&target),
+        rules_(&rules),
+        findings_(&findings),
+        selection_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)} {
+    if (target.spread != Spread::everywhere) spectral_ = find_spectral_tensors(index);
+  }
+
+  Selection run() && {
+    for (const Node* node : all_nodes(index_->model().graph)) {
+      const auto layout = weight_layout(*index_, *node);
+      if (layout && !layout->activation && index_->constant(node->input(0))->size() < smallest_table) continue;
+      if (Reason reason = layout ? why_float(*node, *layout) : why_not_weighted(*node)) {
+        selection_.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
+      } else if (layout) {
+        selection_.nodes.push_back({node, *layout, needs_of(*node, *layout), rules_->format_of(*node)});
+      }
+    }
+    return std::move(selection_);
+  }
+
+ private:
+  [[nodiscard]] Needs needs_of(const Node& node, const WeightLayout& layout) const {
+    const auto found = target_->weighted.find(node.op_type);
+    const bool has_kernel = found != target_->weighted.end() && (layout.is_plain || target_->any_layout);
+    if (!rules_->format_of(node)->activation || !has_kernel || index_->constant(node.input(*layout.activation)))
+      return Needs::no_integer_kernel;
+    return found->second;
+  }
+
+  [[nodiscard]] Reason why_not_weighted(const Node& node) const {
+    const Role role = role_of(node);
+    if (role == Role::weighted || role == Role::recurrent) {
+      // A product of two activations has no weight to speak of.
+      if (index_->producer(node.input(1), "DequantizeLinear") || has(node, Trait::matmul)) return std::nullopt;
+      return "its weight is not a constant";
+    }
+    const auto is_matrix = [&](const std::string& name) {
+      const Tensor* constant = index_->float_constant(name);
+      return constant && constant->rank() > 1 && constant->size() >= smallest_table;
+    };
+    const bool multiplies = !node.is_standard() || has(node, Trait::other_weights);
+    if (multiplies && std::ranges::any_of(node.inputs, is_matrix))
+      return fmt::format("{} has no quantized form", node.op_type);
+    return std::nullopt;
+  }
+
+  Reason why_unusable(const Node& node, const std::string& name, bool is_table) {
+    const Tensor& weight = *index_->constant(name);
+    if (weight.type() != ElementType::float32) return fmt::format("its weight is {}", name_of(weight.type()));
+    const Extent extent = find_extent(weight.values<float>());
+    if (holds_mask(extent.low, extent.high) && is_table) return "its table holds a mask";
+    if (extent.non_finite == 0) return std::nullopt;
+    std::string cause = fmt::format("its weight '{}' holds NaN or infinity", name);
+    if (!rules_->keep_going && !is_table) {
+      fail("node '{}' cannot be quantized: {}.\nLeave it in float with --keep-going or --exclude-nodes.", node.name,
+           cause);
+    }
+    selection_.warnings.push_back(fmt::format("Node '{}' stays float: {}.", node.name, cause));
+    return cause;
+  }
+
+  Reason why_float(const Node& node, const WeightLayout& layout) {
+    if (Reason refusal = rules_->filter.refusal(node)) return refusal;
+    const NodeFormat* format = rules_->format_of(node);
+    if (!format) return "tuning found it better in float";
+    for (const std::size_t weight : layout.weights()) {
+      if (Reason cause = why_unusable(node, node.input(weight), !layout.activation)) return cause;
+    }
+    if (selection_.exact.contains(node.output(0))) return "it computes sizes or positions";
+    const bool has_8_bits = format->activation && traits(format->activation->type).bits == 8;
+    if (has_8_bits && role_of(node) == Role::weighted && spectral_.contains(node.output(0)))
+      return "it computes a spectrum whose logarithm is taken";
+    const bool is_filter_in_blocks = format->block_size > 0 && !has(node, Trait::matmul);
+    if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
+      return fmt::format("{} has no such {}", target_->name, node.op_type);
+    }
+    if (rules_->early_stop && ++qualified_ > *rules_->early_stop) {
+      if (!selection_.first_past_early_stop) selection_.first_past_early_stop = &node;
+      return "after --early-stop";
+    }
+
+    if (findings_->idle_nodes.contains(node.name)) return "its branch never ran on the samples";
+    if (needs_of(node, layout) == Needs::no_integer_kernel) return std::nullopt;
+    const auto unfit = findings_->unfit.find(node.input(*layout.activation));
+    if (unfit == findings_->unfit.end()) return std::nullopt;
+    return fmt::format("its input '{}' {}", unfit->first, unfit->second);
+  }
+
+  const GraphIndex* index_;
+  const TargetTraits* target_;
+  const PlacementRules* rules_;
+  const Findings* findings_;
+  Selection selection_;
+  HashSet<std::string> spectral_;
+  std::size_t qualified_ = 0;
+};
+
+}  // namespace
+
+Selection select_nodes(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
+                       const Findings& findings) {
+  return Selector(index, target, rules, findings).run();
+}
+
+bool has_plain_values(const Tensor& constant) {
+  const Extent extent = find_extent(constant.values<float>());
+  // A lone constant is a mask by its size alone.
+  return extent.non_finite == 0 && constant.size() > 0 && !holds_mask(extent.low, std::max(extent.high, 0.0F));
+}
+
+}  // namespace onnxquant

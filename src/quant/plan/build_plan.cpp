@@ -1,0 +1,105 @@
+#include "quant/plan/build_plan.h"
+
+#include "quant/placement/place.h"
+#include "quant/plan/encode.h"
+#include "quant/plan/plan_float16.h"
+
+namespace onnxquant {
+namespace {
+
+Statistics statistics_for(const GraphIndex& index, const Placement& placement, const PlanInputs& inputs) {
+  const auto& [statistics, rescaled, findings] = *inputs.calibration;
+  // After a rescaling, every channel reaches the limits of the range in these samples, so new samples will pass them.
+  const bool needs_headroom = inputs.recipe.method.method == Method::minmax && !inputs.recipe.float16;
+  const float headroom = needs_headroom ? 1 + (2 / static_cast<float>(rescaled.samples + 1)) : 1;
+
+  Statistics result{.samples = statistics.samples};
+  for (const std::string& name : needed_statistics(index, placement, inputs.recipe)) {
+    if (is_rescaled(name, inputs)) {
+      Extent& extent = (result.tensors[name] = rescaled.tensors.at(name)).extent;
+      extent = {extent.low * headroom, extent.high * headroom, extent.non_finite};
+    } else {
+      result.tensors[name] = statistics.tensors.at(name);
+    }
+  }
+  return result;
+}
+
+void apply_roundings(const Corrections& corrections, Plan& plan) {
+  // A weight that was rounded under a smoothing which this plan leaves out is rounded to the nearest instead.
+  HashSet<std::string> not_smoothed;
+  for (const auto& rewrite : corrections.rewrites) {
+    for (const Rescaling& part : rewrite->rescalings) {
+      if (part.side == Rescaling::Side::inserted) not_smoothed.insert(part.node);
+    }
+  }
+  for (const Rescaling& part : plan.rescalings) {
+    if (part.side == Rescaling::Side::inserted) not_smoothed.erase(part.node);
+  }
+  // `encode` may have widened a scale so that the bias fits int32. GPTQ's scale is taken only if it is not much finer.
+  const auto with_room_for_bias = [](const Encoding& planned, const Encoding& rounded) {
+    return rounded.scale > 0.6F * planned.scale ? rounded : planned;
+  };
+  for (Quantizer& quantizer : plan.quantizers) {
+    const Site& site = quantizer.sites.front();
+    if (quantizer.sites.size() != 1 || site.input != 1 || not_smoothed.contains(site.node)) continue;
+    const auto found = corrections.roundings->find(site.node);
+    if (found == corrections.roundings->end() || found->second.format != quantizer.format) continue;
+    std::ranges::transform(quantizer.encodings, found->second.encodings, quantizer.encodings.begin(),
+                           with_room_for_bias);
+    quantizer.rounding_offsets = found->second.rounding_offsets;
+  }
+}
+
+}  // namespace
+
+Candidate rescale_and_place(const PlanInputs& inputs) {
+  const auto& [prepared, calibration, recipe, corrections] = inputs;
+  Candidate candidate{prepared->model(), {.target = recipe.target->id, .lowerings = recipe.lowerings}};
+  if (!recipe.placement) return candidate;
+  Placement& placement = candidate.plan;
+  placement = place(*prepared, *recipe.target, *recipe.placement, calibration->findings);
+  if (corrections.rewrites.empty()) return candidate;
+
+  // A new Mul takes time in every run, so it is inserted only before a node that gains from it.
+  const SiteMap sites(placement);
+  const auto gains_from_mul = [&](const Node& node) {
+    const bool input_is_left_float =
+        recipe.placement->node_formats && recipe.placement->format.activation && !sites.at_input(node, 0);
+    return sites.at_input(node, 1) && !input_is_left_float;
+  };
+  for (const auto& rewrite : corrections.rewrites) {
+    for (const Rescaling& part : rewrite->rescalings) {
+      if (part.side != Rescaling::Side::inserted || gains_from_mul(*prepared->node_named(part.node)))
+        candidate.plan.rescalings.push_back(part);
+    }
+  }
+  if (candidate.plan.rescalings.empty()) return candidate;
+  rescale_channels(candidate.model, candidate.plan.rescalings);
+  placement = place(GraphIndex(candidate.model), *recipe.target, *recipe.placement, calibration->findings);
+  return candidate;
+}
+
+std::vector<std::string> needed_statistics(const GraphIndex& index, const Placement& placement, const Recipe& recipe) {
+  return recipe.computes_in_float16() ? float_activations(index) : placement.observed();
+}
+
+bool is_rescaled(const std::string& tensor, const PlanInputs& inputs) {
+  const auto changes_it = [&](const auto& rewrite) { return rewrite->tensors.contains(tensor); };
+  return !inputs.prepared->graph_of(tensor) || std::ranges::any_of(inputs.corrections.rewrites, changes_it);
+}
+
+Candidate build_plan(const PlanInputs& inputs, std::size_t threads) {
+  const Recipe& recipe = inputs.recipe;
+  Candidate candidate = rescale_and_place(inputs);
+  Plan& plan = candidate.plan;
+  const GraphIndex index(candidate.model);
+  const Statistics statistics = statistics_for(index, plan, inputs);
+  encode(index, statistics, recipe.method, recipe.target->smallest_range, threads, plan);
+  if (inputs.corrections.roundings) apply_roundings(inputs.corrections, plan);
+  plan.bias_shifts = inputs.corrections.bias_shifts;
+  if (recipe.float16) plan_float16(index, statistics, *recipe.float16, plan);
+  return candidate;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "quant/placement/placement.h"
+#include "quant/plan/corrections.h"
+#include "quant/plan/recipe.h"
+
+namespace onnxquant {
+
+/// All that a run has learned from its samples about the float model.
+struct Calibration {
+  Statistics statistics;  ///< Of the prepared model's tensors.
+  Statistics rescaled;    ///< Of the tensors that a rewrite changes or adds, as they are after it.
+  Findings findings;
+};
+
+/// All that a plan is made from. A search varies the last two, and never has to calibrate again.
+struct PlanInputs {
+  const GraphIndex* prepared = nullptr;
+  const Calibration* calibration = nullptr;
+  Recipe recipe;
+  Corrections corrections;
+};
+
+/// Rescales the model, places the quantizers and gives them their encodings. It runs no model, and the same inputs
+/// always give the same plan.
+Candidate build_plan(const PlanInputs& inputs, std::size_t threads);
+
+/// The first part of `build_plan`. The quantizers have no encodings yet, so it needs no statistics.
+Candidate rescale_and_place(const PlanInputs& inputs);
+
+/// The tensors whose statistics the rest of `build_plan` reads. `index` is that of the placed candidate's model.
+std::vector<std::string> needed_statistics(const GraphIndex& index, const Placement& placement, const Recipe& recipe);
+
+/// Whether a tensor's statistics belong to `Calibration::rescaled`.
+bool is_rescaled(const std::string& tensor, const PlanInputs& inputs);
+
+}  // namespace onnxquant

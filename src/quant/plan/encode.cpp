@@ -1,0 +1,95 @@
+#include "quant/plan/encode.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.h"
+#include "model/ops/readers.h"
+#include "quant/formats/quantize_tensor.h"
+
+namespace onnxquant {
+namespace {
+
+// Half of int32 is left to the sum of products, which kernels add to the bias.
+constexpr float largest_bias_code = 0x1p30F;
+
+// No codes are spent on values that all readers treat alike.
+TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, const Statistics& statistics) {
+  TensorStatistics seen = statistics.tensors.at(tensor);
+  const auto [low, high] = relevant_interval(index, tensor);
+  seen.extent.low = std::clamp(seen.extent.low, low, high);
+  seen.extent.high = std::clamp(seen.extent.high, low, high);
+  return seen;
+}
+
+std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer, const Statistics& statistics,
+                             const RangeMethod& method) {
+  if (!quantizer.observed.empty()) {
+    TensorStatistics seen;
+    for (const std::string& tensor : quantizer.observed) seen.merge(as_read(index, tensor, statistics));
+    return {choose_range(seen, quantizer.format, method)};
+  }
+  std::vector<Range> ranges =
+      value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis, quantizer.block_size);
+  // A pruned channel is exact at any scale, but its bias is not. It borrows that of the widest channel.
+  const Range widest = std::ranges::max(ranges, {}, [](Range range) { return range.high - range.low; });
+  std::ranges::replace(ranges, Range{}, widest);
+  return ranges;
+}
+
+// The least scale of each of the weight's encodings at which the bias fits.
+std::vector<float> scales_for_bias(const Tensor& bias, float input_scale, std::size_t encodings) {
+  std::vector<float> scales(encodings);
+  for (std::size_t channel = 0; const float value : bias.values<float>()) {
+    float& scale = scales[channel++ % encodings];
+    scale = std::max(scale, std::abs(value) / largest_bias_code / input_scale);
+  }
+  return scales;
+}
+
+// Returns whether the node's bias can be an integer.
+bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap& sites,
+                        const std::vector<std::vector<Range>>& ranges, Placement& plan) {
+  const auto input = sites.reaching(node, 0);
+  const auto position = sites.at_input(node, 1);
+  if (!input || !position) return false;
+  Quantizer& weight = plan.quantizers[*position];
+  const std::vector<float> needed = scales_for_bias(
+      *index.constant(node.input(2)), plan.quantizers[*input].encodings[0].scale, weight.encodings.size());
+  if (!std::ranges::all_of(needed, [](float scale) { return std::isfinite(scale); })) return false;
+
+  // A channel that needs a wider scale is drowned by its own bias anyway. But one huge bias, such as a mask, must not
+  // erase the other channels through their common scale, as long as the output is float and so could hold them.
+  constexpr float fewest_steps = 64;
+  const Range range = ranges[*position][0];
+  const bool erases = needed[0] > weight.encodings[0].scale && (range.high - range.low) / needed[0] < fewest_steps;
+  if (!weight.axis && erases && !sites.at_producer(node.output(0))) return false;
+
+  for (std::size_t at = 0; at < needed.size(); ++at) {
+    if (needed[at] > weight.encodings[at].scale)
+      weight.encodings[at] = encode_range(ranges[*position][at], weight.format, needed[at]);
+  }
+  return true;
+}
+
+}  // namespace
+
+void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method, float smallest_range,
+            std::size_t threads, Placement& plan) {
+  std::vector<std::vector<Range>> ranges(plan.quantizers.size());
+  parallel_for(plan.quantizers.size(), threads, [&](std::size_t at) {
+    Quantizer& quantizer = plan.quantizers[at];
+    if (!quantizer.encodings.empty()) return;
+    ranges[at] = ranges_of(index, quantizer, statistics, method);
+    const float min_scale = smallest_range / static_cast<float>(quantizer.format.high - quantizer.format.low);
+    for (const Range range : ranges[at])
+      quantizer.encodings.push_back(encode_range(range, quantizer.format, min_scale));
+  });
+
+  const SiteMap sites(plan);
+  for (const std::string& name : std::exchange(plan.integer_biases, {})) {
+    if (make_room_for_bias(index, *index.node_named(name), sites, ranges, plan)) plan.integer_biases.push_back(name);
+  }
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "model/passes/rescale_channels.h"
+#include "onnxquant/options.h"
+#include "quant/placement/placement.h"
+
+namespace onnxquant {
+
+struct Float16Plan {
+  /// Only the constants become float16, each behind a Cast.
+  bool storage_only = false;
+  /// These nodes compute in float32, and their constants are stored in it.
+  std::vector<std::string> float32_nodes;
+  /// The graph inputs and outputs that become float16.
+  std::vector<std::string> io_tensors;
+};
+
+/// Which rewrites follow the insertion of Q/DQ nodes. quant/lowering/ has a file for each.
+struct Lowerings {
+  bool dynamic = false;
+  bool integer_io = false;
+  bool pad_channels = false;
+  /// Whether patterns that ONNX Runtime would fuse wrongly are hidden from it.
+  bool fusion_barriers = true;
+  /// Set where GemmFloat8 is wanted, to which of its operands are transposed.
+  std::optional<std::size_t> gemm_float8;
+  std::optional<Float16Plan> float16;
+};
+
+/// By node, what is added to the bias of each output channel.
+using BiasShifts = std::map<std::string, std::vector<float>>;
+
+/// Every decision of a run: a placement whose quantizers have their encodings, and all else that `emit` needs.
+struct Plan : Placement {
+  Target target = Target::cpu;
+  Lowerings lowerings;
+  /// What turns the prepared model into the one that the rest of the plan is for.
+  std::vector<Rescaling> rescalings;
+  BiasShifts bias_shifts;
+};
+
+/// A plan together with the model that it is for, which is the prepared one after the plan's rescalings.
+struct Candidate {
+  Model model;
+  Plan plan;
+};
+
+}  // namespace onnxquant

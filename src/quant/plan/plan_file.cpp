@@ -1,0 +1,204 @@
+#include "quant/plan/plan_file.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "base/formatting/enum_names.h"
+#include "base/formatting/text.h"
+#include "base/json/json_file.h"
+#include "base/json/packed.h"
+
+namespace onnxquant {
+namespace {
+
+StoredHeader header(const std::string& model) { return {.format = "onnxquant-plan", .version = 2, .model = model}; }
+
+// The double whose shortest digits are those of the float, so that the file says 0.1 and not 0.10000000149011612.
+double shortest(float value) {
+  const double digits = parse_number<double>(fmt::format("{}", value)).value_or(value);
+  return static_cast<float>(digits) == value ? digits : value;
+}
+
+// Nudges only make sense with the scales that they were found for.
+std::string grid_digest(const Quantizer& quantizer) {
+  const std::string bytes = fmt::format("{} {} {}", quantizer.format.low, quantizer.format.high, quantizer.block_size);
+  const std::span encodings = std::as_bytes(std::span(quantizer.encodings));
+  return fmt::format("{:016x}",
+                     XXH3_64bits_withSeed(encodings.data(), encodings.size(), XXH3_64bits(bytes.data(), bytes.size())));
+}
+
+Json quantizer_json(const Quantizer& quantizer) {
+  Json sites = Json::array();
+  for (const Site& site : quantizer.sites) {
+    sites.push_back({{"tensor", site.tensor}});
+    if (!site.node.empty()) sites.back().update({{"node", site.node}, {"input", site.input}});
+  }
+  const Format& format = quantizer.format;
+  Json json{
+      {"sites", sites}, {"reason", quantizer.reason}, {"enabled", quantizer.enabled}, {"type", name_of(format.type)}};
+  const Format whole = make_format(format.type, /*symmetric=*/false);
+  if (format.low != whole.low || format.high != whole.high) json["codes"] = {format.low, format.high};
+
+  Json scales;
+  Json zero_points;
+  for (const Encoding& encoding : quantizer.encodings) {
+    scales.push_back(shortest(encoding.scale));
+    zero_points.push_back(encoding.zero_point);
+  }
+  if (quantizer.axis) json["axis"] = *quantizer.axis;
+  if (quantizer.block_size > 0) json["block_size"] = quantizer.block_size;
+  json["scale"] = quantizer.axis ? scales : scales.at(0);
+  json["zero_point"] = quantizer.axis ? zero_points : zero_points.at(0);
+  if (quantizer.rounding_offsets.size() > 0)
+    json["rounding"] = {{"for", grid_digest(quantizer)}, {"nudges", pack(quantizer.rounding_offsets.data().text())}};
+  return json;
+}
+
+// A misspelt key would undo an edit without a word.
+void require_known_keys(const Json& object, const std::vector<std::string>& known) {
+  if (!object.is_object()) fail("{:.40} is not an object.", object.dump());
+  for (const auto& item : object.items()) {
+    if (std::ranges::find(known, item.key()) == known.end()) {
+      fail("the key '{}' is unknown. The nearest is '{}'.", item.key(), nearest(item.key(), known));
+    }
+  }
+}
+
+std::int32_t integer_in(const Json& json, std::int32_t lowest = std::numeric_limits<std::int32_t>::min()) {
+  const double value = json.is_number() ? json.get<double>() : 0.5;
+  if (value != std::floor(value) || value < lowest || value > std::numeric_limits<std::int32_t>::max()) {
+    fail("{:.40} is not a valid integer here.", json.dump());
+  }
+  return static_cast<std::int32_t>(value);
+}
+
+Json as_list(const Json& json) { return json.is_array() ? json : Json::array({json}); }
+
+void read_rounding(const Json& json, Quantizer& quantizer, Log& log) {
+  constexpr std::size_t most_weights = std::size_t{1} << 32U;
+  require_known_keys(json, {"for", "nudges"});
+  if (json.at("for") != grid_digest(quantizer)) {
+    log.warn("The plan has other scales for '{}' than its 'rounding' was found for, so it is rounded to the nearest.",
+             quantizer.sites.empty() ? "" : quantizer.sites[0].tensor);
+    return;
+  }
+  std::string rounding_offsets = unpack(json.at("nudges").get<std::string>(), most_weights);
+  const Shape shape{std::ssize(rounding_offsets)};
+  quantizer.rounding_offsets = {ElementType::int8, shape, Buffer::own(std::move(rounding_offsets))};
+}
+
+Quantizer read_quantizer(const Json& json, Log& log) {
+  require_known_keys(
+      json, {"sites", "reason", "enabled", "type", "codes", "axis", "block_size", "scale", "zero_point", "rounding"});
+  const auto type = parse_element_type(json.at("type").get<std::string>());
+  if (!type || !is_quantized_type(*type)) fail("{} is not a type to quantize to.", json.at("type").dump());
+  Quantizer quantizer{
+      .format = make_format(*type, false), .reason = json.value("reason", ""), .enabled = json.value("enabled", true)};
+  if (json.contains("codes")) {
+    quantizer.format.low = integer_in(json.at("codes").at(0));
+    quantizer.format.high = integer_in(json.at("codes").at(1));
+  }
+  if (json.contains("axis") && !json.at("axis").is_null()) quantizer.axis = integer_in(json.at("axis"), 0);
+  quantizer.block_size = static_cast<std::size_t>(integer_in(json.value("block_size", Json(0)), 0));
+  for (const Json& site : json.at("sites")) {
+    require_known_keys(site, {"tensor", "node", "input"});
+    const auto node = site.value("node", "");
+    quantizer.sites.push_back({.tensor = site.at("tensor").get<std::string>(),
+                               .node = node,
+                               .input = node.empty() ? 0 : static_cast<std::size_t>(integer_in(site.at("input"), 0))});
+  }
+  const Json scales = as_list(json.at("scale"));
+  const Json zero_points = as_list(json.at("zero_point"));
+  if (scales.size() != zero_points.size())
+    fail("it has {} and {}.", counted(scales.size(), "scale"), counted(zero_points.size(), "zero point"));
+  for (std::size_t at = 0; at < scales.size(); ++at) {
+    quantizer.encodings.push_back({.scale = scales[at].get<float>(), .zero_point = integer_in(zero_points[at])});
+  }
+  if (json.contains("rounding")) read_rounding(json.at("rounding"), quantizer, log);
+  return quantizer;
+}
+
+Json lowerings_json(const Lowerings& lowerings) {
+  Json json{{"dynamic", lowerings.dynamic},
+            {"integer_io", lowerings.integer_io},
+            {"pad_channels", lowerings.pad_channels},
+            {"shields", lowerings.fusion_barriers}};
+  if (lowerings.gemm_float8) json["gemm_float8"] = *lowerings.gemm_float8;
+  if (const auto& half = lowerings.float16) {
+    json["float16"] = {
+        {"storage_only", half->storage_only}, {"float32_nodes", half->float32_nodes}, {"ports", half->io_tensors}};
+  }
+  return json;
+}
+
+Lowerings read_lowerings(const Json& json) {
+  require_known_keys(json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16"});
+  Lowerings lowerings{.dynamic = json.value("dynamic", false),
+                      .integer_io = json.value("integer_io", false),
+                      .pad_channels = json.value("pad_channels", false),
+                      .fusion_barriers = json.value("shields", true)};
+  if (json.contains("gemm_float8")) lowerings.gemm_float8 = integer_in(json.at("gemm_float8"), 0);
+  if (json.contains("float16")) {
+    const Json& half = json.at("float16");
+    require_known_keys(half, {"storage_only", "float32_nodes", "ports"});
+    lowerings.float16 = {.storage_only = half.value("storage_only", false),
+                         .float32_nodes = half.value("float32_nodes", std::vector<std::string>{}),
+                         .io_tensors = half.value("ports", std::vector<std::string>{})};
+  }
+  return lowerings;
+}
+
+}  // namespace
+
+Json float_nodes_json(std::span<const FloatNode> nodes) {
+  Json json = Json::array();
+  for (const FloatNode& node : nodes) json.push_back({{"name", node.name}, {"reason", node.reason}});
+  return json;
+}
+
+std::string plan_text(const Plan& plan, const std::string& model) {
+  Json json = to_json(header(model));
+  json["target"] = name_of(plan.target);
+  json["quantizers"] = Json::array();
+  for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
+  json["integer_biases"] = plan.integer_biases;
+  json["finish"] = lowerings_json(plan.lowerings);
+  if (!plan.rescalings.empty()) json["rescalings"] = rescalings_json(plan.rescalings);
+  for (const auto& [node, shift] : plan.bias_shifts)
+    std::ranges::transform(shift, std::back_inserter(json["bias_shifts"][node]), shortest);
+  json["float_nodes"] = float_nodes_json(plan.float_nodes);
+  return to_text(json, 2);
+}
+
+Plan read_plan(const std::filesystem::path& path, const std::string& model, Log& log) {
+  const Json json = read_stored(path, header(model));
+  Plan plan;
+  std::string where = path.string();
+  try {
+    require_known_keys(json, {"format", "version", "model", "target", "quantizers", "integer_biases", "finish",
+                              "rescalings", "bias_shifts", "float_nodes"});
+    plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
+    plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
+    plan.lowerings = read_lowerings(json.value("finish", Json::object()));
+    // Version 1 had no target, but only TensorRT's plans did without fusion barriers.
+    plan.target = value_named<Target>(json.value("target", plan.lowerings.fusion_barriers ? "cpu" : "tensorrt"));
+    plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
+    for (const Json& node : json.value("float_nodes", Json::array())) {
+      plan.float_nodes.push_back({.name = node.at("name").get<std::string>(), .reason = node.value("reason", "")});
+    }
+    for (const Json& quantizer : json.at("quantizers")) {
+      where = fmt::format("{}: quantizer {}", path.string(), plan.quantizers.size());
+      plan.quantizers.push_back(read_quantizer(quantizer, log));
+    }
+  } catch (const Json::exception& error) {
+    reject("{}: {}.", where, explain(error));
+  } catch (const Error& error) {
+    reject("{}: {}", where, error.what());
+  }
+  return plan;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/json/json_file.h"
+#include "base/log.h"
+#include "onnxquant/result.h"
+#include "quant/plan/plan.h"
+
+// The file of --save-plan; docs/files.md has its format. `model` is the source model's fingerprint.
+namespace onnxquant {
+
+/// As in a plan, so in a report.
+Json float_nodes_json(std::span<const FloatNode> nodes);
+
+std::string plan_text(const Plan& plan, const std::string& model);
+
+/// Checks the file's form; `validate_plan` checks that it fits the model.
+Plan read_plan(const std::filesystem::path& path, const std::string& model, Log& log);
+
+}  // namespace onnxquant

@@ -1,0 +1,114 @@
+#include "quant/plan/validate_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "model/ops/operators.h"
+#include "model/ops/weights.h"
+#include "model/tensor/convert.h"
+#include "quant/formats/quantize_tensor.h"
+
+namespace onnxquant {
+namespace {
+
+void validate_numbers(const Quantizer& quantizer) {
+  const Format& format = quantizer.format;
+  if (!is_quantized_type(format.type)) fail("{} is not a type to quantize to.", name_of(format.type));
+  const Format whole = make_format(format.type, /*symmetric=*/false);
+  if (quantizer.block_size > 0 && !quantizer.axis) fail("it has a block size, so it needs an axis.");
+  if (format.low >= format.high || format.low < whole.low || format.high > whole.high) {
+    fail("the codes {} to {} do not fit {}.", format.low, format.high, name_of(format.type));
+  }
+  if (!quantizer.axis && quantizer.encodings.size() != 1) fail("it has no axis, so it needs exactly one scale.");
+  for (const auto [scale, zero_point] : quantizer.encodings) {
+    if (!std::isnormal(scale) || scale < 0) fail("the scale {} is not a positive float32.", scale);
+    if (zero_point < whole.low || zero_point > whole.high || (is_floating(format.type) && zero_point != 0)) {
+      fail("the zero point {} does not fit {}.", zero_point, name_of(format.type));
+    }
+  }
+}
+
+void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Site& site) {
+  if (!index.graph_of(site.tensor)) {
+    fail("the prepared model has no tensor '{}'. Prepare it with the flags that the plan was made with.", site.tensor);
+  }
+  const ElementType type = index.type(site.tensor).element;
+  if (type != ElementType::float32 && type != ElementType::undefined)
+    fail("'{}' is {}, not float32.", site.tensor, name_of(type));
+
+  const Node* node = index.node_named(site.node);
+  const bool is_input = index.graph_of(site.tensor) == &index.model().graph && !index.constant(site.tensor);
+  if (site.node.empty() && !index.producer(site.tensor) && !is_input)
+    fail("no node writes '{}', so its site must name a reader.", site.tensor);
+  if (!site.node.empty() && (!node || node->input(site.input) != site.tensor)) {
+    fail("'{}' is not input {} of a node '{}'.", site.tensor, site.input, site.node);
+  }
+  const Tensor* constant = index.constant(site.tensor);
+  if (constant && !all_finite(*constant)) fail("'{}' holds NaN or infinity.", site.tensor);
+  const ElementType code = quantizer.format.type;
+  const bool is_table = constant && has(*node, Trait::looks_up);
+  if ((traits(code).bits == 4 && (!constant || is_table)) || (is_floating(code) && is_table))
+    fail("'{}' cannot be {}.", site.tensor, name_of(code));
+  if (!quantizer.axis) return;
+  const Tensor* first = index.constant(quantizer.sites.front().tensor);
+  if (!constant || !first || first->shape() != constant->shape())
+    fail("only weights of one shape can have an axis, and '{}' is none.", site.tensor);
+  if (is_table && (quantizer.axis != 1U || quantizer.block_size > 0 || !weight_layout(index, *node))) {
+    fail("the table '{}' can only have a scale for each column.", site.tensor);
+  }
+  if (*quantizer.axis >= constant->rank() ||
+      quantizer.encodings.size() !=
+          element_count(parameter_shape(constant->shape(), quantizer.axis, quantizer.block_size))) {
+    fail("{} scales do not fit axis {} of '{}' {}.", quantizer.encodings.size(), *quantizer.axis, site.tensor,
+         to_string(constant->shape()));
+  }
+}
+
+void validate_bias(const GraphIndex& index, const Plan& plan, const SiteMap& sites, const std::string& name) {
+  const Node* node = index.node_named(name);
+  if (!node || !takes_integer_bias(index, *node, std::nullopt) || !all_finite(*index.constant(node->input(2)))) {
+    fail("'{}' is no node with a finite constant bias. Prepare the model with the flags that the plan was made with.",
+         name);
+  }
+  if (const auto position = sites.at_input(*node, 1)) {
+    const Quantizer& weight = plan.quantizers[*position];
+    if (weight.block_size > 0 || !takes_integer_bias(index, *node, weight.axis)) {
+      fail("node '{}' has an integer bias, so its weight's scales must go by its output channels.", name);
+    }
+  }
+  if (sites.at_input(*node, 2)) fail("the bias of node '{}' is quantized twice.", name);
+}
+
+void validate_float16(const GraphIndex& index, const Float16Plan& plan) {
+  for (const std::string& name : plan.float32_nodes) {
+    if (!index.node_named(name)) fail("'float32_nodes' names '{}', which the prepared model does not have.", name);
+  }
+  const Graph& graph = index.model().graph;
+  for (const std::string& name : plan.io_tensors) {
+    const bool is_input = std::ranges::count(graph.inputs, name, &ValueInfo::name) > 0;
+    const bool is_result = std::ranges::count(graph.outputs, name, &ValueInfo::name) > 0 && index.producer(name);
+    if (index.type(name).element != ElementType::float32 || (!is_result && (!is_input || index.is_output(name)))) {
+      fail("'ports' names '{}', which is no float32 input or computed output.", name);
+    }
+  }
+}
+
+}  // namespace
+
+void validate_plan(const GraphIndex& index, const Plan& plan) {
+  for (const Quantizer& quantizer : plan.quantizers) {
+    if (!quantizer.enabled) continue;
+    if (quantizer.sites.empty()) fail("a quantizer has no site.");
+    with_context(fmt::format("the quantizer of '{}'", quantizer.sites.front().tensor), [&] {
+      validate_numbers(quantizer);
+      for (const Site& site : quantizer.sites) validate_site(index, quantizer, site);
+    });
+  }
+  if (plan.lowerings.gemm_float8 > 3U) fail("'gemm_float8' must be from 0 to 3.");
+  if (plan.lowerings.float16) validate_float16(index, *plan.lowerings.float16);
+  const SiteMap sites(plan);
+  for (const std::string& name : plan.integer_biases) validate_bias(index, plan, sites, name);
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "onnxquant/options.h"
+#include "quant/formats/format.h"
+#include "runtime/statistics/statistics.h"
+
+// The range that an activation's quantizer spans, as pure functions of statistics that hold a finite value.
+namespace onnxquant {
+
+struct RangeMethod {
+  Method method = Method::minmax;
+  double percentile = 99.999;
+
+  [[nodiscard]] Detail needs() const { return method == Method::minmax ? Detail::extent : Detail::histogram; }
+};
+
+Range choose_range(const TensorStatistics& seen, const Format& format, const RangeMethod& method);
+
+/// The smallest bin edge that no more than `allowed` of the values in `bins` exceed.
+double tail_threshold(std::span<const Histogram::Bin> bins, double allowed);
+
+/// The magnitude at which clipping, then rounding to `levels` steps, changes the distribution least, by
+/// Kullback-Leibler divergence. At most one value in `entropy_clips_one_in` is clipped.
+double entropy_threshold(std::span<const Histogram::Bin> bins, std::size_t levels);
+inline constexpr double entropy_clips_one_in = 10000;
+
+/// The range with the least expected squared error, of clipping and rounding together.
+Range mse_range(const TensorStatistics& seen, const Format& format);
+
+}  // namespace onnxquant

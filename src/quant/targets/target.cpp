@@ -1,0 +1,111 @@
+#include "quant/targets/target.h"
+
+#include <algorithm>
+
+#include "quant/targets/target_rules.h"
+
+namespace onnxquant {
+namespace {
+
+using Type = IntegerType;
+
+// ONNX Runtime on a processor, as measured. Softmax has a kernel too, but 256 levels lose the small probabilities.
+TargetTraits cpu() {
+  using enum Precision;
+  return {
+      .id = Target::cpu,
+      .name = "cpu",
+      .defaults = {.reduce_range = true, .pad_channels = true},
+      .precisions = {int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16},
+      .weight_types = {Type::uint8, Type::int8, Type::uint16, Type::int16, Type::uint4, Type::int4},
+      .activation_types = {Type::uint8, Type::int8, Type::uint16, Type::int16},
+      .block_sizes = {16, 32, 64, 128, 256},
+      .is_local = true,
+      .needs_fusion_barriers = true,
+      .spread = Spread::between_weighted,
+      .weighted = {{"Conv", Needs::input_and_output}, {"Gemm", Needs::input}, {"MatMul", Needs::input}},
+      .restores_weights = true,
+      .keeps_quantized = {"DepthToSpace", "Expand", "Flatten", "Gather", "GatherElements", "MaxPool", "Reshape",
+                          "Resize", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"},
+      .integer_kernels = {"Add", "AveragePool", "Concat", "GlobalAveragePool", "LeakyRelu", "Mul", "Sigmoid"},
+      .integer_biases = {"Conv", "ConvTranspose", "Gemm"},
+      .rules = {sums_cannot_saturate, channels_share_a_zero_point, bias_scales_match_their_operands},
+  };
+}
+
+// From NVIDIA's guide to explicit quantization.
+TargetTraits tensorrt() {
+  using enum Precision;
+  return {
+      .id = Target::tensorrt,
+      .name = "tensorrt",
+      .defaults = {.signed_activations = true, .method = Method::mse},
+      .precisions = {int8, int4, w4a16, fp8, fp16},
+      .weight_types = {Type::int8, Type::int4},
+      .activation_types = {Type::int8},
+      .block_sizes = {64, 128},
+      .only_symmetric = true,
+      .blocks_only_for_int4 = true,
+      .spread = Spread::weighted_inputs,
+      .weighted = {{"Conv", Needs::input},
+                   {"ConvTranspose", Needs::input},
+                   {"Gemm", Needs::input},
+                   {"MatMul", Needs::input}},
+      .any_layout = true,
+      .rules = {zero_points_are_zero, types_suit_tensorrt, activations_have_one_scale, scales_follow_output_channels,
+                operators_are_standard},
+  };
+}
+
+// From the documentation of ONNX Runtime's QNN provider, and from its tool for that provider's models.
+TargetTraits qnn() {
+  using enum Precision;
+  constexpr Needs both = Needs::input_and_output;
+  return {
+      .id = Target::qnn,
+      .name = "qnn",
+      .precisions = {int8, int16, w8a16, w4a8, fp16},
+      .weight_types = {Type::uint8, Type::int8, Type::uint16, Type::int16, Type::int4},
+      .activation_types = {Type::uint8, Type::uint16},
+      .needs_fusion_barriers = true,
+      .spread = Spread::everywhere,
+      .weighted = {{"Conv", both}, {"ConvTranspose", both}, {"Gemm", both}, {"MatMul", both}},
+      .any_layout = true,
+      .unsigned_per_tensor = {"Gemm", "MatMul"},
+      .integer_biases = {"Conv", "ConvTranspose", "Gemm", "InstanceNormalization", "LayerNormalization"},
+      // The provider fixes the last two. The first is for ONNX Runtime, whose Softmax overflows at a finer scale.
+      .fixed_encodings = {{"Softmax", ElementType::uint8, {0x1p-8F, 0}},
+                          {"Sigmoid", ElementType::uint16, {0x1p-16F, 0}, true},
+                          {"Tanh", ElementType::uint16, {0x1p-15F, 32768}, true}},
+      .smallest_range = smallest_qnn_range,
+      .rules = {shapes_are_static, control_flow_is_absent, activations_are_unsigned, activations_have_one_scale,
+                matmul_weights_have_one_scale, ranges_are_wide_enough, gates_have_fixed_scales,
+                bias_scales_match_their_operands, every_operator_is_quantized, operators_are_standard},
+  };
+}
+
+const std::vector<TargetTraits>& target_table() {
+  static const std::vector table{cpu(), tensorrt(), qnn()};
+  return table;
+}
+
+}  // namespace
+
+const TargetTraits& traits(Target target) { return *std::ranges::find(target_table(), target, &TargetTraits::id); }
+
+EnumNames<Target> names(Target /*type*/) {
+  EnumNames<Target> all;
+  for (const TargetTraits& target : target_table()) all.emplace_back(target.name, target.id);
+  return all;
+}
+
+std::vector<std::string> target_violations(const Model& model, const TargetTraits& target) {
+  const GraphIndex index(model);
+  std::vector<std::string> violations;
+  for (const TargetRule rule : target.rules) {
+    if (auto violation = rule(index)) violations.push_back(std::move(*violation));
+  }
+  return violations;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <set>
+
+#include "base/formatting/enum_names.h"
+#include "model/graph/index.h"
+#include "quant/formats/format.h"
+
+namespace onnxquant {
+
+// The target table: what each runtime fuses and demands. Other code asks a row, and never which target it has.
+
+/// What a weighted operator needs quantized, beside its weight, to run in integers.
+enum class Needs { no_integer_kernel, input, input_and_output };
+
+/// How far quantization reaches beyond the weighted nodes.
+enum class Spread {
+  weighted_inputs,   ///< Only their inputs and residual inputs, since the runtime finds the rest by itself.
+  between_weighted,  ///< Also the operators that the runtime runs in integers on the way from one to the next.
+  everywhere,        ///< Around every operator, since a float one would have to leave the device.
+};
+
+/// Says how a finished model breaks one of a runtime's rules, if it does.
+using TargetRule = std::optional<std::string> (*)(const GraphIndex& index);
+
+/// An output whose scale and zero point the runtime dictates.
+struct FixedEncoding {
+  std::string_view op_type;
+  ElementType type = ElementType::undefined;
+  Encoding encoding;
+  bool overrides_symmetry = false;  ///< Whether it also applies where the user asks for symmetric activations.
+};
+
+struct TargetTraits {
+  Target id = Target::cpu;
+  std::string_view name;
+
+  /// What `--target` chooses where the user does not.
+  struct Defaults {
+    bool signed_activations = false;
+    bool reduce_range = false;
+    bool pad_channels = false;  ///< See quant/lowering/pad_input_channels.cpp.
+    Method method = Method::minmax;
+  } defaults;
+
+  // The formats that it can run.
+  std::set<Precision> precisions;
+  std::set<IntegerType> weight_types;
+  std::set<IntegerType> activation_types;
+  std::set<std::size_t> block_sizes;
+  bool only_symmetric = false;
+  bool blocks_only_for_int4 = false;  ///< Whether int4 weights must be in blocks, and all others must not.
+
+  /// Whether it is the runtime that we link, so that its fusions and its speed can be measured here.
+  bool is_local = false;
+  /// Whether ONNX Runtime's optimizer loads the model, and must be kept from fusions that would break it.
+  bool needs_fusion_barriers = false;
+
+  Spread spread = Spread::between_weighted;
+  std::map<std::string_view, Needs> weighted;
+  /// Whether a weight on the left of a MatMul, or one that is no matrix, has an integer kernel too.
+  bool any_layout = false;
+  /// Whether weights that no integer kernel reads, such as an LSTM's, may still be stored quantized.
+  bool restores_weights = false;
+  /// Operators whose weights must be unsigned, with one scale.
+  std::set<std::string_view> unsigned_per_tensor;
+  /// Operators that it runs directly on quantized values, if input and output share a scale.
+  std::set<std::string_view> keeps_quantized;
+  /// Operators with an integer kernel, whose output has a scale of its own.
+  std::set<std::string_view> integer_kernels;
+  /// Operators whose bias is int32.
+  std::set<std::string_view> integer_biases;
+  std::vector<FixedEncoding> fixed_encodings;
+  float smallest_range = 0;
+
+  std::vector<TargetRule> rules;
+};
+
+const TargetTraits& traits(Target target);
+EnumNames<Target> names(Target type);
+
+/// A sentence for each of the runtime's documented rules that a normalized model breaks.
+std::vector<std::string> target_violations(const Model& model, const TargetTraits& target);
+
+}  // namespace onnxquant

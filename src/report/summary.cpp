@@ -1,0 +1,97 @@
+#include "report/summary.h"
+
+#include "base/formatting/escaping.h"
+#include "base/formatting/tables.h"
+#include "report/trade_off_view.h"
+
+namespace onnxquant {
+namespace {
+
+std::string ratio(double before, double after, std::string_view less, std::string_view more) {
+  return after <= before ? fmt::format("{:.2f}x {}", before / after, less)
+                         : fmt::format("{:.2f}x {}", after / before, more);
+}
+
+std::string format_of(const Options& options) {
+  if (options.precision == Precision::fp16)
+    return options.fp16_form == Fp16Form::storage ? "float16 constants" : "float16";
+  std::string scales = *options.per_channel ? "per channel" : "per tensor";
+  if (options.block_size) scales = fmt::format("in blocks of {}", *options.block_size);
+  std::string_view activations = options.activation_type ? name_of(*options.activation_type) : "float32";
+  if (options.precision == Precision::fp8) activations = "float8";
+  if (options.precision == Precision::w4a16) activations = "float16";
+  if (options.precision == Precision::dynamic) activations = "dynamic uint8";
+  return fmt::format("{}{} weights {}, {} activations", options.weight_type ? name_of(*options.weight_type) : "float8",
+                     options.reduce_range == true ? " (one bit less)" : "", scales, activations);
+}
+
+std::string format_lines(const Options& options) {
+  if (!options.plan.empty()) return fmt::format("Plan: {}\n", options.plan.string());
+  return fmt::format("Format: {}{}\nMethod: {}{}\n", format_of(options),
+                     options.target ? fmt::format(", for {}", name_of(*options.target)) : "", name_of(*options.method),
+                     options.percentile ? fmt::format(" {}", *options.percentile) : "");
+}
+
+std::string accuracy_lines(const Outcome& outcome, bool verbose) {
+  // A language model returns its whole cache. The report has every output.
+  const std::size_t most_lines = verbose ? outcome.result.outputs.size() : 8;
+  std::vector<OutputAccuracy> outputs = outcome.result.outputs;
+  if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputAccuracy::sqnr_db);
+  std::string text =
+      fmt::format("SQNR against the float model, on {}:\n", counted(outcome.checked_samples, outcome.checked_on));
+  for (const OutputAccuracy& output : std::span(outputs).first(std::min(outputs.size(), most_lines))) {
+    text += fmt::format("  {}: {}\n", one_line(output.name), to_string(output));
+  }
+  if (outputs.size() > most_lines)
+    text += fmt::format("  and {} more, none of them less accurate\n", outputs.size() - most_lines);
+  return text;
+}
+
+std::string trial_lines(std::span<const MethodTrial> trials) {
+  Rows rows;
+  for (const auto& [name, layers, kept, sqnr_db] : trials) {
+    std::string words = name;
+    std::ranges::replace(words, '_', ' ');
+    rows.push_back({words, layers == 0 ? "found nothing to change"
+                                       : fmt::format("{:+.1f} dB{}", sqnr_db.after - sqnr_db.before,
+                                                     kept ? "" : ", so it was dropped")});
+  }
+  return rows.empty() ? "" : "Accuracy methods, each after those above it:\n" + aligned(rows, "ll");
+}
+
+}  // namespace
+
+std::string main_job_summary(const Outcome& outcome, const Options& options, bool verbose) {
+  const Result& result = outcome.result;
+
+  std::string text = format_lines(options);
+  text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
+  text += trial_lines(outcome.trials);
+  if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
+  text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
+  if (result.integer_nodes)
+    text += fmt::format("Weighted nodes that ONNX Runtime runs in integers: {}\n", *result.integer_nodes);
+  if (!result.float_nodes.empty()) {
+    text += fmt::format("Nodes left in float: {}{}\n", result.float_nodes.size(), verbose ? "" : " (-v says why)");
+  }
+  for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
+    text += fmt::format("Integer input or output {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
+  }
+  text += size_line(result.size_bytes);
+  if (const auto& time = result.latency_ms) {
+    text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
+                        time->before, time->after, ratio(time->before, time->after, "faster", "slower"));
+  }
+  return options.verify ? text + accuracy_lines(outcome, verbose) : text;
+}
+
+std::string size_line(const BeforeAfter<std::uint64_t>& bytes) {
+  return fmt::format("Size: {} -> {} ({})\n", byte_size(bytes.before), byte_size(bytes.after),
+                     ratio(static_cast<double>(bytes.before), static_cast<double>(bytes.after), "smaller", "larger"));
+}
+
+std::string wrote_line(const std::filesystem::path& path) {
+  return path.empty() || is_standard_stream(path) ? "" : fmt::format("Wrote {}\n", path.string());
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "search/tuner/trade_off.h"
+
+namespace onnxquant {
+
+/// A table of the candidates that have a role and of some on the front, then a sentence on the result.
+std::string trade_off_text(const TradeOff& trade_off);
+
+std::string trade_off_png(const TradeOff& trade_off, const std::string& title);
+
+}  // namespace onnxquant

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "data/samples.h"
+#include "runtime/ort/session.h"
+
+namespace onnxquant {
+
+/// Looks at some tensors of the float model each time that they are computed.
+struct Observer {
+  std::vector<std::string> tensors;
+  /// Called from several threads at once. `sample` is the index in the data set, and `tensor` is that in `tensors`.
+  std::function<void(std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape)> see;
+};
+
+/// Makes every pass over samples. It reads them as they are needed, so only one for each thread is in memory, shows
+/// progress under the name of the `stage` unless that is empty, and names the sample and the model in any error.
+///
+/// Samples run side by side on single-threaded sessions, because ONNX Runtime's own threads change the last bits of
+/// its sums. So no result depends on `threads`.
+struct Executor {
+  std::size_t threads = 1;
+  Provider provider = Provider::cpu;  ///< Where `observe` runs.
+  Log* log = nullptr;
+  std::string float_model_advice;  ///< What to try when the float model does not load or run.
+
+  [[nodiscard]] Executor on_threads(std::size_t count) const { return {count, provider, log, float_model_advice}; }
+
+  // These two make sessions whose errors say which model has failed.
+  [[nodiscard]] Session load_float(const Model& model, SessionOptions options = {}) const;
+  [[nodiscard]] Session load_quantized(const Model& model, SessionOptions options = {}) const;
+
+  /// Calls `visit` from several threads, with each sample and its position in `samples.indices`.
+  void for_each(const Samples& samples, std::string_view stage,
+                const std::function<void(std::size_t position, const Feed&)>& visit) const;
+
+  /// Like `for_each`, for sums whose order matters. `measure` runs in parallel, and returns the step that adds its
+  /// result. Those steps are called one at a time, in the order of the samples.
+  void fold(const Samples& samples, std::string_view stage,
+            const std::function<std::function<void()>(std::size_t position, const Feed&)>& measure) const;
+
+  /// Runs the float model once over the samples for all observers together, and keeps no activation.
+  void observe(const Model& model, const Samples& samples, std::string_view stage,
+               std::span<const Observer> observers) const;
+
+  using LockstepCallback =
+      std::function<void(std::size_t position, std::size_t tensor, std::span<float> values, const Shape& shape)>;
+  /// Runs all samples at once, and lets them wait for each other at each observed tensor. `on_arrival` is called for
+  /// every sample before `on_departure` is called for any, so the latter can use statistics over all of them.
+  void run_in_lockstep(const Session& session, const Samples& samples, std::string_view stage,
+                       const LockstepCallback& on_arrival, const LockstepCallback& on_departure) const;
+};
+
+}  // namespace onnxquant

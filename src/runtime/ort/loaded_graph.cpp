@@ -1,0 +1,150 @@
+#include "runtime/ort/loaded_graph.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/hash_map.h"
+#include "base/os/system.h"
+#include "model/graph/proto.h"
+#include "runtime/ort/values.h"
+
+namespace onnxquant {
+namespace {
+
+Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
+  Ort::SessionOptions configured;
+  configured.SetIntraOpNumThreads(static_cast<int>(options.threads));
+  configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
+
+  // Each piece would keep the memory of its own peak.
+  if (is_piece) configured.DisableCpuMemArena().DisableMemPattern();
+
+  // The optimizer cannot read borrowed weights, and packing would copy them.
+  if (options.borrows_weights)
+    configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
+  if (options.provider == Provider::cuda) {
+    OrtCUDAProviderOptions cuda;
+    cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // Timing each algorithm would not repeat.
+    configured.AppendExecutionProvider_CUDA(cuda);
+  }
+  return configured;
+}
+
+// The runtime shows its graph only by saving it. The weights of that copy go nowhere.
+class ExecutedGraph {
+ public:
+  explicit ExecutedGraph(Ort::SessionOptions& options) {
+    options.SetOptimizedModelFilePath(graph_.path().c_str());
+    options.AddConfigEntry("session.save_model_format", "ONNX");
+    options.AddConfigEntry("session.optimized_model_external_initializers_file_name",
+                           weights_.path().filename().c_str());
+  }
+
+  [[nodiscard]] std::vector<Kernel> kernels() const {
+    onnx::ModelProto proto;
+    if (!proto.ParseFromString(read_file(graph_.path()).text()))
+      fail("ONNX Runtime saved a graph that cannot be read.");
+    std::vector<Kernel> found;
+    add_kernels(proto.graph(), {}, found);
+    return found;
+  }
+
+ private:
+  static void add_kernels(const onnx::GraphProto& graph, std::unordered_set<std::string_view> weights,
+                          std::vector<Kernel>& found) {
+    for (const onnx::TensorProto& stored : graph.initializer()) {
+      if (stored.dims_size() > 1) weights.insert(stored.name());
+    }
+    for (const onnx::NodeProto& node : graph.node()) {
+      for (const onnx::AttributeProto& attribute : node.attribute()) {
+        if (attribute.has_g()) add_kernels(attribute.g(), weights, found);
+      }
+      found.push_back({.op_type = node.op_type(),
+                       .domain = node.domain(),
+                       .has_weight = std::ranges::any_of(
+                           node.input(), [&](const std::string& name) { return weights.contains(name); })});
+    }
+  }
+
+  ScratchFile graph_{ScratchFile::Content::kept};
+  ScratchFile weights_{ScratchFile::Content::discarded};
+};
+
+ElementType type_of(const Ort::TypeInfo& info) {
+  if (info.GetONNXType() != ONNX_TYPE_TENSOR) return ElementType::undefined;
+  return static_cast<ElementType>(info.GetTensorTypeAndShapeInfo().GetElementType());
+}
+
+}  // namespace
+
+LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
+  const SessionOptions& options = *context.options;
+  for (const ValueInfo& input : model.graph.inputs) inputs_.push_back(input.name);
+  for (const ValueInfo& output : model.graph.outputs) outputs_.push_back(output.name);
+
+  Ort::SessionOptions configured = configure(options, context.is_piece);
+  if (context.operators) configured.Add(context.operators);
+  const std::string bytes = share_weights(model, configured, options.borrows_weights);
+  std::optional<ExecutedGraph> executed;
+  if (options.lists_kernels) executed.emplace(configured);
+  if (options.profiles) configured.EnableProfiling((profile_folder_.emplace().path() / "profile").c_str());
+  session_ = Ort::Session(*context.environment, bytes.data(), bytes.size(), configured);
+  if (profile_folder_) profile_ = profile_folder_->detach_file();
+  if (executed) kernels_ = executed->kernels();
+}
+
+// The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
+std::string LoadedGraph::share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed) {
+  HashSet<std::string_view> shareable;
+  for (const Initializer& stored : model.graph.initializers) shareable.insert(stored.name);
+  for (const ValueInfo& input : model.graph.inputs) shareable.erase(input.name);
+
+  std::vector<std::string> names;
+  const auto share = [&](const std::string& name, const Tensor& tensor) -> std::optional<ExternalData> {
+    if (tensor.data().size() < small_tensor_bytes || !shareable.contains(name)) return std::nullopt;
+    names.push_back(name);
+    weight_views_.push_back(view_of(weights_.emplace_back(tensor)));
+    return ExternalData{.location = "memory", .length = tensor.data().size()};
+  };
+  std::string bytes;
+  if (!to_proto(model, share).SerializeToString(&bytes)) fail("the model's subgraphs hold over 2 GiB of weights.");
+  for (std::size_t at = 0; borrowed && at < names.size(); ++at)
+    options.AddInitializer(names[at].c_str(), weight_views_[at]);
+  if (!borrowed && !names.empty()) options.AddExternalInitializers(names, weight_views_);
+  return bytes;
+}
+
+void LoadedGraph::run(Values& values) const {
+  std::vector<const char*> input_names;
+  std::vector<const OrtValue*> inputs;
+  for (const std::string& name : inputs_) {
+    const auto found = values.find(name);
+    if (found == values.end()) continue;
+    input_names.push_back(name.c_str());
+    inputs.push_back(found->second);
+  }
+  std::vector<const char*> output_names(outputs_.size());
+  std::ranges::transform(outputs_, output_names.begin(), &std::string::c_str);
+  std::vector<OrtValue*> outputs(outputs_.size());
+  Ort::ThrowOnError(Ort::GetApi().Run(session_, nullptr, input_names.data(), inputs.data(), inputs.size(),
+                                      output_names.data(), outputs.size(), outputs.data()));
+  for (std::size_t at = 0; at < outputs.size(); ++at) values.insert_or_assign(outputs_[at], Ort::Value(outputs[at]));
+}
+
+std::map<std::string, ElementType> LoadedGraph::output_types() const {
+  std::map<std::string, ElementType> types;
+  for (std::size_t at = 0; const std::string& name : session_.GetOutputNames())
+    types[name] = type_of(session_.GetOutputTypeInfo(at++));
+  return types;
+}
+
+std::string LoadedGraph::end_profile() {
+  std::ignore = session_.EndProfilingAllocated(Ort::AllocatorWithDefaultOptions());
+  return std::string(read_file(profile_).text());
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,163 @@
+#include "runtime/ort/session.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <deque>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/hash_map.h"
+#include "model/graph/cut.h"
+#include "runtime/ort/loaded_graph.h"
+#include "runtime/ort/observe_operator.h"
+#include "runtime/ort/values.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t nodes_per_piece = 500;
+
+// The runtime's messages hold source paths, signatures and the failed condition. Users need what follows them.
+std::string explain(const Ort::Exception& error) {
+  std::string text(trim(error.what()));
+  constexpr std::string_view condition_end = " was false. ";
+  const std::size_t source = std::min(text.find(".cc:"), text.find(".h:"));
+  if (source != std::string::npos) {
+    const std::size_t start = text.find_last_of(' ', source) + 1;
+    const std::size_t condition = text.find(condition_end, source);
+    const std::size_t signature = text.find(") ", source);
+    if (condition != std::string::npos && condition + condition_end.size() < text.size()) {
+      text.erase(start, condition + condition_end.size() - start);
+    } else if (signature != std::string::npos) {
+      text.erase(start, signature + 2 - start);
+    }
+  }
+  std::ranges::replace(text, '\n', ' ');
+  return text.ends_with('.') ? text : text + '.';
+}
+
+// Each piece would have a pool of threads, a device context and a profile of its own.
+bool may_cut(const Model& model, const SessionOptions& options) {
+  return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 &&
+         options.provider == Provider::cpu && !options.profiles;
+}
+
+}  // namespace
+
+struct Session::State {
+  // Members are destroyed from the last up, and the graphs need all before them.
+  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL, "onnxquant"};
+  std::unique_ptr<ObserveOperator> observer;
+  std::string label;
+  std::string advice;
+  std::vector<std::string> outputs;
+  std::deque<LoadedGraph> graphs;
+  // For each of the graphs, the values that nothing needs after it.
+  std::vector<std::vector<std::string_view>> spent;
+
+  [[noreturn]] void fail_with(const std::string& cause) const {
+    fail("{}{}{}{}{}", label, label.empty() ? "" : ": ", cause, advice.empty() ? "" : "\n", advice);
+  }
+
+  void load(const Model& model, const SessionOptions& options) {
+    for (const ValueInfo& output : model.graph.outputs) outputs.push_back(output.name);
+    OrtCustomOpDomain* operators = observer ? observer->domain() : nullptr;
+    if (!may_cut(model, options) || !load_pieces(model, {&environment, &options, operators, true})) {
+      graphs.clear();
+      graphs.emplace_back(model, LoadedGraph::Context{&environment, &options, operators});
+    }
+    find_spent_values();
+  }
+
+  // Only tensors can pass between pieces, and the piece that computes one tells its type. Its shape stays open: the
+  // runtime holds an input to that, and a model may declare a stale one.
+  bool load_pieces(const Model& model, const LoadedGraph::Context& context) {
+    std::map<std::string, ElementType> types;
+    for (Model& piece : cut_into_pieces(model, std::min(nodes_per_piece, context.options->most_nodes_whole))) {
+      for (ValueInfo& input : piece.graph.inputs) {
+        if (!types.contains(input.name)) continue;
+        input.type = {.element = types.at(input.name)};
+        if (input.type.element == ElementType::undefined) return false;
+      }
+      types.merge(graphs.emplace_back(std::exchange(piece, {}), context).output_types());
+    }
+    return !graphs.empty();
+  }
+
+  void find_spent_values() {
+    HashSet<std::string_view> needed(outputs.begin(), outputs.end());
+    spent.resize(graphs.size());
+    for (std::size_t at = graphs.size(); at-- > 0;) {
+      std::ranges::copy_if(graphs[at].inputs(), std::back_inserter(spent[at]),
+                           [&](const std::string& name) { return needed.insert(name).second; });
+    }
+  }
+};
+
+Session::Session(const Model& model, const SessionOptions& options) : state_(std::make_unique<State>()) {
+  state_->label = options.label;
+  state_->advice = options.advice;
+  try {
+    state_->environment.DisableTelemetryEvents();
+    if (options.observed.empty()) {
+      state_->load(model, options);
+    } else {
+      state_->observer = std::make_unique<ObserveOperator>();
+      state_->load(with_observe_nodes(model, options.observed), options);
+    }
+  } catch (const Ort::Exception& error) {
+    state_->fail_with(fmt::format("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error)));
+  }
+}
+
+Session::Session(Session&& other) noexcept = default;
+Session::~Session() = default;
+
+SessionOptions timed_like(const Model& model, std::size_t threads) {
+  const bool is_cut = may_cut(model, {.threads = threads});
+  return {.threads = threads, .most_nodes_whole = is_cut ? nodes_per_piece : std::numeric_limits<std::size_t>::max()};
+}
+
+std::size_t Session::pieces() const { return state_->graphs.size(); }
+
+std::vector<Kernel> Session::kernels() const {
+  std::vector<Kernel> all;
+  for (const LoadedGraph& graph : state_->graphs) std::ranges::copy(graph.kernels(), std::back_inserter(all));
+  return all;
+}
+
+std::string Session::end_profile() { return state_->graphs.front().end_profile(); }
+
+std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tensor) const {
+  const ObservedRun observed(on_tensor);
+  try {
+    LoadedGraph::Values values;
+    for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
+    for (std::size_t at = 0; const LoadedGraph& graph : state_->graphs) {
+      graph.run(values);
+      for (const std::string_view name : state_->spent[at++]) values.erase(name);
+    }
+    std::vector<Tensor> outputs(state_->outputs.size());
+    std::ranges::transform(state_->outputs, outputs.begin(),
+                           [&](const std::string& name) { return to_tensor(values.at(name)); });
+    return outputs;
+  } catch (const Ort::Exception& error) {
+    state_->fail_with("ONNX Runtime cannot run it: " + explain(error));
+  }
+}
+
+void require_provider(Provider provider) {
+  if (provider == Provider::cpu) return;
+  const std::vector<std::string> available = Ort::GetAvailableProviders();
+  if (std::ranges::find(available, "CUDAExecutionProvider") != available.end()) return;
+  reject(
+      "--provider cuda: this ONNX Runtime {} was built without CUDA; it has {}. Use --provider cpu, or build "
+      "onnxquant against a CUDA build of ONNX Runtime.",
+      runtime_version(), fmt::join(available, ", "));
+}
+
+std::string runtime_version() { return Ort::GetVersionString(); }
+
+}  // namespace onnxquant

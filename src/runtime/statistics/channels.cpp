@@ -1,0 +1,105 @@
+#include "runtime/statistics/channels.h"
+
+#include <Eigen/Core>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "base/error.h"
+
+namespace onnxquant {
+
+std::size_t channel_stride(const Shape& shape, std::size_t channels, std::size_t trailing_axes) {
+  const std::size_t inner = trailing_axes < shape.size() ? element_count(std::span(shape).last(trailing_axes)) : 0;
+  const std::size_t size = element_count(shape);
+  if (size > 0 && (inner == 0 || size / inner % channels != 0))
+    fail("a tensor of the shape {} has no {} channels.", to_string(shape), channels);
+  return inner;
+}
+
+ChannelStatistics ChannelStatistics::of(std::span<const float> values, const Shape& shape, ChannelAxis axis) {
+  const std::size_t channels = axis.channels;
+  const std::size_t inner = channel_stride(shape, channels, axis.trailing_axes);
+  ChannelStatistics seen{.count = values.size() / channels,
+                         .largest_size = values.size(),
+                         .lows = std::vector<float>(channels),
+                         .highs = std::vector<float>(channels),
+                         .sums = std::vector<double>(channels),
+                         .squares = std::vector<double>(channels),
+                         .within_limits = std::vector<std::size_t>(channels)};
+  const auto is_within = [limits = axis.limits](float value) {
+    return (value > limits.low ? 1U : 0U) & (value < limits.high ? 1U : 0U);
+  };
+  for (std::size_t start = 0; inner == 1 && start < values.size(); start += channels) {
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      const float value = std::clamp(values[start + channel], axis.limits.low, axis.limits.high);
+      seen.within_limits[channel] += is_within(value);
+      seen.lows[channel] = std::min(seen.lows[channel], value);
+      seen.highs[channel] = std::max(seen.highs[channel], value);
+      seen.sums[channel] += value;
+      seen.squares[channel] += static_cast<double>(value) * value;
+    }
+  }
+  for (std::size_t start = 0; inner > 1 && start < values.size(); start += inner) {
+    // A copy is aligned, so the order of Eigen's sums does not depend on where the runtime put the tensor.
+    thread_local Eigen::ArrayXf plane;
+    plane = Eigen::Map<const Eigen::ArrayXf>(&values[start], static_cast<Eigen::Index>(inner))
+                .max(axis.limits.low)
+                .min(axis.limits.high);
+    const std::size_t channel = start / inner % channels;
+    unsigned within = 0;
+    for (const float value : values.subspan(start, inner)) within += is_within(value);
+    seen.within_limits[channel] += within;
+    seen.lows[channel] = std::min(seen.lows[channel], plane.minCoeff());
+    seen.highs[channel] = std::max(seen.highs[channel], plane.maxCoeff());
+    seen.sums[channel] += plane.sum();
+    seen.squares[channel] += plane.square().sum();
+  }
+  return seen;
+}
+
+void ChannelStatistics::merge(const ChannelStatistics& other) {
+  if (sums.empty()) {
+    *this = other;
+    return;
+  }
+  count += other.count;
+  largest_size = std::max(largest_size, other.largest_size);
+  for (std::size_t channel = 0; channel < other.sums.size(); ++channel) {
+    lows[channel] = std::min(lows[channel], other.lows[channel]);
+    highs[channel] = std::max(highs[channel], other.highs[channel]);
+    sums[channel] += other.sums[channel];
+    squares[channel] += other.squares[channel];
+    within_limits[channel] += other.within_limits[channel];
+  }
+}
+
+bool ChannelStatistics::is_usable() const {
+  constexpr double largest = 1e30;
+  return count > 0 && std::ranges::all_of(squares, [](double sum) { return sum < largest; });
+}
+
+Survey survey_channels(const Model& model, const std::map<std::string, ChannelAxis>& tensors, const Samples& samples,
+                       const Executor& executor) {
+  Survey survey;
+  std::mutex mutex;
+  Observer observer;
+  for (const auto& [name, axis] : tensors) survey[observer.tensors.emplace_back(name)];
+  observer.see = [&](std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape) {
+    const std::string& name = observer.tensors[tensor];
+    const ChannelStatistics part = ChannelStatistics::of(values, shape, tensors.at(name));
+    const std::scoped_lock lock(mutex);
+    survey[name][sample].merge(part);
+  };
+  executor.observe(model, samples, "Measuring channels", {&observer, 1});
+  return survey;
+}
+
+ChannelStatistics merged(const std::map<std::size_t, ChannelStatistics>& samples) {
+  ChannelStatistics total;
+  for (const auto& [sample, seen] : samples) total.merge(seen);
+  return total;
+}
+
+}  // namespace onnxquant

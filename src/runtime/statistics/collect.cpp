@@ -1,0 +1,95 @@
+#include "runtime/statistics/collect.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <set>
+
+#include "model/shapes/element_types.h"
+#include "runtime/statistics/channels.h"
+
+namespace onnxquant {
+namespace {
+
+TensorStatistics of_scaled(std::span<const float> values, const Shape& shape, const ScaledTensor& source,
+                           Detail detail) {
+  const std::size_t inner = channel_stride(shape, source.factors.size(), source.trailing_axes);
+  if (constexpr std::size_t long_plane = 128; detail == Detail::extent && inner >= long_plane) {
+    TensorStatistics seen{.count = values.size()};
+    for (std::size_t plane = 0; plane * inner < values.size(); ++plane) {
+      const auto [low, high, non_finite] = find_extent(values.subspan(plane * inner, inner));
+      const float factor = source.factors[plane % source.factors.size()];
+      seen.extent.merge({low * factor, high * factor, non_finite});
+    }
+    return seen;
+  }
+  thread_local std::vector<float> scaled;
+  scaled.resize(std::max(scaled.size(), values.size()));
+  const std::size_t run = inner == 1 ? source.factors.size() : inner;
+  for (std::size_t start = 0; start < values.size(); start += run) {
+    const auto part = values.subspan(start, run);
+    if (inner == 1) {
+      std::ranges::transform(part, source.factors, &scaled[start], std::multiplies{});
+    } else {
+      std::ranges::transform(
+          part, &scaled[start],
+          [factor = source.factors[start / inner % source.factors.size()]](float value) { return value * factor; });
+    }
+  }
+  return TensorStatistics::of(std::span(scaled).first(values.size()), detail);
+}
+
+}  // namespace
+
+std::vector<Statistics> collect_statistics(const Model& model,
+                                           std::span<const std::map<std::string, ScaledTensor>> requests, Detail detail,
+                                           const Samples& samples, const Executor& executor,
+                                           std::vector<Observer> others) {
+  struct Entry {
+    const ScaledTensor* source;
+    TensorStatistics* total;
+    std::mutex mutex;
+  };
+  std::vector<Statistics> results(requests.size(), {.samples = samples.indices.size()});
+  std::deque<Entry> entries;
+  Observer& counter = others.emplace_back();
+  for (std::size_t at = 0; at < requests.size(); ++at) {
+    for (const auto& [name, source] : requests[at]) {
+      entries.emplace_back(&source, &results[at].tensors[name]);
+      counter.tensors.push_back(source.tensor);
+    }
+  }
+  counter.see = [&](std::size_t /*sample*/, std::size_t tensor, std::span<const float> values, const Shape& shape) {
+    auto& [source, total, mutex] = entries[tensor];
+    const TensorStatistics part =
+        source->factors.empty() ? TensorStatistics::of(values, detail) : of_scaled(values, shape, *source, detail);
+    const std::scoped_lock lock(mutex);
+    total->merge(part);
+  };
+  executor.observe(model, samples, "Calibrating", others);
+  return results;
+}
+
+std::map<std::string, ScaledTensor> unscaled(std::span<const std::string> tensors) {
+  std::map<std::string, ScaledTensor> request;
+  for (const std::string& name : tensors) request[name] = {.tensor = name};
+  return request;
+}
+
+std::vector<std::string> float_activations(const GraphIndex& index) {
+  const ElementTypes types(index.model());
+  std::set<std::string> names;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    for (const auto* side : {&node->inputs, &node->outputs}) {
+      for (const std::string& name : *side) {
+        // An observer behind restored codes would make the runtime treat a weight as data.
+        const Node* restorer = index.producer(name, "DequantizeLinear");
+        if (types.is_float32(name) && !index.constant(name) && !(restorer && index.constant(restorer->input(0))))
+          names.insert(name);
+      }
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace onnxquant

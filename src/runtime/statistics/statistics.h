@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "runtime/statistics/histogram.h"
+#include "runtime/statistics/kernels.h"
+
+namespace onnxquant {
+
+enum class Detail { extent, histogram };
+
+/// What was seen of one tensor. Merging is exact, so neither its order nor the split of the samples shows.
+struct TensorStatistics {
+  std::uint64_t count = 0;  ///< Non-finite values included.
+  Extent extent;
+  Histogram histogram;  ///< Empty for `Detail::extent`.
+
+  static TensorStatistics of(std::span<const float> values, Detail detail) {
+    TensorStatistics seen{.count = values.size(), .extent = find_extent(values)};
+    if (detail == Detail::histogram) seen.histogram.add(values);
+    return seen;
+  }
+
+  void merge(const TensorStatistics& other) {
+    count += other.count;
+    extent.merge(other.extent);
+    histogram.merge(other.histogram);
+  }
+
+  bool operator==(const TensorStatistics&) const = default;
+};
+
+struct Statistics {
+  std::uint64_t samples = 0;
+  std::map<std::string, TensorStatistics> tensors;
+
+  /// Adds the statistics of other samples. A tensor that only one side has is dropped, since it would stand for
+  /// fewer samples than the rest.
+  void merge(const Statistics& other) {
+    if (other.samples == 0) return;
+    if (samples == 0) {
+      *this = other;
+      return;
+    }
+    samples += other.samples;
+    std::erase_if(tensors, [&](const auto& entry) { return !other.tensors.contains(entry.first); });
+    for (auto& [name, seen] : tensors) seen.merge(other.tensors.at(name));
+  }
+
+  bool operator==(const Statistics&) const = default;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "runtime/statistics/statistics.h"
+
+// The file of --save-calibration; docs/files.md has its format. `model` is the source model's fingerprint.
+namespace onnxquant {
+
+std::string statistics_text(const Statistics& statistics, const std::string& model);
+
+/// Reads and merges one or more files.
+Statistics read_statistics(std::span<const std::filesystem::path> paths, const std::string& model);
+
+}  // namespace onnxquant

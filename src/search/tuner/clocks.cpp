@@ -1,0 +1,150 @@
+#include "search/tuner/clocks.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/process.h"
+#include "base/os/resources.h"
+#include "base/os/scratch_file.h"
+#include "evaluation/profiling/timing.h"
+#include "model/graph/save.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr double least_noise = 0.005;
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+// The median of the rounds, with its standard error from their median deviation.
+Timing summarize(std::vector<double> ratios) {
+  const double middle = median(ratios);
+  for (double& ratio : ratios) ratio = std::abs(ratio - middle);
+  return {middle, std::max(2 * median(ratios) / std::sqrt(static_cast<double>(ratios.size())), least_noise * middle)};
+}
+
+class RuntimeClock : public Clock {
+ public:
+  RuntimeClock(const Model& reference, Feed feed, std::size_t threads)
+      : options_(timed_like(reference, threads)), reference_(reference, options_), feed_(std::move(feed)) {}
+
+  std::vector<Timing> time(std::span<const Model> models, double effort) override {
+    constexpr double quick_ms = 100;
+    std::vector<Session> sessions;
+    for (const Model& model : models) std::ignore = sessions.emplace_back(model, options_).run(feed_);
+    std::vector<std::vector<double>> ratios(models.size());
+    double spent = 0;
+    // A turn is two runs, since the first finds the caches full of the model before it.
+    const auto turn = [&](const Session& session) {
+      const double first = milliseconds(session, feed_);
+      const double second = milliseconds(session, feed_);
+      spent += first + second;
+      return std::min(first, second);
+    };
+    for (int round = 0; round < 100 * effort && (round < 3 * std::sqrt(effort) || spent < quick_ms * effort); ++round) {
+      const double reference = turn(reference_);
+      reference_ms_ = std::min(reference_ms_, reference);
+      for (std::size_t at = 0; at < sessions.size(); ++at) ratios[at].push_back(turn(sessions[at]) / reference);
+    }
+    std::vector<Timing> timings;
+    std::ranges::transform(ratios, std::back_inserter(timings), summarize);
+    return timings;
+  }
+
+  [[nodiscard]] double reference_ms() const override { return reference_ms_; }
+  [[nodiscard]] std::string hardware() const override {
+    return fmt::format("{}, ONNX Runtime {}, {}", cpu_name(), runtime_version(), counted(options_.threads, "thread"));
+  }
+
+ private:
+  SessionOptions options_;
+  Session reference_;
+  Feed feed_;
+  double reference_ms_ = std::numeric_limits<double>::max();
+};
+
+class CommandClock : public Clock {
+ public:
+  CommandClock(const Model& reference, std::vector<std::string> words, double timeout_seconds)
+      : words_(std::move(words)), timeout_seconds_(timeout_seconds) {
+    const auto [first, second] = with_context("--latency-command, on the float model",
+                                              [&] { return std::pair(run(reference), run(reference)); });
+    reference_ms_ = (first + second) / 2;
+    noise_ = std::max(std::abs(first - second) / reference_ms_, least_noise);
+  }
+
+  std::vector<Timing> time(std::span<const Model> models, double effort) override {
+    std::vector<std::vector<double>> ratios(models.size());
+    for (int round = 0; round < (effort > 1 ? 3 : 1); ++round) {
+      for (std::size_t at = 0; at < models.size(); ++at)
+        ratios[at].push_back(with_context("--latency-command", [&] { return run(models[at]); }) / reference_ms_);
+    }
+    std::vector<Timing> timings;
+    timings.reserve(ratios.size());
+    for (const std::vector<double>& own : ratios) timings.push_back({median(own), noise_ * median(own)});
+    return timings;
+  }
+
+  [[nodiscard]] double reference_ms() const override { return reference_ms_; }
+  [[nodiscard]] std::string hardware() const override {
+    return fmt::format("{}, {}", cpu_name(), fmt::join(words_, " "));
+  }
+
+ private:
+  [[nodiscard]] double run(const Model& model) const {
+    const ScratchFolder folder;
+    const std::string path = folder.path() / "candidate.onnx";
+    write_atomically(model_files(model, path, needs_sidecar(model)));
+    std::vector<std::string> words = words_;
+    for (std::string& word : words) {
+      for (std::size_t at = word.find("{}"); at != std::string::npos; at = word.find("{}", at + path.size()))
+        word.replace(at, 2, path);
+    }
+    const std::string output = run_program(words, timeout_seconds_);
+    const auto latency = parse_latency(output);
+    if (!latency)
+      fail("'{}' printed neither trtexec's report nor, last, a number of milliseconds. Its last line: {:.200}",
+           words[0], output.substr(output.rfind('\n') + 1));
+    return *latency;
+  }
+
+  std::vector<std::string> words_;
+  double timeout_seconds_;
+  double reference_ms_ = 1;
+  double noise_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Clock> runtime_clock(const Model& reference, Feed feed, std::size_t threads) {
+  return std::make_unique<RuntimeClock>(reference, std::move(feed), threads);
+}
+
+std::unique_ptr<Clock> command_clock(const Model& reference, std::vector<std::string> words, double timeout_seconds) {
+  return std::make_unique<CommandClock>(reference, std::move(words), timeout_seconds);
+}
+
+std::optional<double> parse_latency(std::string_view output) {
+  constexpr std::string_view marker = "median = ";
+  output = trim(output);
+  std::string_view number = output.substr(output.rfind('\n') + 1);
+  // The whole latency includes copies, which no placement changes.
+  for (const std::string_view label : {"] Latency: ", "GPU Compute Time: "}) {
+    const std::size_t start = output.find(std::string(label) + "min");
+    const std::string_view line =
+        start == std::string_view::npos ? "" : output.substr(start, output.find('\n', start) - start);
+    if (const std::size_t at = line.find(marker); at != std::string_view::npos)
+      number = line.substr(at + marker.size());
+  }
+  const auto value = parse_number<double>(number.substr(0, number.find("ms")));
+  return value && std::isfinite(*value) && *value > 0 ? value : std::nullopt;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "evaluation/quality.h"
+#include "search/tuner/search.h"
+
+namespace onnxquant {
+
+/// What a search found, for the user.
+struct TradeOff {
+  struct Point {
+    Assignment assignment;
+    double milliseconds = 0;
+    Quality quality;
+    std::uint64_t size_bytes = 0;
+    bool is_float = false;
+    bool is_untuned = false;
+    bool is_baseline = false;
+    bool is_chosen = false;
+    bool on_front = false;  ///< Whether no other is both faster and more accurate.
+
+    /// `float`, `untuned`, `baseline`, `chosen`, several of those, or nothing.
+    [[nodiscard]] std::string role() const;
+    [[nodiscard]] bool has_role() const { return is_float || is_untuned || is_baseline || is_chosen; }
+  };
+
+  std::vector<Point> candidates;  ///< Those that were timed, the fastest first.
+  double reference_ms = 0;
+  Threshold threshold;
+  Assignment chosen;
+  Quality confirmed;
+  std::size_t confirmation_samples = 0;
+  std::size_t patterns = 0;
+  std::size_t measurements = 0;
+  std::size_t resumed_measurements = 0;
+  bool ran_out_of_time = false;
+};
+
+TradeOff make_trade_off(const RegionMap& map, const SearchOptions& options, const SearchResult& result,
+                        double reference_ms);
+
+}  // namespace onnxquant

@@ -1,0 +1,200 @@
+#include "search/tuner/tune.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/process.h"
+#include "model/graph/load.h"
+#include "model/ops/lineage.h"
+#include "model/ops/weights.h"
+#include "model/passes/prepare.h"
+#include "quant/algorithms/bias_correction.h"
+#include "search/tuner/tuning_bench.h"
+#include "search/tuner/tuning_files.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t search_samples = 16;
+constexpr double default_timeout_seconds = 600;
+
+// The regions of a model, with what can be done to each.
+struct Space {
+  RegionMap map;
+  std::vector<std::vector<InsertionPoint>> points;
+};
+
+Space space_of(const PlanInputs& untuned) {
+  const GraphIndex& index = *untuned.prepared;
+  std::set<std::string> weighted;
+  const SiteMap sites(rescale_and_place(untuned).plan);
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (const auto layout = weight_layout(index, *node); layout && sites.at_input(*node, layout->weight))
+      weighted.insert(node->name);
+  }
+  TensorSizes sizes;
+  const Statistics& statistics = untuned.calibration->statistics;
+  for (const auto& [name, seen] : statistics.tensors)
+    sizes[name] = static_cast<double>(seen.count) / static_cast<double>(statistics.samples);
+  Space space{.map = find_regions(index, weighted, sizes)};
+  const auto exact = find_exact_tensors(index);
+  for (const Leaf& leaf : space.map.leaves) space.points.push_back(insertion_points(index, leaf, sizes, exact));
+  return space;
+}
+
+std::vector<Treatment> treatments_for(const Recipe& recipe) {
+  const auto& activation = recipe.placement->format.activation;
+  std::vector treatments{Treatment::usual};
+  const bool has_integers = activation && is_integer(activation->type);
+  if (has_integers && traits(activation->type).bits == 8 && recipe.target->precisions.contains(Precision::w8a16))
+    treatments.push_back(Treatment::wide);
+  if (has_integers && recipe.target->restores_weights) treatments.push_back(Treatment::weights);
+  return treatments;
+}
+
+Assignment read_baseline(const std::filesystem::path& path, const Space& space, const NodeFormat& usual,
+                         std::span<const Treatment> allowed, Log& log) {
+  Model model = load_model(path).model;
+  normalize(model);
+  const GraphIndex index(model);
+  Assignment assignment;
+  std::vector<std::string> absent;
+  for (std::size_t at = 0; at < space.map.leaves.size(); ++at) {
+    const auto found = treatment_in(index, space.map.leaves[at], space.points[at], usual);
+    if (!found) absent.push_back(space.map.leaves[at].weighted->name);
+    assignment += static_cast<char>(found && std::ranges::count(allowed, *found) > 0 ? *found : Treatment::none);
+  }
+  if (!absent.empty() && absent.size() == assignment.size())
+    reject("--baseline: '{}' has none of this model's nodes, such as '{}'.", path.string(), absent[0]);
+  if (!absent.empty())
+    log.warn("--baseline: '{}' lacks {}, which start in float.", path.string(), quoted_list(absent, 3));
+  return assignment;
+}
+
+// Calls `visit(the key of the search, the hash of the scheme)` for each pattern and treatment.
+template <typename Visit>
+void for_each_scheme(const Space& space, const SearchOptions& options, const NodeFormat& usual, const Visit& visit) {
+  for (std::size_t at = 0; at < space.map.leaves.size(); ++at) {
+    for (const Treatment treatment : options.treatments)
+      visit(std::pair(space.map.leaves[at].signature, treatment), Scheme(space.points[at], treatment, usual).hash());
+  }
+}
+
+// Kernels differ by the signs and scales of formats too, which a scheme does not hold.
+std::string cache_section(const Clock& clock, const Recipe& recipe) {
+  const NodeFormat& usual = recipe.placement->format;
+  return fmt::format(
+      "{}; {} {} {} {} {} {}", clock.hardware(), recipe.target->name, name_of(usual.weight.type),
+      usual.weight.symmetric ? "symmetric" : "asymmetric", usual.per_channel ? "per-channel" : "per-tensor",
+      usual.block_size,
+      usual.activation ? name_of(usual.activation->type) : (recipe.lowerings.dynamic ? "dynamic" : "float"));
+}
+
+// A hash of all that the measurements depend on, beside the model.
+std::string setup_hash(const std::string& settings, const SampleSplit& samples, const Executor& executor) {
+  std::string text = settings;
+  for (const Samples* set : {&samples.calibration, &samples.check}) {
+    executor.fold(*set, "", [&](std::size_t /*position*/, const Feed& feed) {
+      std::string hashes;
+      for (const auto& [name, tensor] : feed) hashes += stable_hash(tensor.data().text());
+      return [&text, hashes] { text += hashes; };
+    });
+  }
+  return stable_hash(text);
+}
+
+PatternCosts read_known_costs(const CachedCosts& cached, const Space& space, const SearchOptions& options,
+                              const NodeFormat& usual, double reference_ms) {
+  PatternCosts known;
+  for_each_scheme(space, options, usual, [&](const auto& key, const std::string& scheme) {
+    if (cached.contains(key.first) && cached.at(key.first).contains(scheme))
+      known[key] = cached.at(key.first).at(scheme) / reference_ms;
+  });
+  return known;
+}
+
+CachedCosts costs_to_cache(const SearchResult& result, const Space& space, const SearchOptions& options,
+                           const NodeFormat& usual, double reference_ms) {
+  CachedCosts found;
+  for_each_scheme(space, options, usual, [&](const auto& key, const std::string& scheme) {
+    // A search that was cut short has little more than its first guess of the costs.
+    if (result.costs.contains(key) && result.timed_all_patterns)
+      found[key.first][scheme] = result.costs.at(key) * reference_ms;
+  });
+  return found;
+}
+
+// The bias shifts of the untuned model do not fit another placement, so the winner gets its own, if those help.
+void correct_winner(const TuningBench& bench, const Evaluator& searching, const Evaluator& confirming,
+                    const Executor& executor, PlanInputs& winner, TradeOff& trade_off) {
+  PlanInputs corrected = winner;
+  BiasShifts& shifts = corrected.corrections.bias_shifts;
+  shifts = correct_biases(build_plan(winner, executor.threads), searching.samples(), executor);
+  if (shifts.empty()) return;
+  const Model model = bench.model_of(corrected);
+  if (bench.assess(searching, model).safe_db <= bench.assess(searching, bench.model_of(winner)).safe_db) return;
+  const Quality confirmed = bench.assess(confirming, model);
+  if (trade_off.threshold.load(confirmed) > trade_off.threshold.load(trade_off.confirmed)) return;
+  winner = std::move(corrected);
+  trade_off.confirmed = confirmed;
+}
+
+}  // namespace
+
+TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, const std::string& fingerprint,
+              const SampleSplit& samples, const Executor& executor) {
+  const TuningOptions& given = goal.options;
+  Log& log = *executor.log;
+  const PlanInputs untuned = inputs;
+  const NodeFormat& usual = untuned.recipe.placement->format;
+  const Space space = space_of(untuned);
+
+  const auto evaluator_on = [&](const Samples& some) {
+    Evaluator evaluator(inference_of(executor.load_float(untuned.prepared->model())), some, executor,
+                        goal.labels ? &*goal.labels : nullptr);
+    evaluator.keep_in_memory();
+    return evaluator;
+  };
+  const Evaluator searching =
+      evaluator_on(goal.labels ? samples.calibration : evenly_spaced(samples.calibration, search_samples));
+  const Evaluator confirming = evaluator_on(samples.check);
+
+  if (!untuned.recipe.target->is_local && given.latency_command.empty())
+    log.warn("The times are ONNX Runtime's on this CPU, and say little about the target. See --latency-command.");
+  const auto clock = given.latency_command.empty()
+                         ? runtime_clock(source, first_feed(searching.samples()), goal.timing_threads)
+                         : command_clock(source, split_command(given.latency_command),
+                                         given.latency_timeout.value_or(default_timeout_seconds));
+  const std::string section = cache_section(*clock, untuned.recipe);
+
+  SearchOptions options{.threshold = goal.threshold, .treatments = treatments_for(untuned.recipe)};
+  if (!given.baseline.empty()) options.baseline = read_baseline(given.baseline, space, usual, options.treatments, log);
+  if (!given.state.empty()) {
+    const StateKey key{fingerprint, setup_hash(section + goal.settings, samples, executor), space.map.leaves.size()};
+    options.earlier = read_state(given.state, key, log);
+    options.keep = [&given, key](const Measurements& measurements) { write_state(given.state, key, measurements); };
+  }
+  if (!given.pattern_cache.empty()) {
+    const CachedCosts cached = read_pattern_cache(given.pattern_cache, section);
+    if (!cached.empty() && given.latency_command.empty()) clock->time({}, 1);  // This times the float model.
+    options.known = read_known_costs(cached, space, options, usual, clock->reference_ms());
+    log.step("The pattern cache knows {}", counted(options.known.size(), "scheme"));
+  }
+
+  TuningBench bench({&untuned, &space.map, &searching, &confirming, clock.get(), &executor}, goal.start,
+                    given.time_limit);
+  const SearchResult result = search(space.map, options, bench, log);
+  if (!given.pattern_cache.empty())
+    add_to_pattern_cache(given.pattern_cache, section,
+                         costs_to_cache(result, space, options, usual, clock->reference_ms()));
+
+  TradeOff trade_off = make_trade_off(space.map, options, result, clock->reference_ms());
+  trade_off.confirmation_samples = samples.check.indices.size();
+  inputs = bench.inputs_of(result.chosen);
+  if (inputs.recipe.placement->node_formats && !untuned.corrections.bias_shifts.empty() && bench.time_spent() < 0.95)
+    correct_winner(bench, searching, confirming, executor, inputs, trade_off);
+  return trade_off;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+
+#include "data/sources/open_samples.h"
+#include "evaluation/quality.h"
+#include "quant/plan/build_plan.h"
+#include "search/tuner/trade_off.h"
+
+namespace onnxquant {
+
+/// The options that only `quantize tune` has.
+struct TuningOptions {
+  std::optional<double> max_drop;
+  std::optional<double> time_limit;
+  std::filesystem::path state;
+  std::filesystem::path pattern_cache;
+  std::filesystem::path baseline;
+  std::string latency_command;
+  std::optional<double> latency_timeout;
+};
+
+struct TuningGoal {
+  TuningOptions options;
+  Threshold threshold;
+  std::optional<Labels> labels;
+  std::size_t timing_threads = 1;
+  /// The other options that the measurements depend on, in any form. A state is only resumed with the same.
+  std::string settings;
+  std::chrono::steady_clock::time_point start;  ///< The time limit counts from here.
+};
+
+/// Changes `inputs`, which quantize all that can be, into those of the fastest placement that meets the threshold.
+/// It searches on the calibration samples, and confirms the winner on `samples.check`. `source` is the model as the
+/// user has it, whose time is the one to beat, and `fingerprint` is that model's.
+TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, const std::string& fingerprint,
+              const SampleSplit& samples, const Executor& executor);
+
+}  // namespace onnxquant

@@ -1,0 +1,64 @@
+#include "search/tuner/tuning_bench.h"
+
+#include <algorithm>
+
+#include "model/graph/save.h"
+#include "quant/emit/emit.h"
+
+namespace onnxquant {
+
+PlanInputs TuningBench::inputs_of(const Assignment& assignment) const {
+  PlanInputs inputs = *parts_.untuned;
+  if (assignment == uniform(*parts_.map, Treatment::usual) && !assignment.empty()) return inputs;
+  PlacementRules& rules = *inputs.recipe.placement;
+  rules.node_formats = node_formats(*parts_.map, assignment, rules.format);
+  inputs.corrections.bias_shifts.clear();
+  if (rules.node_formats->empty()) inputs.corrections.rewrites.clear();
+  return inputs;
+}
+
+Model TuningBench::model_of(const PlanInputs& inputs) const {
+  Candidate candidate = build_plan(inputs, parts_.executor->threads);
+  return emit(std::move(candidate.model), candidate.plan, parts_.executor->threads).model;
+}
+
+Quality TuningBench::assess(const Evaluator& evaluator, const Model& model) const {
+  const bool fused = parts_.untuned->recipe.is_evaluated_fused();
+  return quality_of(evaluator.evaluate(parts_.executor->load_quantized(model, {.optimize = fused})));
+}
+
+Measurement TuningBench::measure(const Assignment& assignment, bool timed) {
+  const Model model = model_of(inputs_of(assignment));
+  try {
+    Measurement measured{.quality = assess(*parts_.searching, model),
+                         .size_bytes = needs_sidecar(model) ? weight_bytes(model) : 0};
+    if (!timed) return measured;
+    if (measured.size_bytes == 0) measured.size_bytes = serialize(model).size();
+    measured.timing = parts_.clock->time({&model, 1}, 1).front();
+    return measured;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed || assignment == uniform(*parts_.map, Treatment::none)) throw;
+    parts_.executor->log->warn("A candidate is left out: {}", error.what());
+    return {.failed = true};
+  }
+}
+
+Quality TuningBench::confirm(const Assignment& assignment) {
+  return assess(*parts_.confirming, model_of(inputs_of(assignment)));
+}
+
+std::vector<Timing> TuningBench::race(std::span<const Assignment> finalists) {
+  constexpr double effort = 20;
+  std::vector<Model> models;
+  for (const Assignment& assignment : finalists) models.push_back(model_of(inputs_of(assignment)));
+  // The effort is about tenths of a second.
+  return parts_.clock->time(models, std::clamp(limit_seconds_.value_or(effort) / 2, 2.0, effort));
+}
+
+double TuningBench::time_spent() {
+  return limit_seconds_
+             ? std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() / *limit_seconds_
+             : 0;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+
+#include "evaluation/quality.h"
+#include "quant/plan/build_plan.h"
+#include "search/tuner/clocks.h"
+
+namespace onnxquant {
+
+/// Answers the search's questions with real models, each made by `build_plan` and `emit`.
+class TuningBench : public Bench {
+ public:
+  /// All of these must outlive the bench.
+  struct Parts {
+    const PlanInputs* untuned;
+    const RegionMap* map;
+    const Evaluator* searching;
+    const Evaluator* confirming;
+    Clock* clock;
+    const Executor* executor;
+  };
+
+  TuningBench(Parts parts, std::chrono::steady_clock::time_point start, std::optional<double> limit_seconds)
+      : parts_(parts), start_(start), limit_seconds_(limit_seconds) {}
+
+  Measurement measure(const Assignment& assignment, bool timed) override;
+  Quality confirm(const Assignment& assignment) override;
+  std::vector<Timing> race(std::span<const Assignment> finalists) override;
+  double time_spent() override;
+
+  /// Any placement but the untuned one loses the bias shifts, which hold only where they were measured.
+  [[nodiscard]] PlanInputs inputs_of(const Assignment& assignment) const;
+  [[nodiscard]] Model model_of(const PlanInputs& inputs) const;
+  [[nodiscard]] Quality assess(const Evaluator& evaluator, const Model& model) const;
+
+ private:
+  Parts parts_;
+  std::chrono::steady_clock::time_point start_;
+  std::optional<double> limit_seconds_;
+};
+
+}  // namespace onnxquant

@@ -1,0 +1,75 @@
+// tests/fixtures/stored holds a file of each version of each stored format. They are never changed: a new version adds
+// one.
+
+#include "base/json/json_file.h"
+#include "commands/batch/stamp.h"
+#include "helpers/files.h"
+#include "helpers/matchers.h"
+#include "helpers/models.h"
+#include "model/graph/fingerprint.h"
+#include "model/graph/load.h"
+#include "quant/plan/plan_file.h"
+#include "runtime/statistics/statistics_file.h"
+#include "search/tuner/tuning_files.h"
+
+namespace onnxquant {
+namespace {
+
+class ReleasedFiles : public testing::Test {
+ protected:
+  ReleasedFiles() { std::filesystem::copy(project_file("tests/fixtures/stored"), folder / ""); }
+
+  std::filesystem::path newer(const std::string& name) {
+    Json json = read_json(folder / name);
+    json["version"] = 99;
+    return folder.write(name, json.dump());
+  }
+
+  Folder folder;
+  Model model = load_model(project_file("tests/fixtures/stored/model.onnx")).model;
+  std::string identity = fingerprint(model);
+  Log log;
+};
+
+auto asks_for_a_newer_release() { return rejects_with("Use a newer onnxquant"); }
+
+TEST_F(ReleasedFiles, APlanGivesTheModelThatItGaveThen) {
+  const Quantized outcome = quantized(model, {.plan = folder / "plan_1.json"});
+  EXPECT_THAT(outcome.result.warnings, Each(Not(HasSubstr("plan"))));
+  EXPECT_GT(sqnr_db(load_model(folder / "planned.onnx").model, outcome.model, random_feed(model)), 100);
+  EXPECT_THAT(error_of([&] { read_plan(newer("plan_1.json"), identity, log); }), asks_for_a_newer_release());
+}
+
+TEST_F(ReleasedFiles, StatisticsStillServe) {
+  const Quantized outcome = quantized(
+      model,
+      {.precision = Precision::int16, .method = Method::mse, .load_calibration = {folder / "calibration_1.json"}});
+  EXPECT_EQ(outcome.result.samples, 16);
+  EXPECT_GT(sqnr_db(model, outcome.model, random_feed(model)), 25);
+  EXPECT_THAT(error_of([&] { read_statistics(std::array{newer("calibration_1.json")}, identity); }),
+              asks_for_a_newer_release());
+}
+
+TEST_F(ReleasedFiles, TheTunersFilesOpenWhole) {
+  const Json state = read_json(folder / "tuning_1.json");
+  const StateKey key{identity, state["setup"].get<std::string>(), 3};
+  write_state(folder / "again.json", key, read_state(folder / "tuning_1.json", key, log));
+  EXPECT_EQ(read_json(folder / "again.json")["measurements"], state["measurements"]);
+  EXPECT_THAT(error_of([&] { read_state(newer("tuning_1.json"), key, log); }), asks_for_a_newer_release());
+
+  const Json sections = read_json(folder / "patterns_1.json")["hardware"];
+  EXPECT_THAT(read_pattern_cache(folder / "patterns_1.json", sections.begin().key()), SizeIs(3));
+  EXPECT_THAT(error_of([&] { read_pattern_cache(newer("patterns_1.json"), ""); }), asks_for_a_newer_release());
+}
+
+TEST_F(ReleasedFiles, ABatchKnowsItsOutput) {
+  Arguments job;
+  job.files.output = folder / "planned.onnx";
+  std::filesystem::rename(folder / "batch_1.json", stamp_path(job.files.output));
+  const auto report = stamped_report(job, read_json(stamp_path(job.files.output))["inputs"].get<std::string>(), log);
+  EXPECT_EQ(report.value_or(Json::object()).value("quantized_nodes", 0), 3);
+}
+
+}  // namespace
+
+}  // namespace onnxquant

@@ -1,0 +1,148 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/formatting/text.h"
+#include "helpers/files.h"
+#include "helpers/matchers.h"
+#include "helpers/mock_server.h"
+#include "helpers/models.h"
+
+namespace onnxquant {
+namespace {
+
+// The repository team/net, whose files lie on a second server, as the Hub's large files do.
+class Hub : public testing::Test {
+ protected:
+  Hub() {
+    const Folder source;
+    source.save("model.onnx", perceptron(), /*with_sidecar=*/true);
+    files = {{"onnx/model.onnx", source.read("model.onnx")}, {"onnx/model.onnx.data", source.read("model.onnx.data")}};
+  }
+
+  MockServer::Reply answer(const std::string& path) {
+    if (std::exchange(outages, std::max(outages - 1, 0)) > 0) return {.status = 503};
+    if (path.starts_with("/team/old/"))
+      return {.status = 307, .headers = fmt::format("Location: /team/net/{}\r\n", path.substr(10))};
+    if (path.starts_with("/team/gated/")) return {.status = 403, .headers = "X-Error-Code: GatedRepo\r\n"};
+    if (path.starts_with("/api/models/team/net/")) return {.body = listing};
+    if (!path.starts_with("/team/net/resolve/")) return {.status = 401, .headers = "X-Error-Code: RepoNotFound\r\n"};
+    const std::string revision = split(path, '/').at(4);
+    if (revision != "main" && revision != "c0ffee")
+      return {.status = 404, .headers = "X-Error-Code: RevisionNotFound\r\n"};
+    const std::string file = path.substr(path.find(revision) + revision.size() + 1);
+    if (!files.contains(file))
+      return {.status = 404, .headers = "X-Error-Code: EntryNotFound\r\nX-Repo-Commit: c0ffee\r\n"};
+    return {.status = 302,
+            .headers = fmt::format(
+                "Location: {}/{}\r\nX-Repo-Commit: c0ffee\r\nX-Linked-Size: {}\r\nX-Linked-Etag: \"{}\"\r\n",
+                storage.url(), file, files.at(file).size() + claimed_extra,
+                claimed_hash.empty() ? fmt::format("h{}", files.at(file).size()) : claimed_hash)};
+  }
+
+  Folder::Finished quantize(const std::string& flags, const std::string& variables = "") {
+    return folder.quantize(
+        flags + " --no-verify",
+        fmt::format(
+            "export HF_ENDPOINT={} HF_HOME=home HF_HUB_CACHE= HF_TOKEN=secret HF_HUB_OFFLINE= no_proxy=127.0.0.1 {}",
+            hub.url(), variables));
+  }
+
+  Folder folder;
+  std::map<std::string, std::string> files;
+  std::string listing;
+  std::string claimed_hash;
+  std::size_t claimed_extra = 0;
+  int outages = 0;
+  MockServer storage{[this](const std::string&, const std::string& path) {
+    return MockServer::Reply{.body = files.at(path.substr(1))};
+  }};
+  MockServer hub{[this](const std::string&, const std::string& path) { return answer(path); }};
+};
+
+TEST_F(Hub, FetchesAModelAndItsSidecarIntoTheHubsLayout) {
+  const auto finished = quantize("-m hf:team/net");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(folder.files(), AllOf(Contains("model_qdq.onnx"), Contains("model_qdq.onnx.data"),
+                                    Not(Contains(HasSubstr("incomplete")))));
+  EXPECT_EQ(folder.read("home/hub/models--team--net/refs/main"), "c0ffee");
+  EXPECT_THAT(
+      std::filesystem::read_symlink(folder / "home/hub/models--team--net/snapshots/c0ffee/onnx/model.onnx").string(),
+      StartsWith("../../../blobs/h"));
+}
+
+TEST_F(Hub, TheTokenGoesToTheHubAlone) {
+  quantize("-m hf:team/old");
+  EXPECT_THAT(hub.take_requests(), Each(HasSubstr("Authorization: Bearer secret")));
+  EXPECT_THAT(storage.take_requests(), AllOf(SizeIs(2), Each(Not(HasSubstr("secret")))));
+}
+
+TEST_F(Hub, TheCacheServesLaterOfflineAndUnreachableRuns) {
+  EXPECT_THAT(quantize("-m hf:team/net", "HF_HUB_OFFLINE=1").err, HasSubstr("HF_HUB_OFFLINE is set"));
+  quantize("-m hf:team/net");
+  storage.take_requests();
+  EXPECT_EQ(quantize("-m hf:team/net@main/onnx/model.onnx").status, 0);
+  hub.take_requests();
+  EXPECT_EQ(quantize("-m hf:team/net@c0ffee", "HF_HUB_OFFLINE=1").status, 0);
+  EXPECT_THAT(hub.take_requests(), IsEmpty());
+  outages = 100;
+  const auto finished = quantize("-m hf:team/net");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.err, HasSubstr("Using the cached files"));
+  EXPECT_THAT(storage.take_requests(), IsEmpty());
+}
+
+TEST_F(Hub, APassingFailureIsTriedAgain) {
+  outages = 1;
+  EXPECT_EQ(quantize("-m hf:team/net").status, 0);
+}
+
+TEST_F(Hub, AWrongSizeOrHashIsNeverCached) {
+  claimed_extra = 1;
+  EXPECT_THAT(quantize("-m hf:team/net").err, HasSubstr("bytes came"));
+  claimed_extra = 0;
+  files["onnx/model.onnx"] = "abc";
+  claimed_hash = std::string(64, '0');
+  EXPECT_THAT(quantize("-m hf:team/net").err,
+              HasSubstr("its hash is ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"));
+  claimed_hash = "../../escape";
+  EXPECT_THAT(quantize("-m hf:team/net").err, HasSubstr("does not answer as the Hub does"));
+  EXPECT_THAT(folder.files(), Each(HasSubstr(".locks/")));
+}
+
+TEST_F(Hub, TellsFailuresApart) {
+  EXPECT_THAT(quantize("-m hf:team/absent").err, HasSubstr("'team/absent' does not exist"));
+  EXPECT_THAT(quantize("-m hf:team/gated").err, HasSubstr("is gated"));
+  EXPECT_THAT(quantize("-m hf:team/net@v9").err, HasSubstr("revision 'v9'"));
+  EXPECT_THAT(quantize("-m hf:team/net/other.onnx").err, HasSubstr("'other.onnx' does not exist"));
+  EXPECT_THAT(quantize("-m hf:team/net/../x").err, HasSubstr("Invalid value for '--model'"));
+  outages = 100;
+  EXPECT_THAT(quantize("-m hf:team/new").err, HasSubstr("there is no connection"));
+}
+
+TEST_F(Hub, TakesTheOnlyModelOrListsThem) {
+  files = {{"a.onnx", folder.read(folder.save("source/a.onnx", perceptron()).string())}};
+  listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "README.md"}]})";
+  EXPECT_EQ(quantize("-m hf:team/net").status, 0);
+  EXPECT_THAT(folder.files(), Contains("a_qdq.onnx"));
+  listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "b.onnx"}]})";
+  EXPECT_THAT(quantize("-m hf:team/net").err, HasSubstr("'a.onnx', 'b.onnx'"));
+}
+
+TEST_F(Hub, AModelsOwnRepositoryBringsItsPreprocessor) {
+  files = {{"model.onnx", folder.read(folder.save("source/a.onnx", residual_net()).string())},
+           {"preprocessor_config.json", R"({"image_processor_type": "OddImageProcessor"})"}};
+  EXPECT_THAT(quantize("-m hf:team/net --task image-classification").err, HasSubstr("OddImageProcessor"));
+}
+
+TEST_F(Hub, AZooStubLiesBelowItsFolder) {
+  folder.save("zoo/cv/net/model.onnx", perceptron());
+  EXPECT_THAT(quantize("-m zoo:cv/net", "QUANTIZE_ZOO=").err, HasSubstr("SparseZoo closed in 2025"));
+  EXPECT_EQ(quantize("-m zoo:../zoo/cv/net", "QUANTIZE_ZOO=zoo").status, 2);
+  EXPECT_EQ(quantize("-m zoo:cv/net", "QUANTIZE_ZOO=zoo").status, 0);
+  EXPECT_THAT(folder.files(), Contains("model_qdq.onnx"));
+}
+
+}  // namespace
+}  // namespace onnxquant

@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+
+#include "helpers/files.h"
+#include "helpers/matchers.h"
+#include "helpers/models.h"
+#include "model/graph/load.h"
+#include "model/passes/override_inputs.h"
+#include "model/passes/prepare.h"
+#include "model/tensor/convert.h"
+#include "quant/targets/target.h"
+
+namespace onnxquant {
+namespace {
+
+using enum ElementType;
+
+Model gated_net() {
+  return parse_model(R"(g (float[2,6,16] x) => (float[2,6,16] y) {
+      [fc] m = MatMul(x, w)  [gate] s = Sigmoid(m)  t = Tanh(m)  [mix] p = Mul(s, t)  [norm] y = LayerNormalization(p, gamma, beta) })",
+                     {{"w", {16, 16}}, {"gamma", {16}}, {"beta", {16}}});
+}
+
+Model static_export(const std::string& name) {
+  Model model = load_model(project_file(fmt::format("tests/fixtures/{}.onnx", name))).model;
+  normalize(model);
+  override_inputs(model, {.shapes = {name.starts_with("vit") ? "1x3x16x16" : "1x8"}});
+  return model;
+}
+
+TEST(Targets, ResultsKeepTheirOwnRules) {
+  for (const Model& source : {residual_net(), perceptron(), gated_net(), static_export("vit_traced"),
+                              static_export("bert_dynamo"), static_export("llama_traced")}) {
+    for (const Options& options :
+         {Options{.target = Target::cpu}, Options{.target = Target::tensorrt}, Options{.target = Target::qnn},
+          Options{.target = Target::qnn, .precision = Precision::w8a16}}) {
+      // With 8 bits around every operator, a class token drowns among the patches.
+      const double least_db = options.target == Target::qnn && !options.precision ? 12 : 24;
+      std::vector<std::string> violations =
+          target_violations(close_after(source, options, least_db), traits(*options.target));
+      // Those are the source's own: an open batch, and an attention mask.
+      const bool has_mask = source.graph.inputs.size() > 1;
+      std::erase_if(violations, [&](const std::string& text) {
+        return text.find("(batch, 16)") != std::string::npos ||
+               (has_mask && text.starts_with("Operators without Q/DQ"));
+      });
+      EXPECT_THAT(violations, IsEmpty()) << traits(*options.target).name;
+    }
+  }
+}
+
+TEST(Targets, ResultsForAnotherRuntimeBreakThem) {
+  const auto violations = [](const Model& source, const Options& options, Target target) {
+    return target_violations(quantized(source, options).model, traits(target));
+  };
+  EXPECT_THAT(violations(residual_net(), {}, Target::tensorrt),
+              ElementsAre(HasSubstr("zero points of 0"), HasSubstr("biases are float")));
+  EXPECT_THAT(violations(residual_net(), {.target = Target::tensorrt}, Target::cpu),
+              ElementsAre(HasSubstr("without VNNI")));
+  EXPECT_THAT(violations(residual_net(), {.precision = Precision::int4, .block_size = 32}, Target::tensorrt),
+              Contains(HasSubstr("blocks of 64 or 128")));
+  EXPECT_THAT(violations(perceptron(), {.precision = Precision::dynamic}, Target::tensorrt),
+              Contains(HasSubstr("at run time")));
+  EXPECT_THAT(violations(gated_net(), {.target = Target::tensorrt}, Target::qnn),
+              ElementsAre(HasSubstr("uint8 or uint16"), HasSubstr("operand of a MatMul"), HasSubstr("without Q/DQ")));
+  EXPECT_THAT(violations(perceptron(), {.target = Target::qnn}, Target::qnn), ElementsAre(HasSubstr("--batch-size")));
+}
+
+TEST(Targets, RulesCatchWrongParameters) {
+  const auto after_edit = [](Model model, const std::string& name, const Tensor& value, Target target) {
+    initializer(model, name) = value;
+    return target_violations(model, traits(target));
+  };
+  const Model for_cpu = quantized(residual_net(), {.target = Target::cpu}).model;
+  EXPECT_THAT(after_edit(for_cpu, "w2_zero_point", Tensor::vector<std::int8_t>({0, 0, 0, 1, 0, 0, 0, 0}), Target::cpu),
+              ElementsAre(HasSubstr("differ between channels")));
+  EXPECT_THAT(after_edit(for_cpu, "b2_scale", random_tensor({8}, 0, 0.1, 1), Target::cpu),
+              ElementsAre(HasSubstr("bias's scale")));
+  const Model for_qnn = quantized(gated_net(), {.target = Target::qnn, .precision = Precision::w8a16}).model;
+  EXPECT_THAT(after_edit(for_qnn, "s_scale", Tensor::scalar(1e-10F), Target::qnn),
+              ElementsAre(HasSubstr("below 0.0001"), HasSubstr("1/65536")));
+}
+
+TEST(Targets, CpuWeightsCannotSaturateUnlessAsked) {
+  const Model model = close_after(residual_net(), {.target = Target::cpu}, 28);
+  const Dequantized weight = dequantized_input(model, "inner", 1);
+  EXPECT_THAT(to_integers(*weight.codes), AllOf(Each(AllOf(testing::Ge(-63), testing::Le(63))), Contains(63)));
+  EXPECT_EQ(weight.scale.size(), 8U);
+  EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point.type(), uint8);
+  EXPECT_THAT(executed_op_types(model), Contains("QLinearConv").Times(3));
+  EXPECT_THAT(quantized(residual_net(), {.target = Target::cpu, .reduce_range = false}).result.warnings,
+              ElementsAre(HasSubstr("VNNI")));
+  // No integer kernel takes 16-bit activations.
+  EXPECT_THAT(quantized(residual_net(), {.target = Target::cpu, .precision = Precision::w8a16}).result.warnings,
+              testing::Not(Contains(HasSubstr("VNNI"))));
+}
+
+TEST(Targets, ProductsRunInIntegersAtFixedSizesToo) {
+  for (const auto& [precision, kernel] :
+       {std::pair{Precision::int8, "MatMulIntegerToFloat"}, {Precision::int4, "MatMulNBits"}}) {
+    const Quantized outcome = quantized(static_export("bert_traced"), {.target = Target::cpu, .precision = precision});
+    EXPECT_THAT(executed_op_types(outcome.model), Contains(kernel).Times(6));
+  }
+}
+
+TEST(Targets, CpuPadsAPicturesChannelsToFour) {
+  const Model model = close_after(residual_net(), {.target = Target::cpu}, 28);
+  EXPECT_EQ(dequantized_input(model, "stem", 1).codes->shape(), (Shape{8, 4, 3, 3}));
+}
+
+TEST(Targets, TensorRtGetsInputsAndResidualsButNoOutputsOrBiases) {
+  const Model model = close_after(residual_net(), {.target = Target::tensorrt}, 26);
+  EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point, Tensor::scalar<std::int8_t>(0));
+  EXPECT_EQ(find_node(model, "sum").input(1), find_node(model, "inner").input(0));
+  EXPECT_FALSE(reads_dequantized(model, "sum", 0));
+  EXPECT_FALSE(reads_dequantized(model, "inner", 2));
+  EXPECT_THAT(op_types(model), AllOf(Contains("Relu").Times(3), Not(Contains("Sum"))));
+}
+
+TEST(Targets, QnnGetsItsFixedScalesAndIntegerNormBias) {
+  const Model model = close_after(gated_net(), {.target = Target::qnn, .precision = Precision::w8a16}, 35);
+  EXPECT_EQ(dequantized_input(model, "mix", 0).scale, Tensor::scalar(1.0F / 65536));
+  EXPECT_EQ(dequantized_input(model, "mix", 1).scale, Tensor::scalar(1.0F / 32768));
+  EXPECT_EQ(dequantized_input(model, "mix", 1).zero_point, Tensor::scalar<std::uint16_t>(32768));
+  EXPECT_EQ(dequantized_input(model, "fc", 1).zero_point.type(), uint8);
+  EXPECT_EQ(dequantized_input(model, "norm", 2).codes->type(), int32);
+}
+
+TEST(Targets, WhatATargetCannotRunIsAWrongCall) {
+  for (const Options& options : {Options{.target = Target::tensorrt, .precision = Precision::int16},
+                                 Options{.target = Target::tensorrt, .weight_type = IntegerType::uint8},
+                                 Options{.target = Target::tensorrt, .activation_symmetric = false},
+                                 Options{.target = Target::qnn, .precision = Precision::fp8},
+                                 Options{.target = Target::qnn, .activation_type = IntegerType::int8},
+                                 Options{.precision = Precision::int4, .block_size = 48}}) {
+    EXPECT_THAT(error_of([&] { quantized(perceptron(), options); }), rejects_with("target"));
+  }
+}
+
+}  // namespace
+}  // namespace onnxquant

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/os/system.h"
 
 namespace onnxquant {

@@ -2,20 +2,12 @@
 
 #include "evaluation/sensitivity/compare.h"
 
-#include <limits>
-
-#include "base/error.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/settle.h"
 #include "commands/options/stage_options.h"
-#include "data/sources/open_samples.h"
-#include "evaluation/sensitivity/comparable.h"
-#include "model/passes/prepare.h"
-#include "report/comparison/comparison_html.h"
-#include "report/comparison/comparison_json.h"
-#include "report/comparison/comparison_text.h"
+#include "report/comparison/views.h"
 #include "report/report_file.h"
 #include "report/summary.h"
 

@@ -1,6 +1,6 @@
 #include "commands/files.h"
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/os/system.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"

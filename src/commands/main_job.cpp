@@ -27,7 +27,7 @@ void write_with_records(const StagesResult& done, const Arguments& arguments, co
 
 }  // namespace
 
-StagesResult run_and_judge(Model model, Arguments& arguments, const StageOptions& stages, Log& log) {
+StagesResult run_and_assess(Model model, Arguments& arguments, const StageOptions& stages, Log& log) {
   Options& options = arguments.options;
   StagesResult done = run_stages(std::move(model), stages, executor_of(options, log));
   Outcome& outcome = done.outcome;
@@ -50,7 +50,7 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
 
   const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
   const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, origin, reader), tuning);
-  StagesResult done = run_and_judge(std::move(loaded.model), arguments, stages, log);
+  StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
   const std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
   done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
@@ -67,7 +67,7 @@ Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, co
   check_paths(arguments, loaded.sidecars);
 
   const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, reader));
-  StagesResult done = run_and_judge(std::move(loaded.model), arguments, stages, log);
+  StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
   onnx::ModelProto result = to_proto(done.model);
   done.outcome.result.size_bytes = {loaded.size_bytes, result.ByteSizeLong()};

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "commands/options/stage_options.h"
 #include "commands/stages.h"
-#include "report/outcome.h"
 
 namespace onnx {
 class ModelProto;
@@ -23,6 +21,6 @@ Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, co
                      SampleReader* reader, Log& log);
 
 /// The part that both forms share: the stages, the gate and the advice, for settled arguments.
-StagesResult run_and_judge(Model model, Arguments& arguments, const StageOptions& stages, Log& log);
+StagesResult run_and_assess(Model model, Arguments& arguments, const StageOptions& stages, Log& log);
 
 }  // namespace onnxquant

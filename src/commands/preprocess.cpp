@@ -1,20 +1,13 @@
 // Writes the float model as calibration would see it.
 
-#include <algorithm>
-
 #include "base/formatting/tables.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "commands/options/settle.h"
 #include "commands/options/stage_options.h"
-#include "evaluation/metrics/difference.h"
 #include "model/graph/check.h"
-#include "model/graph/index.h"
-#include "model/passes/override_inputs.h"
-#include "model/passes/passes.h"
-#include "report/printing/outline_text.h"
+#include "report/printing/outline.h"
 #include "report/summary.h"
-#include "runtime/ort/session.h"
 #include "runtime/trial_run.h"
 
 namespace onnxquant {

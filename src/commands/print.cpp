@@ -1,13 +1,10 @@
 // Shows what a model or another protobuf file holds.
 
-#include "base/error.h"
-#include "base/formatting/text.h"
 #include "base/os/system.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "commands/options/check_paths.h"
-#include "data/sources/model_source.h"
-#include "report/printing/outline_text.h"
+#include "report/printing/outline.h"
 
 namespace onnxquant {
 namespace {

@@ -4,7 +4,7 @@
 #include "commands/files.h"
 #include "commands/options/settle.h"
 #include "commands/options/stage_options.h"
-#include "data/tensors/write_npz.h"
+#include "data/tensors/npy.h"
 #include "report/summary.h"
 
 namespace onnxquant {

@@ -1,22 +1,14 @@
 // Writes the subgraph between named tensors.
 
-#include <algorithm>
-#include <set>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "commands/options/settle.h"
 #include "model/graph/check.h"
-#include "model/graph/extract.h"
-#include "model/graph/index.h"
-#include "model/passes/passes.h"
+#include "model/graph/subgraphs.h"
 #include "model/passes/prepare.h"
 #include "model/shapes/element_types.h"
 #include "model/shapes/onnx_shapes.h"
-#include "model/shapes/symbolic_shapes.h"
-#include "report/printing/outline_text.h"
+#include "report/printing/outline.h"
 #include "report/summary.h"
 #include "runtime/trial_run.h"
 

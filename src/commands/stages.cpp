@@ -2,9 +2,9 @@
 
 #include "commands/stages.h"
 
-#include "evaluation/check_rules.h"
 #include "evaluation/verify.h"
 #include "model/graph/check.h"
+#include "model/graph/fingerprint.h"
 #include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
 
@@ -50,7 +50,7 @@ Emission emit_plan(Model model, const Plan& plan, const StageOptions& options, c
   return emission;
 }
 
-Model finish_outcome(Emission emission, Verification verification, const SampleSplit& samples, Outcome& outcome) {
+Model fill_outcome(Emission emission, Verification verification, const SampleSplit& samples, Outcome& outcome) {
   outcome.calibration_samples = samples.calibration.indices.size();
   outcome.checked_samples = samples.check.indices.size();
   outcome.checked_on = samples.checked_on;
@@ -107,7 +107,7 @@ StagesResult run_stages(Model model, const StageOptions& options, const Executor
 
   if (options.saves_plan) done.plan_text = plan_text(plan, source.fingerprint);
   done.outcome.target = plan.target;
-  done.model = finish_outcome(std::move(emission), std::move(verification), samples, done.outcome);
+  done.model = fill_outcome(std::move(emission), std::move(verification), samples, done.outcome);
   return done;
 }
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "base/log.h"
 #include "data/dataset.h"
 #include "model/graph/model.h"

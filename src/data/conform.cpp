@@ -1,6 +1,5 @@
 #include "data/conform.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"

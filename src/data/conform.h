@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "base/log.h"
 #include "model/graph/model.h"
 

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 #include <functional>
-#include <optional>
-#include <string>
 
 #include "model/tensor/tensor.h"
 
@@ -15,9 +12,7 @@ class Dataset {
  public:
   Dataset() = default;
   Dataset(const Dataset&) = delete;
-  Dataset(Dataset&&) = delete;
   Dataset& operator=(const Dataset&) = delete;
-  Dataset& operator=(Dataset&&) = delete;
   virtual ~Dataset() = default;
 
   [[nodiscard]] virtual std::size_t size() const = 0;
@@ -42,5 +37,8 @@ class Dataset {
   /// What to try when the model cannot run on a sample.
   [[nodiscard]] virtual std::string advice() const { return {}; }
 };
+
+/// The samples of `main`, each with the further inputs of the sample of `extra` that has its index.
+std::unique_ptr<Dataset> joined(std::shared_ptr<Dataset> main, std::shared_ptr<Dataset> extra);
 
 }  // namespace onnxquant

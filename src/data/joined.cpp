@@ -1,4 +1,4 @@
-#include "data/joined.h"
+#include "data/dataset.h"
 
 namespace onnxquant {
 namespace {

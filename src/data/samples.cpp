@@ -1,6 +1,5 @@
 #include "data/samples.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "base/error.h"

@@ -1,8 +1,4 @@
-#include "evaluation/check_rules.h"
-
-#include <algorithm>
-
-#include "base/formatting/text.h"
+#include "evaluation/verify.h"
 #include "model/graph/check.h"
 #include "quant/targets/target.h"
 

@@ -1,15 +1,12 @@
 #include "evaluation/verify.h"
 
-#include <algorithm>
 #include <limits>
 
-#include "evaluation/check_rules.h"
 #include "evaluation/evaluator.h"
 #include "evaluation/profiling/timing.h"
 #include "model/ops/operators.h"
 #include "onnxquant/error.h"
 #include "quant/lowering/lowering.h"
-#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {

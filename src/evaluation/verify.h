@@ -5,6 +5,13 @@
 
 namespace onnxquant {
 
+/// Checks a result without running it. It must pass ONNX's checker if its source did. A broken rule of the plan's
+/// target is a warning, and so is a form that only some runtimes take.
+void check_rules(const Model& model, const Plan& plan, bool source_was_valid, Log& log);
+
+/// Whether the model has float8 nodes that ONNX Runtime's optimizer would break.
+bool has_unprotected_float8(const Model& model, const Lowerings& lowerings);
+
 struct Verification {
   std::vector<OutputAccuracy> outputs;
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.

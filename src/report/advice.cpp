@@ -2,11 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <vector>
-
-#include "evaluation/metrics/difference.h"
-
 namespace onnxquant {
 namespace {
 

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <onnx/common/version.h>
 
-#include "base/json/json_file.h"
 #include "quant/plan/plan_file.h"
-#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/summary.h"
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
 #include "report/trade_off_view.h"
 

@@ -2,11 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "base/formatting/tables.h"
 #include "base/formatting/text.h"
-#include "evaluation/metrics/difference.h"
 #include "report/charts/scatter_chart.h"
 
 namespace onnxquant {

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/finally.h"
 #include "base/parallel.h"
-#include "onnxquant/error.h"
 
 namespace onnxquant {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "model/graph/model.h"
 
 namespace onnxquant {

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/formatting/encoding.h"
-#include "base/formatting/escaping.h"
 #include "base/formatting/text.h"
 #include "base/os/atomic_write.h"
 #include "base/os/interrupts.h"

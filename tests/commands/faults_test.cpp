@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "base/os/file_lock.h"
+#include "base/os/system.h"
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"

@@ -2,7 +2,7 @@
 // one.
 
 #include "base/json/json_file.h"
-#include "commands/batch/stamp.h"
+#include "commands/batch/record.h"
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
@@ -65,8 +65,8 @@ TEST_F(ReleasedFiles, TheTunersFilesOpenWhole) {
 TEST_F(ReleasedFiles, ABatchKnowsItsOutput) {
   Arguments job;
   job.files.output = folder / "planned.onnx";
-  std::filesystem::rename(folder / "batch_1.json", stamp_path(job.files.output));
-  const auto report = stamped_report(job, read_json(stamp_path(job.files.output))["inputs"].get<std::string>(), log);
+  std::filesystem::rename(folder / "batch_1.json", record_path(job.files.output));
+  const auto report = recorded_report(job, read_json(record_path(job.files.output))["inputs"].get<std::string>(), log);
   EXPECT_EQ(report.value_or(Json::object()).value("quantized_nodes", 0), 3);
 }
 

@@ -2,11 +2,11 @@
 
 #include "base/formatting/encoding.h"
 #include "base/json/json_file.h"
-#include "commands/batch/manifest.h"
+#include "commands/batch/entries.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
 #include "data/images/decode.h"
-#include "data/images/preprocessor_config.h"
+#include "data/images/preprocess.h"
 #include "data/sources/labels.h"
 #include "data/synthetic/input_spec.h"
 #include "data/tensors/npy.h"

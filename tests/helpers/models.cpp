@@ -165,7 +165,7 @@ Quantized quantized(const Model& model, const Options& options, std::vector<Feed
   Log log;
   settle(arguments, /*has_reader=*/true, log);
   const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, &reader));
-  StagesResult done = run_and_judge(model, arguments, stages, log);
+  StagesResult done = run_and_assess(model, arguments, stages, log);
   Quantized outcome{std::move(done.outcome), std::move(done.model)};
   if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
   const bool changes_ports = options.integer_io || options.keep_io_types == false;
@@ -188,13 +188,13 @@ Model close_after(const Model& model, const Options& options, double least_db) {
 
 Dequantized dequantized_input(const Model& model, const std::string& node, std::size_t input) {
   const GraphIndex index(model);
-  const Node* restorer = index.producer(find_node(model, node).input(input), "DequantizeLinear");
-  if (restorer == nullptr) throw std::logic_error(fmt::format("input {} of {} is not quantized", input, node));
-  const Tensor* codes = index.constant(restorer->input(0));
+  const Node* dequantizer = index.producer(find_node(model, node).input(input), "DequantizeLinear");
+  if (dequantizer == nullptr) throw std::logic_error(fmt::format("input {} of {} is not quantized", input, node));
+  const Tensor* codes = index.constant(dequantizer->input(0));
   return {.codes = codes ? std::optional(*codes) : std::nullopt,
-          .scale = *index.constant(restorer->input(1)),
-          .zero_point = *index.constant(restorer->input(2)),
-          .axis = restorer->integer("axis", 1)};
+          .scale = *index.constant(dequantizer->input(1)),
+          .zero_point = *index.constant(dequantizer->input(2)),
+          .axis = dequantizer->integer("axis", 1)};
 }
 
 bool reads_dequantized(const Model& model, const std::string& node, std::size_t input) {

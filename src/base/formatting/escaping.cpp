@@ -1,9 +1,9 @@
-#include "base/formatting/escaping.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
+
+#include "base/formatting/encoding.h"
 
 namespace onnxquant {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
 
 namespace onnxquant {

@@ -3,9 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "base/error.h"
 #include "base/formatting/encoding.h"
-#include "base/formatting/escaping.h"
 #include "base/formatting/text.h"
 #include "base/os/system.h"
 

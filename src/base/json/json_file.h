@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
 #include "base/error.h"

@@ -40,9 +40,7 @@ class FolderLock {
       ::poll(nullptr, 0, 1);
   }
   FolderLock(const FolderLock&) = delete;
-  FolderLock(FolderLock&&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
-  FolderLock& operator=(FolderLock&&) = delete;
   // A process that another thread is just starting shares the descriptor.
   ~FolderLock() { ::flock(folder_.get(), LOCK_UN); }
 
@@ -67,9 +65,7 @@ class TemporaryFile {
  public:
   explicit TemporaryFile(fs::path place) : place_(std::move(place)), path_(hidden_path()) {}
   TemporaryFile(const TemporaryFile&) = delete;
-  TemporaryFile(TemporaryFile&&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
-  TemporaryFile& operator=(TemporaryFile&&) = delete;
   ~TemporaryFile() {
     if (has_name_) ::unlink(path_.c_str());
     if (earlier_) ::unlink(earlier_->c_str());

@@ -1,10 +1,9 @@
-#include "base/os/file_lock.h"
-
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include "base/error.h"
 #include "base/os/descriptor.h"
+#include "base/os/system.h"
 
 namespace onnxquant {
 

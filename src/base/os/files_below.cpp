@@ -1,10 +1,9 @@
-#include "base/os/files_below.h"
-
 #include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "base/os/system.h"
 
 namespace onnxquant {
 namespace {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <fstream>
 #include <limits>
-#include <string>
 #include <vector>
 
 #include "base/formatting/text.h"

@@ -6,10 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
-#include <string>
-#include <system_error>
 
 #include "base/error.h"
 #include "base/os/descriptor.h"

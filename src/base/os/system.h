@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdio>
 #include <filesystem>
-#include <string_view>
+#include <vector>
 
 #include "base/buffer.h"
 
@@ -29,5 +28,20 @@ bool is_standard_output(const std::filesystem::path& path);
 
 /// Empty where it is not set.
 std::string environment_variable(const char* name);
+
+/// In natural order, and without hidden ones. Links to folders are followed, but each folder is listed once,
+/// and under its real path where it has one here.
+std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder);
+
+class Descriptor;
+
+/// Waits for, and holds, a lock that other processes see. The file and its folder are created, and stay.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+
+ private:
+  std::shared_ptr<Descriptor> descriptor_;
+};
 
 }  // namespace onnxquant

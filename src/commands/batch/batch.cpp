@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "commands/batch/run_batch.h"
 #include "commands/commands.h"
 #include "commands/files.h"

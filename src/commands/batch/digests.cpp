@@ -2,18 +2,12 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
-#include "base/os/files_below.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "commands/batch/entries.h"
 #include "commands/options/option_table.h"
 #include "data/hub/hub_cache.h"
 #include "data/images/decode.h"
-#include "data/sources/model_source.h"
 #include "data/tensors/tensor_files.h"
 #include "report/printing/outline.h"
 #include "report/report_file.h"

@@ -1,14 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <future>
-#include <map>
 #include <mutex>
-#include <string>
-#include <vector>
 
-#include "base/log.h"
 #include "commands/options/arguments.h"
 
 namespace onnxquant {

@@ -1,18 +1,10 @@
 #include "commands/batch/entries.h"
 
-#include <algorithm>
-#include <set>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
-#include "base/os/atomic_write.h"
-#include "commands/batch/list_models.h"
 #include "commands/files.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
-#include "data/sources/model_source.h"
 #include "model/graph/save.h"
 
 namespace onnxquant {

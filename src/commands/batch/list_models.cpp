@@ -1,14 +1,6 @@
-#include "commands/batch/list_models.h"
-
-#include <algorithm>
-#include <span>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
-#include "base/os/files_below.h"
-#include "commands/batch/manifest.h"
-#include "commands/batch/stamp.h"
-#include "data/sources/model_source.h"
+#include "base/os/system.h"
+#include "commands/batch/entries.h"
+#include "commands/batch/record.h"
 
 namespace onnxquant {
 namespace {
@@ -33,7 +25,7 @@ bool is_known_output(const fs::path& file) {
   constexpr std::string_view ending = "_qdq.onnx";
   const std::string& text = file.native();
   std::error_code ignored;
-  return fs::exists(stamp_path(file), ignored) ||
+  return fs::exists(record_path(file), ignored) ||
          (text.ends_with(ending) && fs::exists(text.substr(0, text.size() - ending.size()) + ".onnx", ignored));
 }
 

@@ -1,12 +1,7 @@
-#include "commands/batch/manifest.h"
-
-#include <set>
-
-#include "base/error.h"
 #include "base/json/json_file.h"
+#include "commands/batch/entries.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
-#include "data/sources/model_source.h"
 
 namespace onnxquant {
 namespace {

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/formatting/tables.h"
-#include "base/formatting/text.h"
 #include "report/report_file.h"
 
 namespace onnxquant {

@@ -1,18 +1,12 @@
 #include "commands/batch/run_batch.h"
 
-#include <algorithm>
-#include <chrono>
-#include <mutex>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
 #include "base/os/process.h"
 #include "base/os/resources.h"
 #include "base/parallel.h"
 #include "commands/batch/digests.h"
 #include "commands/batch/entries.h"
+#include "commands/batch/record.h"
 #include "commands/batch/schedule.h"
-#include "commands/batch/stamp.h"
 #include "commands/files.h"
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
@@ -120,7 +114,8 @@ class Batch {
     inputs_[at] = digests_.of(entry.arguments, log);
     entry.sidecars = inputs_[at].sidecars;
     results_[at].memory_bytes = memory_for(entry.arguments, inputs_[at].model_bytes);
-    if (auto report = arguments_->batch.force ? std::nullopt : stamped_report(entry.arguments, inputs_[at].hash, log)) {
+    if (auto report =
+            arguments_->batch.force ? std::nullopt : recorded_report(entry.arguments, inputs_[at].hash, log)) {
       results_[at].status = Status::up_to_date;
       results_[at].report = std::move(*report);
     }
@@ -131,9 +126,9 @@ class Batch {
     ModelResult& result = results_[at];
     const Arguments& arguments = entries_[at].arguments;
     const auto start = std::chrono::steady_clock::now();
-    if (arguments.files.output.parent_path() == arguments.files.model.parent_path()) reserve_stamp(arguments);
+    if (arguments.files.output.parent_path() == arguments.files.model.parent_path()) reserve_record(arguments);
     const ProcessResult ended = run_process(command_for(arguments, threads), arguments_->batch.timeout);
-    release_stamp(arguments);
+    release_record(arguments);
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (ended.was_killed && !is_last_try) {
       log.warn("Its process was killed, most likely for lack of memory. It runs again at the end, alone.");
@@ -147,7 +142,7 @@ class Batch {
     if (missed_gate) {
       result.error = error_of(ended);
     } else {
-      write_stamp(arguments, inputs_[at].hash, result.report);
+      write_record(arguments, inputs_[at].hash, result.report);
     }
   }
 

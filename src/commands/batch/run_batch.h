@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-
-#include "base/log.h"
 #include "commands/batch/results.h"
 #include "commands/options/arguments.h"
 

@@ -1,14 +1,8 @@
 #include "commands/options/check_paths.h"
 
-#include <string>
-#include <vector>
-
-#include "base/error.h"
-#include "base/os/atomic_write.h"
 #include "base/os/system.h"
 #include "commands/options/option_table.h"
 #include "data/images/decode.h"
-#include "data/sources/model_source.h"
 #include "data/tensors/tensor_files.h"
 #include "model/graph/save.h"
 

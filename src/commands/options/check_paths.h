@@ -1,11 +1,7 @@
 #pragma once
 
-#include <filesystem>
-#include <span>
-
 #include "base/os/atomic_write.h"
 #include "commands/options/arguments.h"
-#include "data/sources/model_source.h"
 
 namespace onnxquant {
 

@@ -1,5 +1,4 @@
 #include "commands/options/option_fields.h"
-#include "commands/options/option_table.h"
 #include "commands/options/shard.h"
 
 namespace onnxquant {

@@ -1,12 +1,7 @@
 #include "commands/options/config.h"
 
-#include <cmath>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "commands/options/option_table.h"
-#include "data/sources/model_source.h"
 
 namespace onnxquant {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
-#include "base/log.h"
 #include "commands/options/arguments.h"
 
 namespace onnxquant {

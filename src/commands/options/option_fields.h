@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/formatting/enum_names.h"
 #include "commands/options/option_table.h"
 #include "commands/options/option_values.h"
 

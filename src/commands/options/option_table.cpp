@@ -1,7 +1,5 @@
 #include "commands/options/option_table.h"
 
-#include <algorithm>
-
 #include "base/json/json_file.h"
 #include "commands/options/option_fields.h"
 #include "data/synthetic/input_spec.h"

@@ -2,13 +2,6 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include <filesystem>
-#include <functional>
-#include <map>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "commands/options/arguments.h"
 
 namespace onnxquant {

@@ -2,18 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include <cmath>
 #include <concepts>
-#include <filesystem>
-#include <optional>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
 
-#include "base/error.h"
-#include "base/formatting/enum_names.h"
-#include "base/formatting/text.h"
 #include "commands/options/arguments.h"
 
 // Between the text of an option and its value. A failure says what the text should have been.

@@ -1,15 +1,10 @@
 #include "commands/options/settle.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "base/os/process.h"
 #include "base/os/resources.h"
 #include "commands/options/option_table.h"
 #include "commands/options/stage_options.h"
 #include "data/tensors/tensor_files.h"
-#include "model/passes/override_inputs.h"
-#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {

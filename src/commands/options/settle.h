@@ -1,9 +1,6 @@
 #pragma once
 
-#include "base/log.h"
 #include "commands/options/arguments.h"
-#include "model/tensor/element_type.h"
-#include "onnxquant/options.h"
 
 namespace onnxquant {
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 

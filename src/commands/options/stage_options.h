@@ -3,7 +3,6 @@
 #include "commands/options/arguments.h"
 #include "model/passes/prepare.h"
 #include "quant/calibrate.h"
-#include "search/tuner/tune.h"
 
 namespace onnxquant {
 

@@ -1,5 +1,3 @@
-#include "data/hub/download.h"
-
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
 
@@ -10,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
+#include "data/hub/http.h"
 
 namespace onnxquant {
 namespace {

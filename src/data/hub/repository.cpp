@@ -1,14 +1,10 @@
 #include "data/hub/repository.h"
 
-#include <algorithm>
 #include <cctype>
 
-#include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
-#include "base/os/file_lock.h"
 #include "base/os/system.h"
-#include "data/hub/download.h"
 
 namespace onnxquant {
 namespace {

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/log.h"
 #include "data/hub/http.h"
 #include "data/hub/hub_cache.h"
 

@@ -1,10 +1,7 @@
-#include "data/images/dead_leaves.h"
-
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "data/images/resample.h"
+#include "data/images/image.h"
 
 namespace onnxquant {
 namespace {

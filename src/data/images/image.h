@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <vector>
+
+#include "base/random.h"
 
 namespace onnxquant {
 
@@ -53,5 +54,15 @@ Image window(const Image& image, std::int64_t top, std::int64_t left, Size size,
 
 /// Upright, for an EXIF orientation from 1 to 8.
 Image oriented(Image image, int orientation);
+
+/// With Pillow's numbers, which configs hold.
+enum class Filter { nearest, lanczos, bilinear, bicubic, box };
+
+/// As Pillow resizes: the filter widens when shrinking, rows go first, and each pass rounds to bytes.
+Image resample(Image image, Size size, Filter filter);
+
+/// A picture of shapes that hide each other, with sizes from a power law. That gives it the edges, flat areas and
+/// spectrum of a photograph at every scale, which noise lacks.
+Image dead_leaves(Random& random);
 
 }  // namespace onnxquant

@@ -1,13 +1,10 @@
 #include "data/images/image_samples.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
-#include "base/os/files_below.h"
 #include "base/os/system.h"
-#include "data/images/dead_leaves.h"
 #include "data/images/decode.h"
 #include "model/tensor/convert.h"
 

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "base/log.h"
 #include "data/dataset.h"
 #include "data/images/preprocess.h"

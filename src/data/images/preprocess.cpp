@@ -1,7 +1,6 @@
 #include "data/images/preprocess.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 

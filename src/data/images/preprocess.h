@@ -1,9 +1,10 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <optional>
 
-#include "data/images/resample.h"
+#include "data/images/image.h"
 
 namespace onnxquant {
 
@@ -50,5 +51,9 @@ Image apply(const Geometry& geometry, Image image);
 
 /// The values of `image` on a canvas of zeros.
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last);
+
+/// Reads a preprocessor_config.json of the transformers library, with the defaults of the class that it names.
+/// A class or a step that is not known is an error that names it.
+Preprocessor read_preprocessor_config(const std::filesystem::path& path);
 
 }  // namespace onnxquant

@@ -1,10 +1,8 @@
-#include "data/images/preprocessor_config.h"
-
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
+#include "data/images/preprocess.h"
 
 namespace onnxquant {
 namespace {

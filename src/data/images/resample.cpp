@@ -1,9 +1,7 @@
-#include "data/images/resample.h"
-
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <numeric>
+
+#include "data/images/image.h"
 
 namespace onnxquant {
 namespace {

@@ -1,11 +1,6 @@
-#include "data/sources/choose_preprocessor.h"
-
-#include <cmath>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
-#include "data/images/preprocessor_config.h"
-#include "data/sources/model_source.h"
+#include "data/sources/raw_data.h"
 
 namespace onnxquant {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <span>
-
 #include "data/dataset.h"
 
 namespace onnxquant {

@@ -1,7 +1,5 @@
 #include "data/sources/modality.h"
 
-#include <map>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/images/decode.h"

@@ -1,8 +1,5 @@
 #include "data/sources/model_source.h"
 
-#include <algorithm>
-#include <memory>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/system.h"

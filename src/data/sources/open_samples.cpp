@@ -1,6 +1,5 @@
 #include "data/sources/open_samples.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"

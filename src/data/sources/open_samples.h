@@ -2,7 +2,6 @@
 
 #include "data/samples.h"
 #include "data/sources/data_options.h"
-#include "model/graph/model.h"
 
 namespace onnxquant {
 

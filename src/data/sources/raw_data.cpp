@@ -1,15 +1,10 @@
 #include "data/sources/raw_data.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/conform.h"
-#include "data/images/image_samples.h"
-#include "data/joined.h"
-#include "data/sources/choose_preprocessor.h"
-#include "data/sources/model_source.h"
 #include "data/synthetic/input_spec.h"
 #include "data/synthetic/random_samples.h"
 #include "data/text/sentences.h"

@@ -1,9 +1,8 @@
-#include "data/synthetic/default_distribution.h"
-
 #include <algorithm>
 #include <unordered_set>
 
 #include "base/formatting/text.h"
+#include "data/synthetic/input_spec.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {

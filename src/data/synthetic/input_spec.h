@@ -1,11 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "model/graph/model.h"
+#include "model/graph/index.h"
 
 namespace onnxquant {
 
@@ -37,5 +32,9 @@ InputSpec parse_input_spec(const std::string& text);
 
 /// Reads `NAME=N`.
 std::pair<std::string, std::int64_t> parse_dim(const std::string& text);
+
+/// A law under which the model runs, from how the graph uses the input and from its name: indices stay inside their
+/// table, masks keep a prefix, positions count up, and lengths are `sequence_length`. Floats are uniform on [0, 1).
+Distribution default_distribution(const GraphIndex& index, const ValueInfo& input, std::int64_t sequence_length);
 
 }  // namespace onnxquant

@@ -1,6 +1,5 @@
 #include "data/synthetic/random_samples.h"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -9,7 +8,7 @@
 #include "base/limits.h"
 #include "base/random.h"
 #include "data/conform.h"
-#include "data/synthetic/default_distribution.h"
+#include "data/synthetic/input_spec.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {

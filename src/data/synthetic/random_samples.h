@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <span>
-#include <string>
-
 #include "base/log.h"
 #include "data/dataset.h"
 #include "model/graph/model.h"

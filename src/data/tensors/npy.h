@@ -1,10 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <memory>
-#include <optional>
-
 #include "data/tensors/byte_source.h"
 #include "model/tensor/tensor.h"
 
@@ -40,5 +35,8 @@ class NpyArray {
 
 /// The arrays of an .npz file, by name.
 std::map<std::string, NpyArray> open_npz(const std::filesystem::path& path);
+
+/// The bytes of an .npz file with an array under each name. Types that NumPy lacks are written as float32.
+std::string npz_bytes(const Feed& feed);
 
 }  // namespace onnxquant

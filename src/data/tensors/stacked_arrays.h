@@ -1,10 +1,5 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "base/log.h"
 #include "data/dataset.h"
 #include "data/tensors/npy.h"

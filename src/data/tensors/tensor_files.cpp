@@ -1,7 +1,5 @@
 #include "data/tensors/tensor_files.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/conform.h"

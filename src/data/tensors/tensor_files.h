@@ -1,9 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
-#include <vector>
-
 #include "base/log.h"
 #include "data/dataset.h"
 #include "model/graph/model.h"

@@ -1,14 +1,12 @@
-#include "data/tensors/write_npz.h"
-
 #include <fmt/ranges.h>
 #include <zip.h>
 
 #include <algorithm>
 #include <list>
-#include <memory>
 
 #include "base/error.h"
 #include "base/formatting/encoding.h"
+#include "data/tensors/npy.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {

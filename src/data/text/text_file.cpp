@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"

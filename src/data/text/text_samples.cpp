@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/formatting/text.h"
 #include "model/tensor/convert.h"
 

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "data/dataset.h"
 #include "data/text/text_file.h"
 #include "data/text/tokenizer_files.h"

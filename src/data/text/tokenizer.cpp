@@ -3,7 +3,6 @@
 #include <array>
 
 #include "data/text/added_tokens.h"
-#include "data/text/stages.h"
 
 namespace onnxquant {
 namespace {

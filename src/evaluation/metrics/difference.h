@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "model/tensor/tensor.h"
 #include "onnxquant/result.h"
 

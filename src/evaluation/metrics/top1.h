@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "model/tensor/tensor.h"
 
 namespace onnxquant {

@@ -2,11 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <map>
 #include <numeric>
 
-#include "base/error.h"
 #include "base/json/json_file.h"
 
 namespace onnxquant {

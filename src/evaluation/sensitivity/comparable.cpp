@@ -1,11 +1,7 @@
-#include "evaluation/sensitivity/comparable.h"
-
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/conform.h"
-#include "model/graph/editor.h"
+#include "evaluation/sensitivity/compare.h"
 #include "model/ops/operators.h"
 #include "model/passes/prepare.h"
 #include "model/shapes/element_types.h"

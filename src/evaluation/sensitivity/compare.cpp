@@ -1,20 +1,14 @@
 #include "evaluation/sensitivity/compare.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "evaluation/evaluator.h"
-#include "evaluation/sensitivity/comparable.h"
-#include "evaluation/sensitivity/sensitivity.h"
-#include "evaluation/sensitivity/tensor_errors.h"
-#include "evaluation/sensitivity/weight_errors.h"
-#include "model/passes/passes.h"
+#include "evaluation/sensitivity/measurements.h"
 #include "model/passes/prepare.h"
 #include "model/passes/rescale_channels.h"
 #include "quant/targets/target_rules.h"
-#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/hash_map.h"
-#include "model/graph/editor.h"
 #include "model/graph/proto.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"

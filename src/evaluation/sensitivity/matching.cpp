@@ -111,9 +111,9 @@ std::optional<Match> Matching::match(const std::string& name) const {
       return std::nullopt;
   }
   found.awaits_rounding &= found.grid.has_value();
-  const Node* restorer = quantized_.producer(name, "DequantizeLinear");
-  if (!found.grid && restorer && quantized_.producer(restorer->input(0), "QuantizeLinear"))
-    found.grid = grid_of(quantized_, *restorer);
+  const Node* dequantizer = quantized_.producer(name, "DequantizeLinear");
+  if (!found.grid && dequantizer && quantized_.producer(dequantizer->input(0), "QuantizeLinear"))
+    found.grid = grid_of(quantized_, *dequantizer);
   return found;
 }
 

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "base/hash_map.h"
 #include "model/graph/index.h"
 #include "model/shapes/element_types.h"
 #include "quant/formats/format.h"

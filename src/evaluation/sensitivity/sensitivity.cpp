@@ -1,15 +1,11 @@
-#include "evaluation/sensitivity/sensitivity.h"
-
-#include <algorithm>
 #include <numeric>
 #include <ranges>
 
 #include "evaluation/evaluator.h"
-#include "evaluation/sensitivity/tensor_errors.h"
+#include "evaluation/sensitivity/measurements.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
-#include "runtime/ort/session.h"
 
 namespace onnxquant {
 namespace {

@@ -1,7 +1,4 @@
-#include "evaluation/sensitivity/tensor_errors.h"
-
-#include <algorithm>
-
+#include "evaluation/sensitivity/measurements.h"
 #include "model/ops/readers.h"
 
 namespace onnxquant {

@@ -1,8 +1,4 @@
-#include "evaluation/sensitivity/weight_errors.h"
-
-#include <algorithm>
-#include <set>
-
+#include "evaluation/sensitivity/measurements.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
 #include "quant/formats/quantize_tensor.h"
@@ -37,10 +33,11 @@ std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const 
 // The real values of a constant that `reader` takes.
 std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, const std::string& name) {
   const Tensor& stored = *index.constant(name);
-  const Node* restorer = reader.is("Gather") ? index.sole_consumer(reader.output(0)) : &reader;
-  if (restorer && (restorer->is("DequantizeLinear") || (reader.is("QuantizeLinear"))) && reader.input(0) == name) {
-    return restored(stored, index.constant(restorer->input(1)), index.constant(restorer->input(2)),
-                    restorer->integer("axis", 1), restorer->integer("block_size", 0));
+  const Node* dequantizer = reader.is("Gather") ? index.sole_consumer(reader.output(0)) : &reader;
+  if (dequantizer && (dequantizer->is("DequantizeLinear") || (reader.is("QuantizeLinear"))) &&
+      reader.input(0) == name) {
+    return restored(stored, index.constant(dequantizer->input(1)), index.constant(dequantizer->input(2)),
+                    dequantizer->integer("axis", 1), dequantizer->integer("block_size", 0));
   }
   if (is_floating(stored.type())) return Tensor::of(stored.shape(), to_floats(stored));
   // Operators that read codes, as ONNX Runtime's quantizer names them.

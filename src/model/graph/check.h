@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "base/log.h"
 #include "model/graph/model.h"
 
@@ -19,5 +16,11 @@ bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t 
 
 /// The first IR version that allows a standard opset from 13 to 21.
 std::int64_t lowest_ir_version(std::int64_t opset);
+
+/// Fails on subgraphs that are nested too deeply.
+void check_nesting(const Graph& graph);
+
+/// Fails where an input or a computed tensor of the main graph is known to be too large.
+void check_sizes(const Graph& graph);
 
 }  // namespace onnxquant

@@ -1,10 +1,8 @@
-#include "model/graph/check_limits.h"
-
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "model/graph/check.h"
 
 namespace onnxquant {
 namespace {

@@ -1,8 +1,7 @@
-#include "model/graph/cut.h"
-
 #include <algorithm>
 
 #include "base/hash_map.h"
+#include "model/graph/subgraphs.h"
 
 namespace onnxquant {
 namespace {

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <list>
-#include <string>
-
-#include "base/hash_map.h"
 #include "model/graph/index.h"
 
 namespace onnxquant {

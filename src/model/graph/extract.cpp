@@ -1,5 +1,3 @@
-#include "model/graph/extract.h"
-
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/hash_map.h"
+#include "model/graph/subgraphs.h"
 
 namespace onnxquant {
 namespace {

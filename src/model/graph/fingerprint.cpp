@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
-#include <span>
-
 namespace onnxquant {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <onnx/onnx_pb.h>
 
 #include <limits>
-#include <map>
 
 #include "base/error.h"
 #include "base/formatting/text.h"

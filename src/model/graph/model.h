@@ -1,13 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <list>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <variant>
-#include <vector>
 
 #include "model/tensor/tensor.h"
 

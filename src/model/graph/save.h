@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <string>
-#include <vector>
-
 #include "base/os/atomic_write.h"
 #include "model/graph/model.h"
 

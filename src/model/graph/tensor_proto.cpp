@@ -3,7 +3,6 @@
 #include <onnx/onnx_pb.h>
 
 #include <cstring>
-#include <memory>
 
 #include "base/error.h"
 #include "base/formatting/text.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "model/graph/index.h"
 
 namespace onnxquant {

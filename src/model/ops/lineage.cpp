@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/hash_map.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 

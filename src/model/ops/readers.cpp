@@ -1,6 +1,5 @@
 #include "model/ops/readers.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "model/ops/operators.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "model/graph/index.h"
 
 // What the readers of a tensor make of its values.

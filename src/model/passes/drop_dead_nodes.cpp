@@ -1,9 +1,6 @@
 // Before: nodes and initializers that no output depends on, and the types of tensors that are gone
 // After:  none
 
-#include <algorithm>
-
-#include "base/hash_map.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {

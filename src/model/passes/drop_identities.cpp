@@ -1,8 +1,6 @@
 // Before: y = Identity(x); or a Dropout outside training, a Cast to x's own type, or a Pad by nothing
 // After:  the readers of y read x. Where y is an output, x's producer writes y instead
 
-#include <algorithm>
-
 #include "model/passes/passes.h"
 
 namespace onnxquant {

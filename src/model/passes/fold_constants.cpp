@@ -2,10 +2,8 @@
 // After:  its outputs as constants, computed by ONNX Runtime
 // Q/DQ stay, since they are the model's own quantization, and so does a node whose result would bloat the file.
 
-#include <algorithm>
 #include <set>
 
-#include "base/hash_map.h"
 #include "base/limits.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"

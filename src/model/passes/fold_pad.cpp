@@ -1,8 +1,6 @@
 // Before: Conv(Pad(x, zeros around the spatial axes), W)
 // After:  Conv(x, W), with that much more padding
 
-#include <algorithm>
-
 #include "model/passes/match.h"
 #include "model/passes/passes.h"
 

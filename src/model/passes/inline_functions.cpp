@@ -5,8 +5,6 @@
 
 #include <onnx/inliner/inliner.h>
 
-#include <algorithm>
-#include <map>
 #include <tuple>
 
 #include "base/error.h"

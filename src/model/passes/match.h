@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cmath>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "model/graph/editor.h"
 

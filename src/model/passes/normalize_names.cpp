@@ -3,7 +3,6 @@
 // The main graph's tensors are never renamed.
 
 #include "base/error.h"
-#include "base/hash_map.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {

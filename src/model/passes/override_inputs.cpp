@@ -1,7 +1,6 @@
 #include "model/passes/override_inputs.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "base/formatting/text.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "model/graph/model.h"
 
 namespace onnxquant {

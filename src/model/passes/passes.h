@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "base/log.h"
 #include "model/graph/editor.h"
 #include "model/shapes/symbolic_shapes.h"

@@ -3,8 +3,7 @@
 #include <array>
 
 #include "base/limits.h"
-#include "model/graph/check_limits.h"
-#include "model/passes/passes.h"
+#include "model/graph/check.h"
 #include "model/shapes/onnx_shapes.h"
 
 namespace onnxquant {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "base/log.h"
-#include "model/graph/model.h"
 #include "model/passes/override_inputs.h"
 #include "model/passes/passes.h"
 

@@ -2,9 +2,7 @@
 // After:  the same computation in the forms of `version`, which is from 13 to 21
 // ONNX's version converter is not used: it drops metadata, and changes the meaning of Upsample and Resize.
 
-#include <algorithm>
 #include <array>
-#include <functional>
 
 #include "base/error.h"
 #include "model/graph/check.h"

@@ -3,13 +3,10 @@
 
 #include "model/passes/rescale_channels.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "base/json/json_file.h"
 #include "base/json/packed.h"
-#include "model/graph/editor.h"
 #include "model/graph/proto.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"

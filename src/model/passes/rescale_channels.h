@@ -2,8 +2,6 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include <span>
-
 #include "model/graph/model.h"
 
 namespace onnxquant {

@@ -2,8 +2,6 @@
 // After:  the same without those attributes; the Resize's scales or sizes cover every axis
 // ONNX Runtime's integer AveragePool does not know the one, and its change to channels-last misreads the other.
 
-#include <algorithm>
-
 #include "model/passes/passes.h"
 
 namespace onnxquant {

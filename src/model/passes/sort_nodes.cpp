@@ -1,11 +1,9 @@
 // Before: a node that stands before the producer of something that it, or its subgraph, reads
 // After:  producers first; nodes that were in order keep it
 
-#include <functional>
 #include <queue>
 
 #include "base/error.h"
-#include "base/hash_map.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {

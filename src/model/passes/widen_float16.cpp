@@ -2,8 +2,6 @@
 // After:  the same in float32, between Casts that keep its input and output types
 // Q/DQ take float16 only from opset 19, and no integer kernel fuses with float16 scales.
 
-#include <algorithm>
-
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"

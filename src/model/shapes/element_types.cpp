@@ -3,7 +3,6 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "model/shapes/symbolic_shapes.h"

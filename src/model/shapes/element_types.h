@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "model/graph/model.h"
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
 #include <stdexcept>
-#include <vector>
 
 #include "model/shapes/symbolic_tensor.h"
 

@@ -3,8 +3,6 @@
 #include <onnx/defs/schema.h>
 #include <onnx/defs/shape_inference.h>
 
-#include <list>
-
 #include "model/graph/proto.h"
 
 namespace onnxquant {

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "model/shapes/symbolic_tensor.h"
 
 namespace onnxquant {

@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <string_view>
-#include <unordered_map>
 
 #include "model/shapes/rules.h"
 #include "model/tensor/convert.h"

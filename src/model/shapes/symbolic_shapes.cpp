@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/hash_map.h"
 #include "model/shapes/rules.h"
 #include "model/shapes/schema_inference.h"
 #include "model/tensor/convert.h"

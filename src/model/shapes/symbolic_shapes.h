@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "base/hash_map.h"
 #include "model/shapes/symbolic_tensor.h"
 

@@ -1,7 +1,4 @@
 #include <algorithm>
-#include <functional>
-#include <string_view>
-#include <unordered_map>
 
 #include "model/shapes/rules.h"
 

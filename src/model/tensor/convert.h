@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
-
 #include "model/tensor/tensor.h"
 
 // Between tensors of any type of numbers and plain vectors. A complex element counts as two numbers.

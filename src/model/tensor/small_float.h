@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "model/tensor/element_type.h"
 
 // The floating-point types of 16 bits and fewer.

@@ -1,15 +1,10 @@
 #include "quant/algorithms/balance.h"
 
-#include <Eigen/Core>
-
-#include <algorithm>
 #include <cmath>
 #include <ranges>
 #include <set>
 
-#include "base/hash_map.h"
 #include "base/parallel.h"
-#include "model/ops/filters.h"
 #include "quant/algorithms/weight_noise.h"
 
 namespace onnxquant {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "quant/algorithms/channel_groups.h"
-#include "quant/placement/placement.h"
 #include "quant/plan/corrections.h"
 #include "runtime/statistics/channels.h"
 
@@ -26,5 +25,20 @@ void add_wanted_channels(const BalanceContext& context, std::span<const ChannelG
 /// as estimated from steps and channel powers. A group that would gain less than `least_gain_db` stays as it is.
 Rewrite balance(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey,
                 double least_gain_db);
+
+// Cross-layer equalization (Nagel et al., 2019), led by activations as well as by weights: the channels between nodes
+// with weights are brought to similar sizes, since all of a tensor's channels share one scale.
+
+std::vector<ChannelGroup> groups_to_equalize(std::span<const ChannelGroup> groups);
+
+Rewrite equalize(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey);
+
+// SmoothQuant (Xiao et al., 2023): the few large channels at the input of a product are made smaller, and its weights
+// larger. The factors go into the norm before it where nothing else reads that, and otherwise into a new Mul.
+
+/// `groups` are all of the model's.
+std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::span<const ChannelGroup> groups);
+
+Rewrite smooth(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey);
 
 }  // namespace onnxquant

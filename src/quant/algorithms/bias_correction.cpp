@@ -1,13 +1,10 @@
 #include "quant/algorithms/bias_correction.h"
 
-#include <algorithm>
 #include <cmath>
 #include <mutex>
 
-#include "model/graph/editor.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
-#include "model/ops/readers.h"
 #include "quant/emit/emit.h"
 #include "quant/formats/quantize_tensor.h"
 #include "runtime/statistics/channels.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace onnxquant {
 
 // Large matrix operations, by OpenBLAS on the calling thread. Eigen picks its instructions when it is compiled, so in a

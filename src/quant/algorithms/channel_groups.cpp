@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "base/disjoint_sets.h"
-#include "base/hash_map.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
 #include "model/tensor/convert.h"

@@ -1,6 +1,4 @@
-#include "quant/algorithms/equalize.h"
-
-#include <algorithm>
+#include "quant/algorithms/balance.h"
 
 namespace onnxquant {
 

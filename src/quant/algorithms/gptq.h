@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "quant/algorithms/layer_inputs.h"
 #include "quant/plan/corrections.h"
 
@@ -15,5 +13,31 @@ namespace onnxquant {
 std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantizer& quantizer,
                                            const LayerInputs& inputs, std::vector<float> input_factors,
                                            float smallest_scale);
+
+// Takes GPTQ through a whole model in bounded memory.
+
+/// Layers whose inputs fit into memory together.
+class GptqGroup {
+ public:
+  /// Splits the layers that `placement` gives weights of up to 8 bits. Inputs are kept of `samples` alone.
+  static std::vector<GptqGroup> of(const GraphIndex& index, const Placement& placement, const Samples& samples,
+                                   std::size_t budget_bytes);
+
+  /// For a run of the model before any rescaling. The group must outlive it.
+  Observer observer();
+
+  /// Rounds the weights that `plan` quantizes, and frees the inputs. `index` is of the rescaled model.
+  RoundedWeights round(const GraphIndex& index, const Plan& plan, const Executor& executor);
+
+ private:
+  struct Layer {
+    std::string node;
+    std::string input;
+    std::unique_ptr<LayerInputs> inputs;
+  };
+
+  std::vector<std::size_t> samples_;
+  std::vector<Layer> layers_;
+};
 
 }  // namespace onnxquant

@@ -1,8 +1,3 @@
-#include "quant/algorithms/gptq_groups.h"
-
-#include <algorithm>
-
-#include "base/hash_map.h"
 #include "base/parallel.h"
 #include "model/ops/operators.h"
 #include "quant/algorithms/gptq.h"

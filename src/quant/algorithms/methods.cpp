@@ -1,7 +1,6 @@
 #include "quant/algorithms/methods.h"
 
-#include "quant/algorithms/equalize.h"
-#include "quant/algorithms/smooth.h"
+#include "quant/algorithms/balance.h"
 
 namespace onnxquant {
 namespace {

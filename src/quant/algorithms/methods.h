@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quant/algorithms/gptq_groups.h"
+#include "quant/algorithms/gptq.h"
 #include "quant/plan/recipe.h"
 
 namespace onnxquant {

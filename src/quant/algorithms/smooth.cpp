@@ -1,11 +1,9 @@
-#include "quant/algorithms/smooth.h"
-
-#include <algorithm>
 #include <numeric>
 #include <set>
 
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
+#include "quant/algorithms/balance.h"
 
 namespace onnxquant {
 namespace {

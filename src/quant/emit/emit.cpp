@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "base/hash_map.h"
 #include "model/graph/check.h"
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
-#include "quant/emit/insert_qdq.h"
-#include "quant/emit/shift_biases.h"
 #include "quant/lowering/lowering.h"
-#include "quant/plan/validate_plan.h"
+#include "quant/plan/plan_file.h"
 
 namespace onnxquant {
 namespace {

@@ -1,14 +1,12 @@
-#include "quant/emit/insert_qdq.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
-#include "base/hash_map.h"
 #include "base/parallel.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
 #include "model/tensor/convert.h"
+#include "quant/emit/emit.h"
 #include "quant/formats/quantize_tensor.h"
 
 namespace onnxquant {

@@ -1,11 +1,9 @@
-#include "quant/emit/shift_biases.h"
-
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "model/ops/filters.h"
 #include "model/ops/weights.h"
+#include "quant/emit/emit.h"
 #include "quant/targets/target.h"
 
 namespace onnxquant {

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
-#include "model/tensor/tensor.h"
-#include "quant/formats/format.h"
 #include "quant/formats/quantizer.h"
 
 // For float32 tensors of finite values. Without an axis there is one range or encoding. With one, there is one for

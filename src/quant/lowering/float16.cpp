@@ -4,10 +4,8 @@
 // Or, for storage alone: each constant is float16, and a Cast writes it under its old name.
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
-#include "base/hash_map.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
 #include "model/shapes/element_types.h"

@@ -43,10 +43,10 @@ std::optional<IntegerIo> take_input(Editor& editor, const std::string& name) {
 }
 
 std::optional<IntegerIo> take_output(Editor& editor, const std::string& name) {
-  const Node* restorer = editor.producer(name, "DequantizeLinear");
-  auto port = restorer ? port_of(editor, *restorer, name) : std::nullopt;
+  const Node* dequantizer = editor.producer(name, "DequantizeLinear");
+  auto port = dequantizer ? port_of(editor, *dequantizer, name) : std::nullopt;
   if (!port) return std::nullopt;
-  const std::string codes = restorer->input(0);
+  const std::string codes = dequantizer->input(0);
   // ONNX Runtime would drop a copy of another output, then the Q/DQ around it, and with them that output.
   const Node* quantizer = editor.producer(codes, "QuantizeLinear");
   if (const Node* copy = quantizer ? editor.producer(quantizer->input(0)) : nullptr;
@@ -60,7 +60,7 @@ std::optional<IntegerIo> take_output(Editor& editor, const std::string& name) {
     editor.rename_result(codes, name);
     editor.redirect_uses(codes, name);
   } else {
-    editor.insert_after(*restorer, {.op_type = "Identity", .inputs = {codes}, .outputs = {name}});
+    editor.insert_after(*dequantizer, {.op_type = "Identity", .inputs = {codes}, .outputs = {name}});
   }
   return port;
 }

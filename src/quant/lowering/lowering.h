@@ -1,10 +1,6 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "model/graph/editor.h"
-#include "onnxquant/result.h"
 #include "quant/plan/plan.h"
 
 // Rewrites of a model that has its Q/DQ nodes, into the forms that runtimes need. One in each file, which opens with

@@ -36,8 +36,8 @@ std::optional<QuantizedMatMul> match_matmul(const GraphIndex& index, const Node&
 }
 
 const Node* input_quantizer(const GraphIndex& index, const Node& node) {
-  const Node* restorer = index.producer(node.input(0), "DequantizeLinear");
-  return restorer ? index.producer(restorer->input(0), "QuantizeLinear") : nullptr;
+  const Node* dequantizer = index.producer(node.input(0), "DequantizeLinear");
+  return dequantizer ? index.producer(dequantizer->input(0), "QuantizeLinear") : nullptr;
 }
 
 std::string transposed_matrix(Editor& editor, const Node& anchor, const std::string& name) {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "model/graph/editor.h"
 
 // Steps that the lowerings of MatMul and Gemm share.

@@ -25,10 +25,10 @@ void give_bias(Editor& editor, const QuantizedMatMul& product) {
   const std::string rows = node.is("MatMul") ? as_rows(editor, node, quantizer.input(0), columns) : quantizer.input(0);
   Node gemm = node;
   if (rows != quantizer.input(0)) {
-    Node restorer = *editor.producer(node.input(0));
+    Node dequantizer = *editor.producer(node.input(0));
     quantizer.inputs[0] = rows;
-    restorer.inputs[0] = editor.compute_before(node, std::move(quantizer), rows + "_quantized");
-    gemm.inputs[0] = editor.compute_before(node, std::move(restorer), rows + "_dequantized");
+    dequantizer.inputs[0] = editor.compute_before(node, std::move(quantizer), rows + "_quantized");
+    gemm.inputs[0] = editor.compute_before(node, std::move(dequantizer), rows + "_dequantized");
   }
   gemm.op_type = "Gemm";
   gemm.set_input(2, editor.add_constant(editor.graph_of(node), node.name + "_bias",

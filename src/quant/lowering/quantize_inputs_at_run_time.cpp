@@ -2,8 +2,6 @@
 // After:  q, scale, zero = DynamicQuantizeLinear(x);  y = Cast(MatMulInteger(q, W, zero, w_zero)) * (scale * w_scale)
 // ONNX Runtime fuses this into one kernel.
 
-#include <map>
-
 #include "quant/lowering/lowering.h"
 #include "quant/lowering/matmuls.h"
 

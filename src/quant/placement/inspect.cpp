@@ -1,7 +1,5 @@
 #include "quant/placement/inspect.h"
 
-#include <algorithm>
-
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"

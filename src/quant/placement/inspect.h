@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "model/graph/index.h"
 #include "quant/placement/placement.h"
 #include "quant/placement/rules.h"

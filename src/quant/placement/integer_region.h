@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quant/formats/quantizer.h"
 #include "quant/placement/select_nodes.h"
 
 namespace onnxquant {
@@ -59,5 +60,13 @@ IntegerRegion region_between_weighted(const RegionScope& scope);
 
 /// Every standard operator on float32 values, except for those on masks, sizes and other unfit tensors.
 IntegerRegion region_everywhere(const RegionScope& scope);
+
+/// The quantizers of a region's activations.
+///
+/// Tensors on both sides of a node that moves or clamps values share one, and so does a Concat's output with each
+/// input that nothing else reads, which saves a second rounding. A quantizer's range spans only the tensors that some
+/// node computes with: for Conv, Relu, MaxPool, Conv, that is the pool's output.
+std::vector<Quantizer> share_scales(const GraphIndex& index, const IntegerRegion& region, const Format& format,
+                                    const TargetTraits& target);
 
 }  // namespace onnxquant

@@ -1,7 +1,5 @@
 #include "quant/placement/node_filter.h"
 
-#include <algorithm>
-
 #include "base/formatting/text.h"
 
 namespace onnxquant {

@@ -1,13 +1,10 @@
 #include "quant/placement/place.h"
 
-#include <algorithm>
 #include <ranges>
 #include <tuple>
 
 #include "model/ops/operators.h"
 #include "quant/placement/integer_region.h"
-#include "quant/placement/select_nodes.h"
-#include "quant/placement/share_scales.h"
 
 namespace onnxquant {
 namespace {

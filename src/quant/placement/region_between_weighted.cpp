@@ -1,8 +1,6 @@
-#include <algorithm>
 #include <numeric>
 #include <ranges>
 
-#include "base/hash_map.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
 #include "quant/placement/integer_region.h"

@@ -1,6 +1,4 @@
-#include <algorithm>
 
-#include "base/hash_map.h"
 #include "model/ops/operators.h"
 #include "model/shapes/element_types.h"
 #include "quant/placement/integer_region.h"

@@ -1,9 +1,5 @@
 #include "quant/placement/select_nodes.h"
 
-#include <algorithm>
-
-#include "base/error.h"
-#include "base/hash_map.h"
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"

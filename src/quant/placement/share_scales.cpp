@@ -1,11 +1,7 @@
-#include "quant/placement/share_scales.h"
-
-#include <algorithm>
-
 #include "base/disjoint_sets.h"
-#include "base/hash_map.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
+#include "quant/placement/integer_region.h"
 
 namespace onnxquant {
 namespace {

@@ -1,8 +1,6 @@
 #include "quant/plan/build_plan.h"
 
 #include "quant/placement/place.h"
-#include "quant/plan/encode.h"
-#include "quant/plan/plan_float16.h"
 
 namespace onnxquant {
 namespace {

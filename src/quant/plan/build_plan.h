@@ -1,6 +1,5 @@
 #pragma once
 
-#include "quant/placement/placement.h"
 #include "quant/plan/corrections.h"
 #include "quant/plan/recipe.h"
 
@@ -33,5 +32,14 @@ std::vector<std::string> needed_statistics(const GraphIndex& index, const Placem
 
 /// Whether a tensor's statistics belong to `Calibration::rescaled`.
 bool is_rescaled(const std::string& tensor, const PlanInputs& inputs);
+
+/// Gives each quantizer its scales and zero points, unless it has them. `statistics` must hold a finite range for
+/// every observed tensor. A weight's scale is widened where its node's bias would overflow int32 otherwise.
+void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method, float smallest_range,
+            std::size_t threads, Placement& plan);
+
+/// Decides which nodes stay float32: those whose values would overflow or vanish in float16, or must be exact.
+/// They are added to the plan's float nodes. If only the storage is float16, `statistics` may be empty.
+void plan_float16(const GraphIndex& index, const Statistics& statistics, const Float16Rules& rules, Plan& plan);
 
 }  // namespace onnxquant

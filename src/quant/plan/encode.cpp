@@ -1,11 +1,9 @@
-#include "quant/plan/encode.h"
-
-#include <algorithm>
 #include <cmath>
 
 #include "base/parallel.h"
 #include "model/ops/readers.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/plan/build_plan.h"
 
 namespace onnxquant {
 namespace {

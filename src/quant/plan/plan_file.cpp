@@ -2,14 +2,11 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
 #include <limits>
 
-#include "base/error.h"
 #include "base/formatting/enum_names.h"
-#include "base/formatting/text.h"
-#include "base/json/json_file.h"
 #include "base/json/packed.h"
+#include "quant/targets/target.h"
 
 namespace onnxquant {
 namespace {

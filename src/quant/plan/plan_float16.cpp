@@ -1,17 +1,11 @@
-#include "quant/plan/plan_float16.h"
-
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <set>
-
-#include "base/formatting/text.h"
-#include "base/hash_map.h"
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
 #include "model/ops/weights.h"
 #include "model/shapes/element_types.h"
+#include "quant/plan/build_plan.h"
 
 namespace onnxquant {
 namespace {

@@ -1,13 +1,10 @@
-#include "quant/plan/validate_plan.h"
-
-#include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/plan/plan_file.h"
 
 namespace onnxquant {
 namespace {

@@ -2,7 +2,6 @@
 // is so small that it rounds to zero. The two limits are searched in turn, since the step depends on both.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "quant/ranges/range_methods.h"

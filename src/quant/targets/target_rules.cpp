@@ -74,11 +74,11 @@ Violation sums_cannot_saturate(const GraphIndex& index) {
       "Full-range int8 weights saturate in ONNX Runtime on x86 processors without VNNI. If the model may run on one, "
       "add --reduce-range.";
   return nodes_that(index, rule, [&](const Node& node) {
-    const Node* restorer = index.producer(node.input(1), "DequantizeLinear");
-    const bool multiplies_codes = role_of(node) == Role::weighted && restorer &&
+    const Node* dequantizer = index.producer(node.input(1), "DequantizeLinear");
+    const bool multiplies_codes = role_of(node) == Role::weighted && dequantizer &&
                                   index.producer(node.input(0), "DequantizeLinear") &&
                                   traits(input_parameters(index, node, 0).value_or(Parameters{}).type).bits <= 8;
-    const Tensor* codes = multiplies_codes ? index.constant(restorer->input(0)) : nullptr;
+    const Tensor* codes = multiplies_codes ? index.constant(dequantizer->input(0)) : nullptr;
     if (node.is("MatMulInteger")) codes = index.constant(node.input(1));
     if (!codes || codes->type() != int8) return false;
     return std::ranges::any_of(codes->values<std::int8_t>(), [](std::int8_t code) { return code > 64 || code < -64; });

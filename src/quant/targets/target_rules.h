@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "model/graph/index.h"
 
 // The rules that targets hold a finished model to. They read only the model, never the plan that made it.

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 
 namespace onnxquant {
 

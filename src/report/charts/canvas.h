@@ -30,9 +30,7 @@ class Canvas {
 
   Canvas(float width, float height);
   Canvas(const Canvas&) = delete;
-  Canvas(Canvas&&) = delete;
   Canvas& operator=(const Canvas&) = delete;
-  Canvas& operator=(Canvas&&) = delete;
   ~Canvas();
 
   void rectangle(Point corner, float width, float height, Color color);

@@ -1,12 +1,9 @@
-#include "report/comparison/comparison_html.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/formatting/text.h"
-#include "report/comparison/comparison_svg.h"
-#include "report/comparison/comparison_text.h"
+#include "report/comparison/views.h"
 
 namespace onnxquant {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/comparison/comparison_json.h"
+#include "report/comparison/views.h"
 
 namespace onnxquant {
 namespace {

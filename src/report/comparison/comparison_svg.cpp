@@ -1,12 +1,10 @@
-#include "report/comparison/comparison_svg.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "report/charts/canvas.h"
-#include "report/comparison/comparison_text.h"
+#include "report/comparison/views.h"
 
 namespace onnxquant {
 namespace {

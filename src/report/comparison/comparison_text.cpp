@@ -1,11 +1,10 @@
-#include "report/comparison/comparison_text.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
+#include "report/comparison/views.h"
 
 namespace onnxquant {
 namespace {

@@ -28,7 +28,7 @@ std::string type_name(const onnx::TypeProto& type) {
   return type.has_tensor_type() ? element_name(type.tensor_type().elem_type()) : "";
 }
 
-Outline::Port port_of(const onnx::ValueInfoProto& info) {
+Outline::Value port_of(const onnx::ValueInfoProto& info) {
   return {.name = info.name(), .type = type_name(info.type()), .shape = read_type(info.type()).shape};
 }
 

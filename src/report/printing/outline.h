@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "model/graph/proto.h"
 #include "report/printing/skim.h"
 
@@ -9,7 +7,7 @@ namespace onnxquant {
 
 /// What `quantize print` shows of a protobuf file.
 struct Outline {
-  struct Port {
+  struct Value {
     std::string name;
     std::string type;  ///< Such as `float32` or `sequence<map<int64, float32>>`; empty where none is declared.
     std::optional<std::vector<Dim>> shape;
@@ -30,7 +28,7 @@ struct Outline {
   };
   /// A tensor file's tensor, or a member of a sequence.
   struct Data {
-    Port port;
+    Value port;
     std::optional<Tensor> values;  ///< Empty for external data that was not read.
   };
   using Counts = std::map<std::string, std::size_t>;
@@ -41,8 +39,8 @@ struct Outline {
   std::int64_t ir_version = 0;
   std::map<std::string, std::int64_t> opsets;
   std::map<std::string, std::string> metadata;
-  std::vector<Port> inputs;  ///< Without initializers.
-  std::vector<Port> outputs;
+  std::vector<Value> inputs;  ///< Without initializers.
+  std::vector<Value> outputs;
   std::vector<std::string> functions;
 
   std::vector<Operation> nodes;
@@ -60,5 +58,14 @@ struct Outline {
 
 /// With a `read_external`, each piece of external data is checked to be there.
 Outline make_outline(const Skimmed& skimmed, const ExternalReader& read_external);
+
+// The formats of `quantize print`. `file_bytes` leaves out the sidecars.
+
+std::string summary_text(const Outline& outline, std::uint64_t file_bytes);
+std::string nodes_text(const Outline& outline);
+std::string json_text(const Outline& outline, std::uint64_t file_bytes);
+
+/// A line for each input or output, below `title`.
+std::string io_text(std::string_view title, std::span<const ValueInfo> ports);
 
 }  // namespace onnxquant

@@ -1,15 +1,14 @@
-#include "report/printing/outline_text.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/formatting/escaping.h"
+#include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "model/tensor/convert.h"
+#include "report/printing/outline.h"
 
 namespace onnxquant {
 namespace {
@@ -20,7 +19,7 @@ std::string section(std::string_view title, const Rows& rows, std::string_view s
   return rows.empty() ? "" : fmt::format("{}:\n{}", title, aligned(rows, sides));
 }
 
-std::string ports_section(std::string_view title, std::span<const Outline::Port> ports) {
+std::string ports_section(std::string_view title, std::span<const Outline::Value> ports) {
   Rows rows;
   for (const auto& [name, type, shape] : ports) rows.push_back({name, type, shape ? to_string(*shape) : ""});
   return section(title, rows, "lll");
@@ -100,7 +99,7 @@ std::string quantization_text(const Outline& outline) {
          (has_none ? "Nothing is quantized.\n" : "");
 }
 
-Json port_json(const Outline::Port& port) {
+Json port_json(const Outline::Value& port) {
   Json shape = port.shape ? Json::array() : Json();
   for (const Dim& dim : port.shape.value_or(std::vector<Dim>{})) {
     const Json name = dim.name.empty() ? Json() : Json(dim.name);
@@ -121,7 +120,7 @@ Json tensor_json(const Outline::Data& data) {
 }  // namespace
 
 std::string io_text(std::string_view title, std::span<const ValueInfo> ports) {
-  std::vector<Outline::Port> described;
+  std::vector<Outline::Value> described;
   for (const auto& [name, type, rest] : ports)
     described.push_back(
         {name, type.element == ElementType::undefined ? "no tensor" : std::string(name_of(type.element)), type.shape});
@@ -190,8 +189,8 @@ std::string json_text(const Outline& outline, std::uint64_t file_bytes) {
             {"weighted_nodes", outline.weighted_nodes},
             {"quantized_activations", outline.quantized_activations},
             {"tensors", Json::array()}};
-  for (const Outline::Port& port : outline.inputs) json["inputs"].push_back(port_json(port));
-  for (const Outline::Port& port : outline.outputs) json["outputs"].push_back(port_json(port));
+  for (const Outline::Value& port : outline.inputs) json["inputs"].push_back(port_json(port));
+  for (const Outline::Value& port : outline.outputs) json["outputs"].push_back(port_json(port));
   for (const Outline::Data& data : outline.tensors) json["tensors"].push_back(tensor_json(data));
   for (const auto& [type, stock] : outline.weights)
     json["constants"][type] = {{"tensors", stock.tensors}, {"values", stock.values}, {"bytes", stock.bytes}};

@@ -2,8 +2,6 @@
 
 #include <onnxruntime_cxx_api.h>
 
-#include <map>
-
 #include "base/os/scratch_file.h"
 #include "runtime/ort/session.h"
 

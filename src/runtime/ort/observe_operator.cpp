@@ -1,7 +1,6 @@
 #include "runtime/ort/observe_operator.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "model/graph/editor.h"
 

@@ -2,9 +2,6 @@
 
 #include <onnxruntime_cxx_api.h>
 
-#include <span>
-#include <string>
-
 #include "runtime/ort/session.h"
 
 // The custom operator behind `SessionOptions::observed`. For use inside `runtime/` alone.

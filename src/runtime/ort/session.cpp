@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/hash_map.h"
-#include "model/graph/cut.h"
+#include "model/graph/subgraphs.h"
 #include "runtime/ort/loaded_graph.h"
 #include "runtime/ort/observe_operator.h"
 #include "runtime/ort/values.h"

@@ -1,12 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <memory>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "model/graph/model.h"
 #include "onnxquant/options.h"
 
@@ -56,7 +49,6 @@ class Session {
   Session(const Session&) = delete;
   Session(Session&& other) noexcept;
   Session& operator=(const Session&) = delete;
-  Session& operator=(Session&&) = delete;
   ~Session();
 
   /// One tensor for each output of the model. A sequence or a map gives its values as one flat vector.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "model/ops/readers.h"
 #include "runtime/executor.h"
 

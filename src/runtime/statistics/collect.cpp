@@ -1,6 +1,5 @@
 #include "runtime/statistics/collect.h"
 
-#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <set>
@@ -83,8 +82,8 @@ std::vector<std::string> float_activations(const GraphIndex& index) {
     for (const auto* side : {&node->inputs, &node->outputs}) {
       for (const std::string& name : *side) {
         // An observer behind restored codes would make the runtime treat a weight as data.
-        const Node* restorer = index.producer(name, "DequantizeLinear");
-        if (types.is_float32(name) && !index.constant(name) && !(restorer && index.constant(restorer->input(0))))
+        const Node* dequantizer = index.producer(name, "DequantizeLinear");
+        if (types.is_float32(name) && !index.constant(name) && !(dequantizer && index.constant(dequantizer->input(0))))
           names.insert(name);
       }
     }

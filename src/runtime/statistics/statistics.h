@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <span>
 #include <string>
 
 #include "runtime/statistics/histogram.h"

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "base/error.h"
 #include "base/json/json_file.h"
 
 namespace onnxquant {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "search/tuner/bench.h"
 
 namespace onnxquant {
@@ -11,9 +9,7 @@ class Clock {
  public:
   Clock() = default;
   Clock(const Clock&) = delete;
-  Clock(Clock&&) = delete;
   Clock& operator=(const Clock&) = delete;
-  Clock& operator=(Clock&&) = delete;
   virtual ~Clock() = default;
 
   /// `effort` is 1 for a quick look, and more for a decision.

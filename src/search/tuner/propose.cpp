@@ -1,8 +1,6 @@
-#include "search/tuner/propose.h"
-
-#include <algorithm>
-#include <cmath>
 #include <numeric>
+
+#include "search/tuner/latency_model.h"
 
 namespace onnxquant {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 
@@ -91,11 +89,11 @@ std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf,
   unsigned activation_bits = 0;
   for (const InsertionPoint& point : points) {
     if (resolve(leaf, point).node != leaf.weighted->name) continue;
-    const Node* restorer = other.producer(twin->input(point.slot), "DequantizeLinear");
+    const Node* dequantizer = other.producer(twin->input(point.slot), "DequantizeLinear");
     const Tensor* stored = other.constant(twin->input(point.slot));
-    if (point.kind == Kind::weight) has_weight |= restorer != nullptr || (stored && is_integer(stored->type()));
-    if (point.kind == Kind::input && restorer)
-      activation_bits = std::max(traits(other.type(restorer->input(2)).element).bits, 8U);
+    if (point.kind == Kind::weight) has_weight |= dequantizer != nullptr || (stored && is_integer(stored->type()));
+    if (point.kind == Kind::input && dequantizer)
+      activation_bits = std::max(traits(other.type(dequantizer->input(2)).element).bits, 8U);
   }
   if (!has_weight) return Treatment::none;
   if (!usual.activation || role_of(*leaf.weighted) != Role::weighted) return Treatment::usual;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/hash_map.h"
 #include "quant/formats/quantizer.h"
 #include "quant/placement/rules.h"
 #include "search/tuner/regions.h"

@@ -1,10 +1,5 @@
 #include "search/tuner/search.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "search/tuner/propose.h"
-
 namespace onnxquant {
 namespace {
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-
-#include "base/log.h"
 #include "search/tuner/latency_model.h"
 
 namespace onnxquant {

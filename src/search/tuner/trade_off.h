@@ -1,6 +1,5 @@
 #pragma once
 
-#include "evaluation/quality.h"
 #include "search/tuner/search.h"
 
 namespace onnxquant {

@@ -1,11 +1,6 @@
 #include "search/tuner/tune.h"
 
-#include <algorithm>
-
-#include "base/error.h"
-#include "base/formatting/text.h"
 #include "base/os/process.h"
-#include "model/graph/load.h"
 #include "model/ops/lineage.h"
 #include "model/ops/weights.h"
 #include "model/passes/prepare.h"

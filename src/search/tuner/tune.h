@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "data/sources/open_samples.h"
-#include "evaluation/quality.h"
 #include "quant/plan/build_plan.h"
 #include "search/tuner/trade_off.h"
 

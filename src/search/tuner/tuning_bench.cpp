@@ -1,7 +1,5 @@
 #include "search/tuner/tuning_bench.h"
 
-#include <algorithm>
-
 #include "model/graph/save.h"
 #include "quant/emit/emit.h"
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "evaluation/quality.h"
 #include "quant/plan/build_plan.h"
 #include "search/tuner/clocks.h"
 

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/error.h"
 #include "base/json/json_file.h"
 #include "base/os/atomic_write.h"
 

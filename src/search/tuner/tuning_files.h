@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "search/tuner/latency_model.h"
 
 namespace onnxquant {

@@ -2,7 +2,7 @@
 
 #include "base/os/system.h"
 #include "data/images/decode.h"
-#include "data/images/preprocessor_config.h"
+#include "data/images/preprocess.h"
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 

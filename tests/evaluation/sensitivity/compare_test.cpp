@@ -3,13 +3,10 @@
 #include <fmt/format.h>
 
 #include "data/synthetic/random_samples.h"
-#include "evaluation/sensitivity/comparable.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/editor.h"
-#include "report/comparison/comparison_html.h"
-#include "report/comparison/comparison_json.h"
-#include "report/comparison/comparison_text.h"
+#include "report/comparison/views.h"
 
 namespace onnxquant {
 namespace {

@@ -5,7 +5,7 @@
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
-#include "quant/plan/plan_float16.h"
+#include "quant/plan/build_plan.h"
 #include "search/tuner/schemes.h"
 
 namespace onnxquant {

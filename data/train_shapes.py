@@ -1,4 +1,4 @@
-"""Draw pictures of four shapes, train a small classifier on them, and write shapes.onnx and shapes.npz.
+"""Draw images of four shapes, train a small classifier on them, and write shapes.onnx and shapes.npz.
 
 Needs `pip install torch onnx pillow`, and about a minute on two cores.
 """
@@ -71,7 +71,7 @@ def main() -> None:
 
     images, labels = pictures(1000, seed=1)
     with torch.no_grad():
-        print(f"{(model(images).argmax(1) == labels).float().mean():.1%} of {len(labels)} unseen pictures are right")
+        print(f"{(model(images).argmax(1) == labels).float().mean():.1%} of {len(labels)} unseen images are right")
     torch.onnx.export(
         model,
         (images[:1],),

@@ -105,10 +105,10 @@ def benchmark(name: str, args: argparse.Namespace) -> None:
     expected = scores[0].outputs.astype(np.float64)
     for (label, model), scored, speed in zip(models.items(), scores, speeds, strict=True):
         noise = np.sum((scored.outputs - expected) ** 2)
-        closeness = f"{10 * np.log10(np.sum(expected**2) / noise):.1f}" if noise else ""
+        sqnr = f"{10 * np.log10(np.sum(expected**2) / noise):.1f}" if noise else ""
         print(
             f"| {name} | {label} | {case.measure} {scored.measure:.4g} "
-            f"| {100 * np.mean(scored.decisions == scores[0].decisions):.1f}% | {closeness} "
+            f"| {100 * np.mean(scored.decisions == scores[0].decisions):.1f}% | {sqnr} "
             f"| {speed:.2f}x | {model.stat().st_size / 2**20:.1f} | {contributions(model.with_suffix('.json'))} |",
             flush=True,
         )

@@ -30,7 +30,7 @@ def save(name, graph):
 @pytest.fixture(autouse=True)
 def files_that_the_pages_name(example):
     shutil.copytree(ROOT / "data", "data")
-    shutil.copytree(ROOT / "tests/fixtures/pictures", "photos")
+    shutil.copytree(ROOT / "tests/fixtures/images", "photos")
     Path("zoo").mkdir()
     for name in ("model.onnx", "zoo/a.onnx", "zoo/b.onnx"):
         shutil.copy("shapes.onnx", name)
@@ -56,7 +56,7 @@ def test_the_commands_of_a_page_run_in_order(page):
 
 def test_the_readme_shows_what_its_first_command_prints():
     def form(summary):
-        """Figures differ between processors."""
+        """Figures differ between CPUs."""
         return re.sub(r"\d+\.\d+|faster|slower", "_", summary)
 
     printed = subprocess.check_output(["bash", "-c", commands(PAGES[0])[0]], text=True)

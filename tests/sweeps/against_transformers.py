@@ -113,7 +113,7 @@ def write_pictures(data, folder):
 
 
 def check_pixels(program, data, scratch):
-    write_pictures(data, scratch / "pictures")
+    write_pictures(data, scratch / "images")
     families = dict(PROCESSORS)
     for family in ("Yolos", "Segformer", "CLIP"):
         getattr(transformers, f"{family}ImageProcessorPil")().save_pretrained(scratch / family)
@@ -124,8 +124,8 @@ def check_pixels(program, data, scratch):
         inputs = [("pixel_values", onnx.TensorProto.FLOAT, [1, 3, "height", "width"])]
         levels = []
         for file, sample in zip(
-            sorted((scratch / "pictures").iterdir()),
-            samples(program, scratch, inputs, scratch / "pictures", name),
+            sorted((scratch / "images").iterdir()),
+            samples(program, scratch, inputs, scratch / "images", name),
             strict=True,
         ):
             wanted = processor(load_image(str(file)), return_tensors="np")["pixel_values"]
@@ -135,7 +135,7 @@ def check_pixels(program, data, scratch):
                 else np.inf
             )
             levels.append((round(float(np.max(error * np.array(processor.image_std) * 255)), 2), file.name))
-        print(f"{family:10} at most {max(levels)[0]} grey levels, in {max(levels)[1]}, of {len(levels)} pictures")
+        print(f"{family:10} at most {max(levels)[0]} grey levels, in {max(levels)[1]}, of {len(levels)} images")
         wrong += sum(level > 2 for level, _ in levels)
     return wrong
 

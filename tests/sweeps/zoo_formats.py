@@ -1,7 +1,7 @@
 """Quantize a zoo of real models for each target and format, and hold each result to its target's rules.
 
 A result must be valid, must load and run in this Python's ONNX Runtime, and may break only the rules that its source
-breaks by itself. Prints the worst output's dB and the speed-up on this processor.
+breaks by itself. Prints the worst output's dB and the speed-up on this CPU.
 
 Usage: zoo_formats.py PROGRAM ZOO [SETTING...]      Each folder of ZOO holds model.onnx and calib.npz.
 """

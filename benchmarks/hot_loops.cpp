@@ -1,5 +1,5 @@
-// The loops that see every activation or weight, beside their floor: copying the same bytes.
-// Sizes are those of an activation that fits the second-level cache, and of one that does not.
+// Times the loops that see every activation or weight, beside their lower bound, which is copying the same bytes. The
+// two sizes are those of an activation that fits the L2 cache, and of one that does not.
 
 #include <benchmark/benchmark.h>
 
@@ -14,7 +14,7 @@
 namespace onnxquant {
 namespace {
 
-// Behind a Relu half of the values are zero.
+// After a Relu, half of the values are zero.
 std::vector<float> activations(std::int64_t count, bool rectified) {
   Random random(0);
   std::vector<float> values(static_cast<std::size_t>(count));

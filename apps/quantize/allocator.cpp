@@ -1,5 +1,5 @@
-// A large graph is millions of small objects, in this program and in ONNX Runtime. glibc scatters them over its heap,
-// and the program then waits for memory. Buffers stay with glibc, which gives their pages back at once.
+// Small objects go to mimalloc: a large graph has millions, here and in ONNX Runtime, and glibc scatters them over its
+// heap, which makes access slow. Large buffers stay with glibc, which gives their pages back at once.
 
 #include <mimalloc.h>
 
@@ -21,7 +21,7 @@ bool configure() {
 // The other forms of new and delete call these, except for the aligned ones, which are a pair of their own.
 
 void* operator new(std::size_t size) {
-  // Libraries allocate before this file's variables are set.
+  // This is done on first use, because libraries allocate before this file's globals are initialized.
   [[maybe_unused]] static const bool configured = configure();
   void* memory = size <= largest_small_object ? mi_malloc(size) : std::malloc(size);
   if (memory == nullptr) throw std::bad_alloc();

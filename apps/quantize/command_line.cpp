@@ -77,7 +77,7 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
   app.add_flag("--version", line.wants_version);
   for (const Option* option : options) declare(app, *option);
 
-  // CLI11 would take the next word for the value.
+  // After `--flag=`, CLI11 would take the next word for the value.
   for (const std::string& word : arguments) {
     if (word.starts_with("--") && word.find('=') == word.size() - 1)
       reject("Invalid value for '{}': it is empty.", word.substr(0, word.size() - 1));

@@ -8,12 +8,12 @@
 namespace onnxquant {
 
 struct CommandLine {
-  GivenOptions options;  ///< Only those that were typed.
+  GivenOptions options;  ///< It holds only the options that were typed.
   bool wants_help = false;
   bool wants_version = false;
 };
 
-/// `arguments` leave out the names of the program and the command.
+/// `arguments` must not include the names of the program and the command.
 CommandLine parse_command_line(const Command& command, std::vector<std::string> arguments);
 
 }  // namespace onnxquant

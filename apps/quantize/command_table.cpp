@@ -14,13 +14,13 @@ Usage: quantize -m MODEL [options]
 
 Examples:
   quantize -m model.onnx --data calib.npz --target cpu
-      the fastest form for ONNX Runtime on a processor; writes model_qdq.onnx
+      the fastest form for ONNX Runtime on a CPU; writes model_qdq.onnx
   quantize -m resnet.onnx --model-id microsoft/resnet-50 --data photos/
-      calibrated on pictures, preprocessed as that model's config says
+      calibrated on images, preprocessed as that model's config says
   quantize -m hf:Xenova/all-MiniLM-L6-v2 --data sentences.txt
       a model from the Hugging Face Hub, calibrated on text
   quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
-      for CI: fails unless each output is 25 dB above its error
+      for CI: fails unless each output has an SQNR of 25 dB
   quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128
       16-bit activations and a float head, on random inputs
 )";
@@ -86,7 +86,7 @@ Example:
 )";
 
 constexpr std::string_view tune_opening =
-    R"(Searches for the fastest placement of Q/DQ nodes that stays close to the float model.
+    R"(Searches for the fastest placement of Q/DQ nodes that stays accurate.
 
 Usage: quantize tune -m MODEL --data PATH [options]
 
@@ -231,7 +231,7 @@ std::span<const Command> commands() {
        .leaves_out = {"verify", "plan", "integer-io", "fp16-form", "keep-io-types", "index-transpose"},
        .own_meanings =
            {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
-            {"min-sqnr", "The least signal-to-noise ratio of any output. Default: 20."},
+            {"min-sqnr", "The lowest SQNR that any output may have. Default: 20."},
             {"eval-data",
              "Confirm the result on these samples. Default: a quarter of --data, which the search does not see."},
             {"png", "Where the chart of the trade-off goes. Default: <output stem>_tuning.png."}},

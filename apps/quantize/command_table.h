@@ -12,28 +12,28 @@
 namespace onnxquant {
 
 struct Command {
-  std::string_view name;     ///< Empty for the main job.
-  std::string_view purpose;  ///< For the list in the main job's --help.
-  std::string_view opening;  ///< Of its own --help.
-  std::string_view failure;  ///< What an error of the work starts with.
+  std::string_view name;     ///< It is empty for the main job.
+  std::string_view purpose;  ///< Its line in the list of commands in the main job's --help.
+  std::string_view opening;  ///< The text that its own --help starts with.
+  std::string_view failure;  ///< The words that an error starts with if the work fails.
   /// The options that it takes, by their own names or by those of their groups.
   std::vector<std::string_view> takes;
-  /// Those of its groups that it does not take.
+  /// The options in its groups that it does not take.
   std::vector<std::string_view> leaves_out;
-  /// The help of the options that mean something else here than in the main job. A config does not set them,
-  /// unless the command `quantizes` too.
+  /// The help texts of the options that mean something else here than in the main job. A config does not set those
+  /// options, unless `quantizes` is true.
   std::map<std::string_view, std::string_view> own_meanings;
   /// The option that a word without a flag stands for.
   std::string_view operand;
   bool quantizes = false;
   void (*run)(Arguments& arguments, Log& log);
 
-  /// With their help for this command.
+  /// Returns the options that this command takes, with their help texts for it.
   [[nodiscard]] std::vector<OptionGroup> option_groups() const;
   [[nodiscard]] bool takes_from_config(std::string_view option) const;
 };
 
-/// The main job is the first.
+/// Returns all commands, with the main job first.
 std::span<const Command> commands();
 
 /// This command needs the table above. The others are in src/commands/.

@@ -21,7 +21,7 @@ std::string command_names() {
   return fmt::to_string(fmt::join(names, " "));
 }
 
-// Where `words` stays empty, the shell completes the names of files.
+// If `words` stays empty in the script, the shell completes file names.
 std::string bash_branch(const Command& command) {
   std::string flags;
   std::string values;

@@ -21,7 +21,7 @@ std::shared_ptr<spdlog::logger> make_logger(const std::string& pattern, bool col
   return logger;
 }
 
-// Later lines start under the first one's text.
+// Indents all lines after the first by the width of `label`.
 std::string indented(std::string_view text, std::string_view label) {
   std::string result;
   for (const char c : printable(text)) {

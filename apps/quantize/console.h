@@ -11,14 +11,14 @@
 
 namespace onnxquant {
 
-/// Messages and the progress bar, on standard error.
+/// Prints messages and the progress bar to standard error.
 class Console {
  public:
   Console();
 
   void configure(const MessageOptions& options);
 
-  /// A log that prints here. The console must outlive it.
+  /// Returns a log that prints to this console, which must outlive it.
   Log make_log();
 
   void error(std::string_view text);

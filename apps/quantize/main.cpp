@@ -16,7 +16,7 @@ namespace onnxquant {
 namespace {
 
 void run_command(const Command& command, const GivenOptions& flags, Console& console) {
-  // Errors in the config are printed as the flags ask.
+  // The console is configured from the flags first, so that they also apply to errors in the config.
   Arguments typed;
   apply_options(flags, typed);
   console.configure(typed.messages);

@@ -1,4 +1,4 @@
-// Writes the file that --save-calibration would. The files of all shards merge into that of the whole.
+// Writes the file that --save-calibration would. Merging the files of all shards gives the file of a single run.
 
 #include "commands/commands.h"
 #include "commands/files.h"

@@ -5,14 +5,14 @@
 
 namespace onnxquant {
 
-// The steps that commands share: from the arguments to a model, and from results to files and the terminal.
+// Commands share these steps, which lead from the arguments to a model, and from results to files and the terminal.
 
 void require_model(const Arguments& arguments);
 
-/// The ending of the main job's default output, which goes by the format.
+/// Returns the ending of the main job's default output file, which depends on the precision.
 std::string output_ending(const Options& options);
 
-/// Beside `model`, under its stem and `ending`.
+/// Returns the path beside `model` whose name is the model's stem followed by `ending`.
 std::filesystem::path default_output(const std::filesystem::path& model, std::string_view ending);
 
 struct OpenedModel {
@@ -24,10 +24,10 @@ struct OpenedModel {
 /// default one. For a model from the Hub or the zoo, that is in the current folder.
 OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log);
 
-/// A model that came with `sidecars` gets one again, unless the flags or the output forbid it.
+/// Turns on --external-data for a model that came with `sidecars`, unless the flags or the output forbid it.
 void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars);
 
-/// The files that put `model` at --output. This settles --external-data. `sidecars` are those of the source.
+/// Returns the files that store `model` at --output, and settles --external-data. `sidecars` are the source model's.
 std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
                                       std::span<const std::filesystem::path> sidecars);
 

@@ -13,7 +13,7 @@
 namespace onnxquant {
 namespace {
 
-// The model goes last, so that whoever waits for it finds the rest.
+// The model is written last, so that whoever waits for it also finds the other files.
 void write_with_records(const StagesResult& done, const Arguments& arguments, const std::vector<FileContent>& model) {
   const Outcome& outcome = done.outcome;
   std::vector<FileContent> files;

@@ -13,13 +13,13 @@
 namespace onnxquant {
 namespace {
 
-// What a model is made of.
+// Counts that describe a model, for the summary of what has changed.
 struct Census {
   std::int64_t opset = 0;
   std::map<std::string, std::size_t> operators;
   std::size_t nodes = 0;
   std::size_t tensors = 0;
-  std::size_t tensors_with_shape = 0;  // Each of their sizes is a number or has a name.
+  std::size_t tensors_with_shape = 0;  // Those whose every dimension is a number or has a name.
   bool has_float16_weights = false;
 };
 
@@ -61,7 +61,7 @@ std::string changes_text(const Census& before, const Census& after) {
                      widened ? "Weights: float16 -> float32, which integer kernels need\n" : "");
 }
 
-// A random input may be no valid one, so the result only has to run where the source does.
+// A random input may be invalid for the model, so the result only has to run on it if the source does.
 std::optional<double> sqnr_on_random_input(const Model& source, const Model& reshaped, const Model& prepared,
                                            const InputShapes& shapes, Log& log) {
   constexpr double same_db = 40;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t default_repeat = 20;
 constexpr std::size_t warm_up_runs = 3;
 
-// Calls `run` `repeat` times, for each sample in turn with an equal share.
+// Calls `run` `repeat` times in all, divided equally among the samples, one sample after the other.
 void repeat_over(const Samples& samples, std::size_t repeat, std::string_view stage, Log& log,
                  const std::function<void(const Feed&, bool is_new)>& run) {
   const std::size_t count = samples.indices.size();

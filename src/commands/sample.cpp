@@ -17,7 +17,7 @@ void sample_command(Arguments& arguments, Log& log) {
   if (std::error_code ignored; std::filesystem::equivalent(folder, arguments.options.data, ignored))
     reject("--output: '{}' is also --data. Choose another folder.", folder.string());
   const auto file = [&](std::size_t position) { return folder / fmt::format("{:04}.npz", position); };
-  arguments.files.output = file(0);  // The checks of paths are for files, so the first one stands for all.
+  arguments.files.output = file(0);  // The path checks are for files, so the first file stands for all.
   settle_without_formats(arguments);
 
   auto [loaded, origin] = open_model(arguments, "", log);

@@ -15,7 +15,7 @@
 namespace onnxquant {
 namespace {
 
-// The main graph's tensors keep their names in it.
+// Returns the model with inferred shapes. The main graph's tensors keep their names.
 Model with_shapes(Model model, Log& log) {
   normalize(model);
   try {
@@ -35,24 +35,24 @@ bool is_described(const ValueInfo& info) {
   return info.type.element == ElementType::undefined ? is_sequence_or_map(info) : info.type.shape.has_value();
 }
 
-// Operators that only the runtime knows show their types and ranks by running.
-void describe_by_running(Model whole, std::span<ValueInfo* const> ports, Log& log) {
+// Runs the model to find the types and ranks of tensors from operators that only ONNX Runtime knows.
+void describe_by_running(Model whole, std::span<ValueInfo* const> infos, Log& log) {
   whole.graph.outputs.clear();
-  for (const ValueInfo* port : ports) whole.graph.outputs.push_back({.name = port->name});
+  for (const ValueInfo* info : infos) whole.graph.outputs.push_back({.name = info->name});
   try {
     const TrialRun run = trial_run(whole);
-    for (std::size_t at = 0; at < ports.size(); ++at)
-      ports[at]->type = {.element = run.outputs[at].type(), .shape = std::vector<Dim>(run.outputs[at].rank())};
+    for (std::size_t at = 0; at < infos.size(); ++at)
+      infos[at]->type = {.element = run.outputs[at].type(), .shape = std::vector<Dim>(run.outputs[at].rank())};
   } catch (const Error& error) {
     log.step("The model does not run on a random input: {}", error.what());
   }
-  for (const ValueInfo* port : ports) {
-    if (port->type.element == ElementType::undefined)
+  for (const ValueInfo* info : infos) {
+    if (info->type.element == ElementType::undefined)
       fail(
           "the type of '{}' is not known: its operator is unknown, and the model does not declare it. Cut at another "
           "tensor.",
-          port->name);
-    if (!port->type.shape) log.warn("The rank of '{}' is not known, so it has no shape.", port->name);
+          info->name);
+    if (!info->type.shape) log.warn("The rank of '{}' is not known, so it has no shape.", info->name);
   }
 }
 
@@ -62,9 +62,9 @@ void fill_in_types(Graph& part, const Model& whole, Log& log) {
   const ElementTypes types(inferred);
   std::map<std::string, const ValueInfo*> declared;
   for (const ValueInfo& info : inferred.graph.value_infos) declared[info.name] = &info;
-  std::set<std::string> own_ports;
+  std::set<std::string> declared_io;
   for (const auto* infos : {&whole.graph.inputs, &whole.graph.outputs}) {
-    for (const ValueInfo& info : *infos) own_ports.insert(is_described(info) ? info.name : "");
+    for (const ValueInfo& info : *infos) declared_io.insert(is_described(info) ? info.name : "");
   }
 
   std::set<std::string> described;
@@ -72,7 +72,7 @@ void fill_in_types(Graph& part, const Model& whole, Log& log) {
   for (auto* infos : {&part.inputs, &part.outputs, &part.value_infos}) {
     for (ValueInfo& info : *infos) {
       described.insert(info.name);
-      if (own_ports.contains(info.name)) continue;
+      if (declared_io.contains(info.name)) continue;
       if (declared.contains(info.name)) info = *declared.at(info.name);
       if (index.type(info.name).shape) info.type = index.type(info.name);
       if (info.type.element == ElementType::undefined) info.type.element = types[info.name];

@@ -11,7 +11,7 @@
 namespace onnxquant {
 namespace {
 
-// What later stages need of the model as the user gave it.
+// The facts about the user's original model that later stages need.
 struct Source {
   std::string fingerprint;
   // The result is checked against this. Without a check it is empty, so that it keeps no replaced weights alive.
@@ -41,7 +41,7 @@ Candidate plan_from_file(Model model, const Source& source, const StageOptions& 
   return stored;
 }
 
-// A plan that does not fit the model is the user's to mend if it comes from a file.
+// If a plan from a file does not fit the model, that is reported as the user's error.
 Emission emit_plan(Model model, const Plan& plan, const StageOptions& options, const Executor& executor) {
   for (const std::string& warning : plan.warnings) executor.log->warn("{}", warning);
   const auto run = [&] { return emit(std::move(model), plan, executor.threads); };
@@ -61,7 +61,7 @@ Model fill_outcome(Emission emission, Verification verification, const SampleSpl
                     .latency_ms = verification.latency_ms,
                     .outputs = std::move(verification.outputs),
                     .float_nodes = std::move(emission.float_nodes),
-                    .integer_ports = std::move(emission.integer_ports)};
+                    .integer_ports = std::move(emission.integer_io)};
   return std::move(emission.model);
 }
 

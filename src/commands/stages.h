@@ -7,11 +7,11 @@ namespace onnxquant {
 
 struct StagesResult {
   Model model;
-  Outcome outcome;        ///< Without the sizes, the warnings and the gate, which are the caller's.
-  std::string plan_text;  ///< For --save-plan.
+  Outcome outcome;        ///< The caller adds the sizes, the warnings and the --min-sqnr verdict.
+  std::string plan_text;  ///< The content of the --save-plan file.
 };
 
-/// The main job, from a loaded model to a checked one.
+/// Runs the main job's stages, from a loaded model to a checked one.
 StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor);
 
 }  // namespace onnxquant

@@ -18,7 +18,7 @@ void warn_of_gemm_float8(const Model& model, std::size_t transposed, Log& log) {
   log.warn(
       "GemmFloat8 runs only in ONNX Runtime on CUDA. Any check here lowers it to standard operators, and is not "
       "timed.");
-  if (transposed != 2) log.warn("ONNX Runtime documents float8 products only for --index-transpose 2.");
+  if (transposed != 2) log.warn("ONNX Runtime documents float8 matrix multiplication only for --index-transpose 2.");
   if (!unaligned.empty())
     log.warn("cuBLAS may refuse {}, whose sizes are no multiples of 16. See --exclude-nodes.",
              quoted_list(unaligned, 3));
@@ -33,7 +33,7 @@ void warn_of_float_io(const Model& model, Log& log) {
     }
   }
   if (!names.empty())
-    log.warn("--integer-io: what is not quantized at the model's border stays float: {}.", quoted_list(names));
+    log.warn("--integer-io: graph inputs and outputs that are not quantized stay float: {}.", quoted_list(names));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void Evaluator::keep_in_memory(std::size_t bytes) {
     expected_[samples_.indices[position]] = std::move(outputs);
   });
   samples_.in_memory = std::move(feeds);
-  // The reference has a copy of the weights, which can go if it never has to run again.
+  // The reference session holds a copy of the weights, so it is freed if it never has to run again.
   if (expected_.size() == samples_.indices.size()) reference_ = nullptr;
 }
 
@@ -44,7 +44,7 @@ std::vector<Evaluation> Evaluator::evaluate_each(
   std::vector<Evaluation> evaluations(count, {.samples = std::vector<std::vector<Difference>>(sample_count)});
   std::vector<std::vector<Top1>> answers(count, std::vector<Top1>(labels_ ? sample_count : 0));
 
-  // The threads share the samples of one model, or else the variants on each sample.
+  // With one model, the threads divide the samples among them. With several, they divide the variants of each sample.
   const bool by_variant = count > 1;
   const Executor outer = executor_.on_threads(by_variant ? 1 : executor_.threads);
   outer.for_each(samples_, by_variant ? "" : stage, [&](std::size_t position, const Feed& feed) {

@@ -10,14 +10,14 @@ namespace onnxquant {
 /// Computes a model's outputs for one sample. Several threads may call it at once.
 using Inference = std::function<std::vector<Tensor>(const Feed&)>;
 
-/// The result owns the session.
+/// Wraps a session as an `Inference`, which then owns it.
 Inference inference_of(Session session);
 
-/// How one model's outputs differ from the reference's.
+/// Describes how one model's outputs differ from the reference's.
 struct Evaluation {
-  std::vector<Difference> outputs;               ///< For each output, summed over the samples.
-  std::vector<std::vector<Difference>> samples;  ///< The same for each sample alone.
-  std::optional<Top1> top1;                      ///< Set if there are labels.
+  std::vector<Difference> outputs;               ///< The difference of each output, summed over the samples.
+  std::vector<std::vector<Difference>> samples;  ///< The differences by sample, and then by output.
+  std::optional<Top1> top1;                      ///< It is set only if there are labels.
 };
 
 /// Compares models with a reference on a set of samples. The check, the trials of accuracy methods, `compare` and
@@ -27,8 +27,8 @@ class Evaluator {
   /// `labels` may be null, and must outlive the evaluator.
   Evaluator(Inference reference, Samples samples, Executor executor, const Labels* labels = nullptr);
 
-  /// For evaluating many models in turn. It keeps samples and their reference outputs in up to `bytes` of memory. Those
-  /// that do not fit are read and run again each time.
+  /// Caches samples and their reference outputs in up to `bytes` of memory, which pays when many models are evaluated
+  /// in turn. Those that do not fit are read and run again each time.
   void keep_in_memory(std::size_t bytes = std::size_t{256} << 20U);
 
   [[nodiscard]] const Samples& samples() const { return samples_; }
@@ -45,7 +45,7 @@ class Evaluator {
   Samples samples_;
   Executor executor_;
   const Labels* labels_;
-  std::map<std::size_t, std::vector<Tensor>> expected_;  // By the index of each sample that is in memory.
+  std::map<std::size_t, std::vector<Tensor>> expected_;  // The reference outputs of the cached samples, by index.
 };
 
 }  // namespace onnxquant

@@ -7,10 +7,10 @@
 namespace onnxquant {
 namespace {
 
-// In standard errors. About nine sets of samples in ten are then no worse than the figure with its margin.
+// The margin is in standard errors. About nine sample sets in ten are then no worse than the figure with its margin.
 constexpr double margin = 1.3;
 
-// The noise is a sum over samples. Where a few of them hold most of it, the next set may hold much more.
+// Returns an output's SQNR less a margin. If a few samples hold most of the noise, another set may hold much more.
 double safe_sqnr_db(const Evaluation& evaluation, std::size_t output) {
   const Difference& total = evaluation.outputs[output];
   if (total.is_broken() || total.noise() == 0) return total.sqnr_db();
@@ -35,7 +35,7 @@ Quality quality_of(const Evaluation& evaluation) {
   const Top1& top1 = *evaluation.top1;
   if (top1.labelled == 0) reject("--labels has none of the samples' files.");
   quality.drop = 100 * (top1.reference() - top1.quantized());
-  // Each changed answer could as well have gone the other way, so a gain counts as luck.
+  // Each changed prediction could as well have gone the other way, so a gain in accuracy is treated as chance.
   const double chance =
       100 * std::sqrt(static_cast<double>(top1.predictions - top1.agreeing)) / static_cast<double>(top1.predictions);
   quality.safe_drop = std::max(quality.drop, 0.0) + (margin * chance / 2);
@@ -44,7 +44,7 @@ Quality quality_of(const Evaluation& evaluation) {
 
 double Threshold::load(const Quality& quality) const {
   if (min_sqnr) return std::pow(10, (*min_sqnr - quality.safe_db) / 10);
-  // Answers flip about in step with the error's amplitude. The small addition lets a drop of 0 be asked for.
+  // Changed predictions are about proportional to the error's amplitude. The small addition allows a `max_drop` of 0.
   constexpr double slight = 0.01;
   return std::pow((std::max(quality.safe_drop, 0.0) + slight) / (*max_drop + slight), 2);
 }

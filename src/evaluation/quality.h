@@ -4,9 +4,9 @@
 
 namespace onnxquant {
 
-/// An evaluation in a few numbers, for a search to compare.
+/// Summarizes an evaluation in a few numbers that a search can compare.
 struct Quality {
-  double sqnr_db = 0;  ///< Of the worst output.
+  double sqnr_db = 0;  ///< The SQNR of the worst output.
   /// These two are the SQNR and the drop with a margin, for the chance that other samples are harder.
   double safe_db = 0;
   double safe_drop = 0;
@@ -15,12 +15,12 @@ struct Quality {
 
 Quality quality_of(const Evaluation& evaluation);
 
-/// The least quality that a result must have. One of the two fields is set.
+/// The lowest accuracy that a result may have. Exactly one of the two fields is set.
 struct Threshold {
   std::optional<double> min_sqnr;
   std::optional<double> max_drop;
 
-  /// How much of the allowed noise a result uses up. It is 1 on the threshold, and grows in step with the noise.
+  /// Returns the share of the allowed noise that a result uses. It is 1 on the threshold, and linear in the noise.
   [[nodiscard]] double load(const Quality& quality) const;
 };
 

@@ -11,7 +11,7 @@
 namespace onnxquant {
 namespace {
 
-// Each model's best time. They take turns, so that a busy machine slows both alike.
+// Returns each model's best time. The models take turns, so that a busy machine slows both alike.
 BeforeAfter<double> time_both(const Session& reference, const Session& quantized, const Feed& feed) {
   constexpr int fewest_rounds = 3;
   constexpr int most_rounds = 200;
@@ -27,7 +27,7 @@ BeforeAfter<double> time_both(const Session& reference, const Session& quantized
   return best;
 }
 
-// Listing needs a scratch file, and a limit on those is no fault of the model.
+// Loads the model with a list of its kernels. That needs a scratch file, so if it fails, the model is loaded without.
 Session open_listed(const Model& model, const SessionOptions& options, const Executor& executor) {
   std::string cause;
   try {
@@ -51,10 +51,10 @@ std::optional<std::size_t> count_integer_kernels(const Session& session) {
   }));
 }
 
-// The result with the reference's input and output types, and with only such operators as the CPU has.
+// Returns the result with the reference's input and output types, and with only the operators that the CPU has.
 Model runnable_form(const Model& reference, const Emission& result, const Lowerings& lowerings) {
   Model model = result.model;
-  restore_io_types(model, reference, result.integer_ports);
+  restore_io_types(model, reference, result.integer_io);
   if (lowerings.gemm_float8) {
     Editor editor(model);
     lower_gemm_float8(editor);
@@ -67,8 +67,8 @@ Model runnable_form(const Model& reference, const Emission& result, const Loweri
 Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings, const Samples& samples,
                     std::size_t timing_threads, const Executor& executor) {
   Log& log = *executor.log;
-  // The form that is saved must load too, although another one is run.
-  if (!result.integer_ports.empty()) std::ignore = executor.load_quantized(result.model);
+  // The saved form, with integer inputs and outputs, must load too, although a wrapped form is the one that is run.
+  if (!result.integer_io.empty()) std::ignore = executor.load_quantized(result.model);
   const Model quantized = runnable_form(reference, result, lowerings);
   const bool as_written = lowerings.gemm_float8 || has_unprotected_float8(quantized, lowerings);
 

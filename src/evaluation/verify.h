@@ -5,8 +5,8 @@
 
 namespace onnxquant {
 
-/// Checks a result without running it. It must pass ONNX's checker if its source did. A broken rule of the plan's
-/// target is a warning, and so is a form that only some runtimes take.
+/// Checks a result without running it. It must pass ONNX's checker if its source did. Breaking a rule of the plan's
+/// target gives a warning, and so does a form that only some runtimes accept.
 void check_rules(const Model& model, const Plan& plan, bool source_was_valid, Log& log);
 
 /// Whether the model has float8 nodes that ONNX Runtime's optimizer would break.
@@ -16,10 +16,10 @@ struct Verification {
   std::vector<OutputAccuracy> outputs;
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.
   std::optional<BeforeAfter<double>> latency_ms;
-  std::optional<std::size_t> integer_nodes;  ///< The weighted nodes for which it chose an integer kernel.
+  std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
 };
 
-/// Runs the result beside `reference` on at least one sample, fused as users run them, and times both on the first.
+/// Compares the result with `reference` on at least one sample, fused as users run them, and times both on the first.
 Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings, const Samples& samples,
                     std::size_t timing_threads, const Executor& executor);
 

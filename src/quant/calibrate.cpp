@@ -26,7 +26,7 @@ void report_findings(const Placement& wanted, const Placement& placed, const Fin
                            : "");
 }
 
-// The tensors that the rewrites make of `tensors`.
+// Returns the rescaled forms that the rewrites give to `tensors`.
 std::map<std::string, ScaledTensor> rescaled_forms(std::span<const std::string> tensors, const Rewrites& rewrites) {
   const std::set<std::string> wanted(tensors.begin(), tensors.end());
   std::map<std::string, ScaledTensor> forms;
@@ -71,8 +71,8 @@ struct Calibrator {
     result.rescaled.tensors.merge(measured[1].tensors);
   }
 
-  // Places around what the statistics show, such as masks and idle branches. The new placement may need other tensors,
-  // and show more. Findings only grow, so this ends.
+  // Repeats placement to avoid what the statistics reveal, such as masks and branches that never ran. A new placement
+  // may need other tensors, which may reveal more. Findings are only ever added, so the loop ends.
   void settle_findings(const Placement& wanted) {
     for (Placement placement = wanted;;) {
       const Inspection inspection(*prepared, placement);
@@ -84,7 +84,7 @@ struct Calibrator {
     }
   }
 
-  // A rescaled model is placed anew, which in rare cases asks for a tensor that no earlier pass has seen.
+  // Measures the rare tensors that the placement of the rescaled model needs, but that no earlier pass has seen.
   void cover(const Rewrites& rewrites) {
     const PlanInputs inputs{prepared, &result, *recipe, {.rewrites = rewrites}};
     const Candidate placed = rescale_and_place(inputs);

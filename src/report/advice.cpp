@@ -1,7 +1,5 @@
 #include "report/advice.h"
 
-#include <fmt/ranges.h>
-
 namespace onnxquant {
 namespace {
 
@@ -39,7 +37,7 @@ std::string_view ways_to_be_faster(const Outcome& outcome, const Options& option
   if (!options.plan.empty())
     return "Integers gain least in small and depthwise layers; try disabling their quantizers.";
   if (is_wide(options.weight_type) || is_wide(options.activation_type) || has_narrow_weights || !multiplies_bytes) {
-    return "This format saves space, or needs other hardware; on a processor the fast one is --precision int8 --target "
+    return "This format saves space, or needs other hardware; on a CPU the fast one is --precision int8 --target "
            "cpu.";
   }
   if (options.activation_type == IntegerType::int8) return "On x86, try --activation-type uint8.";
@@ -52,7 +50,7 @@ bool is_slower(const BeforeAfter<double>& milliseconds) {
   return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
 }
 
-// The floating-point output with the lowest signal-to-noise ratio; null where none was measured.
+// Returns the floating-point output with the lowest SQNR, or null if none was measured.
 const OutputAccuracy* worst_output(const Result& result) {
   const OutputAccuracy* worst = nullptr;
   for (const OutputAccuracy& output : result.outputs) {
@@ -66,7 +64,7 @@ const OutputAccuracy* worst_output(const Result& result) {
 void advise(const Outcome& outcome, const Options& options, Log& log) {
   const Result& result = outcome.result;
   const bool is_float = result.quantized_nodes == 0 && result.qdq_nodes == 0;
-  // The tuner judges closeness and speed itself, from more runs than the check's.
+  // The tuner has assessed accuracy and speed itself, from more runs than the check makes.
   if (outcome.trade_off) {
     if (is_float) log.warn("No node was quantized: the model that was written is float.");
     return;
@@ -100,7 +98,7 @@ std::optional<std::string> missed_gate(const Outcome& outcome, const Options& op
   if (!options.min_sqnr) return std::nullopt;
   const OutputAccuracy* worst = worst_output(result);
   if (worst == nullptr) {
-    // Labels have no signal-to-noise ratio, and a gate must not pass on what it cannot see.
+    // Label outputs have no SQNR, so they pass the gate only if they are identical.
     const auto differs = std::ranges::find_if(result.outputs, [](const auto& output) { return output.agreement < 1; });
     if (differs != result.outputs.end()) {
       return fmt::format(

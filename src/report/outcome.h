@@ -6,16 +6,16 @@
 
 namespace onnxquant {
 
-/// All that the main job has to tell about a run.
+/// Everything that the main job has to report about a run.
 struct Outcome {
   Result result;
-  Target target = Target::cpu;  ///< That of the plan.
+  Target target = Target::cpu;  ///< The plan's target.
   std::vector<MethodTrial> trials;
-  std::optional<TradeOff> trade_off;    ///< Set by `quantize tune`.
-  std::size_t calibration_samples = 0;  ///< Those that were read. `result.samples` also counts loaded statistics.
+  std::optional<TradeOff> trade_off;    ///< Only `quantize tune` sets it.
+  std::size_t calibration_samples = 0;  ///< The samples read. `result.samples` also counts loaded statistics.
   std::size_t checked_samples = 0;
   CheckedOn checked_on = CheckedOn::unseen_samples;
-  /// Why the model must not be written, where it misses --min-sqnr.
+  /// The error message if the result misses --min-sqnr, in which case the model must not be written.
   std::optional<std::string> missed_gate;
 };
 

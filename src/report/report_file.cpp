@@ -1,6 +1,5 @@
 #include "report/report_file.h"
 
-#include <fmt/format.h>
 #include <onnx/common/version.h>
 
 #include "quant/plan/plan_file.h"

@@ -7,10 +7,10 @@ namespace onnxquant {
 
 std::string_view version();
 
-/// Such as `0.1.0 (ONNX 1.22.0, ONNX Runtime 1.24.2)`.
+/// Returns text such as `0.1.0 (ONNX 1.22.0, ONNX Runtime 1.24.2)`.
 std::string all_versions();
 
-/// The file of --report, with `options` as its field of that name. docs/files.md has its format.
+/// Returns the file of --report, with `options` as its field of that name. docs/files.md has the format.
 std::string report_text(const Outcome& outcome, const Json& options);
 
 }  // namespace onnxquant

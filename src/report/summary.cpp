@@ -33,7 +33,7 @@ std::string format_lines(const Options& options) {
 }
 
 std::string accuracy_lines(const Outcome& outcome, bool verbose) {
-  // A language model returns its whole cache. The report has every output.
+  // The list is cut short, since a language model outputs its whole KV cache. The report has every output.
   const std::size_t most_lines = verbose ? outcome.result.outputs.size() : 8;
   std::vector<OutputAccuracy> outputs = outcome.result.outputs;
   if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputAccuracy::sqnr_db);

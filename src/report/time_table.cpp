@@ -1,7 +1,5 @@
 #include "report/time_table.h"
 
-#include <fmt/format.h>
-
 #include "base/formatting/tables.h"
 #include "base/formatting/text.h"
 #include "report/charts/bar_chart.h"
@@ -84,7 +82,7 @@ std::string table_png(const TimeTable& table, const std::string& title) {
   BarChart::Series later{.name = "later runs"};
   BarChart::Series first{.name = "first run"};
   BarChart::Series calls;
-  // The sum of the others would dwarf the bars that matter.
+  // The chart has no bar for the remaining rows, because their sum would dwarf the bars that matter.
   const auto shown = std::span(table.rows).first(std::min(table.rows.size(), most_bars));
   if (shown.size() < table.rows.size())
     chart.subtitle += fmt::format("; the slowest {} of {} rows", shown.size(), table.rows.size());

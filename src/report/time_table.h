@@ -4,8 +4,7 @@
 
 namespace onnxquant {
 
-// The forms in which the rows of a profile are shown.
-
+/// The rows of a profile, which the functions below show as text, CSV or a chart.
 struct TimeTable {
   TimeTable(const Profile& profile, Grouping grouped_by)
       : rows(tabulate(profile, grouped_by)), grouping(grouped_by), runs(profile.runs) {}

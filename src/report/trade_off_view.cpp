@@ -9,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// Beyond this, a model differs from float only by the order of its sums.
+// Above this SQNR, a model differs from the float one only by the order of its sums.
 constexpr double exact_db = 90;
 
 std::string mix_of(const Assignment& assignment) {
@@ -26,7 +26,7 @@ std::string mix_of(const Assignment& assignment) {
 
 std::string verdict(const TradeOff& trade_off) {
   if (trade_off.chosen.find_first_not_of(static_cast<char>(Treatment::none)) == std::string::npos) {
-    return "Nothing helps: no placement was both close enough and at least as fast as float, so the model stays "
+    return "Nothing helps: no placement was both accurate enough and at least as fast as float, so the model stays "
            "float.\n";
   }
   const Quality& confirmed = trade_off.confirmed;
@@ -74,7 +74,7 @@ std::string trade_off_png(const TradeOff& trade_off, const std::string& title) {
                      .threshold = trade_off.threshold.min_sqnr,
                      .threshold_label = "--min-sqnr"};
   for (const TradeOff::Point& point : trade_off.candidates) {
-    // A format without kernels would squeeze all others into a corner.
+    // A very slow candidate, whose format has no kernels, would squeeze all others into a corner.
     if (point.milliseconds > 1.5 * slowest) continue;
     const bool is_exact = point.quality.sqnr_db > exact_db;
     Color color = point.has_role() ? Color::blue : Color::pale_blue;

@@ -4,7 +4,7 @@
 
 namespace onnxquant {
 
-/// A table of the candidates that have a role and of some on the front, then a sentence on the result.
+/// Returns a table of the candidates that have a role and of some on the Pareto front, and a sentence on the result.
 std::string trade_off_text(const TradeOff& trade_off);
 
 std::string trade_off_png(const TradeOff& trade_off, const std::string& title);

@@ -84,7 +84,7 @@ void Executor::observe(const Model& model, const Samples& samples, std::string_v
   });
 }
 
-// Each sample needs a thread of its own to wait on, but only `threads` of them compute at a time.
+// Each sample has its own thread, so that it can wait in mid-run, but only `threads` of them compute at a time.
 void Executor::run_in_lockstep(const Session& session, const Samples& samples, std::string_view stage,
                                const LockstepCallback& on_arrival, const LockstepCallback& on_departure) const {
   std::vector<Feed> feeds(samples.indices.size());

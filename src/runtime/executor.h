@@ -5,27 +5,27 @@
 
 namespace onnxquant {
 
-/// Looks at some tensors of the float model each time that they are computed.
+/// A callback that sees some tensors of the float model each time that they are computed.
 struct Observer {
   std::vector<std::string> tensors;
-  /// Called from several threads at once. `sample` is the index in the data set, and `tensor` is that in `tensors`.
+  /// Several threads call it at once. `sample` is an index into the data set, and `tensor` one into `tensors`.
   std::function<void(std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape)> see;
 };
 
-/// Makes every pass over samples. It reads them as they are needed, so only one for each thread is in memory, shows
-/// progress under the name of the `stage` unless that is empty, and names the sample and the model in any error.
+/// Runs every pass over the samples. It reads them on demand, so only one for each thread is in memory. It shows
+/// progress under the name `stage`, unless that is empty, and its errors name the sample and the model.
 ///
 /// Samples run side by side on single-threaded sessions, because ONNX Runtime's own threads change the last bits of
 /// its sums. So no result depends on `threads`.
 struct Executor {
   std::size_t threads = 1;
-  Provider provider = Provider::cpu;  ///< Where `observe` runs.
+  Provider provider = Provider::cpu;  ///< The execution provider that `observe` uses.
   Log* log = nullptr;
-  std::string float_model_advice;  ///< What to try when the float model does not load or run.
+  std::string float_model_advice;  ///< The advice that ends an error when the float model does not load or run.
 
   [[nodiscard]] Executor on_threads(std::size_t count) const { return {count, provider, log, float_model_advice}; }
 
-  // These two make sessions whose errors say which model has failed.
+  // These two create sessions whose errors say whether the float or the quantized model has failed.
   [[nodiscard]] Session load_float(const Model& model, SessionOptions options = {}) const;
   [[nodiscard]] Session load_quantized(const Model& model, SessionOptions options = {}) const;
 

@@ -10,7 +10,7 @@ struct TrialRun {
   std::vector<Tensor> outputs;
 };
 
-/// `model` need not be normalized. Fails where no input can be drawn, or the model does not run on it.
+/// Runs `model`, normalized or not, on one random input. Fails if no input can be generated, or the run fails.
 TrialRun trial_run(const Model& model);
 
 }  // namespace onnxquant

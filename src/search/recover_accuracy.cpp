@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// `model` with the scores before a final Softmax as outputs, in place of its probabilities. The error of those rests
+// Returns `model` with the logits before a final Softmax as outputs, in place of its probabilities. Their error depends
 // on the odd sample that is near a tie, and so says little about which of two models is more accurate.
 Model with_scores_as_outputs(Model model) {
   const GraphIndex index(model);

@@ -5,12 +5,12 @@
 
 namespace onnxquant {
 
-/// What became of one accuracy method.
+/// The outcome of trying one accuracy method.
 struct MethodTrial {
   std::string name;
-  std::size_t layers = 0;  ///< How many it found to change. If there are none, it was not tried.
+  std::size_t layers = 0;  ///< The number of layers that it would change. If that is 0, it was not tried.
   bool kept = false;
-  /// The worst output's SQNR without and with it, after the methods before it.
+  /// The worst output's SQNR without and with this method, on top of the earlier methods that were kept.
   BeforeAfter<double> sqnr_db;
 };
 

@@ -24,7 +24,7 @@ class Batch : public testing::Test {
     folder.save("zoo/b/net.onnx", residual_net(), /*with_sidecar=*/true);
   }
 
-  // `name=status` for each model.
+  // Returns `name=status` for each model.
   std::vector<std::string> run(const std::string& arguments, int status = 0) {
     last = folder.quantize("batch " + arguments + " --report r.json");
     EXPECT_EQ(last.status, status) << last.err;
@@ -67,7 +67,7 @@ TEST_F(Batch, ADamagedOrEndlessModelFailsAlone) {
 
 TEST_F(Batch, ACrashFailsAlone) {
   folder.save("zoo/endless.onnx", endless_model());
-  // The system ends each process that computes for two seconds.
+  // The system kills each process that uses two seconds of CPU time.
   const auto finished = folder.quantize("batch zoo -o out", "ulimit -c 0; ulimit -t 2");
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.out, HasSubstr("2 done, 1 failed"));

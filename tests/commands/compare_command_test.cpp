@@ -6,7 +6,7 @@
 namespace onnxquant {
 namespace {
 
-// The float model names the larger input, and the other one always the first.
+// The float model predicts the index of the larger input, and the other model always predicts the first.
 class CompareCommand : public testing::Test {
  protected:
   CompareCommand() {

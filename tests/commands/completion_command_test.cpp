@@ -6,7 +6,7 @@
 namespace onnxquant {
 namespace {
 
-// What bash offers for the last of the words.
+// Returns the completions that bash offers for the last of the words.
 std::string offers(const std::string& words) {
   const Folder folder;
   folder.write(

@@ -14,7 +14,7 @@
 namespace onnxquant {
 namespace {
 
-// Each fault meets an earlier output, and must leave the folder as it was.
+// Each failing run starts with an earlier output in the folder, and must leave the folder as it was.
 class Faults : public testing::Test {
  protected:
   Faults() {
@@ -22,7 +22,7 @@ class Faults : public testing::Test {
     folder.write("out.onnx", "earlier");
   }
 
-  // `1: message`. The run has ten seconds of processor time, and a few gigabytes where no sanitizer needs more.
+  // Returns `STATUS: message`. The run gets ten seconds of CPU time, and a few gigabytes unless a sanitizer needs more.
   std::string outcome(const std::string& arguments, const std::string& before = "true") {
     const auto files = folder.files();
     const auto finished = folder.quantize(
@@ -38,10 +38,10 @@ class Faults : public testing::Test {
     return outcome("-m m.onnx " + flags);
   }
 
-  std::string of_text(const std::string& body, const std::string& ports = "(float[1,8] x) => (float[1,8] y)",
+  std::string of_text(const std::string& body, const std::string& signature = "(float[1,8] x) => (float[1,8] y)",
                       const std::string& functions = "", int opset = 17) {
     Model model = parse_raw_model(fmt::format(R"(<ir_version: 8, opset_import: ["": {}, "f": 1]> g {} {{ {} }} {})",
-                                              opset, ports, body, functions));
+                                              opset, signature, body, functions));
     model.graph.initializers.push_back({.name = "w", .tensor = random_tensor({8, 8}, 0)});
     return of_bytes(serialize(model));
   }
@@ -131,7 +131,7 @@ TEST_F(Faults, DataPastTheLimitsIsRefusedAtOnce) {
   EXPECT_THAT(outcome("-m m.onnx --samples 1000000000"), fails_with("limit"));
   folder.write("empty.npy", npy_bytes("<f4", "(1000000000000, 0, 16)", ""));
   EXPECT_THAT(outcome("-m m.onnx --eval-data empty.npy"), fails_with("limit"));
-  // A file with holes takes no room.
+  // A sparse file takes no disk space.
   std::filesystem::resize_file(folder.write("huge.npy", npy_bytes("<f4", "(1, 100000000, 16)", "")), 6'500'000'000);
   EXPECT_THAT(outcome("-m m.onnx --data huge.npy"), fails_with("limit"));
   folder.write("deep.json", std::string(100'000, '['));
@@ -144,7 +144,7 @@ TEST_F(Faults, DataPastTheLimitsIsRefusedAtOnce) {
   EXPECT_THAT(outcome("-m m.onnx --data d.npz"), fails_with("limit"));
 }
 
-TEST_F(Faults, TextAndPicturesPastTheLimitsAreRefusedAtOnce) {
+TEST_F(Faults, TextAndImagesPastTheLimitsAreRefusedAtOnce) {
   const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
   folder.save("text.onnx", parse_model("g (int64[1,4] input_ids) => (float[1,4,8] y) { y = Gather(w, input_ids) }",
                                        {{"w", {8, 8}}}));
@@ -156,7 +156,7 @@ TEST_F(Faults, TextAndPicturesPastTheLimitsAreRefusedAtOnce) {
 
   folder.save("image.onnx",
               parse_model("g (float[1,3,8,8] x) => (float[1,2,8,8] y) { y = Conv(x, w) }", {{"w", {2, 3, 1, 1}}}));
-  // Each claims some 30,000 pixels each way.
+  // Each image claims to be some 30,000 pixels wide and high.
   std::string jpeg = folder.read(project_file("tests/fixtures/images/plain.jpg"));
   folder.write("huge.jpg", jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "wwww"));
   std::string bitmap = folder.read(project_file("tests/fixtures/images/plain.bmp"));
@@ -193,7 +193,7 @@ TEST_F(Faults, ASignalAtAnyTimeLeavesTheEarlierOutputOrTheNewOne) {
     ASSERT_EQ(folder.quantize("-m m.onnx -o out.onnx").status, 0);
     const std::string earlier = pair();
     const auto files = folder.files();
-    // Later each time, until a run gets through.
+    // The signal comes later each time, until a run finishes before it.
     for (double seconds = 0.002; pair() != later; seconds *= 1.15) {
       ASSERT_TRUE(pair() == earlier) << signal << " after " << seconds;
       ASSERT_LT(seconds, 100);

@@ -46,7 +46,7 @@ TEST(Manual, NamesEachFlagThatHelpHas) {
   for (const std::string& flag : flags) EXPECT_TRUE(named.contains(flag)) << flag;
 }
 
-// Another program's flags stand behind its name, or else on the page that translates them.
+// Other programs' flags are not checked: they follow that program's name, or are on the page about migrating.
 TEST(Manual, NamesNoFlagThatHelpLacks) {
   const std::set<std::string> flags = flags_of_help();
   for (const auto& [name, text] : pages()) {

@@ -25,13 +25,13 @@ TEST_F(Command, QuantizesTheExampleOfTheReadme) {
                                   project_file("data/shapes.onnx").string(), project_file("data/shapes.npz").string()));
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.out, AllOf(HasSubstr("Samples: 32\n"), HasSubstr("Method: minmax\n")));
-  // The pictures show the four shapes in turn.
+  // The images show the four shapes in turn.
   const Model model = load_model(folder / "out.onnx").model;
   Log log;
-  const auto pictures = open_tensor_files(project_file("data/shapes.npz"), model.graph.inputs, log);
+  const auto images = open_tensor_files(project_file("data/shapes.npz"), model.graph.inputs, log);
   int right = 0;
-  for (std::size_t index = 0; index < pictures->size(); ++index) {
-    const std::vector<float> logits = to_floats(run(model, pictures->read(index), /*fused=*/true).at(0));
+  for (std::size_t index = 0; index < images->size(); ++index) {
+    const std::vector<float> logits = to_floats(run(model, images->read(index), /*fused=*/true).at(0));
     right += std::ranges::max(logits) == logits[index % 4] ? 1 : 0;
   }
   EXPECT_GE(right, 30);

@@ -11,7 +11,7 @@ class StoredFiles : public testing::Test {
  protected:
   StoredFiles() { folder.save("m.onnx", residual_net()); }
 
-  // The bytes of the model that these flags give.
+  // Returns the bytes of the model that these flags give.
   std::string model_from(const std::string& flags) {
     const auto finished = folder.quantize("-m m.onnx -o - --no-verify " + flags);
     EXPECT_EQ(finished.status, 0) << finished.err;

@@ -7,14 +7,14 @@
 namespace onnxquant {
 namespace {
 
-// A stand-in for a device, on which a model is as fast as it is small.
+// A stand-in for a device, on which a smaller model is a faster one.
 class Tune : public testing::Test {
  protected:
   Tune() {
     Model model = parse_model(R"(g (float[1,64] x) => (float[1,64] y) {
       [first] a = MatMul(x, u) b = Tanh(a) [touchy] c = MatMul(b, v) d = Tanh(c) [last] y = MatMul(d, w) })",
                               {{"u", {64, 64}}, {"v", {64, 64}}, {"w", {64, 64}}});
-    // The first input of `touchy` is always zero, and its huge weights leave no codes for the others.
+    // The first input of `touchy` is always zero, and its huge weights leave no precision for the others.
     std::vector<float> first(initializer(model, "u").values<float>().begin(),
                              initializer(model, "u").values<float>().end());
     std::vector<float> second(initializer(model, "v").values<float>().begin(),
@@ -106,7 +106,7 @@ TEST_F(Tune, ExplainsWhatIsWrongWithTheLatencyCommand) {
   EXPECT_THAT(tune("", "no-such-program {}").err, HasSubstr("cannot start"));
   EXPECT_THAT(tune("", "false {}").err, HasSubstr("exited with 1"));
   EXPECT_THAT(tune("--latency-timeout 0.05", "sh -c 'sleep 100' {}").err, HasSubstr("took over"));
-  // No shell reads it.
+  // The command is not passed through a shell.
   EXPECT_THAT(tune("", "echo {} ; touch made").err, HasSubstr("printed neither"));
   EXPECT_THAT(folder.files(), ElementsAre("d.npz", "m.onnx", "my device.sh"));
 }

@@ -1,4 +1,4 @@
-// libFuzzer's side of fuzz/parsers.h. ONNXQUANT_PARSER names the parser; without it, they are listed.
+// Connects fuzz/parsers.h to libFuzzer. ONNXQUANT_PARSER names the parser to fuzz; without it, the parsers are listed.
 
 #include <fmt/format.h>
 

@@ -6,9 +6,9 @@
 
 namespace onnxquant {
 
-/// A reader of what users bring. On any bytes it returns, or throws `Error`.
+/// A parser of user input. Whatever the bytes are, it must return or throw `Error`.
 struct Parser {
-  std::vector<std::string> (*seeds)();  ///< It accepts each.
+  std::vector<std::string> (*seeds)();  ///< Returns valid inputs, each of which the parser must accept.
   void (*read)(const std::string& bytes);
 };
 

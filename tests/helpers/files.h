@@ -15,7 +15,7 @@ inline constexpr bool is_sanitized = true;
 inline constexpr bool is_sanitized = false;
 #endif
 
-/// A temporary folder, which goes with all that it holds.
+/// A temporary folder, which is removed with all its contents on destruction.
 class Folder {
  public:
   Folder();
@@ -31,7 +31,7 @@ class Folder {
   std::filesystem::path save(const std::string& name, const Model& model, bool with_sidecar = false) const;
   std::filesystem::path save_npz(const std::string& name, const Feed& arrays, bool deflated = false) const;
   [[nodiscard]] std::string read(const std::string& name) const;
-  /// All files, hidden ones too, relative and sorted.
+  /// Returns the sorted relative paths of all files, including hidden ones.
   [[nodiscard]] std::vector<std::string> files() const;
 
   struct Finished {
@@ -48,10 +48,10 @@ class Folder {
   std::filesystem::path path_;
 };
 
-/// A file of the repository.
+/// Returns the path of a file in the repository.
 std::filesystem::path project_file(const std::string& name);
 
-/// The bytes of an .npy file.
+/// Returns the bytes of an .npy file.
 std::string npy_bytes(const std::string& description, const std::string& shape, std::string_view data,
                       bool fortran = false);
 std::string npy_bytes(const Tensor& tensor);

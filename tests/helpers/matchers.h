@@ -20,7 +20,7 @@ using testing::SizeIs;
 using testing::StartsWith;
 using testing::UnorderedElementsAre;
 
-/// `2: message` for the Error that `work` throws, with its exit status; `no error` if it throws none.
+/// Returns the exit status and the message of the Error that `work` throws, as in `2: message`, or else `no error`.
 template <typename Work>
 std::string error_of(const Work& work) {
   try {

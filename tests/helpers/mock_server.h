@@ -25,7 +25,7 @@ class MockServer {
   ~MockServer();
 
   [[nodiscard]] const std::string& url() const { return url_; }
-  /// Each with its headers; they are forgotten.
+  /// Returns the requests so far, each with its headers, and clears the list.
   std::vector<std::string> take_requests();
 
  private:

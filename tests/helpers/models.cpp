@@ -123,8 +123,8 @@ double sqnr_db(const Model& expected, const Model& actual, const Feed& feed, boo
   const std::vector<Tensor> got = run(actual, feed, fused);
   double worst = sqnr_limit_db;
   for (std::size_t at = 0; at < wanted.size(); ++at) {
-    const OutputAccuracy closeness = Difference(wanted[at], got.at(at)).accuracy("");
-    worst = std::min(worst, closeness.sqnr_db.value_or(closeness.agreement == 1 ? sqnr_limit_db : -sqnr_limit_db));
+    const OutputAccuracy accuracy = Difference(wanted[at], got.at(at)).accuracy("");
+    worst = std::min(worst, accuracy.sqnr_db.value_or(accuracy.agreement == 1 ? sqnr_limit_db : -sqnr_limit_db));
   }
   return worst;
 }
@@ -168,8 +168,8 @@ Quantized quantized(const Model& model, const Options& options, std::vector<Feed
   StagesResult done = run_and_assess(model, arguments, stages, log);
   Quantized outcome{std::move(done.outcome), std::move(done.model)};
   if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
-  const bool changes_ports = options.integer_io || options.keep_io_types == false;
-  if (!changes_ports && signature(outcome.model) != signature(model))
+  const bool changes_io = options.integer_io || options.keep_io_types == false;
+  if (!changes_io && signature(outcome.model) != signature(model))
     throw std::logic_error("the inputs or outputs changed");
   return outcome;
 }
@@ -190,8 +190,8 @@ Dequantized dequantized_input(const Model& model, const std::string& node, std::
   const GraphIndex index(model);
   const Node* dequantizer = index.producer(find_node(model, node).input(input), "DequantizeLinear");
   if (dequantizer == nullptr) throw std::logic_error(fmt::format("input {} of {} is not quantized", input, node));
-  const Tensor* codes = index.constant(dequantizer->input(0));
-  return {.codes = codes ? std::optional(*codes) : std::nullopt,
+  const Tensor* values = index.constant(dequantizer->input(0));
+  return {.values = values ? std::optional(*values) : std::nullopt,
           .scale = *index.constant(dequantizer->input(1)),
           .zero_point = *index.constant(dequantizer->input(2)),
           .axis = dequantizer->integer("axis", 1)};

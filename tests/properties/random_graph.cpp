@@ -28,22 +28,22 @@ class Builder {
                                {add("Reshape", {last.name, sizes({0, last.shape[0], -1})}, {}).name},
                                {places, last.shape[0]})};
     grow([&](const Value& from) { return dense(from); });
-    outputs_.insert(port(values_.back()));
-    std::string text = fmt::format("g ({}) => ({}) {{\n{}}}", port(input), fmt::join(outputs_, ", "), body_);
+    outputs_.insert(declaration(values_.back()));
+    std::string text = fmt::format("g ({}) => ({}) {{\n{}}}", declaration(input), fmt::join(outputs_, ", "), body_);
     return {fmt::format("opset {}: {}", opset_, text), parse_model(text, weights_, opset_)};
   }
 
  private:
   struct Value {
     std::string name;
-    Shape shape;  // Without the batch.
+    Shape shape;  // It leaves out the batch axis.
   };
 
   bool chance(std::uint64_t one_in) { return random_.below(one_in) == 0; }
   std::int64_t one_of(std::initializer_list<std::int64_t> choices) {
     return std::data(choices)[random_.below(choices.size())];
   }
-  static std::string port(const Value& value) {
+  static std::string declaration(const Value& value) {
     return fmt::format("float[n,{}] {}", fmt::join(value.shape, ","), value.name);
   }
 
@@ -69,7 +69,7 @@ class Builder {
     for (std::uint64_t left = 2 + random_.below(9); left > 0; --left) {
       const Value from = chance(5) ? values_[random_.below(values_.size())] : values_.back();
       values_.push_back(chance(2) ? layer(from) : elementwise(from));
-      if (chance(12)) outputs_.insert(port(values_.back()));
+      if (chance(12)) outputs_.insert(declaration(values_.back()));
     }
   }
 
@@ -152,8 +152,8 @@ class Builder {
     if (kind == 2 && shape.size() == 1)
       return add(fmt::format("Gemm<transB = 1, alpha = {}.0, beta = 0.5>", one_of({1, 2})),
                  {x, weight({result[0], shape[0]}), weight(result)}, result);
-    const Value product = add("MatMul", {x, weight({shape.back(), result.back()})}, result);
-    return chance(2) ? product : add("Add", {product.name, weight({result.back()})}, result);
+    const Value matmul = add("MatMul", {x, weight({shape.back(), result.back()})}, result);
+    return chance(2) ? matmul : add("Add", {matmul.name, weight({result.back()})}, result);
   }
 
   Random random_;

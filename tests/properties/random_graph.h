@@ -8,12 +8,12 @@
 namespace onnxquant {
 
 struct RandomGraph {
-  std::string text;  ///< For the message of a failure.
+  std::string text;  ///< The graph's text, for the message of a failed test.
   Model model;
 };
 
-/// A valid float model with an open batch: convolutions with what usually follows them, then products. Its tensors are
-/// read by several nodes or by none, and some in the middle are outputs.
+/// Draws a valid float model with a dynamic batch: convolutions with what usually follows them, then MatMuls. Its
+/// tensors are read by several nodes or by none, and some in the middle are outputs.
 RandomGraph random_graph(std::uint64_t seed);
 
 }  // namespace onnxquant

@@ -11,7 +11,7 @@
 namespace onnxquant {
 namespace {
 
-// ONNXQUANT_GRAPHS=5000 tries more.
+// Set ONNXQUANT_GRAPHS, for example to 5000, to try more graphs.
 template <typename Check>
 void for_random_graphs(const Check& check, std::uint64_t share = 1) {
   const auto count = parse_number<std::uint64_t>(environment_variable("ONNXQUANT_GRAPHS")).value_or(130);
@@ -21,7 +21,7 @@ void for_random_graphs(const Check& check, std::uint64_t share = 1) {
   }
 }
 
-// The worst output's SQNR. Throws on another shape, and on a new NaN or infinity.
+// Returns the worst output's SQNR. Throws on another shape, and on a new NaN or infinity.
 double sound_sqnr_db(const Model& expected, const Model& actual, const Feed& feed, bool fused) {
   const std::vector<Difference> outputs = differences(run(expected, feed), run(actual, feed, fused));
   if (std::ranges::any_of(outputs, &Difference::is_broken))

@@ -11,7 +11,7 @@
 namespace onnxquant {
 
 void batch_command(Arguments& arguments, Log& log) {
-  // Lines, and no bar, since a batch is most often followed in a CI log.
+  // Progress is shown as lines rather than as a bar, since a batch is most often followed in a CI log.
   const auto tell = [&](const ModelResult& result, std::size_t ended, std::size_t total) {
     if (arguments.messages.quiet || arguments.batch.dry_run || result.status == Status::up_to_date) return;
     const std::string line =

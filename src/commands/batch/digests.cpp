@@ -34,7 +34,7 @@ void add(Digest& sum, std::string_view label, const Buffer& bytes) {
   sum.bytes += bytes.size();
 }
 
-// The weights are not parsed, so this is as fast as reading them. A file that is no model is the main job's to explain.
+// Hashes a model and its sidecars without parsing the weights. If it is not a model, the main job reports that.
 Digest digest_of_model(const ModelFile& file) {
   const Buffer bytes = regular_file(file.path);
   Digest sum;
@@ -50,7 +50,7 @@ Digest digest_of_model(const ModelFile& file) {
   return sum;
 }
 
-// A folder counts by its samples alone, since outputs and reports may lie among them.
+// In a folder, only the sample files are hashed, since outputs and reports may lie among them.
 Digest digest_of_data(const fs::path& path) {
   std::vector<fs::path> files{path};
   if (fs::is_directory(path)) {

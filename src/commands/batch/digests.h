@@ -13,18 +13,18 @@ struct Digest {
   std::vector<std::filesystem::path> sidecars;
 };
 
-/// Of the contents of what a job reads, and where several jobs read one thing, only once. For several threads.
+/// Hashes the contents of the files that jobs read. Data that several jobs share is hashed once. It is thread-safe.
 class InputDigests {
  public:
   struct Inputs {
-    /// Covers the program, the options, the model with its sidecars, and the data, but none of their paths.
+    /// It covers the program, the options, the model with its sidecars, and the data, but none of their paths.
     std::string hash;
     std::uint64_t model_bytes = 0;
     std::uint64_t data_bytes = 0;
     std::vector<std::filesystem::path> sidecars;
   };
 
-  /// Downloads a model that is on the Hub. Fails where an input is missing.
+  /// Hashes one job's inputs, and downloads its model if that is on the Hub. Fails if an input is missing.
   Inputs of(const Arguments& arguments, Log& log);
 
  private:
@@ -34,7 +34,7 @@ class InputDigests {
   std::map<std::filesystem::path, std::shared_future<Digest>> known_;
 };
 
-/// Of what the job has written, sidecar included. Fails where some of that is missing.
+/// Hashes the files that a job has written, including the sidecar. Fails if one of them is missing.
 std::string digest_of_outputs(const Arguments& arguments);
 
 }  // namespace onnxquant

@@ -43,7 +43,7 @@ void add_own_options(const Listed& listed, Arguments& arguments, Log& log) {
   if (lower_case(arguments.options.task) == "random") {
     arguments.options.data.clear();
   } else {
-    // Those are meant for the models without data.
+    // --input and --dim describe random inputs, so they apply only to the models without data.
     arguments.options.input.clear();
     arguments.options.dim.clear();
   }
@@ -71,7 +71,7 @@ Entry entry_of(const Listed& listed, const Arguments& batch, Log& log) {
   return entry;
 }
 
-// Flags that contradict each other are a wrong call, unless some model's own options mend that.
+// Rejects flags that contradict each other, unless some model's own options resolve the contradiction.
 void check_flags(std::span<const Entry> entries, Arguments batch) {
   batch.files.output.clear();
   check_paths(batch);

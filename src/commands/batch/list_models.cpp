@@ -19,8 +19,8 @@ fs::path common_folder(std::span<const fs::path> folders) {
   return common;
 }
 
-// By its stamp, or as the main job's X_qdq.onnx beside X.onnx. An X_fp16.onnx is often a download, and so must have
-// one.
+// Whether a file is an earlier output: it has a batch record, or is X_qdq.onnx beside X.onnx. An X_fp16.onnx is often a
+// download, so its name alone does not count.
 bool is_known_output(const fs::path& file) {
   constexpr std::string_view ending = "_qdq.onnx";
   const std::string& text = file.native();
@@ -29,7 +29,7 @@ bool is_known_output(const fs::path& file) {
          (text.ends_with(ending) && fs::exists(text.substr(0, text.size() - ending.size()) + ".onnx", ignored));
 }
 
-// Below `top` where they lie in it, and otherwise below the folder that they have in common.
+// Sets each model's `place`, relative to `top` if it lies in there, and otherwise to the others' common folder.
 void give_places(std::span<Listed> models, const fs::path& top) {
   const auto is_inside = [&](const Listed& listed) { return !top.empty() && lies_in(full_path(listed.model), top); };
   std::vector<fs::path> others;

@@ -1,10 +1,5 @@
 #include "commands/batch/results.h"
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <array>
-
 #include "base/formatting/tables.h"
 #include "report/report_file.h"
 
@@ -36,15 +31,15 @@ std::string gain(const Json& report, const std::string& field) {
   return before && after ? fmt::format("{:.2f}x", *before / *after) : "";
 }
 
-std::string worst_closeness(const Json& report) {
+std::string worst_sqnr(const Json& report) {
   std::optional<double> worst;
   for (const Json& output : report.contains("outputs") ? report["outputs"] : Json()) {
-    if (const auto closeness = number_at(output, "/sqnr_db")) worst = std::min(worst.value_or(*closeness), *closeness);
+    if (const auto sqnr_db = number_at(output, "/sqnr_db")) worst = std::min(worst.value_or(*sqnr_db), *sqnr_db);
   }
   return worst ? fmt::format("{:.1f}", *worst) : "";
 }
 
-// Going through JSON replaces the bytes that are no UTF-8, which XML forbids.
+// A round trip through JSON replaces invalid UTF-8, which XML forbids.
 std::string xml_text(const std::string& text) { return html_text(Json::parse(to_text(text, -1)).get<std::string>()); }
 
 std::string junit_verdict(const ModelResult& result) {
@@ -64,7 +59,7 @@ std::string_view words_for(Status status) {
 std::string results_text(std::span<const ModelResult> results) {
   Rows rows{{"model", "status", "dB", "smaller", "faster", "seconds"}};
   for (const ModelResult& result : results) {
-    rows.push_back({result.name, std::string(words_for(result.status)), worst_closeness(result.report),
+    rows.push_back({result.name, std::string(words_for(result.status)), worst_sqnr(result.report),
                     gain(result.report, "/size_bytes"), gain(result.report, "/latency_ms"),
                     result.seconds > 0 ? fmt::format("{:.1f}", result.seconds) : ""});
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "base/json/json_file.h"
 
@@ -9,7 +8,6 @@ namespace onnxquant {
 
 enum class Status { done, up_to_date, gate_missed, failed, pending };
 
-/// What became of one model of a batch.
 struct ModelResult {
   std::string name;
   std::filesystem::path model;
@@ -17,14 +15,14 @@ struct ModelResult {
   Status status = Status::pending;
   std::string error;
   double seconds = 0;
-  std::uint64_t memory_bytes = 0;  ///< What was set aside for it.
-  Json report;                     ///< The main job's, or null.
+  std::uint64_t memory_bytes = 0;  ///< The memory that was reserved for it.
+  Json report;                     ///< The main job's report, or null.
 };
 
-/// `up to date`.
+/// Returns the status in words, such as `up to date`.
 std::string_view words_for(Status status);
 
-/// A row for each model, and a line with the counts.
+/// Returns a table with a row for each model, and a line with the counts.
 std::string results_text(std::span<const ModelResult> results);
 
 std::string results_json(std::span<const ModelResult> results);

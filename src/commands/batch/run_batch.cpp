@@ -15,7 +15,7 @@
 namespace onnxquant {
 namespace {
 
-// The source, the prepared model, the result and a session of each; the accuracy methods keep layers' inputs too.
+// Estimates memory for the source, the prepared model, the result and their sessions, plus the methods' layer inputs.
 std::uint64_t memory_for(const Arguments& arguments, std::uint64_t model_bytes) {
   constexpr std::uint64_t mebibyte = 1U << 20U;
   const bool has_methods = arguments.options.rounding == Rounding::gptq || arguments.options.bias_correction == true ||
@@ -121,7 +121,7 @@ class Batch {
     }
   }
 
-  // Leaves the model pending where it is worth another try.
+  // Runs one model. It stays pending if its process was killed and it gets another try.
   void quantize(std::size_t at, std::size_t threads, bool is_last_try, Log& log) {
     ModelResult& result = results_[at];
     const Arguments& arguments = entries_[at].arguments;

@@ -58,22 +58,22 @@ struct BatchOptions {
 enum class Shell { bash, zsh, fish };
 /// The options that two commands share, or that are the only one of their command.
 struct OtherOptions {
-  std::string labels;                 ///< For compare and tune.
-  std::filesystem::path png;          ///< For plot and tune.
-  std::string shard;                  ///< For batch and calibrate.
-  std::optional<std::size_t> repeat;  ///< For profile.
-  std::optional<Shell> shell;         ///< For completion.
+  std::string labels;                 ///< It is used by compare and tune.
+  std::filesystem::path png;          ///< It is used by plot and tune.
+  std::string shard;                  ///< It is used by batch and calibrate.
+  std::optional<std::size_t> repeat;  ///< It is used by profile.
+  std::optional<Shell> shell;         ///< It is used by completion.
 };
 
-/// What one level, which is a config or the flags, says of an option.
+/// The value that one source of options, a config file or the flags, gives to an option.
 struct Given {
   std::vector<std::string> texts;
-  std::string origin;  ///< For messages. It is empty for a flag.
+  std::string origin;  ///< Where it was given, for messages. It is empty for a flag.
 };
 using GivenOptions = std::map<std::string, Given, std::less<>>;
 
 struct Arguments {
-  Options options;  ///< Those of the main job, which the public library takes too.
+  Options options;  ///< The main job's options, which the public library takes too.
   FileOptions files;
   MessageOptions messages;
   PrintOptions print;
@@ -83,10 +83,10 @@ struct Arguments {
   TuningOptions tuning;
   BatchOptions batch;
   OtherOptions other;
-  GivenOptions flags;  ///< What was typed. A batch lays it over each model's own config.
+  GivenOptions flags;  ///< The flags as they were typed. A batch applies them on top of each model's own config.
 };
 
-/// The part of the arguments that has the given type.
+/// Returns the member of the arguments that has the type `Part`.
 template <typename Part>
 auto& part_of(auto& arguments) {
   auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, flags] = arguments;

@@ -31,7 +31,7 @@ const std::vector<Option>& command_options() {
     {"with-shape", on, field(&PlotOptions::with_shape), "", "Keep calls with different input shapes apart."},
     {"csv", single, field(&PlotOptions::csv), "FILE", "Write all rows of the table.", 0, written},
     {"png", single, field(&OtherOptions::png), "FILE", "Write a chart.", 0, written},
-    {"title", single, field(&PlotOptions::title), "TEXT", "Of the chart. Default: the profile's name."},
+    {"title", single, field(&PlotOptions::title), "TEXT", "The chart's title. Default: the profile's name."},
     {"max-drop", single, bounded(&TuningOptions::max_drop, 0, 100), "POINTS", "The most top-1 that may be lost on --labels, in place of --min-sqnr."},
     {"time-limit", single, bounded(&TuningOptions::time_limit, 0, 1e9), "SECONDS", "End with the best so far. Default: search until nothing gains."},
     {"state", single, field(&TuningOptions::state), "FILE", "Keep each measurement here, and resume from it.", 0, updated},

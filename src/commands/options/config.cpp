@@ -44,7 +44,7 @@ std::string text_of(const Json& value, const Key& key, const std::filesystem::pa
   if (!value.is_number() || option.path_use != Option::PathUse::none) {
     reject("{:.60} is not a value for --{} {}.", value.dump(), option.name, option.value_name);
   }
-  // Some writers spell every number with a fraction.
+  // Some JSON writers spell every number with a fraction, so 50.0 must become 50.
   return value.is_number_float() ? fmt::format("{}", value.get<double>()) : value.dump();
 }
 

@@ -5,7 +5,7 @@
 #include "commands/options/option_table.h"
 #include "commands/options/option_values.h"
 
-// Ties options to the members of `Arguments`. For use by the option table alone.
+// These functions bind options to the members of `Arguments`. Only the option table may use them.
 
 namespace onnxquant {
 
@@ -46,7 +46,6 @@ Option::Field field(Value Owner::* member) {
   return tied;
 }
 
-/// A number from `lowest` to `highest`.
 template <typename Number, typename Owner>
 Option::Field bounded(std::optional<Number> Owner::* member, std::type_identity_t<Number> lowest,
                       std::type_identity_t<Number> highest) {
@@ -60,7 +59,7 @@ Option::Field bounded(std::optional<Number> Owner::* member, std::type_identity_
   return tied;
 }
 
-/// One number for all channels, or one for each of three.
+/// Binds a list of one number for all image channels, or of one for each of three.
 inline Option::Field for_channels(std::vector<double> Options::* member, bool divides) {
   Option::Field tied = field(member);
   tied.check = [=](const Arguments& arguments) {
@@ -73,7 +72,7 @@ inline Option::Field for_channels(std::vector<double> Options::* member, bool di
   return tied;
 }
 
-/// Texts that `parse` must accept.
+/// Binds a list of texts, each of which `parse` must accept.
 template <typename Parse>
 Option::Field parsed_by(std::vector<std::string> Options::* member, Parse parse) {
   Option::Field tied = field(member);
@@ -83,7 +82,7 @@ Option::Field parsed_by(std::vector<std::string> Options::* member, Parse parse)
   return tied;
 }
 
-/// An option that also changes others, so that it beats what a lower level said of them.
+/// Makes an option call `then` when it is set, to override what an earlier source, such as a config, gave to others.
 inline Option::Field followed_by(Option::Field tied, void (*then)(Arguments&)) {
   tied.set = [set = std::move(tied.set), then](Arguments& arguments, std::span<const std::string> texts) {
     set(arguments, texts);
@@ -92,7 +91,7 @@ inline Option::Field followed_by(Option::Field tied, void (*then)(Arguments&)) {
   return tied;
 }
 
-/// A toggle with no member of its own.
+/// Makes a toggle that only sets other options, and has no member of its own.
 inline Option::Field shorthand(void (*set)(Arguments&, bool)) {
   return {.set = [=](Arguments& arguments, std::span<const std::string> texts) {
     bool value = false;

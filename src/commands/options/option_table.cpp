@@ -66,10 +66,10 @@ std::vector<Option> format_options() {
        "uint8, int8, uint16 or int16. Beats the precision."},
       {"per-channel", toggle, field(&Options::per_channel), "", "One weight scale for each output channel. Default: no."},
       {"symmetric", toggle, shorthand(set_symmetric), "", "Centre all ranges on zero. Default: no."},
-      {"weight-symmetric", toggle, field(&Options::weight_symmetric), "", "The same for weights alone."},
-      {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "The same for activations alone."},
+      {"weight-symmetric", toggle, field(&Options::weight_symmetric), "", "Centre only the weights' ranges on zero."},
+      {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "Centre only the activations' ranges on zero."},
       {"reduce-range", toggle, field(&Options::reduce_range), "",
-       "Weights use one bit less, for x86 processors without VNNI. Default: no."},
+       "Weights use one bit less, for x86 CPUs without VNNI. Default: no."},
       {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4 and w4a16. Default: 128."},
       {"fp8-form", single, field(&Options::fp8_form), "NAME", "qdq (default), or gemm for ONNX Runtime's GemmFloat8."},
       {"index-transpose", single, bounded(&Options::index_transpose, 0, 3), "0..3",
@@ -91,7 +91,7 @@ std::vector<Option> accuracy_options() {
   return {
     {"equalize", toggle, field(&Options::equalize), "",
      "Bring the channels between layers to similar sizes. Default of all four: on with --target, and for int4 with --data."},
-    {"smooth", toggle, field(&Options::smooth), "", "Move outlying channels of a product's input into its weights."},
+    {"smooth", toggle, field(&Options::smooth), "", "Move outlying channels of a MatMul's input into its weights."},
     {"rounding", single, field(&Options::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
     {"bias-correction", toggle, field(&Options::bias_correction), "", "Take each layer's mean error out of its bias."},
   };
@@ -118,7 +118,7 @@ std::vector<Option> sample_options() {
       {"resize", single, field(&Options::resize), "NAME", "stretch (default), crop or letterbox."},
       {"text-column", list, field(&Options::text_column), "NAME[,NAME]", "A table's column of text, or two for pairs."},
       {"input", repeated, parsed_by(&Options::input, parse_input_spec), "NAME=SPEC",
-       "A random input's type, shape and law, each optional: x=float32(1,N,3):U10."},
+       "A random input's type, shape and distribution, each optional: x=float32(1,N,3):U10."},
       {"dim", list, parsed_by(&Options::dim, parse_dim), "NAME=N",
        "The size of a named dimension. Default for random inputs: 8; 1 for a leading batch."},
   };
@@ -144,7 +144,7 @@ std::vector<Option> checking_options() {
   return {
       {"verify", toggle, field(&Options::verify), "", "Run both models, and compare them. Default: yes."},
       {"min-sqnr", single, bounded(&Options::min_sqnr, -200, 200), "DB",
-       "Exit with 3, and write no model, if an output's signal-to-noise ratio is lower."},
+       "Exit with 3, and write no model, if an output's SQNR (signal-to-noise ratio) is lower."},
       {"eval-data", single, field(&Options::eval_data), "PATH",
        "Compare on these samples. Default: up to 8 that calibration did not use.", 0, read, file_or_folder},
       {"timing-threads", single, bounded(&Options::timing_threads, 1, most_threads), "N",

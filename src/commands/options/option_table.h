@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "commands/options/arguments.h"
 
 namespace onnxquant {
@@ -21,12 +19,12 @@ struct Option {
 
   struct Field {
     std::function<void(Arguments&, std::span<const std::string> texts)> set;
-    /// Null for an option that only sets others.
+    /// It is null for an option that only sets others.
     std::function<nlohmann::ordered_json(const Arguments&)> get;
     /// Rejects a value that is out of bounds.
     std::function<void(const Arguments&)> check;
     std::function<std::vector<std::filesystem::path>(const Arguments&)> paths;
-    /// All values, where they have names.
+    /// The names of all values, if the option is an enumeration.
     std::vector<std::string_view> choices;
   };
 
@@ -47,33 +45,33 @@ struct Option {
 struct OptionGroup {
   std::string_view title;
   std::vector<Option> options;
-  /// Whether its options decide what the models are that a search measures.
+  /// Whether its options affect the candidate models that a search measures.
   bool shapes_candidates = false;
 };
 
-/// Those of the main job.
+/// Returns the main job's options, in the groups of --help.
 const std::vector<OptionGroup>& option_groups();
 
-/// Those that only other commands take. They are no config keys.
+/// Returns the options that only other commands take. A config cannot set them.
 const std::vector<Option>& command_options();
 
-/// In the order of precedence: an option beats those before it.
+/// These two list the options in order of precedence: an option overrides those before it.
 std::vector<const Option*> main_options();
 std::vector<const Option*> all_options();
 
-/// Lays one level over what `arguments` holds.
+/// Applies the options of one source on top of what `arguments` holds.
 void apply_options(const GivenOptions& given, Arguments& arguments);
 
-/// The words that give the main job this option as `arguments` has it. None for a default.
+/// Returns the command-line words that give an option the value that it has in `arguments`. A default needs none.
 std::vector<std::string> flags_for(const Option& option, const Arguments& arguments);
 
 /// Whether the option can make the main job write another model or report, for the same inputs.
 bool changes_result(const Option& option);
 
-/// The main job's options by their config keys, for the report.
+/// Returns the main job's options under their config keys, for the report.
 nlohmann::ordered_json options_json(const Arguments& arguments);
 
-/// Rejects each value that no flag would have been allowed to set.
+/// Rejects values that are out of bounds. A library caller can set those without going through the flags.
 void check_values(const Arguments& arguments);
 
 }  // namespace onnxquant

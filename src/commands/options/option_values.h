@@ -1,12 +1,10 @@
 #pragma once
 
-#include <fmt/ranges.h>
-
 #include <concepts>
 
 #include "commands/options/arguments.h"
 
-// Between the text of an option and its value. A failure says what the text should have been.
+// These functions parse the text of an option into its value. An error says what the text should have been.
 
 namespace onnxquant {
 
@@ -43,7 +41,7 @@ void parse_value(const std::string& text, Count& value) {
 }
 
 inline void parse_value(const std::string& text, double& value) {
-  // A scale is often thought of as 1/255.
+  // Fractions are accepted, since a scale is often thought of as 1/255.
   const std::vector<std::string> parts = split(text, '/');
   auto number = parts.size() <= 2 ? parse_number<double>(parts.front()) : std::nullopt;
   if (number && parts.size() == 2) number = *number / parse_number<double>(parts.back()).value_or(0);
@@ -64,7 +62,7 @@ void parse_value(const std::string& text, std::optional<Value>& value) {
   parse_value(text, value.emplace());
 }
 
-/// The last of several texts counts.
+/// If an option that takes one value is given several times, the last one wins.
 template <typename Value>
 void parse_values(std::span<const std::string> texts, Value& value) {
   for (const std::string& text : texts) parse_value(text, value);

@@ -29,7 +29,7 @@ void check_contradictions(const Options& options, bool has_reader) {
   refuse_together(!options.input.empty(), "--input", has_tensors, "tensors in --data", "it describes random inputs");
   refuse_together(!options.dim.empty(), "--dim", has_tensors, "tensors in --data", "they have their own sizes");
   refuse_together(!options.model_id.empty(), "--model-id", image_options_of(options).any(),
-                  "--scale, --mean, --std, --bgr or --resize", "both say how pictures are preprocessed");
+                  "--scale, --mean, --std, --bgr or --resize", "both say how images are preprocessed");
   if (options.text_column.size() > 2) reject("Invalid value for '--text-column': give one name, or two for pairs.");
   refuse_together(lower_case(options.task) == "random", "--task random", has_data, "--data",
                   "the data would not be used");

@@ -7,13 +7,13 @@ namespace onnxquant {
 // Settling rejects options that are wrong or contradict each other, and fills in each default that does not depend on
 // the model. An option that does not apply to the run stays empty.
 
-/// For the main job. `has_reader` says that a library caller brings the samples.
+/// Settles the main job's options. `has_reader` says that a library caller supplies the samples.
 void settle(Arguments& arguments, bool has_reader, Log& log);
 
-/// For a command that quantizes nothing.
+/// Settles the options of a command that quantizes nothing.
 void settle_without_formats(Arguments& arguments, bool has_reader = false);
 
-/// What `quantize tune` does before `settle`.
+/// Checks and completes the options of `quantize tune`. Call it before `settle`.
 void settle_tuning(Arguments& arguments);
 
 /// The part of `settle` that deals with the precision, the types and the target.
@@ -23,7 +23,7 @@ void settle_formats(Options& options);
 /// default they run only where the run calibrates anyway, or `has_data`.
 void settle_methods(Options& options, bool has_data);
 
-/// Whether the accuracy methods run without being asked for, given samples.
+/// Whether the accuracy methods run by default with these options, provided that there are samples.
 bool brings_methods(const Options& options);
 
 inline ElementType element_type(IntegerType type) { return parse_element_type(name_of(type)).value(); }

@@ -7,7 +7,7 @@ namespace {
 constexpr std::size_t default_block_size = 128;
 constexpr std::size_t second_operand = 2;
 
-// The bits of a precision's integers; 0 where it has none.
+// The bit widths of a precision's integer weights and activations, with 0 where it has none.
 struct Widths {
   unsigned weight = 0;
   unsigned activation = 0;

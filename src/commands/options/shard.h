@@ -5,7 +5,7 @@
 
 namespace onnxquant {
 
-/// One of several equal shares of a list.
+/// Shard `number` of `count` takes every `count`th item of a list. Numbers start at 1.
 struct Shard {
   std::size_t number = 1;
   std::size_t count = 1;
@@ -20,7 +20,7 @@ struct Shard {
   }
 };
 
-/// `I/N`, or empty for the whole.
+/// Parses `I/N`. An empty text gives the single shard that holds everything.
 inline Shard parse_shard(const std::string& text) {
   if (text.empty()) return {};
   const std::vector<std::string> parts = split(text, '/');

@@ -6,28 +6,27 @@
 
 namespace onnxquant {
 
-// From settled arguments to what each stage is told.
+// These functions turn settled arguments into the options of each stage.
 
 InputShapes input_shapes_of(const Options& options);
 Preparation preparation_of(const Options& options);
 ImageOptions image_options_of(const Options& options);
 DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, SampleReader* reader = nullptr);
 Executor executor_of(const Options& options, Log& log);
-/// For a run without --plan.
+/// It applies only to a run without --plan.
 Recipe recipe_of(const Options& options);
 TuningGoal tuning_goal_of(const Arguments& arguments);
 
-/// The options of the main job's stages.
 struct StageOptions {
   InputShapes shapes;
   Preparation preparation;
   DataOptions data;
   SampleUses sample_uses;
-  std::optional<Recipe> recipe;  ///< Empty where `plan` takes its place.
+  std::optional<Recipe> recipe;  ///< It is empty if a stored `plan` takes its place.
   CalibrationFiles calibration_files;
   std::optional<TuningGoal> tuning;
   std::filesystem::path plan;
-  std::optional<Target> target;  ///< Where it is given, it beats the one that a stored plan records.
+  std::optional<Target> target;  ///< If it is set, it overrides the target that a stored plan records.
   bool saves_plan = false;
   bool needs_fingerprint = false;  ///< Hashing the weights takes time, and only stored files need it.
   std::size_t timing_threads = 1;

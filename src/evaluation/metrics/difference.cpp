@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "model/ops/readers.h"
@@ -18,7 +17,7 @@ std::size_t count_equal(const Values& left, const Values& right) {
   return equal;
 }
 
-// Masked values, such as -10000 or -1e9, lie below this, far from all others. It is -infinity where there are none.
+// Returns the limit below which values are masks, such as -10000 or -1e9, or -infinity if there are none.
 template <typename Real>
 double mask_limit(std::span<const Real> values) {
   double lowest = 0;

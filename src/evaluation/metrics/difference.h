@@ -5,14 +5,14 @@
 
 namespace onnxquant {
 
-/// Signal-to-noise ratios are held within this, so that they are always numbers.
+/// SQNR values are clamped to plus or minus this, so that they are always finite.
 inline constexpr double sqnr_limit_db = 200;
 
-/// How far values are from those expected, summed over samples. Add in sample order for repeatable sums.
+/// Accumulates how far values are from the expected ones. Add in the order of the samples to get repeatable sums.
 class Difference {
  public:
   Difference() = default;
-  /// Elements that are not finite in `expected` are left out. So are masked ones that are masked in `actual` too,
+  /// Elements that are not finite in `expected` are left out. So are mask values, such as -1e9, that both tensors have,
   /// since their size would drown any error of the others.
   Difference(const Tensor& expected, const Tensor& actual);
 
@@ -20,10 +20,10 @@ class Difference {
 
   void add(const Difference& other);
 
-  /// These three are for floating-point values.
+  /// `sqnr_db` and `cosine` are meaningful only for floating-point values.
   [[nodiscard]] double sqnr_db() const;
   [[nodiscard]] double cosine() const;
-  /// Whether the two sides had other shapes, or `actual` a NaN or an infinity of its own.
+  /// Whether the two tensors differed in shape or type, or `actual` had a NaN or an infinity that `expected` did not.
   [[nodiscard]] bool is_broken() const { return broken_; }
 
   [[nodiscard]] bool is_floating() const { return floating_; }
@@ -44,17 +44,17 @@ class Difference {
   std::size_t equal_ = 0;
 };
 
-/// Of each output, where both lists have the same ones.
+/// Returns the difference of each output. Both lists must have the same outputs in the same order.
 std::vector<Difference> differences(std::span<const Tensor> expected, std::span<const Tensor> actual);
 
-/// Adds entry by entry; `totals` may still be empty.
+/// Adds each of `parts` to the same entry of `totals`, which may start out empty.
 void add_each(std::vector<Difference>& totals, std::span<const Difference> parts);
 
-/// The lowest signal-to-noise ratio. Labels count only where no output is floating-point: a share p of differing ones
-/// is then -10 log10 p.
+/// Returns the lowest SQNR among the outputs. Label outputs count only if no output is floating-point: if a share p of
+/// their values differs, that counts as -10 log10 p.
 double worst_db(std::span<const Difference> outputs);
 
-/// `31.4 dB`, `identical`, or `99.0% equal` for labels.
+/// Returns text such as `31.4 dB`, `identical`, or `99.0% equal` for labels.
 std::string to_string(const OutputAccuracy& output);
 
 }  // namespace onnxquant

@@ -13,7 +13,7 @@ struct Predictions {
   std::optional<std::size_t> class_count;
 };
 
-/// How often two models are right, and agree.
+/// Counts how often each of two models is right, and how often they agree.
 struct Top1 {
   std::size_t predictions = 0;
   std::size_t agreeing = 0;
@@ -21,12 +21,12 @@ struct Top1 {
   std::size_t reference_right = 0;
   std::size_t quantized_right = 0;
 
-  /// Fails on a label that is no class of the model.
+  /// Counts the predictions of one sample. Fails on a label that is not a class of the model.
   static Top1 of(const Predictions& reference, const Predictions& quantized,
                  std::span<const std::optional<std::int64_t>> labels);
   void add(const Top1& other);
 
-  /// Shares from 0 to 1.
+  /// These three return fractions from 0 to 1.
   [[nodiscard]] double agreement() const { return share(agreeing, predictions); }
   [[nodiscard]] double reference() const { return share(reference_right, labelled); }
   [[nodiscard]] double quantized() const { return share(quantized_right, labelled); }

@@ -13,12 +13,12 @@ namespace {
 constexpr std::string_view kernel_ending = "_kernel_time";
 
 struct Span {
-  double start = 0;  // Microseconds.
+  double start = 0;  // The start and the length are in microseconds.
   double length = 0;
   std::string thread;
 };
 
-// Scalars, such as a kernel's many scales, tell no calls apart.
+// Formats a call's input shapes. Scalars, such as a kernel's many scales, are left out, as they tell no calls apart.
 std::string shapes_of(const Json& inputs) {
   std::vector<std::string> shapes;
   for (const Json& input : inputs) {
@@ -54,7 +54,7 @@ class Reader {
     if (has_gpu_calls_) log.warn("The times of nodes on a GPU are those of queueing their work, not of doing it.");
     std::vector<std::size_t> order(spans_.size());
     std::iota(order.begin(), order.end(), 0);
-    // An owner's event is written after those of its subgraph, and may start within the same microsecond.
+    // A control-flow node's event is written after those of its subgraph, and may start in the same microsecond.
     std::ranges::sort(order, {}, [&](std::size_t at) {
       return std::tuple(spans_[at].start, -spans_[at].length, spans_.size() - at);
     });
@@ -78,7 +78,7 @@ class Reader {
     }
   }
 
-  // Without the events of whole runs, each node's first call stands for the first run.
+  // If the profile has no events for whole runs, each node's first call counts as part of the first run.
   void mark_first_run(std::span<const std::size_t> order) {
     const auto first = std::ranges::min_element(runs_, {}, &Span::start);
     std::map<std::string, std::size_t> counts;

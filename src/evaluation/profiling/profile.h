@@ -6,14 +6,14 @@
 
 namespace onnxquant {
 
-// ONNX Runtime's profiles.
+// These functions read and summarize the JSON profiles that ONNX Runtime writes.
 
 /// One call of a kernel.
 struct KernelCall {
   std::string node;
   std::string op_type;
   std::string input_shapes;
-  double milliseconds = 0;  ///< Without the calls in its subgraphs.
+  double milliseconds = 0;  ///< The call's own time, without the calls in its subgraphs.
   bool in_first_run = false;
 };
 
@@ -22,22 +22,22 @@ struct Profile {
   std::size_t runs = 0;
 };
 
-/// Some releases write names into a profile as they are, which a quote or a backslash makes invalid JSON.
-/// Returns valid text unchanged.
+/// Escapes the names in a profile. Some ONNX Runtime releases do not, so a quote or a backslash in a name makes the
+/// JSON invalid. Valid text is returned unchanged.
 std::string repair_profile(std::string text);
 
-/// A model of nothing but constants runs no kernel.
+/// Whether a profile records any kernel. That of a model with nothing but constants does not.
 bool has_kernel_calls(std::string_view text);
 
-/// Fails on text that is no profile, or has no kernel's call. It warns where kernels ran on a GPU.
+/// Parses a profile. Fails on other text, or if no kernel was called. Warns if kernels ran on a GPU.
 Profile parse_profile(std::string_view text, Log& log);
 
 struct TimeRow {
   std::string label;
   std::string op_type;
-  std::string input_shapes;  ///< Empty unless shapes are kept apart.
+  std::string input_shapes;  ///< It is empty unless the rows are grouped by shape.
   double first_run_ms = 0;
-  /// These two are means over the later runs, or the first run's where it is the only one.
+  /// These two are means over the runs after the first, or the first run's values if there is no other.
   double ms_per_run = 0;
   double calls_per_run = 0;
 };
@@ -47,7 +47,7 @@ struct Grouping {
   bool with_shape = false;
 };
 
-/// The slowest comes first.
+/// Sums the calls into one row for each group, with the slowest first.
 std::vector<TimeRow> tabulate(const Profile& profile, Grouping grouping);
 
 }  // namespace onnxquant

@@ -6,7 +6,7 @@
 
 namespace onnxquant {
 
-/// The time of one run.
+/// Runs the session once, and returns the time that it took.
 inline double milliseconds(const Session& session, const Feed& feed) {
   const auto start = std::chrono::steady_clock::now();
   std::ignore = session.run(feed);

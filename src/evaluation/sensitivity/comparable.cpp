@@ -18,7 +18,7 @@ void require_names(std::string_view side, std::span<const ValueInfo> wanted, std
   }
 }
 
-// Puts `restore` and `narrow` behind the producer of `inner`, with the float32 tensor `name` between them.
+// Inserts `restore` and `narrow` after the producer of `inner`, with the float32 tensor `name` between them.
 void route_through(Editor& editor, const std::string& inner, const std::string& name, Node restore, Node narrow) {
   const Node& producer = *editor.producer(inner);
   restore.inputs[0] = editor.fresh_name(inner + "_written");
@@ -43,18 +43,19 @@ Model with_io_of(Model quantized, const Model& reference) {
   for (const ValueInfo& wanted : reference.graph.outputs)
     graph.outputs.push_back(*std::ranges::find(outputs, wanted.name, &ValueInfo::name));
 
-  const std::vector<IntegerIo> ports = stored_integer_io(quantized);
+  const std::vector<IntegerIo> io_tensors = stored_integer_io(quantized);
   const GraphIndex float_index(reference);
   for (const auto* infos : {&graph.inputs, &graph.outputs}) {
     for (const auto& [name, type, rest] : *infos) {
       const ElementType wanted = float_index.type(name).element;
-      if (is_floating(wanted) && !is_floating(type.element) && std::ranges::count(ports, name, &IntegerIo::name) == 0) {
+      if (is_floating(wanted) && !is_floating(type.element) &&
+          std::ranges::count(io_tensors, name, &IntegerIo::name) == 0) {
         fail("'{0}' is {1} in the quantized model, whose metadata has no '{0}.scale' and '{0}.zero_point'.", name,
              name_of(type.element));
       }
     }
   }
-  restore_io_types(quantized, reference, ports);
+  restore_io_types(quantized, reference, io_tensors);
   Editor editor(quantized);
   lower_gemm_float8(editor);
   return quantized;
@@ -71,7 +72,7 @@ void expose_tensors(Model& quantized, const Model& reference) {
   for (const Node* node : all_nodes(reference.graph)) {
     for (const std::string& name : node->outputs) {
       if (!float_types.is_float32(name)) continue;
-      const std::vector<std::string> codes{name + "_quantized", name + "_scale", name + "_zero_point"};
+      const std::vector<std::string> operands{name + "_quantized", name + "_scale", name + "_zero_point"};
       const Node* clamping =
           role_of(*node) == Role::clamps && !editor.graph_of(name) ? editor.sole_consumer(node->input(0)) : nullptr;
       if (clamping && clamping->is("QuantizeLinear") && is_inner(clamping->output(0))) {
@@ -82,10 +83,10 @@ void expose_tensors(Model& quantized, const Model& reference) {
       } else if (is_inner(name) && types[name] == ElementType::float16) {
         route_through(editor, name, name, cast_node("", "", ElementType::float32),
                       cast_node("", "", ElementType::float16));
-      } else if (!editor.graph_of(name) && is_inner(codes[0]) && editor.float_constant(codes[1]) &&
-                 editor.constant(codes[2])) {
-        route_through(editor, codes[0], name, {.op_type = "DequantizeLinear", .inputs = codes},
-                      {.op_type = "QuantizeLinear", .inputs = codes});
+      } else if (!editor.graph_of(name) && is_inner(operands[0]) && editor.float_constant(operands[1]) &&
+                 editor.constant(operands[2])) {
+        route_through(editor, operands[0], name, {.op_type = "DequantizeLinear", .inputs = operands},
+                      {.op_type = "QuantizeLinear", .inputs = operands});
       }
     }
   }

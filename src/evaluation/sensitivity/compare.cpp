@@ -1,7 +1,5 @@
 #include "evaluation/sensitivity/compare.h"
 
-#include <cmath>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "evaluation/evaluator.h"
@@ -15,7 +13,7 @@ namespace {
 
 constexpr std::size_t tensor_samples = 32;
 
-// A model that only fails with the runtime's fusions is one that most needs to be looked into.
+// Falls back to an unoptimized session, since a model that fails only when fused is one that most needs a diagnosis.
 Session open_fused(const Model& quantized, const Executor& executor, Comparison& comparison) {
   try {
     return executor.load_quantized(quantized);
@@ -59,7 +57,7 @@ bool fusion_differs(const Comparison::Output& output) {
   return output.fused.is_floating() && low < harmless_db && high - low > gap_db;
 }
 
-// The two models in the forms in which their insides correspond.
+// Returns the two models, rewritten so that their inner tensors correspond.
 std::pair<Model, Model> aligned_models(const Model& original, Model quantized, Log& log) {
   Model reference = prepare(original, {}, run_constants, log);
   try {

@@ -6,16 +6,16 @@
 
 namespace onnxquant {
 
-/// A quantized model of any origin, normalized, with the inputs and outputs of `reference` in their order and types.
-/// Fails where it lacks one of them.
+/// Normalizes a quantized model from any tool, and gives it the inputs and outputs of `reference`, in their order and
+/// types. Fails if it lacks one of them.
 Model with_io_of(Model quantized, const Model& reference);
 
-/// Gives a tensor that is float16, or is only there as codes, a float32 form under the name that
-/// it has in `reference`. The model's results stay the same.
+/// Gives each tensor that exists only in float16 or quantized form a float32 form, under the name that it has in
+/// `reference`. The model's results stay the same.
 void expose_tensors(Model& quantized, const Model& reference);
 
-/// Holds `quantized`, which `with_io_of` has fitted, against the normalized model that it was made from.
-/// Outputs and labels use all samples, and tensors some of them. `labels` may be null.
+/// Compares `quantized`, which must come from `with_io_of`, with the normalized model that it was made from. Outputs
+/// and labels are measured on all samples, and inner tensors on a subset. `labels` may be null.
 Comparison compare(const Model& original, const Model& quantized, const Labels* labels, const Samples& samples,
                    const Executor& executor);
 

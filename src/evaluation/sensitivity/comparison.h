@@ -7,21 +7,21 @@
 
 namespace onnxquant {
 
-/// What `quantize compare` finds. Each list but `nodes` is in running order.
+/// The results of `quantize compare`. The lists of tensors and weights are in execution order.
 struct Comparison {
   struct Output {
     std::string name;
-    Difference fused;       ///< As users run the model.
-    Difference as_written;  ///< Without the runtime's fusions, on the samples of `tensors`.
-    Difference fused_on_those;
+    Difference fused;           ///< The error with the runtime's fusions, which is how users run the model.
+    Difference as_written;      ///< The error without fusions, on the subset of samples that `tensors` is measured on.
+    Difference fused_on_those;  ///< The error with fusions on that same subset.
   };
   struct Activation {
     std::string name;
-    std::string node;  ///< Empty for an input.
+    std::string node;  ///< The node that writes it, or empty for a graph input.
     Difference error;
-    std::optional<Range> range;  ///< What its quantizer spans.
-    std::uint64_t clipped = 0;   ///< The float model's values beyond that range.
-    TensorStatistics seen;       ///< In the float model, where there is a range.
+    std::optional<Range> range;  ///< The range that its quantizer spans.
+    std::uint64_t clipped = 0;   ///< The number of the float model's values beyond that range.
+    TensorStatistics seen;       ///< Its statistics in the float model, if it has a range.
 
     [[nodiscard]] double clipped_share() const {
       return seen.count == 0 ? 0 : static_cast<double>(clipped) / static_cast<double>(seen.count);
@@ -32,36 +32,36 @@ struct Comparison {
     std::string node;
     Difference error;
   };
-  /// A node that computes something else than in the float model. All figures are signal-to-noise ratios.
+  /// A node whose result differs from that in the float model. All figures are SQNR values.
   struct Suspect {
     std::string name;
     std::string op_type;
     std::string tensor;  ///< Its result with the largest own error.
     std::vector<std::string> inputs;
-    double own_db = 0;                   ///< Of that result, given exact inputs.
-    double inherited_db = 0;             ///< Of its worst input in the quantized model.
-    double effect_db = 0;                ///< Of the worst output, where this node alone is quantized.
-    std::optional<double> fused_own_db;  ///< Where fusions change the outputs.
+    double own_db = 0;                   ///< The SQNR of that result, given exact inputs.
+    double inherited_db = 0;             ///< The SQNR of its worst input in the quantized model.
+    double effect_db = 0;                ///< The SQNR of the worst graph output if only this node is quantized.
+    std::optional<double> fused_own_db;  ///< `own_db` with fusions. It is set only if they change the outputs.
   };
   struct Suggestion {
     std::vector<std::string> nodes;
     double before_db = 0;
-    double after_db = 0;  ///< Estimated.
+    double after_db = 0;  ///< The estimated SQNR with `nodes` left in float.
   };
 
   std::size_t samples = 0;
   std::size_t tensor_samples = 0;
-  /// The closeness and the index of the samples that suffer most, the worst first. A few often hold most of the error.
+  /// The SQNR and the index of each sample, the worst first. A few samples often hold most of the error.
   std::vector<std::pair<double, std::size_t>> hardest;
   std::vector<Output> outputs;
-  /// Why the runtime cannot run the model with its fusions; `fused` then repeats `as_written`.
+  /// The error, if the runtime cannot load the model with its fusions. `fused` is then measured without them.
   std::string fused_failure;
   bool fusion_differs = false;
   bool may_saturate = false;
   std::optional<Top1> top1;
   std::vector<Activation> tensors;
   std::vector<Weight> weights;
-  std::vector<Suspect> nodes;  ///< The most harmful first.
+  std::vector<Suspect> nodes;  ///< The most harmful node comes first.
   Suggestion suggestion;
 };
 

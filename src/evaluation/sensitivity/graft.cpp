@@ -1,7 +1,5 @@
 #include "evaluation/sensitivity/graft.h"
 
-#include <algorithm>
-
 #include "model/graph/proto.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
@@ -17,12 +15,12 @@ class Copier {
     for (const Opset& opset : matching.quantized().model().opsets) editor.import_domain(opset.domain, opset.version);
   }
 
-  // A graph without inputs, whose one output is the segment's result.
+  // Returns the segment as a graph without inputs, whose one output is the segment's result.
   Graph copy(const Segment& segment) {
     body_ = named_graph("quantized");
     names_.clear();
     const Match& result = matching_->matches()[segment.result];
-    const bool rounds = !only_hands_codes_on(segment);
+    const bool rounds = !only_passes_values_on(segment);
     for (const Node* node : segment.quantized_nodes) {
       const Node* quantizer =
           node->is("DequantizeLinear") ? matching_->quantized().producer(node->input(0), "QuantizeLinear") : nullptr;
@@ -46,7 +44,7 @@ class Copier {
     return options_.blame == Blame::writer && writer && writer->writes_quantized;
   }
 
-  [[nodiscard]] bool only_hands_codes_on(const Segment& segment) const {
+  [[nodiscard]] bool only_passes_values_on(const Segment& segment) const {
     const auto has_the_grid = [&](std::size_t input) {
       const Match& match = matching_->matches()[input];
       return is_rounded_already(match.name) && match.grid->equals(*matching_->matches()[segment.result].grid);
@@ -64,11 +62,11 @@ class Copier {
   std::string rounded(const std::string& name, const Grid& grid) {
     const std::string scale = source(grid.node->input(1));
     const std::string zero_point = source(grid.node->input(2));
-    const std::string codes = append({.op_type = "QuantizeLinear", .inputs = {name, scale, zero_point}});
-    return append({.op_type = "DequantizeLinear", .inputs = {codes, scale, zero_point}});
+    const std::string quantized = append({.op_type = "QuantizeLinear", .inputs = {name, scale, zero_point}});
+    return append({.op_type = "DequantizeLinear", .inputs = {quantized, scale, zero_point}});
   }
 
-  // The runtime fuses only with the constants of a node's own graph, and shares only those of the main one.
+  // Copies a constant. ONNX Runtime fuses only with those of a node's own graph, and shares only those of the main one.
   std::string constant(const std::string& name, const Tensor& tensor) {
     if (options_.fused)
       return body_.initializers.emplace_back(Initializer{.name = editor_->fresh_name("graft"), .tensor = tensor}).name;

@@ -4,12 +4,12 @@
 
 namespace onnxquant {
 
-// The float model with segments of the quantized one set into it. Both must be in one opset.
+// These functions copy segments of the quantized model into the float model. Both models must have the same opset.
 
-/// Whose doing it is that a tensor between two integer nodes is rounded.
+/// Says which segment is charged with the rounding of a tensor between two integer nodes.
 enum class Blame {
-  writer,  ///< Each rounding counts once, so the errors of all segments add up.
-  both,    ///< A segment is all that the quantized model does there, as it still would between float neighbours.
+  writer,  ///< Only its writer is. Each rounding counts once, so the errors of all segments add up.
+  both,    ///< Its readers are too. A segment then rounds all that it would round between float neighbours.
 };
 
 struct GraftOptions {
@@ -20,18 +20,18 @@ struct GraftOptions {
 
 struct SideBySide {
   Model model;
-  std::vector<std::string> results;  ///< One for each segment.
+  std::vector<std::string> results;  ///< The name of each segment's result.
 };
 
-/// Each segment is computed beside its float form, from exact inputs, and nothing reads its result.
+/// Computes each segment beside its float form, from exact inputs. Nothing reads the segment's result.
 SideBySide graft_beside(const Matching& matching, std::span<const Segment* const> segments, GraftOptions options);
 
 struct Switchable {
   Model model;
-  std::string switches;  ///< A further input: a vector of booleans.
+  std::string switches;  ///< The name of an added graph input, which is a vector of booleans.
 };
 
-/// The segments of group i take the place of their float forms where switch i is on.
+/// Builds a model in which the segments of group i replace their float forms whenever switch i is on.
 Switchable graft_switchable(const Matching& matching, std::span<const std::vector<const Segment*>> groups,
                             GraftOptions options);
 

@@ -23,7 +23,7 @@ std::optional<Grid> grid_of(const GraphIndex& index, const Node& node) {
   return Grid{.node = &node, .format = make_format(zero_point->type(), /*symmetric=*/false), .encoding = encoding};
 }
 
-// The producers of `name`, back to the tensors at which `stops`.
+// Returns the nodes that compute `name`, in execution order, going back as far as tensors for which `stops` holds.
 template <typename Stops>
 std::vector<const Node*> slice(const GraphIndex& index, const std::string& name, const Stops& stops) {
   std::vector<const Node*> nodes;
@@ -102,7 +102,7 @@ std::optional<Match> Matching::match(const std::string& name) const {
     found.awaits_rounding &= grid && (!found.grid || found.grid->equals(*grid));
     if (!grid) continue;
     found.grid = grid;
-    // Its codes come back as the result of the Relu that they replace, and that tensor stands for both.
+    // If this quantizer has replaced a Relu or Clip, the clamp's output is matched instead, and stands for both.
     const auto restores_clamped = [&](const Use& use) {
       const Node* clamp = reference_.producer(use.node->output(0));
       return use.node->is("DequantizeLinear") && clamp && role_of(*clamp) == Role::clamps;

@@ -8,9 +8,9 @@
 
 namespace onnxquant {
 
-/// The values that one QuantizeLinear can give.
+/// The set of values that one QuantizeLinear can represent.
 struct Grid {
-  const Node* node = nullptr;  ///< It, or its DequantizeLinear.
+  const Node* node = nullptr;  ///< That QuantizeLinear, or its DequantizeLinear.
   Format format;
   Encoding encoding;
 
@@ -23,25 +23,25 @@ struct Grid {
 struct Match {
   std::string name;
   std::optional<Grid> grid;
-  /// Whether the quantized model has it before its rounding, which all readers then see.
+  /// Whether this name is the tensor before quantization in the quantized model, and all readers see it quantized.
   bool awaits_rounding = false;
 };
 
-/// What computes one matched tensor from others. The lists are in running order.
+/// The nodes that compute one matched tensor from other matched tensors. The lists are in execution order.
 struct Segment {
-  std::size_t result = 0;  ///< Among the matches.
+  std::size_t result = 0;  ///< The index of the computed tensor among the matches.
   std::vector<const Node*> float_nodes;
   std::vector<const Node*> quantized_nodes;
   std::vector<std::size_t> inputs;  ///< The matches that `quantized_nodes` read.
-  const Node* main_node = nullptr;  ///< Among `float_nodes`: the one with weights, or else the last.
-  /// Whether it reads codes and its result is rounded, so that the rounding is its doing and not its readers'.
+  const Node* main_node = nullptr;  ///< The one of `float_nodes` that has weights, or else the last.
+  /// Whether its inputs and its result are quantized, so that it is charged with the rounding, and its readers are not.
   bool writes_quantized = false;
 };
 
-/// Finds the tensors of a prepared float model again in a quantized one, by their names. Both must outlive it.
+/// Matches the tensors of a prepared float model with those of a quantized one, by name. Both must outlive it.
 class Matching {
  public:
-  /// `unlike` names tensors that turned out to be other things in the two models.
+  /// `unlike` lists names that turned out to mean different tensors in the two models.
   Matching(const Model& reference, const Model& quantized, const std::set<std::string>& unlike = {});
 
   [[nodiscard]] const GraphIndex& reference() const { return reference_; }
@@ -50,7 +50,7 @@ class Matching {
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
 
   [[nodiscard]] const Match* find(const std::string& name) const;
-  /// Null for an input of the model, and for the result of control flow.
+  /// Returns the segment that computes a tensor, or null for a graph input or the result of control flow.
   [[nodiscard]] const Segment* segment_of(const std::string& name) const;
   /// Whether a segment takes this tensor from the float model: a match, or a size or mask that both models have.
   [[nodiscard]] bool is_shared(const std::string& name) const;

@@ -1,4 +1,3 @@
-#include <numeric>
 #include <ranges>
 
 #include "evaluation/evaluator.h"
@@ -10,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// Above this, a difference is the order of float sums.
+// Above this SQNR, a difference comes only from the order of floating-point sums.
 constexpr double exact_db = 100;
 constexpr std::size_t most_samples = 16;
 constexpr std::size_t leading_nodes = 10;
@@ -19,7 +18,7 @@ constexpr std::size_t leading_samples = 4;
 using Group = std::vector<const Segment*>;
 using Switches = std::vector<std::int64_t>;
 
-// The `count` samples on which the outputs suffer most.
+// Returns the `count` samples with the lowest SQNR at the outputs.
 Samples hardest_samples(const Samples& samples, const Comparison& comparison, std::size_t count) {
   Samples hardest{.dataset = samples.dataset};
   for (const auto& [sqnr_db, index] : comparison.hardest | std::views::take(count)) hardest.indices.push_back(index);
@@ -62,7 +61,7 @@ class SwitchTrials {
   const Comparison* comparison_;
 };
 
-// As many samples as keep `runs` runs on each to some seconds. A count of operations, unlike a clock, repeats.
+// Returns how many samples can be run `runs` times in a few seconds. It counts operations, so that it is repeatable.
 std::size_t affordable_samples(const Matching& matching, const Comparison& comparison, std::size_t runs) {
   constexpr double budget = 1.5e11;
   constexpr double cost_of_value = 60;
@@ -73,11 +72,11 @@ std::size_t affordable_samples(const Matching& matching, const Comparison& compa
     const Tensor* weight = layout && layout->activation && layout->channel_axis
                                ? matching.reference().constant(segment.main_node->input(layout->weight))
                                : nullptr;
-    const double products =
+    const double multiplications =
         weight ? static_cast<double>(weight->size()) / static_cast<double>(weight->shape()[*layout->channel_axis]) : 0;
     const double values = static_cast<double>(comparison.tensors[segment.result].error.count()) /
                           static_cast<double>(comparison.tensor_samples);
-    cost += cost_of_node + (values * (cost_of_value + products));
+    cost += cost_of_node + (values * (cost_of_value + multiplications));
   }
   return static_cast<std::size_t>(std::clamp(budget / cost / static_cast<double>(runs), 1.0, double{most_samples}));
 }
@@ -87,7 +86,7 @@ struct SuspectNode {
   Group group;
 };
 
-// One for each node that reads codes, or whose result is not exact.
+// Returns one candidate for each node that reads quantized values, or whose result is not exact.
 std::vector<SuspectNode> find_candidates(const Matching& matching, const Samples& samples, const Executor& executor,
                                          const Comparison& comparison) {
   const std::vector<Difference> own = measure_own_errors(matching, {}, samples, executor);
@@ -120,12 +119,6 @@ std::vector<SuspectNode> find_candidates(const Matching& matching, const Samples
   return candidates;
 }
 
-std::vector<Group> groups_of(std::span<const SuspectNode> candidates) {
-  std::vector<Group> groups;
-  std::ranges::transform(candidates, std::back_inserter(groups), &SuspectNode::group);
-  return groups;
-}
-
 // Returns the positions of the candidates with an error of their own, the most harmful first.
 std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector<SuspectNode>& candidates,
                                          std::size_t samples) {
@@ -146,7 +139,7 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
   return order;
 }
 
-// A node's result stays rounded until the nodes that read it, and those that they hand the codes to, are float too.
+// A node's result stays quantized until its readers, and the nodes that those pass it on to, are float too.
 void switch_off_readers(const Matching& matching, std::span<const SuspectNode> candidates, std::size_t writer,
                         Switches& switches) {
   std::set<std::size_t> carriers;
@@ -169,7 +162,7 @@ Comparison::Suggestion suggest(const Matching& matching, const SwitchTrials& tri
   constexpr double flawless_db = 80;
   constexpr std::size_t most_excluded = 42;
   const auto excluded = [](const Switches& switches) { return static_cast<double>(std::ranges::count(switches, 0)); };
-  // SwitchTrials for the first node, the first two, and ever more; each with their readers or without.
+  // The trials leave the worst node in float, then the worst two, and ever more, both with their readers and without.
   std::vector<Switches> settings(1, Switches(candidates.size(), 1));
   Switches alone = settings[0];
   Switches with_readers = settings[0];
@@ -179,7 +172,7 @@ Comparison::Suggestion suggest(const Matching& matching, const SwitchTrials& tri
     if (count < next) continue;
     next = count + std::max<std::size_t>(count / 2, 1);
     for (const Switches* setting : {&alone, &with_readers}) {
-      // Advice to quantize nothing is none.
+      // A suggestion to quantize nothing would be useless.
       const bool leaves_some =
           settings.size() == 1 || std::ranges::any_of(order, [&](std::size_t at) { return (*setting)[at] == 1; });
       if (leaves_some && std::ranges::count(settings, *setting) == 0) settings.push_back(*setting);
@@ -213,9 +206,10 @@ void rank_nodes(const Matching& matching, const Samples& samples, const Executor
       hardest_samples(samples, comparison, std::max(affordable_samples(matching, comparison, 8), leading_samples));
   std::vector<SuspectNode> candidates = find_candidates(matching, few, executor, comparison);
   if (candidates.empty()) return;
-  const std::vector<Group> groups = groups_of(candidates);
+  std::vector<Group> groups;
+  std::ranges::transform(candidates, std::back_inserter(groups), &SuspectNode::group);
 
-  // A fused kernel needs its rounded inputs.
+  // A fused kernel needs quantized inputs, so each segment must bring its own.
   const GraftOptions whole{.blame = Blame::both, .fused = comparison.fusion_differs};
   const std::vector<std::size_t> order = measure_effects(
       SwitchTrials(matching, groups, whole.fused ? whole : GraftOptions{}, samples, executor, comparison), candidates,

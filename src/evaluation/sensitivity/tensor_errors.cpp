@@ -4,7 +4,7 @@
 namespace onnxquant {
 namespace {
 
-// Values that all readers treat alike, such as those below -3 before a hard swish, are no error.
+// Returns the error, ignoring differences among values that all readers treat alike, such as below -3 for HardSwish.
 Difference as_read(const GraphIndex& index, const std::string& name, std::span<const float> expected,
                    std::span<const float> actual) {
   const Interval relevant = relevant_interval(index, name);
@@ -38,7 +38,7 @@ struct Recording {
   std::vector<Tensor> outputs;
 };
 
-// Copies each of the `count` observed tensors. One that is computed several times has its values one after the other.
+// Runs one sample, and copies the `count` observed tensors. The values of one that is computed again are appended.
 Recording record(const Session& session, std::size_t count, const Feed& feed) {
   Recording recording{.tensors = std::vector<std::vector<float>>(count)};
   recording.outputs = session.run(feed, [&](std::size_t tensor, std::span<const float> values, const Shape& /*shape*/) {
@@ -86,7 +86,7 @@ TensorErrors measure_tensors(const Matching& matching, const Samples& samples, c
       }
     };
   });
-  // Where the models take other branches, or keep other boxes, only some samples differ in size.
+  // Sizes may differ in some samples only, as when the models take other branches. Such a tensor still matches.
   for (const Comparison::Activation& tensor : errors.tensors) {
     if (tensor.error.count() > 0) errors.unlike.erase(tensor.name);
   }

@@ -6,7 +6,7 @@
 namespace onnxquant {
 namespace {
 
-// Empty where the parameters do not fit the codes.
+// Dequantizes a stored weight. Returns nothing if the scales and zero points do not fit it.
 std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const Tensor* zero_point, std::int64_t axis,
                                std::int64_t block_size) {
   const auto rank = static_cast<std::int64_t>(values.rank());
@@ -24,13 +24,13 @@ std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const 
   const bool is_rounded_here = values.type() == ElementType::float32;
   if (is_rounded_here && (!zero_point || !is_quantized_type(zero_point->type()) || !all_finite(values)))
     return std::nullopt;
-  const Tensor codes = is_rounded_here
-                           ? quantize_tensor(values, make_format(zero_point->type(), false), encodings, along, block)
-                           : values;
-  return dequantize_tensor(codes, encodings, along, block);
+  const Tensor quantized =
+      is_rounded_here ? quantize_tensor(values, make_format(zero_point->type(), false), encodings, along, block)
+                      : values;
+  return dequantize_tensor(quantized, encodings, along, block);
 }
 
-// The real values of a constant that `reader` takes.
+// Returns the real values of a constant that `reader` takes, dequantized if it is stored quantized.
 std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, const std::string& name) {
   const Tensor& stored = *index.constant(name);
   const Node* dequantizer = reader.is("Gather") ? index.sole_consumer(reader.output(0)) : &reader;
@@ -40,7 +40,7 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
                     dequantizer->integer("axis", 1), dequantizer->integer("block_size", 0));
   }
   if (is_floating(stored.type())) return Tensor::of(stored.shape(), to_floats(stored));
-  // Operators that read codes, as ONNX Runtime's quantizer names them.
+  // For an operator with integer inputs, the parameters are found by the names that ONNX Runtime's quantizer gives.
   const std::size_t ending = name.rfind("_quantized");
   if (ending == std::string::npos) return std::nullopt;
   const std::string stem = name.substr(0, ending);
@@ -48,7 +48,7 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
   return restored(stored, index.constant(stem + "_scale"), index.constant(stem + "_zero_point"), has_rows ? 0 : -1, 0);
 }
 
-// Without the input channels that were added to a stem's filters.
+// Returns the filters without the input channels that were added as padding.
 Tensor cropped(const Tensor& filters, const Shape& shape) {
   const std::size_t kept = element_count(std::span(shape).subspan(1));
   const std::size_t stored = element_count(std::span(filters.shape()).subspan(1));
@@ -71,7 +71,7 @@ std::vector<Tensor> in_shape_of(const Tensor& expected, const Tensor& found) {
   return forms;
 }
 
-std::optional<Difference> closest(const GraphIndex& index, const Segment& segment, const Tensor& weight) {
+std::optional<Difference> smallest_error(const GraphIndex& index, const Segment& segment, const Tensor& weight) {
   const Tensor expected =
       weight.type() == ElementType::float32 ? weight : Tensor::of(weight.shape(), to_floats(weight));
   std::optional<Difference> best;
@@ -101,11 +101,11 @@ std::vector<Comparison::Weight> measure_weights(const Matching& matching, const 
       if (!layout || !done.insert(node).second) continue;
       for (const std::size_t input : layout->weights()) {
         const Tensor& prepared = *matching.reference().constant(node->input(input));
-        auto error = closest(matching.quantized(), segment, prepared);
+        auto error = smallest_error(matching.quantized(), segment, prepared);
         const Node* source = unprepared.node_named(node->name);
         const Tensor* unfolded = source ? unprepared.constant(source->input(input)) : nullptr;
         if (error && unfolded && is_floating(unfolded->type()) && *unfolded != prepared) {
-          if (const auto other = closest(matching.quantized(), segment, *unfolded);
+          if (const auto other = smallest_error(matching.quantized(), segment, *unfolded);
               other && other->sqnr_db() > error->sqnr_db())
             error = other;
         }

@@ -18,12 +18,12 @@ double steps_of(const Format& format) { return format.high - format.low; }
 
 Vector picked(const Vector& values, const ChannelMap& map) { return values(map.channels); }
 
-// Tensors that share one range.
+// The channel ranges of a set of tensors that share one scale.
 struct Span {
   std::vector<std::size_t> channels;
   std::vector<float> lows;
   std::vector<float> highs;
-  double steps = 0;  // 0 where they are not rounded.
+  double steps = 0;  // The number of quantization steps, or 0 if the tensors stay float.
   bool symmetric = false;
 
   [[nodiscard]] std::pair<float, float> limits(const Vector& factors) const {
@@ -37,10 +37,10 @@ struct Span {
   }
 };
 
-// The factors that were chosen so far for the other side of each weight.
+// The factors chosen so far for the input channels (true) or the output channels (false) of each weighted node.
 using ChosenFactors = std::map<std::pair<const Node*, bool>, Vector>;
 
-// The placement, looked up by site and by tensor.
+// Looks up the placement's quantizers by site, and by the tensors that they observe.
 struct Quantizers {
   explicit Quantizers(const Placement& placement) : sites(placement) {
     for (std::size_t at = 0; at < placement.quantizers.size(); ++at) {
@@ -68,7 +68,7 @@ class Balancer {
     }
   }
 
-  // All zero where nothing gains.
+  // Returns the best exponents, or all zeros if none gain `least_gain_db`.
   [[nodiscard]] Exponents search(double least_gain_db) const {
     Exponents best(group_->fixed.size());
     if (!usable_ || std::ranges::none_of(members_, &Member::reads)) return best;
@@ -157,14 +157,14 @@ class Balancer {
     for (auto& [key, span] : spans) spans_.push_back(std::move(span));
   }
 
-  // How much each channel can grow before it widens a range. A quiet channel may be louder on other samples, so all
-  // get a share of the whole range on top, and one that was never heard stays as it is.
+  // Returns the factor by which each channel can grow before it widens a range. A small channel may be larger on other
+  // samples, so each gets a share of the whole range as a margin. One that was always zero gets the factor 1.
   [[nodiscard]] Vector headroom() const {
     const float margin = std::max(0.5F / static_cast<float>(context_->samples), 1.0F / 32);
     Vector used = Vector::Zero(ones_.size());
     for (const Span& span : spans_) {
       const auto [low, high] = span.limits(ones_);
-      // A side that is hardly used can grow at little cost.
+      // The negative or positive side of a range can grow at little cost if it is hardly used.
       const float least_side = std::max((high - low) / 8, std::numeric_limits<float>::min());
       for (std::size_t at = 0; at < span.channels.size(); ++at) {
         float& share = used.data()[span.channels[at]];
@@ -175,7 +175,7 @@ class Balancer {
     return (used > 0).select((1 + margin) / (used + margin), 1);
   }
 
-  // The largest weight that reads, or writes, each channel, against the largest of all.
+  // Returns, for each channel, the largest weight that reads it (or writes it), relative to its layer's largest.
   [[nodiscard]] Vector weight_ranges(bool reads) const {
     constexpr float smallest = 1.0F / 256;
     Vector ranges = Vector::Zero(ones_.size());
@@ -202,7 +202,7 @@ class Balancer {
     return exponents;
   }
 
-  // Summed over the readers, each relative to its own output.
+  // Estimates the rounding noise in the outputs of the group's readers, each relative to its signal, and sums it.
   [[nodiscard]] double noise(const Vector& factors) const {
     const Vector exposure = importance_ / factors.square();
     double total = 0;
@@ -223,7 +223,7 @@ class Balancer {
   const BalanceContext* context_;
   const ChannelGroup* group_;
   Vector ones_;
-  Vector importance_;  // What a unit of noise in each channel adds to the readers' outputs.
+  Vector importance_;  // How much noise the readers' outputs get from a unit of noise in each channel.
   std::vector<Member> members_;
   std::vector<Span> spans_;
   bool usable_ = true;
@@ -277,7 +277,7 @@ Rewrite balance(const BalanceContext& context, std::span<const ChannelGroup> gro
   const auto search = [&](std::size_t at) {
     found[at] = Balancer(context, quantizers, groups[at], survey, chosen).search(least_gain_db);
   };
-  // A weight with one scale ties the group before it to the one behind, so those are searched in turn, and again.
+  // A weight with a single scale couples the groups before and after it, so then they are searched in turn, twice.
   const bool is_tied = std::ranges::any_of(context.placement->quantizers, [](const Quantizer& quantizer) {
     return quantizer.is_weight && !quantizer.axis && quantizer.sites.front().input == 1;
   });

@@ -16,19 +16,19 @@ constexpr std::size_t budget_bytes = std::size_t{512} << 20U;
 
 struct Layer {
   std::string node;
-  const Node* measured_at = nullptr;  // It, or the Add between it and a clamp.
+  const Node* measured_at = nullptr;  // The layer's own node, or the Add between it and a Relu or Clip.
   ChannelAxis axis;
-  std::vector<ChannelStatistics> expected;  // For each sample, like `actual`.
+  std::vector<ChannelStatistics> expected;  // `expected` and `actual` have one entry for each sample.
   std::vector<ChannelStatistics> actual;
   std::vector<float> shift;
 };
 
-// With few values, most of a measured mean is chance. That part shows in how the samples disagree, and is left.
+// Returns each channel's mean error, shrunk by the part that is sampling noise, which shows as spread between samples.
 std::vector<float> shift_of(const Layer& layer) {
   std::vector<float> shift(layer.axis.channels);
   constexpr double fewest_values = 8;
   for (std::size_t channel = 0; channel < shift.size(); ++channel) {
-    // Of each sample: its summed error, and how many of its values a shift would move.
+    // For each sample, this holds the summed error and the number of values that a shift would move.
     std::vector<std::pair<double, double>> parts;
     double mean = 0;
     double count = 0;
@@ -50,7 +50,7 @@ std::vector<float> shift_of(const Layer& layer) {
   return shift;
 }
 
-// The quantized model in float arithmetic: its weights are rounded once, and not by each sample.
+// Returns the quantized model with its weights dequantized in advance, so that this is not repeated for each sample.
 Model simulation(Model model, Plan plan, std::size_t threads) {
   {
     Editor editor(model);
@@ -60,8 +60,8 @@ Model simulation(Model model, Plan plan, std::size_t threads) {
         return !site.node.empty() && site.tensor == quantizer.sites.front().tensor && editor.constant(site.tensor);
       };
       if (!quantizer.enabled || !std::ranges::all_of(quantizer.sites, reads_the_weight)) continue;
-      const Tensor codes = quantize_weight(*editor.constant(quantizer.sites.front().tensor), quantizer);
-      const Tensor rounded = dequantize_tensor(codes, quantizer.encodings, quantizer.axis, quantizer.block_size);
+      const Tensor quantized = quantize_weight(*editor.constant(quantizer.sites.front().tensor), quantizer);
+      const Tensor rounded = dequantize_tensor(quantized, quantizer.encodings, quantizer.axis, quantizer.block_size);
       for (const Site& site : quantizer.sites)
         editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded);
       quantizer.enabled = false;
@@ -107,7 +107,7 @@ BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, co
   Survey expected = survey_channels(model, outputs, some, executor);
   std::size_t largest = 1;
   for (const auto& [name, seen] : expected) largest = std::max(largest, merged(seen).largest_size);
-  // A sample holds about three such tensors while it waits.
+  // Each sample holds about three tensors of the largest size while it waits for the others.
   const Samples few = evenly_spaced(some, std::max<std::size_t>(budget_bytes / (3 * largest * sizeof(float)), 2));
 
   const Model simulated = simulation(model, plan, executor.threads);

@@ -11,7 +11,7 @@ namespace onnxquant {
 namespace {
 
 // When it is loaded, OpenBLAS starts a thread with a large buffer for each core that the loading thread may use.
-// Our own threads do the parallel work, so it is loaded from a thread that has only one.
+// Our own threads do the parallel work, so it is loaded from a thread that is confined to one core.
 const SharedLibrary& openblas() {
   static const SharedLibrary library = std::async(std::launch::async, [] {
                                          confine_thread_to_one_core();

@@ -12,16 +12,16 @@ struct MatrixBlock {
   float* data = nullptr;
   std::ptrdiff_t rows = 0;
   std::ptrdiff_t columns = 0;
-  std::ptrdiff_t stride = 0;  ///< From one row to the next.
+  std::ptrdiff_t stride = 0;  ///< The number of elements from the start of one row to that of the next.
 };
 
-/// target += left * right.
+/// Computes target += left * right.
 void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
 
-/// Sets the upper triangle of `target` to that of rows * rows'.
+/// Sets the upper triangle of `target` to that of rows * transpose(rows).
 void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
 
-/// Turns the upper triangle of H into R, with H = R' R. Returns false if H is not positive definite.
+/// Factors H = transpose(R) * R in place, in the upper triangle. Returns false if H is not positive definite.
 bool cholesky(const MatrixBlock& matrix);
 
 }  // namespace onnxquant

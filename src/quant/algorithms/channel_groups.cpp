@@ -64,7 +64,7 @@ class Tracer {
   }
 
  private:
-  // The inputs whose factors the node undoes or hands on.
+  // The indices of a node's inputs whose factors it undoes or passes through.
   using Inputs = std::vector<std::size_t>;
 
   [[nodiscard]] const ChannelMap* map_of(const std::string& name) const {
@@ -101,7 +101,7 @@ class Tracer {
     return outputs ? Inputs{0} : Inputs{};
   }
 
-  // A weight that several nodes share would have to be stored for each.
+  // A weight that several nodes share is skipped, because rescaling it would need a copy for each of them.
   Inputs trace_weighted(const Node& node, const Filters& filters) {
     if (index_->uses(node.input(1)).size() > 1 || !all_finite(*filters.weight)) return {};
     const ChannelMap* input = map_of(node.input(0));
@@ -157,7 +157,7 @@ class Tracer {
     return unite(node);
   }
 
-  // A constant with a value for each channel starts them anew, as the weight of a norm that is spelt out does.
+  // A Mul by a per-channel constant starts new channels, as the weight of a norm that is built of basic operators does.
   Inputs trace_scale(const Node& node) {
     const std::size_t operands = has(node, Trait::multiplies) ? 2 : 1;
     for (std::size_t input = 0; input < operands; ++input) {
@@ -168,7 +168,7 @@ class Tracer {
         write(node, fresh(constant->size(), constant->rank() - 1));
         return {};
       }
-      // A single channel may be spread over many by the other operand.
+      // A single channel may be broadcast to many by the other operand.
       if (!map || map->channels.size() == 1 ||
           (input == 0 && operands == 2 && map_of(node.input(1)) && !index_->sole_consumer(node.input(0))))
         continue;

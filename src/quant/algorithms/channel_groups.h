@@ -5,8 +5,8 @@
 
 namespace onnxquant {
 
-/// Channels whose sizes can be changed without changing the model's outputs: some nodes write them, others read them,
-/// and all on the way hands a factor on. Channels are numbered from 0 within the group.
+/// A set of channels that can be rescaled without changing the model's outputs. Some nodes write them, others read
+/// them, and every node in between passes a factor through. Channels are numbered from 0 within the group.
 struct ChannelGroup {
   struct End {
     const Node* node = nullptr;
@@ -14,9 +14,9 @@ struct ChannelGroup {
     ChannelMap map;
   };
 
-  /// For each channel, whether something reads it that cannot undo a factor.
+  /// For each channel, whether it must keep its size because one of its readers cannot undo a factor.
   std::vector<bool> fixed;
-  /// In running order.
+  /// The nodes that write or read the channels, in execution order.
   std::vector<End> ends;
   std::map<std::string, ChannelMap> tensors;
 
@@ -24,7 +24,7 @@ struct ChannelGroup {
   bool follows_norm = false;
 };
 
-/// Those with a free channel and a reader.
+/// Returns the channel groups that have at least one reader, and at least one channel that is not fixed.
 std::vector<ChannelGroup> find_channel_groups(const GraphIndex& index);
 
 }  // namespace onnxquant

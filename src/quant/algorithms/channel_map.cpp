@@ -1,8 +1,6 @@
 #include "quant/algorithms/channel_map.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 
 #include "model/ops/operators.h"
 #include "model/tensor/convert.h"
@@ -12,7 +10,7 @@ namespace {
 
 using Maps = std::optional<std::vector<ChannelMap>>;
 
-// Axes are counted from the back here, so that 0 is the last.
+// A node with the channel map of its first input. Axes are counted from the back here, so that 0 is the last.
 struct Step {
   const GraphIndex* index;
   const Node* node;
@@ -38,7 +36,7 @@ struct Step {
     return tensor && is_integer(tensor->type()) ? std::optional(to_integers(*tensor)) : std::nullopt;
   }
 
-  // Last axis first; -1 where a size is open.
+  // Returns a tensor's dimensions with the last axis first, and with -1 for a dynamic one.
   [[nodiscard]] Shape sizes_of(const std::string& tensor) const {
     Shape sizes;
     for (const Dim& dim : index->type(tensor).shape.value_or(std::vector<Dim>{})) sizes.insert(sizes.begin(), dim.size);
@@ -130,7 +128,7 @@ Maps transpose(const Step& step) {
   return std::vector{result};
 }
 
-// The order of values stays, so the new channel axes are those that cover the same strides as the old ones.
+// A reshape keeps the order of values, so the new channel axes are those that cover the same strides as the old ones.
 Maps reshape(const Step& step) {
   constexpr std::int64_t most_entries = 1 << 16;
   const ChannelMap& input = *step.input;

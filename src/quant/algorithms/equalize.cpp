@@ -9,7 +9,7 @@ std::vector<ChannelGroup> groups_to_equalize(std::span<const ChannelGroup> group
 }
 
 Rewrite equalize(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey) {
-  // It costs nothing at run time, but a gain below this is within the error of the estimate.
+  // Equalization costs nothing at run time, but a gain below this is within the error of the estimate.
   constexpr double least_gain_db = 0.2;
   Rewrite rewrite = balance(context, groups, survey, least_gain_db);
   rewrite.method = "equalize";

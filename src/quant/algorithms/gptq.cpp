@@ -22,8 +22,8 @@ MatrixBlock block_of(Block&& matrix) {
   return {matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()};
 }
 
-// R of the inputs' Gram matrix. Few vectors show correlations that are only chance, so the fewer there are, the more
-// each input's own variance is stressed.
+// Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only chance,
+// so the fewer there are, the more of each input's own variance is added to the diagonal.
 std::optional<Matrix> gram_factor(Matrix inputs) {
   const auto count = static_cast<float>(inputs.cols());
   const Eigen::ArrayXf squares = inputs.rowwise().squaredNorm();
@@ -39,8 +39,8 @@ std::optional<Matrix> gram_factor(Matrix inputs) {
   return std::nullopt;
 }
 
-// One group's weights as a matrix, with a row for each element of the input vectors and a column for each output.
-// A weight's place in its tensor, and that of its encoding, are each a part for its row plus a part for its column.
+// Views one group's weights as a matrix, with a row for each element of the input vectors and a column for each output.
+// The index of a weight in its tensor, like that of its encoding, is a term for its row plus one for its column.
 class Layout {
  public:
   Layout(const Filters& filters, const Quantizer& quantizer)
@@ -66,14 +66,14 @@ class Layout {
   bool per_channel_;
 };
 
-// The steps and limits of a row's weights.
+// The scale of each weight in one row, and the limits of its quantized value relative to the zero point.
 struct Grid {
   Row scale;
   Row inverse;
   Row low;
   Row high;
 
-  // Adding a number this large rounds to an integer, and vectorizes on any processor.
+  // Divides by the scale, clamps and rounds. Adding 1.5 * 2^23 rounds to an integer, and vectorizes on any CPU.
   template <typename Values>
   [[nodiscard]] auto steps(const Values& values, float ratio = 1) const {
     constexpr float no_fraction = 0x1.8p23F;
@@ -92,7 +92,7 @@ class WeightRounder {
         factors_(std::move(input_factors)),
         length_(filters.inputs * filters.taps),
         encodings_(quantizer.encodings),
-        codes_(filters.weight->size()) {}
+        offsets_(filters.weight->size()) {}
 
   std::optional<RoundedWeight> run(float smallest_scale) {
     std::vector<float> values(inputs_->count());
@@ -109,7 +109,7 @@ class WeightRounder {
       for (std::size_t piece = 0; piece < pieces; ++piece)
         round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);
     }
-    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(codes_))};
+    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(offsets_))};
   }
 
  private:
@@ -120,7 +120,7 @@ class WeightRounder {
     return matrix;
   }
 
-  // In strips of outputs, so that both the matrix and the tensor stay in the cache.
+  // Visits the weights in strips of outputs, so that both the matrix and the tensor stay in the cache.
   template <typename Visit>
   void for_each_weight(std::size_t group, std::span<const std::size_t> elements, const Visit& visit) const {
     const std::size_t strip = filters_.outputs_first ? 16 : filters_.outputs;
@@ -169,7 +169,7 @@ class WeightRounder {
             sums.try_emplace(layout_.encoding_of_row(element), element, Matrix::Zero(errors.cols(), weights.cols()))
                 .first->second.second;
         const auto row = weights.row(static_cast<Index>(element)).array();
-        // An input that was quiet in these samples may not be so in others.
+        // An input that was small in these samples may be larger in others, so each gets a share of the mean.
         const float power = powers_[(group * length_) + element] + (mean_power / 16);
         for (Index at = 0; const float ratio : ratios)
           sum.row(at++).array() += (row - (grid.steps(row, ratio) * grid.scale * ratio)).square() * power;
@@ -188,8 +188,8 @@ class WeightRounder {
     grids_.clear();
   }
 
-  // The error is |R (W - Q)|^2, and row k of that holds only the errors from k on. So rows are rounded from the last
-  // to the first, each towards the value that cancels what the later ones left. The loudest input goes first.
+  // The error is |R (W - Q)|^2, and its row k involves only the errors of rows k and later. So rows are rounded from
+  // the last to the first, each towards the value that cancels the error so far. The strongest input is rounded first.
   void round_piece(std::size_t group, std::size_t begin, std::size_t end) {
     std::vector<std::size_t> elements(end - begin);
     std::iota(elements.begin(), elements.end(), begin);
@@ -207,7 +207,7 @@ class WeightRounder {
         const Grid& grid = grid_of(group, elements[static_cast<std::size_t>(row)]);
         auto weights = errors.row(row).array();
         const Row steps = grid.steps(weights + (owed.row(row).array() / (*factor)(row, row)));
-        // What is owed is spent, and the row keeps its distance from the nearest code instead.
+        // This row of `owed` is used up, so it now stores the rounding offsets, which are the result.
         owed.row(row).array() = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + 0x1.8p23F) - 0x1.8p23F);
         weights -= steps * grid.scale;
       }
@@ -216,7 +216,7 @@ class WeightRounder {
                    block_of(errors.middleRows(first, stop - first)));
     }
     for_each_weight(group, elements, [&](std::size_t at, std::size_t place) {
-      codes_[place] = static_cast<std::int8_t>(std::clamp(owed.data()[at], -127.0F, 127.0F));
+      offsets_[place] = static_cast<std::int8_t>(std::clamp(owed.data()[at], -127.0F, 127.0F));
     });
   }
 
@@ -238,7 +238,7 @@ class WeightRounder {
   std::size_t length_;
   std::vector<float> powers_;
   std::vector<Encoding> encodings_;
-  std::vector<std::int8_t> codes_;
+  std::vector<std::int8_t> offsets_;
   std::map<std::pair<std::size_t, std::size_t>, Grid> grids_;
 };
 

@@ -5,28 +5,26 @@
 
 namespace onnxquant {
 
-// GPTQ (Frantar et al., 2023): weights are rounded one input at a time, and those not yet rounded make up for the
-// error, as far as the inputs are correlated. Each weight's range is first narrowed to the least error, with each
-// input counting by its power.
+// GPTQ (Frantar et al., 2023) rounds the weights of one input at a time, and adjusts those not yet rounded to make up
+// for the error, as far as the inputs are correlated. Each weight's range is first narrowed to minimize the rounding
+// error, in which each input is weighted by its mean square.
 
-/// `input_factors` are those of a rescaling since the inputs were gathered. Empty where the inputs were all zero.
+/// `input_factors` give any rescaling since `inputs` were gathered. Returns nothing if the inputs were all zero.
 std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantizer& quantizer,
                                            const LayerInputs& inputs, std::vector<float> input_factors,
                                            float smallest_scale);
 
-// Takes GPTQ through a whole model in bounded memory.
-
-/// Layers whose inputs fit into memory together.
+/// A set of layers whose inputs fit into memory together. Going group by group bounds the memory that GPTQ needs.
 class GptqGroup {
  public:
-  /// Splits the layers that `placement` gives weights of up to 8 bits. Inputs are kept of `samples` alone.
+  /// Groups the layers that `placement` gives integer weights of up to 8 bits. They keep inputs from `samples` only.
   static std::vector<GptqGroup> of(const GraphIndex& index, const Placement& placement, const Samples& samples,
                                    std::size_t budget_bytes);
 
-  /// For a run of the model before any rescaling. The group must outlive it.
+  /// Returns an observer that gathers the layers' inputs from the model before rescaling. The group must outlive it.
   Observer observer();
 
-  /// Rounds the weights that `plan` quantizes, and frees the inputs. `index` is of the rescaled model.
+  /// Rounds the weights that `plan` quantizes, and frees the inputs. `index` must describe the rescaled model.
   RoundedWeights round(const GraphIndex& index, const Plan& plan, const Executor& executor);
 
  private:

@@ -18,7 +18,7 @@ const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& pl
              : nullptr;
 }
 
-// For each node whose inputs are rescaled, the product of all factors.
+// Returns, for each node whose input channels are rescaled, the combined factor of each channel.
 HashMap<std::string, std::vector<float>> input_factors_of(const Plan& plan) {
   HashMap<std::string, std::vector<float>> all;
   for (const Rescaling& part : plan.rescalings) {
@@ -67,7 +67,7 @@ RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, const
   const float smallest_range = traits(plan.target).smallest_range;
   const SiteMap sites(plan);
   const auto input_factors = input_factors_of(plan);
-  // The largest go first, so that the threads end together.
+  // The largest layers go first, so that the threads finish at about the same time.
   std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
     return filters_of(index, *index.node_named(layer.node))->weight->size();
   });

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t in_padding = -1;
 
-// How a convolution's window moves along one axis.
+// Describes how a convolution's window moves along one axis.
 struct Sweep {
   std::int64_t size;
   std::int64_t taps;
@@ -42,7 +42,7 @@ std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape&
   return sweeps;
 }
 
-// Where the first channel of one tap of one window lies.
+// Returns the offset in the input tensor of the first channel of one tap of one window, or `in_padding`.
 std::int64_t offset_of(std::span<const Sweep> sweeps, std::int64_t channels, std::int64_t window, std::int64_t tap) {
   std::int64_t offset = 0;
   std::int64_t plane = 1;
@@ -82,7 +82,7 @@ void LayerInputs::add(std::size_t sample, std::span<const float> values, const S
   wanted = std::min(wanted, windows);
   if (wanted == 0) return;
 
-  // One window from each of `wanted` equal stretches.
+  // The windows are divided into `wanted` equal stretches, and a random one is taken from each.
   Random random(sample);
   std::vector<std::int64_t> offsets(taps * wanted);
   for (std::size_t vector = 0; vector < wanted; ++vector) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mutex>
-#include <set>
 
 #include "model/ops/filters.h"
 
@@ -19,11 +18,11 @@ class LayerInputs {
 
   [[nodiscard]] std::size_t count() const;
 
-  /// Writes one element of all vectors. Elements go by input channel, and then by tap.
+  /// Writes one element of every vector, times `factor`. Elements are ordered by input channel, then by kernel tap.
   void read(std::size_t element, float factor, std::span<float> values) const;
 
  private:
-  // Element by element, each value as the top half of its float32.
+  // Holds element 0 of all its vectors, then element 1, and so on. Each value is the top 16 bits of its float32.
   struct Block {
     std::size_t vectors = 0;
     std::vector<std::uint16_t> values;

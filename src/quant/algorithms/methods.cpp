@@ -5,7 +5,7 @@
 namespace onnxquant {
 namespace {
 
-// The error of a few scores, such as a yes and a no, varies by several dB between draws of 16 samples.
+// An output with few scores, such as yes and no, needs more samples: its SQNR varies by several dB between draws of 16.
 std::size_t trial_sample_count(const Model& model, std::size_t available) {
   constexpr std::size_t usual = 16;
   constexpr std::int64_t narrow = 16;

@@ -8,16 +8,16 @@ namespace onnxquant {
 /// The part of the accuracy methods' work that comes before calibration, so that calibration can measure the rescaled
 /// tensors and gather GPTQ's inputs in the same pass.
 struct MethodSetup {
-  Samples trial_samples;    ///< They decide whether a method is kept.
+  Samples trial_samples;    ///< These samples decide whether a method is kept.
   Samples fitting_samples;  ///< The methods learn from these. Where there are enough, none of them is a trial sample.
-  Rewrites rewrites;        ///< Of equalization and smoothing, in the order in which they are tried.
+  Rewrites rewrites;        ///< The results of equalization and smoothing, in the order in which they are tried.
   std::vector<GptqGroup> gptq_groups;
 
-  /// What the calibration pass is to serve. The setup must outlive it.
+  /// Returns the observers that the calibration pass must run. The setup must outlive them.
   std::vector<Observer> observers();
 };
 
-/// Splits the samples, and searches the channel factors of equalization and smoothing if the recipe has those.
+/// Splits the samples, and searches for the channel factors of equalization and smoothing if the recipe uses them.
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
                            const Samples& samples, const Executor& executor);
 

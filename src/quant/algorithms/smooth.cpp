@@ -25,7 +25,7 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
   for (const Node* node : all_nodes(index.model().graph)) {
     const auto filters = has(*node, Trait::matmul) ? filters_of(index, *node) : std::nullopt;
     const std::string& input = node->input(0);
-    // Behind a tensor that is rounded already, a Mul would come too late.
+    // If the input is already quantized where it is produced, a Mul after that would come too late to help.
     if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input) ||
         index.uses(node->input(1)).size() > 1)
       continue;
@@ -42,7 +42,7 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
 }
 
 Rewrite smooth(const BalanceContext& context, std::span<const ChannelGroup> groups, const Survey& survey) {
-  // A Mul takes time in every run, and must earn it.
+  // An inserted Mul takes time in every run, so it must gain more than a factor that is folded into a norm.
   constexpr double least_gain_db = 0.2;
   constexpr double least_gain_of_mul_db = 2;
   const auto folded = static_cast<std::size_t>(std::ranges::find_if(groups, needs_mul) - groups.begin());

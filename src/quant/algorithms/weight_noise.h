@@ -15,16 +15,16 @@ class WeightNoise {
   /// `power` is the mean square of each input channel.
   WeightNoise(const Filters& filters, const Quantizer& quantizer, Vector power);
 
-  /// The largest weight of each output channel, once the inputs are multiplied.
+  /// These two return the largest weight of each output (input) channel, once the other side has been rescaled.
   [[nodiscard]] Vector output_ranges(const Vector& input_factors) const;
   [[nodiscard]] Vector input_ranges(const Vector& output_factors) const;
 
-  /// What rounding adds to each output channel, in that channel's former units.
+  /// Returns the noise power that rounding adds to each output channel, in that channel's units before rescaling.
   [[nodiscard]] Vector noise(const Vector& input_factors, const Vector& output_factors) const;
 
-  /// The sum of squares of each input channel's weights.
+  /// Returns the sum of squares of each input channel's weights.
   [[nodiscard]] const Vector& energy() const { return energy_; }
-  /// The power of the whole output.
+  /// Estimates the signal power of the whole output.
   [[nodiscard]] float signal() const;
 
  private:

@@ -1,7 +1,5 @@
 #include "quant/emit/emit.h"
 
-#include <algorithm>
-
 #include "model/graph/check.h"
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
@@ -27,7 +25,7 @@ std::size_t count_qdq(const Model& model) {
   }));
 }
 
-// An edited plan's own list of float nodes may be out of date, so its decisions count.
+// Counts the quantized nodes and lists the float ones. It trusts the quantizers, as an edited plan's list may be stale.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
   HashMap<std::string, std::string> reasons;
@@ -88,7 +86,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   }
   lower(*editor, lowerings);
   editor.reset();
-  if (lowerings.integer_io) emission.integer_ports = use_integer_io(model);
+  if (lowerings.integer_io) emission.integer_io = use_integer_io(model);
   drop_dead_nodes(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   record_rescalings(model, plan.rescalings);

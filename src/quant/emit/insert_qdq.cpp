@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
@@ -12,20 +11,20 @@
 namespace onnxquant {
 namespace {
 
-// A tensor of codes in the graph.
-struct Codes {
-  std::string stem;  // The float tensor that it stands for.
+// A tensor of quantized values in the graph.
+struct QTensor {
+  std::string stem;  // The name of the float tensor that it stands for.
   std::string name;
   std::size_t quantizer = 0;
 };
 
-// Whether quantizing gives the same codes with and without the clamp before it.
+// Whether the clamp is redundant, because QuantizeLinear saturates at or within its limits.
 bool saturation_clamps(const Quantizer& quantizer, Interval clamp) {
   if (is_floating(quantizer.format.type)) return false;
   const auto [scale, zero_point] = quantizer.encodings.front();
-  const auto code = [&](float value) { return static_cast<double>(std::nearbyint(value / scale)) + zero_point; };
-  return code(clamp.low) <= static_cast<double>(lowest_integer(quantizer.format.type)) &&
-         code(clamp.high) >= static_cast<double>(highest_integer(quantizer.format.type));
+  const auto level = [&](float value) { return static_cast<double>(std::nearbyint(value / scale)) + zero_point; };
+  return level(clamp.low) <= static_cast<double>(lowest_integer(quantizer.format.type)) &&
+         level(clamp.high) >= static_cast<double>(highest_integer(quantizer.format.type));
 }
 
 class Emitter {
@@ -58,9 +57,9 @@ class Emitter {
         }
       }
     }
-    std::vector<Tensor> codes(constants.size());
+    std::vector<Tensor> quantized(constants.size());
     parallel_for(constants.size(), threads, [&](std::size_t at) {
-      codes[at] = quantize_weight(*editor_->constant(constants[at].first), plan_->quantizers[constants[at].second]);
+      quantized[at] = quantize_weight(*editor_->constant(constants[at].first), plan_->quantizers[constants[at].second]);
     });
     HashMap<std::string, std::string> descriptions;
     for_each_graph(editor_->model().graph, [&](const Graph& graph) {
@@ -70,7 +69,7 @@ class Emitter {
       const std::string& name = constants[at].first;
       const std::string& stored = constants_[constants[at]] = editor_->fresh_name(name + "_quantized");
       editor_->define_constant(*editor_->graph_of(name),
-                               {.name = stored, .tensor = std::move(codes[at]), .rest = descriptions[name]});
+                               {.name = stored, .tensor = std::move(quantized[at]), .rest = descriptions[name]});
     }
   }
 
@@ -96,42 +95,43 @@ class Emitter {
   }
 
   // Each graph has its own scales, since runtimes fuse only within one.
-  Node make_node(std::string op_type, const Graph& graph, const Codes& codes, const std::string& input,
+  Node make_node(std::string op_type, const Graph& graph, const QTensor& quantized, const std::string& input,
                  const std::string& output) {
-    const Quantizer& quantizer = plan_->quantizers[codes.quantizer];
-    auto [parameters, is_new] = parameters_.try_emplace({&graph, codes.quantizer});
+    const Quantizer& quantizer = plan_->quantizers[quantized.quantizer];
+    auto [parameters, is_new] = parameters_.try_emplace({&graph, quantized.quantizer});
     if (is_new) {
       const Tensor* weight = editor_->constant(quantizer.sites.front().tensor);
       const Shape shape = weight ? parameter_shape(weight->shape(), quantizer.axis, quantizer.block_size) : Shape{};
-      parameters->second = add_parameters(graph, codes.stem, quantizer.format.type, quantizer.encodings, shape);
+      parameters->second = add_parameters(graph, quantized.stem, quantizer.format.type, quantizer.encodings, shape);
     }
-    Node node = make_node(std::move(op_type), codes.stem, input, parameters->second, output, quantizer.axis);
+    Node node = make_node(std::move(op_type), quantized.stem, input, parameters->second, output, quantizer.axis);
     if (quantizer.block_size > 0) node.set("block_size", static_cast<std::int64_t>(quantizer.block_size));
-    // The rows that are gathered from a table have its columns last.
+    // Rows that are gathered from a table have the table's columns as their last axis.
     if (quantizer.axis && !editor_->constant(input)) node.set("axis", std::int64_t{-1});
     return node;
   }
 
-  std::string dequantized_for(const Node& reader, const Codes& codes) {
+  std::string dequantized_for(const Node& reader, const QTensor& quantized) {
     const Graph& graph = editor_->graph_of(reader);
-    std::string& name = dequantized_[{&graph, codes.name}];
+    std::string& name = dequantized_[{&graph, quantized.name}];
     if (name.empty()) {
-      name = editor_->fresh_name(codes.stem + "_dequantized");
-      // ONNX Runtime's fusion of blocks looks for the codes in the reader's own graph, and fails without them.
+      name = editor_->fresh_name(quantized.stem + "_dequantized");
+      // ONNX Runtime's fusion for blocked weights fails unless the quantized weight is in the reader's own graph.
       const bool needs_copy =
-          plan_->quantizers[codes.quantizer].block_size > 0 && editor_->graph_of(codes.name) != &graph;
-      const std::string source =
-          needs_copy ? editor_->add_constant(graph, codes.name, *editor_->constant(codes.name)) : codes.name;
-      editor_->insert_before(reader, make_node("DequantizeLinear", graph, codes, source, name));
+          plan_->quantizers[quantized.quantizer].block_size > 0 && editor_->graph_of(quantized.name) != &graph;
+      const std::string source = needs_copy
+                                     ? editor_->add_constant(graph, quantized.name, *editor_->constant(quantized.name))
+                                     : quantized.name;
+      editor_->insert_before(reader, make_node("DequantizeLinear", graph, quantized, source, name));
     }
     return name;
   }
 
-  // Writes the tensor `name` from its codes, right after `anchor`.
-  void dequantize_as(const Node& anchor, const Codes& codes, const std::string& name) {
+  // Inserts a DequantizeLinear that writes the tensor `name`, right after `anchor`.
+  void dequantize_as(const Node& anchor, const QTensor& quantized, const std::string& name) {
     const Graph& graph = editor_->graph_of(anchor);
-    editor_->insert_after(anchor, make_node("DequantizeLinear", graph, codes, codes.name, name));
-    dequantized_[{&graph, codes.name}] = name;
+    editor_->insert_after(anchor, make_node("DequantizeLinear", graph, quantized, quantized.name, name));
+    dequantized_[{&graph, quantized.name}] = name;
   }
 
   void connect_input(const Node& node, std::size_t input) {
@@ -139,31 +139,34 @@ class Emitter {
     const auto own = sites_.at_input(node, input);
     std::string source = tensor;
     if (const auto found = results_.find(tensor); found != results_.end()) {
-      // The codes have the same shape, and need not be turned back for it.
+      // A node that reads only the shape can take it from the quantized tensor.
       source = role_of(node) == Role::reads_shape ? found->second.name : dequantized_for(node, found->second);
     }
     if (own && editor_->constant(tensor)) {
-      const Codes codes{.stem = tensor, .name = constants_.at({tensor, *own}), .quantizer = *own};
-      source = has(node, Trait::looks_up) ? look_up_codes(node, codes) : dequantized_for(node, codes);
+      const QTensor quantized{.stem = tensor, .name = constants_.at({tensor, *own}), .quantizer = *own};
+      source = has(node, Trait::looks_up) ? gather_quantized(node, quantized) : dequantized_for(node, quantized);
     } else if (own) {
       const Graph& graph = editor_->graph_of(node);
-      auto [codes, is_new] = inputs_.try_emplace({&graph, tensor, *own}, Codes{.stem = tensor, .quantizer = *own});
+      auto [quantized, is_new] =
+          inputs_.try_emplace({&graph, tensor, *own}, QTensor{.stem = tensor, .quantizer = *own});
       if (is_new) {
-        codes->second.name = editor_->fresh_name(tensor + "_quantized");
-        editor_->insert_before(node, make_node("QuantizeLinear", graph, codes->second, source, codes->second.name));
+        quantized->second.name = editor_->fresh_name(tensor + "_quantized");
+        editor_->insert_before(node,
+                               make_node("QuantizeLinear", graph, quantized->second, source, quantized->second.name));
       }
-      source = dequantized_for(node, codes->second);
+      source = dequantized_for(node, quantized->second);
     }
     if (source != tensor) editor_->set_input(node, input, source);
   }
 
-  // Gathering codes and dequantizing those rows spares every runtime from dequantizing the whole table.
-  std::string look_up_codes(const Node& gather, const Codes& table) {
+  // Gathers quantized rows and dequantizes only those, which spares the runtime from dequantizing the whole table.
+  std::string gather_quantized(const Node& gather, const QTensor& table) {
     const std::string rows = gather.output(0);  // NOLINT(performance-unnecessary-copy-initialization): it is renamed.
     if (sites_.at_producer(rows)) return dequantized_for(gather, table);
-    const Codes codes{.stem = rows, .name = editor_->fresh_name(rows + "_quantized"), .quantizer = table.quantizer};
-    editor_->rename_result(rows, codes.name);
-    dequantize_as(gather, codes, rows);
+    const QTensor quantized{
+        .stem = rows, .name = editor_->fresh_name(rows + "_quantized"), .quantizer = table.quantizer};
+    editor_->rename_result(rows, quantized.name);
+    dequantize_as(gather, quantized, rows);
     return table.name;
   }
 
@@ -171,22 +174,24 @@ class Emitter {
     const auto quantizer = sites_.at_producer(tensor);
     if (!quantizer) return;
     const Graph& graph = editor_->model().graph;
-    const Codes codes{.stem = tensor, .name = editor_->fresh_name(tensor + "_quantized"), .quantizer = *quantizer};
-    editor_->prepend(graph, make_node("QuantizeLinear", graph, codes, tensor, codes.name));
-    results_[tensor] = codes;
+    const QTensor quantized{
+        .stem = tensor, .name = editor_->fresh_name(tensor + "_quantized"), .quantizer = *quantizer};
+    editor_->prepend(graph, make_node("QuantizeLinear", graph, quantized, tensor, quantized.name));
+    results_[tensor] = quantized;
   }
 
   void quantize_result(const Node& node, const std::string& tensor) {
     const auto quantizer = sites_.at_producer(tensor);
     if (!quantizer) return;
-    const Codes codes{.stem = tensor, .name = editor_->fresh_name(tensor + "_quantized"), .quantizer = *quantizer};
+    const QTensor quantized{
+        .stem = tensor, .name = editor_->fresh_name(tensor + "_quantized"), .quantizer = *quantizer};
     const bool is_output = editor_->is_output(tensor);
     const std::string source = is_output ? editor_->fresh_name(tensor + "_float") : tensor;
     if (is_output) editor_->rename_result(tensor, source);
-    const Node& added =
-        editor_->insert_after(node, make_node("QuantizeLinear", editor_->graph_of(node), codes, source, codes.name));
-    if (is_output) dequantize_as(added, codes, tensor);
-    results_[tensor] = codes;
+    const Node& added = editor_->insert_after(
+        node, make_node("QuantizeLinear", editor_->graph_of(node), quantized, source, quantized.name));
+    if (is_output) dequantize_as(added, quantized, tensor);
+    results_[tensor] = quantized;
   }
 
   bool replace_clamp(const Node& node) {
@@ -197,10 +202,10 @@ class Emitter {
     if (sites_.at_producer(node.output(0)) != quantizer || !saturation_clamps(plan_->quantizers[quantizer], *clamp))
       return false;
 
-    const Codes codes{.stem = node.output(0), .name = input->second.name, .quantizer = quantizer};
-    dequantize_as(node, codes, codes.stem);
+    const QTensor quantized{.stem = node.output(0), .name = input->second.name, .quantizer = quantizer};
+    dequantize_as(node, quantized, quantized.stem);
     editor_->remove(node);
-    results_[codes.stem] = codes;
+    results_[quantized.stem] = quantized;
     return true;
   }
 
@@ -213,22 +218,22 @@ class Emitter {
     for (const Encoding& encoding : plan_->quantizers[*weight].encodings) {
       encodings.push_back({.scale = encoding.scale * plan_->quantizers[*input].encodings.front().scale});
     }
-    std::vector<std::int32_t> codes;
+    std::vector<std::int32_t> quantized;
     for (const float value : editor_->constant(bias)->values<float>()) {
-      const float scale = encodings[codes.size() % encodings.size()].scale;
-      const double code = std::nearbyint(static_cast<double>(value) / scale);
-      if (!std::isnormal(scale) || std::abs(code) > std::numeric_limits<std::int32_t>::max()) {
+      const float scale = encodings[quantized.size() % encodings.size()].scale;
+      const double level = std::nearbyint(static_cast<double>(value) / scale);
+      if (!std::isnormal(scale) || std::abs(level) > std::numeric_limits<std::int32_t>::max()) {
         fail(
             "the bias of node '{}' does not fit int32 at these scales. Widen them, or take the node out of "
             "'integer_biases'.",
             node.name);
       }
-      codes.push_back(static_cast<std::int32_t>(code));
+      quantized.push_back(static_cast<std::int32_t>(level));
     }
     const Graph& graph = editor_->graph_of(node);
     const bool per_channel = plan_->quantizers[*weight].axis.has_value();
-    const std::string stored = editor_->add_constant(graph, bias + "_quantized",
-                                                     Tensor::of(editor_->constant(bias)->shape(), std::move(codes)));
+    const std::string stored = editor_->add_constant(
+        graph, bias + "_quantized", Tensor::of(editor_->constant(bias)->shape(), std::move(quantized)));
     const Parameters parameters = add_parameters(graph, bias, ElementType::int32, encodings,
                                                  per_channel ? Shape{std::ssize(encodings)} : Shape{});
     const std::string restored = editor_->fresh_name(bias + "_dequantized");
@@ -243,8 +248,8 @@ class Emitter {
   HashSet<std::string> integer_biases_;
 
   HashMap<std::pair<std::string, std::size_t>, std::string> constants_;
-  HashMap<std::string, Codes> results_;
-  HashMap<std::tuple<const Graph*, std::string, std::size_t>, Codes> inputs_;
+  HashMap<std::string, QTensor> results_;
+  HashMap<std::tuple<const Graph*, std::string, std::size_t>, QTensor> inputs_;
   HashMap<std::pair<const Graph*, std::string>, std::string> dequantized_;
   HashMap<std::pair<const Graph*, std::size_t>, Parameters> parameters_;
 };

@@ -9,8 +9,8 @@
 namespace onnxquant {
 
 std::vector<std::string> shift_biases(Editor& editor, const Plan& plan) {
-  // Leaves a quarter of int32 to the sum of products.
-  constexpr float largest_code = 0x1.8p30F;
+  // A bias may use three quarters of int32's range. The rest is left for the dot product that is added to it.
+  constexpr float largest_integer_bias = 0x1.8p30F;
   const SiteMap sites(plan);
   std::vector<std::string> integer_biases = plan.integer_biases;
   for (const auto& [name, shift] : plan.bias_shifts) {
@@ -21,7 +21,7 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan) {
       fail("'bias_shifts' has {} values for '{}', which is no node with so many biases.", shift.size(), name);
     }
     const auto weight = sites.at_input(*node, 1);
-    // A constant that is itself quantized keeps the range that it was given.
+    // A bias that has a quantizer of its own is not shifted, since its range is already fixed.
     if (!weight || sites.at_input(*place->node, place->input)) continue;
     const Tensor* bias = editor.constant(place->node->input(place->input));
     const auto input = sites.reaching(*node, 0);
@@ -35,9 +35,10 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan) {
     std::vector<float> values = shift;
     for (std::size_t at = 0; at < values.size(); ++at) {
       const float before = bias ? bias->values<float>()[at] : 0;
-      const float limit = is_integer ? largest_code * quantizer.encodings[at % quantizer.encodings.size()].scale *
-                                           plan.quantizers[*input].encodings[0].scale
-                                     : 0;
+      const float limit = is_integer
+                              ? largest_integer_bias * quantizer.encodings[at % quantizer.encodings.size()].scale *
+                                    plan.quantizers[*input].encodings[0].scale
+                              : 0;
       values[at] = is_integer && std::abs(before + shift[at]) > limit ? before : before + shift[at];
     }
     editor.set_constant_input(*place->node, place->input, name + "_bias",

@@ -4,12 +4,12 @@
 
 namespace onnxquant {
 
-/// How real numbers are stored: real = (code - zero_point) * scale, with codes from `low` to `high`.
+/// A quantized number format: real = (q - zero_point) * scale, for quantized values q from `low` to `high`.
 struct Format {
   ElementType type = ElementType::uint8;
   std::int32_t low = 0;
   std::int32_t high = 255;
-  /// The zero point is the middle code, which is 0 for a signed type.
+  /// Whether the zero point is fixed at the middle of the range, which is 0 for a signed type.
   bool symmetric = false;
 
   bool operator==(const Format&) const = default;
@@ -18,8 +18,8 @@ struct Format {
 /// Whether tensors can be quantized to `type`: integers of 4, 8 or 16 bits, and float8 E4M3FN.
 bool is_quantized_type(ElementType type);
 
-/// Float8 is always symmetric, and its bounds are its largest values.
-/// `reduced` uses one bit less. A symmetric format leaves out the lowest code, which has no positive partner.
+/// Returns the format of `type`. `reduced` uses one bit less. A symmetric format leaves out the lowest value, which has
+/// no positive counterpart. Float8 is always symmetric, and its bounds are its largest finite values.
 Format make_format(ElementType type, bool symmetric, bool reduced = false);
 
 struct Range {
@@ -36,8 +36,8 @@ struct Encoding {
   bool operator==(const Encoding&) const = default;
 };
 
-/// The finest encoding that spans `range` and holds zero exactly, with a scale of at least `min_scale`.
-/// A range of nothing but zero is taken as [0, 1].
+/// Returns the finest encoding that spans `range` and represents zero exactly, with a scale of at least `min_scale`.
+/// The range [0, 0] is treated as [0, 1].
 Encoding encode_range(Range range, const Format& format, float min_scale = 0);
 
 }  // namespace onnxquant

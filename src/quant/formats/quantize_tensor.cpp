@@ -11,7 +11,7 @@
 namespace onnxquant {
 namespace {
 
-// Neighbouring elements, with either one encoding for all, or one each from `encoding` on.
+// Consecutive elements. They all use `encoding` if `shared` is set, and otherwise one each, starting at that index.
 struct Run {
   std::size_t first;
   std::size_t count;
@@ -41,8 +41,8 @@ void for_each_run(const Tensor& tensor, std::optional<std::size_t> axis, std::si
   }
 }
 
-// Written without branches or library calls, so that the compiler vectorizes the loops around it.
-std::int32_t integer_code(float value, Encoding encoding, Format format) {
+// Quantizes one value. It has no branches or library calls, so that the compiler vectorizes the loops around it.
+std::int32_t quantize_value(float value, Encoding encoding, Format format) {
   // Floats of this size have no fraction, so adding it rounds to the nearest integer, ties to even.
   constexpr float no_fraction = 0x1.8p23F;
   const auto low = static_cast<float>(format.low - encoding.zero_point);
@@ -52,20 +52,20 @@ std::int32_t integer_code(float value, Encoding encoding, Format format) {
          encoding.zero_point;
 }
 
-// `Bits` is unsigned, and holds a signed code in two's complement.
+// `Bits` is an unsigned type, and holds a signed quantized value in two's complement.
 template <typename Bits, typename Encode>
 std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
                              std::size_t block_size, Encode encode) {
   std::vector<Bits> storage(tensor.size());
   for_each_run(tensor, axis, block_size, [&](const Run run) {
     const auto values = tensor.values<float>().subspan(run.first, run.count);
-    const auto codes = std::span(storage).subspan(run.first, run.count);
+    const auto quantized = std::span(storage).subspan(run.first, run.count);
     if (run.shared) {
-      std::ranges::transform(values, codes.begin(), [encode, one = encodings[run.encoding]](float value) {
+      std::ranges::transform(values, quantized.begin(), [encode, one = encodings[run.encoding]](float value) {
         return static_cast<Bits>(encode(value, one));
       });
     } else {
-      std::ranges::transform(values, encodings.subspan(run.encoding, run.count), codes.begin(),
+      std::ranges::transform(values, encodings.subspan(run.encoding, run.count), quantized.begin(),
                              [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
     }
   });
@@ -78,10 +78,10 @@ void require_encodings(const Tensor& tensor, std::size_t given, std::optional<st
   if (given != needed) fail("{} scales are given where {} are needed.", given, needed);
 }
 
-std::vector<std::uint8_t> pack_nibbles(const std::vector<std::uint8_t>& codes) {
-  std::vector<std::uint8_t> packed((codes.size() + 1) / 2);
-  for (std::size_t at = 0; at < codes.size(); ++at)
-    packed[at / 2] |= static_cast<std::uint8_t>((codes[at] & 0xFU) << (4 * (at % 2)));
+std::vector<std::uint8_t> pack_nibbles(const std::vector<std::uint8_t>& quantized) {
+  std::vector<std::uint8_t> packed((quantized.size() + 1) / 2);
+  for (std::size_t at = 0; at < quantized.size(); ++at)
+    packed[at / 2] |= static_cast<std::uint8_t>((quantized[at] & 0xFU) << (4 * (at % 2)));
   return packed;
 }
 
@@ -126,36 +126,38 @@ Tensor quantize_weight(const Tensor& tensor, const Quantizer& quantizer) {
     fail("the rounding of '{}' does not fit it. Remove it from the plan.", quantizer.sites.front().tensor);
   }
   require_encodings(tensor, quantizer.encodings.size(), quantizer.axis, quantizer.block_size);
-  std::vector<std::uint8_t> codes = encode_all<std::uint8_t>(
+  std::vector<std::uint8_t> quantized = encode_all<std::uint8_t>(
       tensor, quantizer.encodings, quantizer.axis, quantizer.block_size,
-      [format](float value, Encoding encoding) { return integer_code(value, encoding, format) - format.low; });
+      [format](float value, Encoding encoding) { return quantize_value(value, encoding, format) - format.low; });
   std::ranges::transform(
-      codes, quantizer.rounding_offsets.values<std::int8_t>(), codes.begin(),
+      quantized, quantizer.rounding_offsets.values<std::int8_t>(), quantized.begin(),
       [format](std::int32_t above_low, std::int8_t offset) {
         return static_cast<std::uint8_t>(std::clamp(format.low + above_low + offset, format.low, format.high));
       });
   return {format.type, tensor.shape(),
-          Buffer::own(traits(format.type).bits == 4 ? pack_nibbles(codes) : std::move(codes))};
+          Buffer::own(traits(format.type).bits == 4 ? pack_nibbles(quantized) : std::move(quantized))};
 }
 
-Tensor dequantize_tensor(const Tensor& codes, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
+Tensor dequantize_tensor(const Tensor& quantized, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
                          std::size_t block_size) {
-  require_encodings(codes, encodings.size(), axis, block_size);
-  std::vector<float> values = to_floats(codes);
-  for_each_run(codes, axis, block_size, [&](const Run run) {
+  require_encodings(quantized, encodings.size(), axis, block_size);
+  std::vector<float> values = to_floats(quantized);
+  for_each_run(quantized, axis, block_size, [&](const Run run) {
     for (std::size_t at = 0; at < run.count; ++at) {
       const auto [scale, zero_point] = encodings[run.encoding + (run.shared ? 0 : at)];
       values[run.first + at] = (values[run.first + at] - static_cast<float>(zero_point)) * scale;
     }
   });
-  return Tensor::of(codes.shape(), std::move(values));
+  return Tensor::of(quantized.shape(), std::move(values));
 }
 
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
                        std::optional<std::size_t> axis, std::size_t block_size) {
   require_encodings(tensor, encodings.size(), axis, block_size);
-  const auto as_tensor = [&](auto codes) { return Tensor(format.type, tensor.shape(), Buffer::own(std::move(codes))); };
-  const auto to_integer = [format](float value, Encoding encoding) { return integer_code(value, encoding, format); };
+  const auto as_tensor = [&](auto quantized) {
+    return Tensor(format.type, tensor.shape(), Buffer::own(std::move(quantized)));
+  };
+  const auto to_integer = [format](float value, Encoding encoding) { return quantize_value(value, encoding, format); };
   const auto to_float8 = [format](float value, Encoding encoding) {
     return encode_small_float(format.type, std::clamp(value / encoding.scale, static_cast<float>(format.low),
                                                       static_cast<float>(format.high)));
@@ -165,8 +167,8 @@ Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<con
     return as_tensor(encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_float8));
   if (traits(format.type).bits == 16)
     return as_tensor(encode_all<std::uint16_t>(tensor, encodings, axis, block_size, to_integer));
-  std::vector<std::uint8_t> codes = encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_integer);
-  return as_tensor(traits(format.type).bits == 4 ? pack_nibbles(codes) : std::move(codes));
+  std::vector<std::uint8_t> quantized = encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_integer);
+  return as_tensor(traits(format.type).bits == 4 ? pack_nibbles(quantized) : std::move(quantized));
 }
 
 }  // namespace onnxquant

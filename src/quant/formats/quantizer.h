@@ -5,8 +5,8 @@
 
 namespace onnxquant {
 
-/// Where a tensor is quantized. With a `node`, that is for one input of that node alone. Without one, it is where the
-/// tensor is defined, and so for all its readers.
+/// A place where a tensor is quantized. If `node` is set, only that input of that node reads the quantized tensor.
+/// Otherwise the tensor is quantized where it is defined, for all its readers.
 struct Site {
   std::string tensor;
   std::string node;
@@ -21,14 +21,14 @@ struct Quantizer {
   std::optional<std::size_t> axis;  ///< Set for a weight that has a scale for each channel, or for each block.
   std::size_t block_size = 0;       ///< If it is not 0, there is a scale for each block of this length along `axis`.
   std::vector<Site> sites;
-  std::string reason;  ///< An explanation for whoever reads the plan. No code goes by it.
+  std::string reason;  ///< An explanation for whoever reads the plan. The program never acts on it.
   bool enabled = true;
   bool is_weight = false;  ///< Whether it is for the weight of a weighted node. Plan files do not keep this.
   /// The activations whose values the range must span. It is empty for a constant, whose values are at hand.
   std::vector<std::string> observed;
-  /// One, or one for each channel or block. Empty until `encode` fills them in, unless the target dictates them.
+  /// One encoding, or one for each channel or block. `encode` fills them in, unless the target has dictated them.
   std::vector<Encoding> encodings;
-  /// For a weight that GPTQ has rounded: how many steps each value lies from the nearest one, as int8.
+  /// For a weight that GPTQ has rounded, the int8 number of steps by which each value differs from nearest rounding.
   Tensor rounding_offsets;
 
   bool operator==(const Quantizer&) const = default;

@@ -1,9 +1,8 @@
 // Before: a model in float32
-// After:  its nodes compute in float16, but for those of the plan and those without such a form, with one Cast
-//         wherever the two types meet. Subgraphs are converted inside, and keep the types of their borders.
-// Or, for storage alone: each constant is float16, and a Cast writes it under its old name.
+// After:  its nodes compute in float16, except those that the plan lists or that have no float16 form, with one Cast
+//         wherever the two types meet. Subgraphs are converted too, but their inputs and outputs keep their types.
+// With `storage_only`, each constant is stored as float16 instead, and a Cast restores it under its old name.
 
-#include <algorithm>
 #include <ranges>
 
 #include "model/ops/operators.h"
@@ -53,7 +52,7 @@ class Conversion {
     for (const Node* node : nodes | std::views::reverse) {
       const auto signature = half_signature(*node, model_->opset(), types_);
       if (!signature || float32_nodes.contains(node->name) || node->is("QuantizeLinear")) continue;
-      // Codes are restored in the type that all their readers take. An activation's scale must stay its quantizer's.
+      // A weight is dequantized to float16 if no reader needs float32. An activation's DQ must keep the scale of its Q.
       if (node->is("DequantizeLinear")) {
         const bool is_read_in_half =
             std::ranges::all_of(editor_.uses(node->output(0)), [&](const Use& use) { return wanted(use) != float32; });
@@ -70,7 +69,7 @@ class Conversion {
     return found == changed_.end() ? types_[name] : found->second;
   }
 
-  // `undefined` where either type will do.
+  // Returns the type that a reader needs, or `undefined` if either type will do.
   [[nodiscard]] ElementType wanted(const Use& use) const {
     if (use.node->is("Cast") || role_of(*use.node) == Role::reads_shape) return undefined;
     const auto half = halves_.find(use.node);
@@ -92,7 +91,7 @@ class Conversion {
     }
   }
 
-  // The same values in the other type, defined right where `name` is.
+  // Returns a tensor with the same values in the other type. On first use, it is defined right where `name` is.
   std::string twin(const std::string& name, ElementType type) {
     std::string& other = twins_[name];
     if (!other.empty()) return other;
@@ -129,7 +128,7 @@ class Conversion {
     }
   }
 
-  // A Cast to a float type before another one only rounds. One to an integer type has a meaning, and stays.
+  // Bypasses an earlier Cast to a float type, which only rounds. A Cast to an integer type truncates, so it must stay.
   void shorten_casts(const Node& node) {
     const Node* earlier = editor_.producer(node.input(0), "Cast");
     if (earlier && (cast_type(*earlier) == float16 || cast_type(*earlier) == float32) &&
@@ -148,7 +147,7 @@ class Conversion {
   }
 
   Model* model_;
-  ElementTypes types_;  // As they were.
+  ElementTypes types_;  // The types before the conversion.
   Editor editor_;
   Names io_tensors_;
   std::map<const Node*, HalfSignature> halves_;
@@ -177,7 +176,7 @@ void store_in_float16(Model& model, const Float16Plan& plan) {
   for_each_graph(model.graph, [&](Graph& graph) {
     std::vector<std::pair<Initializer*, std::string>> stored;
     for (Initializer& constant : graph.initializers) {
-      // A Cast takes more room than one number.
+      // A Cast node takes more space than float16 saves on a single number.
       if (constant.tensor.type() != float32 || constant.tensor.size() < 2 || editor.is_output(constant.name)) continue;
       if (std::ranges::all_of(editor.uses(constant.name), takes_half))
         stored.emplace_back(&constant, editor.fresh_name(constant.name + "_float16"));

@@ -4,7 +4,7 @@
 
 namespace onnxquant {
 
-/// Puts a Sum of one input before an input of `node`. It is an identity that ONNX Runtime neither removes nor fuses.
+/// Puts a one-input Sum before an input of `node`. It is an identity that ONNX Runtime neither removes nor fuses.
 inline void insert_fusion_barrier(Editor& editor, const Node& node, std::size_t input, const std::string& hint) {
   editor.set_input(node, input, editor.compute_before(node, {.op_type = "Sum", .inputs = {node.input(input)}}, hint));
 }

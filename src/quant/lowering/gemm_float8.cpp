@@ -1,6 +1,6 @@
 // Before: MatMul(DequantizeLinear(QuantizeLinear(x, s)), DequantizeLinear(W, t)) in float8; likewise Gemm
 // After:  com.microsoft.GemmFloat8(QuantizeLinear(x as a matrix, s), W, no bias, s, t), with a float32 result
-// The operator takes matrices only, and does not broadcast its bias, which so becomes an Add.
+// The operator takes only matrices and does not broadcast its bias, so the bias becomes a separate Add.
 
 #include "quant/lowering/lowering.h"
 #include "quant/lowering/matmuls.h"
@@ -11,30 +11,30 @@ namespace {
 constexpr std::string_view domain = "com.microsoft";
 
 std::optional<QuantizedMatMul> match_float8(const Editor& editor, const Node& node) {
-  const auto product = match_matmul(editor, node);
-  const Node* quantizer = product ? input_quantizer(editor, node) : nullptr;
-  if (!quantizer || product->type != ElementType::float8e4m3fn ||
-      editor.type(quantizer->input(2)).element != product->type)
+  const auto matmul = match_matmul(editor, node);
+  const Node* quantizer = matmul ? input_quantizer(editor, node) : nullptr;
+  if (!quantizer || matmul->type != ElementType::float8e4m3fn ||
+      editor.type(quantizer->input(2)).element != matmul->type)
     return std::nullopt;
-  return editor.rank(product->weight->input(1)) == 0U ? product : std::nullopt;
+  return editor.rank(matmul->weight->input(1)) == 0U ? matmul : std::nullopt;
 }
 
-void rewrite(Editor& editor, const QuantizedMatMul& product, std::size_t transposed) {
-  const Node& node = *product.node;
+void rewrite(Editor& editor, const QuantizedMatMul& matmul, std::size_t transposed) {
+  const Node& node = *matmul.node;
   const auto first_transposed = static_cast<std::int64_t>(transposed & 1U);
   const auto second_transposed = static_cast<std::int64_t>(transposed >> 1U);
   Node quantizer = *input_quantizer(editor, node);
   std::string x = quantizer.input(0);
-  std::string weight = product.weight->input(0);
+  std::string weight = matmul.weight->input(0);
   split_off_bias(editor, node);
   if (node.is("MatMul")) x = as_rows(editor, node, x, editor.constant(weight)->shape()[1]);
   if (node.integer("transA", 0) != first_transposed) x = transposed_matrix(editor, node, x);
   if (node.integer("transB", 0) != second_transposed) weight = transposed_matrix(editor, node, weight);
 
-  std::string codes = quantizer.output(0);
-  if (x != std::exchange(quantizer.inputs[0], x)) codes = editor.compute_before(node, quantizer, x + "_quantized");
+  std::string quantized = quantizer.output(0);
+  if (x != std::exchange(quantizer.inputs[0], x)) quantized = editor.compute_before(node, quantizer, x + "_quantized");
   Node gemm{.op_type = "GemmFloat8",
-            .inputs = {codes, weight, "", quantizer.input(1), product.weight->input(1)},
+            .inputs = {quantized, weight, "", quantizer.input(1), matmul.weight->input(1)},
             .outputs = node.outputs,
             .name = node.name,
             .domain = std::string(domain),
@@ -70,7 +70,7 @@ void lower(Editor& editor, const Node& node) {
 
 void use_gemm_float8(Editor& editor, std::size_t transposed) {
   rewrite_each(editor, match_float8,
-               [&](Editor&, const QuantizedMatMul& product) { rewrite(editor, product, transposed); });
+               [&](Editor&, const QuantizedMatMul& matmul) { rewrite(editor, matmul, transposed); });
 }
 
 void lower_gemm_float8(Editor& editor) {

@@ -1,7 +1,7 @@
-// Before: MatMul of codes -> Add, at fixed sizes or on matrices;  MatMul or Gemm of codes -> Relu, in float
-// After:  MatMul of codes -> Sum;                                 MatMul or Gemm of codes -> Sum of one input -> Relu
-// ONNX Runtime would make a float Gemm of the first, and takes the Relu of the second for the end of a fused group,
-// which then lacks its QuantizeLinear. Either way the product would run in float.
+// Before: quantized MatMul -> Add, at fixed sizes or on matrices;  quantized MatMul or Gemm -> float Relu
+// After:  quantized MatMul -> Sum;                                 quantized MatMul or Gemm -> one-input Sum -> Relu
+// ONNX Runtime would turn the first into a float Gemm. It takes the Relu of the second for the end of a fused group,
+// which then lacks its QuantizeLinear. Either way, the matrix multiplication would run in float.
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ namespace onnxquant {
 namespace {
 
 bool would_become_gemm(const Editor& editor, const Node& matmul, const Node& add) {
-  // The product of a Gemm that was split has no declared shape, and is a matrix.
+  // The MatMul of a Gemm that was split has no declared output shape, but its output is a matrix.
   const auto& shape = editor.type(matmul.output(0)).shape;
   if (!shape || shape->size() == 2) return true;
   const auto rank = editor.rank(other_input(add, matmul.output(0)));
@@ -23,11 +23,11 @@ bool would_become_gemm(const Editor& editor, const Node& matmul, const Node& add
 }
 
 std::optional<Use> match_obstacle(const Editor& editor, const Node& node) {
-  const auto product = match_matmul(editor, node);
-  const Node* reader = product ? editor.sole_consumer(node.output(0)) : nullptr;
+  const auto matmul = match_matmul(editor, node);
+  const Node* reader = matmul ? editor.sole_consumer(node.output(0)) : nullptr;
   // ONNX Runtime 1.24 fuses nothing with float16 scales, and can crash on a float16 Sum.
-  if (!reader || is_floating(product->type) || !editor.float_constant(product->weight->input(1))) return std::nullopt;
-  if (!editor.producer(node.input(0), "DequantizeLinear") && product->weight->integer("block_size", 0) == 0)
+  if (!reader || is_floating(matmul->type) || !editor.float_constant(matmul->weight->input(1))) return std::nullopt;
+  if (!editor.producer(node.input(0), "DequantizeLinear") && matmul->weight->integer("block_size", 0) == 0)
     return std::nullopt;
   const bool hinders = role_of(*reader) == Role::clamps ||
                        (node.is("MatMul") && reader->is("Add") && would_become_gemm(editor, node, *reader));

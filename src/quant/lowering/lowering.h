@@ -3,8 +3,8 @@
 #include "model/graph/editor.h"
 #include "quant/plan/plan.h"
 
-// Rewrites of a model that has its Q/DQ nodes, into the forms that runtimes need. One in each file, which opens with
-// its before and after. They may leave dead nodes.
+// These passes rewrite a model that has its Q/DQ nodes into the forms that runtimes need. Each has its own file, which
+// opens with the graph before and after. They may leave dead nodes.
 
 namespace onnxquant {
 
@@ -17,11 +17,11 @@ void quantize_inputs_at_run_time(Editor& editor);
 
 /// Bit 0 of `transposed` says that the first operand is given transposed, and bit 1 the second.
 void use_gemm_float8(Editor& editor, std::size_t transposed);
-/// The way back, for runtimes without that operator.
+/// Undoes `use_gemm_float8`, for runtimes that lack the GemmFloat8 operator.
 void lower_gemm_float8(Editor& editor);
 
 std::vector<IntegerIo> use_integer_io(Model& model);
-/// Those that the metadata of a saved model describes.
+/// Returns the integer graph inputs and outputs that the metadata of a saved model describes.
 std::vector<IntegerIo> stored_integer_io(const Model& model);
 /// Gives the inputs and outputs of `model` the types of `reference` again, through Q/DQ or Cast nodes.
 void restore_io_types(Model& model, const Model& reference, const std::vector<IntegerIo>& io_tensors);

@@ -5,7 +5,7 @@
 namespace onnxquant {
 namespace {
 
-// Puts `follower` behind `node`. It takes over the node's output, and reads the node's new one first.
+// Inserts `follower` after `node`. It takes over the name of the node's output, which becomes its first input.
 void follow_with(Editor& editor, const Node& node, Node follower, std::string_view suffix) {
   follower.outputs = {node.output(0)};
   follower.set_input(0, editor.fresh_name(node.output(0) + std::string(suffix)));
@@ -29,10 +29,10 @@ ElementType float_type(const Editor& editor, const Node& gemm) {
 std::optional<QuantizedMatMul> match_matmul(const GraphIndex& index, const Node& node) {
   const Node* weight =
       node.is("MatMul") || node.is("Gemm") ? index.producer(node.input(1), "DequantizeLinear") : nullptr;
-  const Tensor* codes = weight ? index.constant(weight->input(0)) : nullptr;
-  if (!codes || codes->rank() != 2 || !index.constant(weight->input(1)) || !index.constant(weight->input(2)))
+  const Tensor* stored = weight ? index.constant(weight->input(0)) : nullptr;
+  if (!stored || stored->rank() != 2 || !index.constant(weight->input(1)) || !index.constant(weight->input(2)))
     return std::nullopt;
-  return QuantizedMatMul{.node = &node, .weight = weight, .type = codes->type()};
+  return QuantizedMatMul{.node = &node, .weight = weight, .type = stored->type()};
 }
 
 const Node* input_quantizer(const GraphIndex& index, const Node& node) {
@@ -65,28 +65,28 @@ void split_off_bias(Editor& editor, const Node& gemm) {
   editor.set_input(gemm, 2, "");
 }
 
-QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& product) {
-  const Node& node = *product.node;
-  if (node.is("MatMul")) return product;
+QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& matmul) {
+  const Node& node = *matmul.node;
+  if (node.is("MatMul")) return matmul;
   split_off_bias(editor, node);
   if (node.real("alpha", 1) != 1) {
     follow_with(editor, node,
                 {.op_type = "Mul", .inputs = {"", add_factor(editor, node, "alpha", float_type(editor, node))}},
                 "_unscaled");
   }
-  Node matmul{.op_type = "MatMul",
-              .inputs = {node.input(0), node.input(1)},
-              .outputs = node.outputs,
-              .name = node.name,
-              .rest = node.rest};
-  if (node.integer("transA", 0) != 0) matmul.inputs[0] = transposed_matrix(editor, node, node.input(0));
+  Node plain{.op_type = "MatMul",
+             .inputs = {node.input(0), node.input(1)},
+             .outputs = node.outputs,
+             .name = node.name,
+             .rest = node.rest};
+  if (node.integer("transA", 0) != 0) plain.inputs[0] = transposed_matrix(editor, node, node.input(0));
   if (node.integer("transB", 0) != 0) {
-    Node weight = *product.weight;
+    Node weight = *matmul.weight;
     for (std::string& input : weight.inputs) input = transposed_matrix(editor, node, input);
     if (editor.constant(weight.input(1))->rank() > 0) weight.set("axis", (weight.integer("axis", 1) + 3) % 2);
-    matmul.inputs[1] = editor.compute_before(node, std::move(weight), node.input(1) + "_transposed");
+    plain.inputs[1] = editor.compute_before(node, std::move(weight), node.input(1) + "_transposed");
   }
-  editor.replace(node, std::move(matmul));
+  editor.replace(node, std::move(plain));
   return match_matmul(editor, node).value();
 }
 

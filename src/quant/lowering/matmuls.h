@@ -15,20 +15,20 @@ struct QuantizedMatMul {
 
 std::optional<QuantizedMatMul> match_matmul(const GraphIndex& index, const Node& node);
 
-/// The QuantizeLinear behind the first operand; null where that is not quantized.
+/// Returns the QuantizeLinear that feeds the node's first operand, or null if that is not quantized.
 const Node* input_quantizer(const GraphIndex& index, const Node& node);
 
-/// `name` transposed, as a constant or before `anchor`. A transpose of a transpose is its source.
+/// Returns the transpose of `name`: a new constant, a Transpose before `anchor`, or an earlier Transpose's input.
 std::string transposed_matrix(Editor& editor, const Node& anchor, const std::string& name);
 
-/// Makes the node write its product alone, and a new Add behind it the rest, under the old output's name.
+/// Moves a Gemm's bias into a new Add after it, which takes over the name of the output.
 void split_off_bias(Editor& editor, const Node& gemm);
 
-/// Turns a Gemm into a MatMul with an Add, transposing its codes where needed. Returns the product as it is then.
-QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& product);
+/// Turns a Gemm into a MatMul and an Add, transposing the quantized weight if needed. Returns the new MatMul.
+QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& matmul);
 
-/// Gives the first operand of a MatMul as a matrix, computed from `source`, and puts a Reshape behind the node that
-/// brings the leading axes back.
+/// Flattens `source` to a matrix for use as the MatMul's first operand, and returns that. A Reshape after the MatMul
+/// restores the leading axes.
 std::string as_rows(Editor& editor, const Node& matmul, const std::string& source, std::int64_t columns);
 
 }  // namespace onnxquant

@@ -1,7 +1,7 @@
-// Before: Conv(DequantizeLinear(codes of a picture's 3 channels), DequantizeLinear(symmetric int8 filters))
-// After:  the same on 4 channels: the codes are padded, and the filters hold zeros there
-// ONNX Runtime's direct integer convolution needs channels in fours. Without it, a network's stem takes three times
-// as long.
+// Before: Conv(DequantizeLinear(quantized image of 3 channels), DequantizeLinear(symmetric int8 filters))
+// After:  the same on 4 channels: the quantized image is padded, and the filters hold zeros for the new channel
+// ONNX Runtime's direct integer convolution needs a multiple of 4 channels. Without it, a network's first Conv takes
+// three times as long.
 
 #include <algorithm>
 
@@ -16,16 +16,17 @@ constexpr std::int64_t colours = 3;
 const Node* match_stem(const Editor& editor, const Node& node) {
   const Node* weight =
       node.is("Conv") && node.integer("group", 1) == 1 ? editor.producer(node.input(1), "DequantizeLinear") : nullptr;
-  const Tensor* codes = weight ? editor.constant(weight->input(0)) : nullptr;
-  const Node* quantizer = codes ? input_quantizer(editor, node) : nullptr;
-  if (!quantizer || codes->type() != ElementType::int8 || codes->rank() != 4 || codes->shape()[1] != colours)
+  const Tensor* quantized = weight ? editor.constant(weight->input(0)) : nullptr;
+  const Node* quantizer = quantized ? input_quantizer(editor, node) : nullptr;
+  if (!quantizer || quantized->type() != ElementType::int8 || quantized->rank() != 4 ||
+      quantized->shape()[1] != colours)
     return nullptr;
   const Tensor* zero_points = editor.constant(weight->input(2));
   const bool symmetric = zero_points && std::ranges::all_of(zero_points->values<std::int8_t>(),
-                                                            [](std::int8_t code) { return code == 0; });
+                                                            [](std::int8_t zero_point) { return zero_point == 0; });
   const bool by_filter = symmetric && (zero_points->size() == 1 || weight->integer("axis", 1) == 0) &&
                          weight->integer("block_size", 0) == 0;
-  const bool has_window = codes->shape()[2] * codes->shape()[3] > 1;
+  const bool has_window = quantized->shape()[2] * quantized->shape()[3] > 1;
   return by_filter && has_window && editor.type(quantizer->input(2)).element == ElementType::uint8 &&
                  editor.rank(quantizer->input(2)) == 0U
              ? &node
@@ -36,12 +37,12 @@ Tensor with_fourth_channel(const Tensor& filters) {
   Shape shape = filters.shape();
   shape[1] = colours + 1;
   const auto plane = static_cast<std::size_t>(shape[2] * shape[3]);
-  std::vector<std::int8_t> codes;
+  std::vector<std::int8_t> quantized;
   for (auto rest = filters.values<std::int8_t>(); !rest.empty(); rest = rest.subspan(colours * plane)) {
-    std::ranges::copy(rest.first(colours * plane), std::back_inserter(codes));
-    codes.resize(codes.size() + plane);
+    std::ranges::copy(rest.first(colours * plane), std::back_inserter(quantized));
+    quantized.resize(quantized.size() + plane);
   }
-  return Tensor::of(std::move(shape), std::move(codes));
+  return Tensor::of(std::move(shape), std::move(quantized));
 }
 
 void pad(Editor& editor, const Node& conv) {

@@ -1,7 +1,7 @@
 // Before: MatMul(DequantizeLinear(x), DequantizeLinear(W)) in float8;  Conv, Relu or MaxPool -> QuantizeLinear
 // After:  Gemm of the same with a float bias, on x's rows;             Conv, Relu or MaxPool -> Sum -> QuantizeLinear
 // ONNX Runtime up to at least 1.26 fuses the first forms into integer kernels, which then fail to load, and it drops
-// the Relu as if the codes had no sign. It leaves a Gemm with a float bias alone, and does not look through a Sum.
+// the Relu as if float8 were unsigned. It leaves a Gemm with a float bias alone, and does not look through a Sum.
 
 #include "model/ops/operators.h"
 #include "quant/lowering/fusion_barrier.h"
@@ -12,15 +12,15 @@ namespace onnxquant {
 namespace {
 
 std::optional<QuantizedMatMul> match_fusable(const Editor& editor, const Node& node) {
-  const auto product = match_matmul(editor, node);
-  return product && is_floating(product->type) && input_quantizer(editor, node) && node.input(2).empty() ? product
-                                                                                                         : std::nullopt;
+  const auto matmul = match_matmul(editor, node);
+  return matmul && is_floating(matmul->type) && input_quantizer(editor, node) && node.input(2).empty() ? matmul
+                                                                                                       : std::nullopt;
 }
 
-void give_bias(Editor& editor, const QuantizedMatMul& product) {
-  const Node& node = *product.node;
+void give_bias(Editor& editor, const QuantizedMatMul& matmul) {
+  const Node& node = *matmul.node;
   const std::int64_t columns =
-      editor.constant(product.weight->input(0))->shape()[node.integer("transB", 0) == 0 ? 1 : 0];
+      editor.constant(matmul.weight->input(0))->shape()[node.integer("transB", 0) == 0 ? 1 : 0];
   Node quantizer = *input_quantizer(editor, node);
   const std::string rows = node.is("MatMul") ? as_rows(editor, node, quantizer.input(0), columns) : quantizer.input(0);
   Node gemm = node;

@@ -1,7 +1,6 @@
 // Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and a dilated pool
 // After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
-// ONNX Runtime would quantize the weight by itself, to full-range int8, and give the pool a kernel that has no
-// dilations.
+// ONNX Runtime would otherwise quantize the weight itself, to full-range int8, or ignore the pool's dilations.
 
 #include "model/ops/operators.h"
 #include "quant/lowering/fusion_barrier.h"
@@ -10,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// The runtime moves Q and DQ across nodes that only move values, so those hide nothing.
+// ONNX Runtime moves Q and DQ across nodes that only move values, so such nodes do not prevent a fusion.
 bool follows_dequantize(const GraphIndex& index, const Node& node) {
   const Node* producer = index.producer(node.input(0));
   while (producer && role_of(*producer) == Role::moves_values) producer = index.producer(producer->input(0));

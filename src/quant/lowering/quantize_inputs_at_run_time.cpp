@@ -1,4 +1,4 @@
-// Before: y = MatMul(x, DequantizeLinear(W, w_scale, w_zero)), with 8-bit codes and x in float; likewise Gemm
+// Before: y = MatMul(x, DequantizeLinear(W, w_scale, w_zero)), with an 8-bit W and x in float; likewise Gemm
 // After:  q, scale, zero = DynamicQuantizeLinear(x);  y = Cast(MatMulInteger(q, W, zero, w_zero)) * (scale * w_scale)
 // ONNX Runtime fuses this into one kernel.
 
@@ -9,12 +9,12 @@ namespace onnxquant {
 namespace {
 
 std::optional<QuantizedMatMul> match_dynamic(const Editor& editor, const Node& node) {
-  const auto product = match_matmul(editor, node);
-  if (!product || !is_integer(product->type) || traits(product->type).bits != 8) return std::nullopt;
-  const Tensor& scale = *editor.constant(product->weight->input(1));
-  const bool by_column = scale.rank() == 1 && product->weight->integer("axis", 1) == 1 - node.integer("transB", 0);
+  const auto matmul = match_matmul(editor, node);
+  if (!matmul || !is_integer(matmul->type) || traits(matmul->type).bits != 8) return std::nullopt;
+  const Tensor& scale = *editor.constant(matmul->weight->input(1));
+  const bool by_column = scale.rank() == 1 && matmul->weight->integer("axis", 1) == 1 - node.integer("transB", 0);
   const bool fits = scale.type() == ElementType::float32 && (scale.rank() == 0 || by_column);
-  return fits && !editor.producer(node.input(0), "DequantizeLinear") ? product : std::nullopt;
+  return fits && !editor.producer(node.input(0), "DequantizeLinear") ? matmul : std::nullopt;
 }
 
 }  // namespace
@@ -35,12 +35,11 @@ void quantize_inputs_at_run_time(Editor& editor) {
     }
     const std::string scale = editor.compute_before(
         *node, {.op_type = "Mul", .inputs = {quantizer->output(1), weight->input(1)}}, y + "_scale");
-    Node cast{
-        .op_type = "Cast", .inputs = {editor.fresh_name(y + "_sums")}, .outputs = {editor.fresh_name(y + "_unscaled")}};
-    cast.set("to", static_cast<std::int64_t>(ElementType::float32));
+    const std::string sums = editor.fresh_name(y + "_sums");
+    Node cast = cast_node(sums, editor.fresh_name(y + "_unscaled"), ElementType::float32);
     editor.replace(*node, {.op_type = "MatMulInteger",
                            .inputs = {quantizer->output(0), weight->input(0), quantizer->output(2), weight->input(2)},
-                           .outputs = cast.inputs,
+                           .outputs = {sums},
                            .name = node->name,
                            .rest = node->rest});
     const Node& widened = editor.insert_after(*node, std::move(cast));

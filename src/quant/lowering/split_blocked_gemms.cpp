@@ -9,8 +9,8 @@ namespace onnxquant {
 
 void split_blocked_gemms(Editor& editor) {
   const auto match = [](const Editor& index, const Node& node) {
-    const auto product = node.is("Gemm") ? match_matmul(index, node) : std::nullopt;
-    return product && product->weight->integer("block_size", 0) > 0 ? product : std::nullopt;
+    const auto matmul = node.is("Gemm") ? match_matmul(index, node) : std::nullopt;
+    return matmul && matmul->weight->integer("block_size", 0) > 0 ? matmul : std::nullopt;
   };
   rewrite_each(editor, match, as_matmul);
 }

@@ -8,11 +8,11 @@
 namespace onnxquant {
 namespace {
 
-// A part with less than this share of the range would be left with fewer than 16 of 256 codes.
+// A part with less than this share of the range would be left with fewer than 16 of the 256 quantized values.
 constexpr float smallest_share = 1.0F / 16;
 
 std::optional<std::string> unfitness(const TensorStatistics& seen) {
-  // No real activation is this large, and its scale times a code could overflow.
+  // No real activation is this large, and its scale times a quantized value could overflow.
   constexpr float largest = 1e30F;
   const auto [low, high, non_finite] = seen.extent;
   if (seen.count == 0) return "had no values in any sample";
@@ -52,7 +52,7 @@ Inspection::Inspection(const GraphIndex& index, const Placement& placement) : in
   }
 }
 
-// Parts count where they are told apart again: by a node, or by the user in an output.
+// A mixture matters only if its parts are used separately: a node splits them, or the user reads them in an output.
 void Inspection::add_mixture(const Node& node, const SiteMap& sites) {
   Mixture mixture;
   if (takes_apart(node) && !index_->constant(node.input(0))) {

@@ -7,18 +7,18 @@
 
 namespace onnxquant {
 
-/// Holds a placement against what calibration saw. `index` and `placement` must outlive it.
+/// Checks a placement against the calibration statistics. `index` and `placement` must outlive it.
 class Inspection {
  public:
   Inspection(const GraphIndex& index, const Placement& placement);
 
-  /// What must be measured: the placement's observed tensors, and those that show its faults.
+  /// Returns the tensors to measure: those that the placement observes, and those that can reveal its faults.
   [[nodiscard]] std::vector<std::string> tensors() const;
 
   void add_findings(const Statistics& statistics, Findings& findings) const;
 
  private:
-  /// Parts that lie side by side in `whole`, and so share a scale in each of `carriers`.
+  /// A tensor `whole` that is joined from `parts` or split into them. They share a scale in each of `carriers`.
   struct Mixture {
     std::string whole;
     std::vector<std::string> parts;
@@ -30,8 +30,8 @@ class Inspection {
   const GraphIndex* index_;
   const Placement* placement_;
   std::vector<Mixture> mixtures_;
-  std::vector<std::pair<std::string, std::string>> nested_results_;  // A node in a subgraph, and its output.
-  std::vector<std::pair<std::string, double>> divisors_;             // With the steps of their formats.
+  std::vector<std::pair<std::string, std::string>> nested_results_;  // Each node in a subgraph, with its output.
+  std::vector<std::pair<std::string, double>> divisors_;  // Each quantized divisor, with its format's number of steps.
 };
 
 }  // namespace onnxquant

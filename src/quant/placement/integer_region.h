@@ -13,13 +13,13 @@ struct IntegerRegion {
     std::vector<std::size_t> inputs;
   };
 
-  /// In running order.
+  /// The region's nodes, in execution order.
   std::vector<Member> members;
   /// The tensors that are quantized for all their readers.
   HashSet<std::string> results;
 };
 
-/// What the region of one activation format may hold. Nodes with another format count as float ones here.
+/// Says what the region of one activation format may hold. Nodes with another format count as float nodes here.
 struct RegionScope {
   const GraphIndex* index = nullptr;
   const TargetTraits* target = nullptr;
@@ -47,10 +47,10 @@ struct RegionScope {
   }
 };
 
-// There is one of these for each `Spread`.
+// Each value of `Spread` has one of the following three functions.
 
-/// The weighted nodes' inputs. It also has the other input of an Add behind a Conv, so that the runtime can fuse the
-/// two and keep the sum in integers.
+/// Returns a region of only the weighted nodes' inputs, and the other input of an Add after a Conv. That lets the
+/// runtime fuse the Conv and the Add, and keep the sum in integers.
 IntegerRegion region_of_weighted_inputs(const RegionScope& scope);
 
 /// Grows from the outputs that weighted nodes write as integers, through what the target runs in integers, as far as
@@ -58,12 +58,12 @@ IntegerRegion region_of_weighted_inputs(const RegionScope& scope);
 /// what decodes its result stays float. A transformer's residuals stay float too, since they start at no Conv.
 IntegerRegion region_between_weighted(const RegionScope& scope);
 
-/// Every standard operator on float32 values, except for those on masks, sizes and other unfit tensors.
+/// Returns a region of all standard operators on float32 values, except those on masks, sizes and other unfit tensors.
 IntegerRegion region_everywhere(const RegionScope& scope);
 
-/// The quantizers of a region's activations.
+/// Returns the quantizers of a region's activations.
 ///
-/// Tensors on both sides of a node that moves or clamps values share one, and so does a Concat's output with each
+/// The input and output of a node that moves or clamps values share a quantizer. So does a Concat's output with each
 /// input that nothing else reads, which saves a second rounding. A quantizer's range spans only the tensors that some
 /// node computes with: for Conv, Relu, MaxPool, Conv, that is the pool's output.
 std::vector<Quantizer> share_scales(const GraphIndex& index, const IntegerRegion& region, const Format& format,

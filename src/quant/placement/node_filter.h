@@ -7,13 +7,13 @@ namespace onnxquant {
 
 /// The user's choice of what is quantized. Operator types match in any letter case; node names may hold `*`.
 struct NodeFilter {
-  std::vector<std::string> op_types;  ///< Empty for all.
+  std::vector<std::string> op_types;  ///< If it is empty, all types may be quantized.
   std::vector<std::string> exclude_op_types;
   std::vector<std::string> exclude_nodes;
 
-  /// Why the node is to stay float, if it is.
+  /// Returns the reason why the filter keeps the node in float, if it does.
   [[nodiscard]] std::optional<std::string> refusal(const Node& node) const;
-  /// The same, but not for merely missing from `op_types`.
+  /// Works like `refusal`, but goes by the two lists of exclusions only, and ignores `op_types`.
   [[nodiscard]] std::optional<std::string> exclusion(const Node& node) const;
 
   void warn_of_unmatched(const Model& model, Log& log) const;

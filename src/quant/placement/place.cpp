@@ -9,10 +9,10 @@
 namespace onnxquant {
 namespace {
 
-// Along a shorter axis, the scales of blocks would outweigh the codes.
+// Filters with a shorter inner axis are not quantized in blocks, because the scales would outweigh the weights.
 constexpr std::int64_t shortest_blocked_filter = 16;
 
-// All but its sites.
+// Returns the quantizer for a node's weight. The caller adds the sites.
 Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected, const TargetTraits& target) {
   const auto& [node, layout, needs, wanted] = selected;
   const Tensor& weight = *index.constant(node->input(layout.weight));
@@ -34,10 +34,10 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     quantizer.axis = layout.inner_axis;
     quantizer.block_size = wanted->block_size;
   } else if (wanted->per_channel || wanted->block_size > 0) {
-    // Stems and depthwise filters are small, and 4 bits would ruin them.
+    // First layers and depthwise filters are small, and 4 bits would ruin them.
     if (wanted->block_size > 0) quantizer.format = wanted->table;
-    // A kernel needs one scale for each of its outputs. With groups no axis of a ConvTranspose has them, and only a
-    // matrix on the right has a kernel that takes them.
+    // A kernel needs one scale for each output channel. A grouped ConvTranspose has no such axis, and a MatMul's kernel
+    // takes per-channel scales only if the weight is a matrix on the right.
     const bool is_grouped = has(*node, Trait::transposed_convolution) && node->integer("group", 1) > 1;
     if ((!is_grouped && layout.is_plain) || needs == Needs::no_integer_kernel) quantizer.axis = layout.channel_axis;
     // Runtimes refuse zero points that differ between channels.
@@ -80,7 +80,7 @@ void place_biases(const GraphIndex& index, const TargetTraits& target, const Pla
   }
 }
 
-// The outputs that carry the error of quantization anyway. Sizes, and what an excluded node writes, stay float.
+// Quantizes the graph outputs that carry quantization error anyway. Sizes, and excluded nodes' outputs, stay float.
 void place_outputs(const RegionScope& scope, Placement& placement) {
   const GraphIndex& index = *scope.index;
   const SiteMap sites(placement);

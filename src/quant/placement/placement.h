@@ -7,24 +7,24 @@
 
 namespace onnxquant {
 
-/// Which tensors get which format, and why.
+/// Records which tensors get which format, and why.
 struct Placement {
   std::vector<Quantizer> quantizers;
   /// The nodes whose bias is stored as int32 if their input and weight are quantized. Such a bias has no quantizer,
   /// because integer kernels take its scale to be the input's times the weight's.
   std::vector<std::string> integer_biases;
   std::vector<FloatNode> float_nodes;
-  /// For the user, if this placement is the one that is used.
+  /// These are shown to the user only if this placement is the one that is used.
   std::vector<std::string> warnings;
 
-  /// The tensors that calibration must measure.
+  /// Returns the tensors that calibration must measure.
   [[nodiscard]] std::vector<std::string> observed() const;
 };
 
-/// Finds the enabled quantizer of a site, as its position in the placement.
+/// Finds the enabled quantizer of a site, and returns its index in `Placement::quantizers`.
 class SiteMap {
  public:
-  /// Fails where two quantizers claim one site.
+  /// Fails if two quantizers claim the same site.
   explicit SiteMap(const Placement& placement);
 
   [[nodiscard]] std::optional<std::size_t> at_producer(const std::string& tensor) const {
@@ -33,7 +33,7 @@ class SiteMap {
   [[nodiscard]] std::optional<std::size_t> at_input(const Node& node, std::size_t input) const {
     return find({.tensor = node.input(input), .node = node.name, .input = input});
   }
-  /// The last quantizer that a value passes on its way into the node.
+  /// Returns the last quantizer that a value passes through on its way into the node.
   [[nodiscard]] std::optional<std::size_t> reaching(const Node& node, std::size_t input) const {
     const auto own = at_input(node, input);
     return own ? own : at_producer(node.input(input));

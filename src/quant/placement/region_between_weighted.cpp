@@ -38,12 +38,12 @@ class RegionFinder {
       for (const std::size_t input : read) wanted.insert(node->input(input));
     }
     std::erase_if(inputs, [&](const std::string& name) { return !wanted.contains(name); });
-    // A clamp narrows the range of the integers before it, wherever they go.
+    // A Relu or Clip narrows the range of the quantized tensor before it, so it stays even if it leads nowhere.
     return grow(inputs, [&](const Node& node) { return useful.contains(&node) || role_of(node) == Role::clamps; });
   }
 
  private:
-  // Whether the node, given integers at its first input, gives them on without new rounding.
+  // Whether the node passes a quantized first input on at the same scale, without rounding it again.
   [[nodiscard]] bool keeps_scale(const Node& node) const {
     if (index_->graph_of(node.input(0)) != &index_->graph_of(node)) return false;
     if (role_of(node) == Role::clamps) {
@@ -62,7 +62,7 @@ class RegionFinder {
         !node.integers("dilations").empty()) {
       return integers.contains(node.input(0)) && keeps_scale(node);
     }
-    // One scale holds a single constant exactly, but not many of differing sizes.
+    // One scale represents a single constant exactly, but not many constants of different magnitudes.
     const auto can_be_integer = [&](const std::string& name) {
       const Tensor* constant = index_->float_constant(name);
       return constant ? constant->size() == 1 && has_plain_values(*constant) : scope_->is_fit(name);
@@ -71,7 +71,7 @@ class RegionFinder {
            std::ranges::all_of(node.inputs, can_be_integer) && scope_->admits(node);
   }
 
-  // In x * HardSigmoid(x), the runtime turns x into floats anyway. Multiplying those spares the gate a rounding.
+  // Returns the inputs to quantize. The gate of x * HardSigmoid(x) is float anyway, so it is spared a rounding.
   [[nodiscard]] std::vector<std::size_t> integer_inputs(const Node& node, const Names& integers) const {
     for (std::size_t input = 0; has(node, Trait::multiplies) && input < 2; ++input) {
       const Node* gate = index_->producer(node.input(1 - input));
@@ -83,7 +83,7 @@ class RegionFinder {
     return inputs;
   }
 
-  // A node that can write floats writes integers where all its readers would round them anyway.
+  // Finds the outputs that can be quantized at no extra loss, because all their readers would quantize them anyway.
   void find_lossless_results() {
     const auto reads_values = [](const Use& use) { return role_of(*use.node) != Role::reads_shape; };
     const auto rounds = [&](const Use& use) {

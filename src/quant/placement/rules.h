@@ -7,14 +7,13 @@
 
 namespace onnxquant {
 
-// The inputs of placement, beside the model and the target.
+// These types are the inputs of placement, besides the model and the target.
 
-/// How one node is quantized.
 struct NodeFormat {
   Format weight;
-  /// For weights that no integer kernel reads, such as embedding tables and recurrent weights.
+  /// The format of weights that no integer kernel reads, such as embedding tables and recurrent weights.
   Format table;
-  /// Empty where only the weights are quantized.
+  /// The format of the activations. It is empty if only the weights are quantized.
   std::optional<Format> activation;
   bool per_channel = false;
   /// If it is not 0, weights have a scale for each block of this length along their inner axis.
@@ -29,12 +28,12 @@ struct PlacementRules {
   /// Whether the graph's inputs and outputs are to be quantized for all their readers.
   bool integer_io = false;
   NodeFilter filter;
-  /// How many of the weighted nodes that qualify are quantized, from the first on.
+  /// If it is set, only this many of the weighted nodes that qualify are quantized, counted from the first.
   std::optional<std::size_t> early_stop;
-  /// Without it, a weight that is not finite is an error.
+  /// Whether a node with a non-finite weight stays float. Otherwise such a weight is an error.
   bool keep_going = false;
 
-  /// Null for a node that `node_formats` leaves in float.
+  /// Returns the node's format, or null if `node_formats` leaves it in float.
   [[nodiscard]] const NodeFormat* format_of(const Node& node) const {
     if (!node_formats) return &format;
     const auto found = node_formats->find(node.name);
@@ -42,7 +41,7 @@ struct PlacementRules {
   }
 };
 
-/// What calibration showed that placement must avoid.
+/// The problems that calibration has revealed, and that placement must avoid.
 struct Findings {
   /// Activations that no node may read as integers, each with the reason.
   std::map<std::string, std::string> unfit;

@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// Smaller tables save no space worth their error.
+// Quantizing a smaller table saves too little space to be worth the error.
 constexpr std::size_t smallest_table = 1024;
 
 using Reason = std::optional<std::string>;
@@ -49,7 +49,7 @@ class Selector {
   [[nodiscard]] Reason why_not_weighted(const Node& node) const {
     const Role role = role_of(node);
     if (role == Role::weighted || role == Role::recurrent) {
-      // A product of two activations has no weight to speak of.
+      // A MatMul of two activations has no weight, so it is not reported as a float node.
       if (index_->producer(node.input(1), "DequantizeLinear") || has(node, Trait::matmul)) return std::nullopt;
       return "its weight is not a constant";
     }
@@ -123,7 +123,7 @@ Selection select_nodes(const GraphIndex& index, const TargetTraits& target, cons
 
 bool has_plain_values(const Tensor& constant) {
   const Extent extent = find_extent(constant.values<float>());
-  // A lone constant is a mask by its size alone.
+  // The upper bound is raised to 0, so that a lone, hugely negative constant also counts as a mask.
   return extent.non_finite == 0 && constant.size() > 0 && !holds_mask(extent.low, std::max(extent.high, 0.0F));
 }
 

@@ -16,7 +16,7 @@ struct SelectedNode {
 };
 
 struct Selection {
-  std::vector<SelectedNode> nodes;  ///< In running order.
+  std::vector<SelectedNode> nodes;  ///< They are in execution order.
   std::vector<FloatNode> float_nodes;
   std::vector<std::string> warnings;
   const Node* first_past_early_stop = nullptr;
@@ -24,7 +24,7 @@ struct Selection {
   HashSet<std::string> masked;  ///< See `find_masked_tensors`.
 };
 
-/// Sorts the nodes that have weights into those that are quantized, and those that stay float with their reasons.
+/// Divides the nodes that have weights into those that are quantized and those that stay float, each with the reason.
 /// The result points into `rules`.
 Selection select_nodes(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
                        const Findings& findings);

@@ -11,11 +11,11 @@ struct Member {
   std::vector<Site> sites;
   std::string reason;
 
-  std::optional<std::size_t> taken_from;  // The member that holds all of its values.
-  std::size_t passing_uses = 0;           // The readers that only hand its values on, within the group.
-  Interval bounds;                        // What clamps guarantee.
+  std::optional<std::size_t> taken_from;  // The member that all of this one's values are taken from.
+  std::size_t passing_uses = 0;           // The number of readers that only pass its values on within the group.
+  Interval bounds;                        // The bounds that Relu and Clip nodes guarantee.
   bool has_clamp = false;
-  std::optional<Encoding> fixed;  // What the target dictates.
+  std::optional<Encoding> fixed;  // The encoding that the target dictates, if any.
   bool exclusive = true;          // Whether nothing else reads the members that it comes from.
 };
 
@@ -45,7 +45,7 @@ class ScaleGroups {
         quantizer.observed.push_back(member.name);
       }
     }
-    // Only the shape of such a group is ever read.
+    // A group of which only the shape is read still needs a range, so its last tensor is observed.
     for (Quantizer& quantizer : result) {
       const std::string& last = quantizer.sites.back().tensor;
       if (quantizer.observed.empty() && !index_->constant(quantizer.sites.front().tensor))
@@ -86,18 +86,18 @@ class ScaleGroups {
     std::vector<std::size_t> inputs;
     for (const std::size_t input : read) {
       const std::string& name = node.input(input);
-      // The model has quantized this one itself.
+      // The source model has already quantized this input.
       if (index_->producer(name, "DequantizeLinear")) continue;
       inputs.push_back(member(name, "input", node));
       std::vector<Site>& sites = members_[inputs.back()].sites;
       if (!region_->results.contains(name)) {
         sites.push_back({.tensor = name, .node = node.name, .input = input});
       } else if (sites.empty()) {
-        sites.push_back({.tensor = name});  // An input of the model.
+        sites.push_back({.tensor = name});  // The tensor is a graph input.
       }
     }
     Role role = inputs.empty() ? Role::other : role_of(node);
-    // A range cannot stand in for a clamp that others do not see, or whose limits are computed.
+    // A clamp cannot be folded into the range if others read the unclamped tensor, or if its limits are computed.
     const bool folds =
         clamp_interval(*index_, node) && region_->results.contains(node.input(0)) && value_uses(node.input(0)) == 1;
     if (role == Role::clamps && !folds) role = Role::other;
@@ -149,7 +149,7 @@ class ScaleGroups {
   Format format_;
   const TargetTraits* target_;
   std::vector<Member> members_;
-  DisjointSets groups_;  // Of the members that share a scale.
+  DisjointSets groups_;  // Each set holds the members that share a scale.
   HashMap<std::string, std::size_t> positions_;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 Statistics statistics_for(const GraphIndex& index, const Placement& placement, const PlanInputs& inputs) {
   const auto& [statistics, rescaled, findings] = *inputs.calibration;
-  // After a rescaling, every channel reaches the limits of the range in these samples, so new samples will pass them.
+  // After a rescaling, every channel fills the range on these samples, so new samples would exceed it without headroom.
   const bool needs_headroom = inputs.recipe.method.method == Method::minmax && !inputs.recipe.float16;
   const float headroom = needs_headroom ? 1 + (2 / static_cast<float>(rescaled.samples + 1)) : 1;
 

@@ -5,14 +5,14 @@
 
 namespace onnxquant {
 
-/// All that a run has learned from its samples about the float model.
+/// Everything that a run has learned about the float model from its samples.
 struct Calibration {
-  Statistics statistics;  ///< Of the prepared model's tensors.
-  Statistics rescaled;    ///< Of the tensors that a rewrite changes or adds, as they are after it.
+  Statistics statistics;  ///< The statistics of the prepared model's tensors.
+  Statistics rescaled;    ///< The statistics of the tensors that a rewrite changes or adds, as they are after it.
   Findings findings;
 };
 
-/// All that a plan is made from. A search varies the last two, and never has to calibrate again.
+/// Everything that a plan is made from. A search varies `recipe` and `corrections`, and never has to calibrate again.
 struct PlanInputs {
   const GraphIndex* prepared = nullptr;
   const Calibration* calibration = nullptr;
@@ -24,10 +24,10 @@ struct PlanInputs {
 /// always give the same plan.
 Candidate build_plan(const PlanInputs& inputs, std::size_t threads);
 
-/// The first part of `build_plan`. The quantizers have no encodings yet, so it needs no statistics.
+/// Does the first part of `build_plan`. It gives the quantizers no encodings, so it needs no statistics.
 Candidate rescale_and_place(const PlanInputs& inputs);
 
-/// The tensors whose statistics the rest of `build_plan` reads. `index` is that of the placed candidate's model.
+/// Returns the tensors whose statistics the rest of `build_plan` reads. `index` describes the placed candidate's model.
 std::vector<std::string> needed_statistics(const GraphIndex& index, const Placement& placement, const Recipe& recipe);
 
 /// Whether a tensor's statistics belong to `Calibration::rescaled`.

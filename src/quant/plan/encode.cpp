@@ -8,10 +8,10 @@
 namespace onnxquant {
 namespace {
 
-// Half of int32 is left to the sum of products, which kernels add to the bias.
-constexpr float largest_bias_code = 0x1p30F;
+// A bias may use half of int32's range. The rest is left for the dot product that kernels add to it.
+constexpr float largest_integer_bias = 0x1p30F;
 
-// No codes are spent on values that all readers treat alike.
+// Returns a tensor's statistics, clamped so that no range is spent on values that all its readers treat alike.
 TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, const Statistics& statistics) {
   TensorStatistics seen = statistics.tensors.at(tensor);
   const auto [low, high] = relevant_interval(index, tensor);
@@ -29,23 +29,23 @@ std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer
   }
   std::vector<Range> ranges =
       value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis, quantizer.block_size);
-  // A pruned channel is exact at any scale, but its bias is not. It borrows that of the widest channel.
+  // An all-zero channel is exact at any scale, but its bias is not, so it takes the range of the widest channel.
   const Range widest = std::ranges::max(ranges, {}, [](Range range) { return range.high - range.low; });
   std::ranges::replace(ranges, Range{}, widest);
   return ranges;
 }
 
-// The least scale of each of the weight's encodings at which the bias fits.
+// Returns, for each of the weight's encodings, the smallest scale at which the bias fits int32.
 std::vector<float> scales_for_bias(const Tensor& bias, float input_scale, std::size_t encodings) {
   std::vector<float> scales(encodings);
   for (std::size_t channel = 0; const float value : bias.values<float>()) {
     float& scale = scales[channel++ % encodings];
-    scale = std::max(scale, std::abs(value) / largest_bias_code / input_scale);
+    scale = std::max(scale, std::abs(value) / largest_integer_bias / input_scale);
   }
   return scales;
 }
 
-// Returns whether the node's bias can be an integer.
+// Widens the weight's scales until the node's bias fits int32. Returns false if the bias must stay float instead.
 bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap& sites,
                         const std::vector<std::vector<Range>>& ranges, Placement& plan) {
   const auto input = sites.reaching(node, 0);

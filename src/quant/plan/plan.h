@@ -7,7 +7,7 @@
 namespace onnxquant {
 
 struct Float16Plan {
-  /// Only the constants become float16, each behind a Cast.
+  /// Whether only the constants become float16, each followed by a Cast to float32.
   bool storage_only = false;
   /// These nodes compute in float32, and their constants are stored in it.
   std::vector<std::string> float32_nodes;
@@ -15,26 +15,26 @@ struct Float16Plan {
   std::vector<std::string> io_tensors;
 };
 
-/// Which rewrites follow the insertion of Q/DQ nodes. quant/lowering/ has a file for each.
+/// Selects the rewrites that follow the insertion of Q/DQ nodes. quant/lowering/ has a file for each.
 struct Lowerings {
   bool dynamic = false;
   bool integer_io = false;
   bool pad_channels = false;
   /// Whether patterns that ONNX Runtime would fuse wrongly are hidden from it.
   bool fusion_barriers = true;
-  /// Set where GemmFloat8 is wanted, to which of its operands are transposed.
+  /// If it is set, GemmFloat8 is used. Bit 0 says that its first operand is transposed, and bit 1 its second.
   std::optional<std::size_t> gemm_float8;
   std::optional<Float16Plan> float16;
 };
 
-/// By node, what is added to the bias of each output channel.
+/// Maps a node's name to the values that are added to its bias, one for each output channel.
 using BiasShifts = std::map<std::string, std::vector<float>>;
 
 /// Every decision of a run: a placement whose quantizers have their encodings, and all else that `emit` needs.
 struct Plan : Placement {
   Target target = Target::cpu;
   Lowerings lowerings;
-  /// What turns the prepared model into the one that the rest of the plan is for.
+  /// The rescalings that turn the prepared model into the one that the rest of the plan refers to.
   std::vector<Rescaling> rescalings;
   BiasShifts bias_shifts;
 };

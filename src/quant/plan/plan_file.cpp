@@ -4,7 +4,6 @@
 
 #include <limits>
 
-#include "base/formatting/enum_names.h"
 #include "base/json/packed.h"
 #include "quant/targets/target.h"
 
@@ -13,13 +12,13 @@ namespace {
 
 StoredHeader header(const std::string& model) { return {.format = "onnxquant-plan", .version = 2, .model = model}; }
 
-// The double whose shortest digits are those of the float, so that the file says 0.1 and not 0.10000000149011612.
+// Returns the double that prints like the float, so that the file says 0.1 and not 0.10000000149011612.
 double shortest(float value) {
   const double digits = parse_number<double>(fmt::format("{}", value)).value_or(value);
   return static_cast<float>(digits) == value ? digits : value;
 }
 
-// Nudges only make sense with the scales that they were found for.
+// Hashes a quantizer's range and scales, because rounding offsets are valid only for those that they were found for.
 std::string grid_digest(const Quantizer& quantizer) {
   const std::string bytes = fmt::format("{} {} {}", quantizer.format.low, quantizer.format.high, quantizer.block_size);
   const std::span encodings = std::as_bytes(std::span(quantizer.encodings));
@@ -54,7 +53,7 @@ Json quantizer_json(const Quantizer& quantizer) {
   return json;
 }
 
-// A misspelt key would undo an edit without a word.
+// Unknown keys are errors, because a misspelt key would make the user's edit do nothing, silently.
 void require_known_keys(const Json& object, const std::vector<std::string>& known) {
   if (!object.is_object()) fail("{:.40} is not an object.", object.dump());
   for (const auto& item : object.items()) {

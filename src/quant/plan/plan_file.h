@@ -7,14 +7,14 @@
 
 namespace onnxquant {
 
-// The file of --save-plan; docs/files.md has its format. `model` is the source model's fingerprint.
+// Writes and reads the file of --save-plan (see docs/files.md). `model` is the source model's fingerprint.
 
-/// As in a plan, so in a report.
+/// Returns the list of float nodes in the form that plan files and reports share.
 Json float_nodes_json(std::span<const FloatNode> nodes);
 
 std::string plan_text(const Plan& plan, const std::string& model);
 
-/// Checks the file's form; `validate_plan` checks that it fits the model.
+/// Reads a plan and checks the file's form. `validate_plan` checks that it fits the model.
 Plan read_plan(const std::filesystem::path& path, const std::string& model, Log& log);
 
 /// Fails unless emitting `plan` gives a valid model. Users edit plans, so nothing in one is trusted.

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
@@ -31,7 +29,7 @@ class Float16Planner {
         divisors_(find_divisors(index)),
         masked_(find_masked_tensors(index, -largest_half)) {}
 
-  // Nodes must come in running order.
+  // Returns the reason why the node must stay float32, if it must. Call it for the nodes in execution order.
   Reason why_float32(const Node& node) {
     if (Reason refusal = rules_->filter.refusal(node)) return refusal;
     if (weight_layout(*index_, node)) ++weighted_seen_;
@@ -93,7 +91,7 @@ class Float16Planner {
     return found == statistics_->tensors.end() ? Extent{} : found->second.extent;
   }
 
-  // A bias that training left at nearly zero adds nothing beside its product.
+  // Whether a tiny constant is only a bias that training left near zero, and so may vanish in float16 without harm.
   [[nodiscard]] bool is_negligible(const std::string& name) const {
     return index_->constant(name) && index_->constant(name)->size() > 1 &&
            std::ranges::all_of(index_->uses(name), [](const Use& use) {
@@ -101,7 +99,7 @@ class Float16Planner {
            });
   }
 
-  // The samples need not show what an epsilon is there for.
+  // Marks the divisors that a tiny epsilon keeps from zero, since the samples may never show the case that it guards.
   void follow_epsilons(const Node& node, const std::vector<std::string>& inputs) {
     const auto is_tiny = [&](const std::string& name) {
       const Extent extent = index_->constant(name) ? extent_of(name) : Extent{};

@@ -24,10 +24,10 @@ struct Methods {
   [[nodiscard]] bool any() const { return equalize || smooth || gptq || bias_correction; }
 };
 
-/// What the user asks for, in the terms of the stages. It knows nothing of the model or the samples yet.
+/// The user's options, in the form that the stages take. It does not depend on the model or the samples.
 struct Recipe {
   const TargetTraits* target = nullptr;
-  std::optional<PlacementRules> placement;  ///< Empty where no tensor gets Q/DQ nodes, as with float16.
+  std::optional<PlacementRules> placement;  ///< It is empty if no tensor gets Q/DQ nodes, as with float16.
   std::optional<Float16Rules> float16;
   RangeMethod method;
   Methods methods;

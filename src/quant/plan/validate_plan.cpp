@@ -15,7 +15,7 @@ void validate_numbers(const Quantizer& quantizer) {
   const Format whole = make_format(format.type, /*symmetric=*/false);
   if (quantizer.block_size > 0 && !quantizer.axis) fail("it has a block size, so it needs an axis.");
   if (format.low >= format.high || format.low < whole.low || format.high > whole.high) {
-    fail("the codes {} to {} do not fit {}.", format.low, format.high, name_of(format.type));
+    fail("the quantized values {} to {} do not fit {}.", format.low, format.high, name_of(format.type));
   }
   if (!quantizer.axis && quantizer.encodings.size() != 1) fail("it has no axis, so it needs exactly one scale.");
   for (const auto [scale, zero_point] : quantizer.encodings) {
@@ -43,10 +43,10 @@ void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Si
   }
   const Tensor* constant = index.constant(site.tensor);
   if (constant && !all_finite(*constant)) fail("'{}' holds NaN or infinity.", site.tensor);
-  const ElementType code = quantizer.format.type;
+  const ElementType stored = quantizer.format.type;
   const bool is_table = constant && has(*node, Trait::looks_up);
-  if ((traits(code).bits == 4 && (!constant || is_table)) || (is_floating(code) && is_table))
-    fail("'{}' cannot be {}.", site.tensor, name_of(code));
+  if ((traits(stored).bits == 4 && (!constant || is_table)) || (is_floating(stored) && is_table))
+    fail("'{}' cannot be {}.", site.tensor, name_of(stored));
   if (!quantizer.axis) return;
   const Tensor* first = index.constant(quantizer.sites.front().tensor);
   if (!constant || !first || first->shape() != constant->shape())

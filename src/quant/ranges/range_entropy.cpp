@@ -3,8 +3,8 @@
 //   Q, the values within it, each level's mass spread evenly over those of its bins that P occupies,
 // and takes the threshold with the least KL(P || Q). Zeros are left out, since every encoding holds them exactly.
 //
-// In a sparse histogram, chance makes each level look uneven, and the lowest threshold always wins. So does a spike.
-// The limit on the clipped share is what keeps few samples from being clipped wildly.
+// In a sparse histogram, or one with a spike, each level looks uneven, and the lowest threshold always wins. So the
+// clipped share is limited, which keeps a small set of samples from being clipped wildly.
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t bin_count = 2048;
 
-// Values beyond `top` are left out. Those of a source bin are taken to be spread evenly over it.
+// Resamples to equal bins from 0 to `top`, taking each source bin's values as evenly spread. Larger ones are dropped.
 std::vector<double> equal_bins(std::span<const Histogram::Bin> bins, double top) {
   std::vector<double> counts(bin_count);
   for (const Histogram::Bin& bin : bins) {
@@ -35,7 +35,7 @@ std::vector<double> equal_bins(std::span<const Histogram::Bin> bins, double top)
 
 double x_log_x(double x) { return x > 0 ? x * std::log(x) : 0; }
 
-// Running sums make the cost of one threshold that of its levels, not of its bins.
+// Computes KL(P || Q). Running sums make the cost of one threshold linear in its levels rather than in its bins.
 class Divergence {
  public:
   Divergence(std::vector<double> counts, double total) : counts_(std::move(counts)), total_(total) {

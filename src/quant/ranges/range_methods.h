@@ -4,7 +4,7 @@
 #include "quant/formats/format.h"
 #include "runtime/statistics/statistics.h"
 
-// The range that an activation's quantizer spans, as pure functions of statistics that hold a finite value.
+// These pure functions choose the range of an activation's quantizer. The statistics must hold a finite value.
 namespace onnxquant {
 
 struct RangeMethod {
@@ -16,15 +16,15 @@ struct RangeMethod {
 
 Range choose_range(const TensorStatistics& seen, const Format& format, const RangeMethod& method);
 
-/// The smallest bin edge that no more than `allowed` of the values in `bins` exceed.
+/// Returns the smallest bin edge that no more than `allowed` of the values in `bins` exceed.
 double tail_threshold(std::span<const Histogram::Bin> bins, double allowed);
 
-/// The magnitude at which clipping, then rounding to `levels` steps, changes the distribution least, by
+/// Returns the magnitude at which clipping, and then rounding to `levels` steps, changes the distribution least in
 /// Kullback-Leibler divergence. At most one value in `entropy_clips_one_in` is clipped.
 double entropy_threshold(std::span<const Histogram::Bin> bins, std::size_t levels);
 inline constexpr double entropy_clips_one_in = 10000;
 
-/// The range with the least expected squared error, of clipping and rounding together.
+/// Returns the range with the least expected squared error from clipping and rounding together.
 Range mse_range(const TensorStatistics& seen, const Format& format);
 
 }  // namespace onnxquant

@@ -1,5 +1,5 @@
-// A value beyond a limit errs by its distance to it. One within errs by step^2 / 12 on average, or by itself where it
-// is so small that it rounds to zero. The two limits are searched in turn, since the step depends on both.
+// A clipped value's error is its distance to the limit. Any other has a mean squared error of step^2 / 12, or its own
+// square if it rounds to zero. The two limits are searched in turn, since the step depends on both.
 
 #include <algorithm>
 #include <cmath>
@@ -42,7 +42,7 @@ class Tail {
   std::vector<Sums> sums_{Sums{}};
 };
 
-// The limit, from `largest` down to a 256th of it, with the least error.
+// Returns the limit with the least error, among those from `largest` down to a 256th of it.
 template <typename ErrorAt>
 double best_limit(double largest, const ErrorAt& error_at) {
   constexpr int steps_per_halving = 64;

@@ -9,7 +9,7 @@ namespace {
 
 using Type = IntegerType;
 
-// ONNX Runtime on a processor, as measured. Softmax has a kernel too, but 256 levels lose the small probabilities.
+// This row was measured on ONNX Runtime. Its Softmax kernel is left out, as 256 levels lose the small probabilities.
 TargetTraits cpu() {
   using enum Precision;
   return {
@@ -33,7 +33,7 @@ TargetTraits cpu() {
   };
 }
 
-// From NVIDIA's guide to explicit quantization.
+// This row follows NVIDIA's guide to explicit quantization.
 TargetTraits tensorrt() {
   using enum Precision;
   return {
@@ -57,7 +57,7 @@ TargetTraits tensorrt() {
   };
 }
 
-// From the documentation of ONNX Runtime's QNN provider, and from its tool for that provider's models.
+// This row follows the documentation of ONNX Runtime's QNN provider, and its tool for that provider's models.
 TargetTraits qnn() {
   using enum Precision;
   constexpr Needs both = Needs::input_and_output;

@@ -8,12 +8,12 @@
 
 namespace onnxquant {
 
-// The target table: what each runtime fuses and demands. Other code asks a row, and never which target it has.
+// The target table says what each runtime fuses and demands. Other code reads a row's fields, and never tests its id.
 
-/// What a weighted operator needs quantized, beside its weight, to run in integers.
+/// Says which tensors of a weighted operator must be quantized, besides its weight, for it to run in integers.
 enum class Needs { no_integer_kernel, input, input_and_output };
 
-/// How far quantization reaches beyond the weighted nodes.
+/// Says how far quantization reaches beyond the weighted nodes.
 enum class Spread {
   weighted_inputs,   ///< Only their inputs and residual inputs, since the runtime finds the rest by itself.
   between_weighted,  ///< Also the operators that the runtime runs in integers on the way from one to the next.
@@ -35,7 +35,7 @@ struct TargetTraits {
   Target id = Target::cpu;
   std::string_view name;
 
-  /// What `--target` chooses where the user does not.
+  /// The values that options take with this target if the user does not set them.
   struct Defaults {
     bool signed_activations = false;
     bool reduce_range = false;
@@ -43,7 +43,7 @@ struct TargetTraits {
     Method method = Method::minmax;
   } defaults;
 
-  // The formats that it can run.
+  // These six fields describe the formats that the target can run.
   std::set<Precision> precisions;
   std::set<IntegerType> weight_types;
   std::set<IntegerType> activation_types;
@@ -79,7 +79,7 @@ struct TargetTraits {
 const TargetTraits& traits(Target target);
 EnumNames<Target> names(Target type);
 
-/// A sentence for each of the runtime's documented rules that a normalized model breaks.
+/// Returns a sentence for each of the runtime's documented rules that a normalized model breaks.
 std::vector<std::string> target_violations(const Model& model, const TargetTraits& target);
 
 }  // namespace onnxquant

@@ -16,9 +16,9 @@ namespace {
 
 using enum ElementType;
 
-// What a QuantizeLinear or DequantizeLinear node says.
+// The parameters of a QuantizeLinear or DequantizeLinear node.
 struct Parameters {
-  const Tensor* codes = nullptr;  // Null for an activation.
+  const Tensor* constant = nullptr;  // The node's constant input, or null for an activation.
   ElementType type = uint8;
   std::vector<float> scales;
   std::vector<double> zero_points;
@@ -29,7 +29,7 @@ struct Parameters {
 std::optional<Parameters> parameters_of(const GraphIndex& index, const Node* node) {
   if (!node || (!node->is("QuantizeLinear") && !node->is("DequantizeLinear")) || !index.constant(node->input(1)))
     return std::nullopt;
-  Parameters found{.codes = index.constant(node->input(0)),
+  Parameters found{.constant = index.constant(node->input(0)),
                    .scales = to_floats(*index.constant(node->input(1))),
                    .zero_points = {0},
                    .axis = node->integer("axis", 1),
@@ -37,8 +37,8 @@ std::optional<Parameters> parameters_of(const GraphIndex& index, const Node* nod
   if (const Tensor* zero_point = index.constant(node->input(2))) {
     found.type = zero_point->type();
     found.zero_points = to_doubles(*zero_point);
-  } else if (found.codes && node->is("DequantizeLinear")) {
-    found.type = found.codes->type();
+  } else if (found.constant && node->is("DequantizeLinear")) {
+    found.type = found.constant->type();
   }
   return found.scales.empty() || found.zero_points.empty() ? std::nullopt : std::optional(found);
 }
@@ -47,7 +47,7 @@ std::optional<Parameters> input_parameters(const GraphIndex& index, const Node& 
   return parameters_of(index, index.producer(node.input(input), "DequantizeLinear"));
 }
 
-// `rule`, then the nodes for which `breaks` holds.
+// Returns the text `rule` followed by the nodes for which `breaks` holds, or nothing if there are none.
 template <typename Breaks>
 Violation nodes_that(const GraphIndex& index, std::string_view rule, const Breaks& breaks) {
   std::vector<std::string> names;
@@ -68,20 +68,21 @@ Violation quantizers_that(const GraphIndex& index, std::string_view rule, const 
 
 }  // namespace
 
-// Two products of 255 and a code are added in 16 bits, which holds codes up to 64.
+// Without VNNI, two products of a uint8 and a weight are summed in int16, which is safe only for weights up to +-64.
 Violation sums_cannot_saturate(const GraphIndex& index) {
   constexpr std::string_view rule =
-      "Full-range int8 weights saturate in ONNX Runtime on x86 processors without VNNI. If the model may run on one, "
+      "Full-range int8 weights saturate in ONNX Runtime on x86 CPUs without VNNI. If the model may run on one, "
       "add --reduce-range.";
   return nodes_that(index, rule, [&](const Node& node) {
     const Node* dequantizer = index.producer(node.input(1), "DequantizeLinear");
-    const bool multiplies_codes = role_of(node) == Role::weighted && dequantizer &&
-                                  index.producer(node.input(0), "DequantizeLinear") &&
-                                  traits(input_parameters(index, node, 0).value_or(Parameters{}).type).bits <= 8;
-    const Tensor* codes = multiplies_codes ? index.constant(dequantizer->input(0)) : nullptr;
-    if (node.is("MatMulInteger")) codes = index.constant(node.input(1));
-    if (!codes || codes->type() != int8) return false;
-    return std::ranges::any_of(codes->values<std::int8_t>(), [](std::int8_t code) { return code > 64 || code < -64; });
+    const bool multiplies_integers = role_of(node) == Role::weighted && dequantizer &&
+                                     index.producer(node.input(0), "DequantizeLinear") &&
+                                     traits(input_parameters(index, node, 0).value_or(Parameters{}).type).bits <= 8;
+    const Tensor* constant = multiplies_integers ? index.constant(dequantizer->input(0)) : nullptr;
+    if (node.is("MatMulInteger")) constant = index.constant(node.input(1));
+    if (!constant || constant->type() != int8) return false;
+    return std::ranges::any_of(constant->values<std::int8_t>(),
+                               [](std::int8_t weight) { return weight > 64 || weight < -64; });
   });
 }
 
@@ -118,14 +119,14 @@ Violation types_suit_tensorrt(const GraphIndex& index) {
                          "TensorRT takes int8, float8, and int4 weights in blocks of 64 or 128; biases are float.",
                          [](const Parameters& found) {
                            if (found.type == int4)
-                             return !found.codes || (found.block_size != 64 && found.block_size != 128);
+                             return !found.constant || (found.block_size != 64 && found.block_size != 128);
                            return found.block_size > 0 || (found.type != int8 && found.type != float8e4m3fn);
                          });
 }
 
 Violation activations_have_one_scale(const GraphIndex& index) {
   return quantizers_that(index, "An activation must have one scale.",
-                         [](const Parameters& found) { return !found.codes && found.scales.size() > 1; });
+                         [](const Parameters& found) { return !found.constant && found.scales.size() > 1; });
 }
 
 Violation scales_follow_output_channels(const GraphIndex& index) {
@@ -157,7 +158,7 @@ Violation control_flow_is_absent(const GraphIndex& index) {
 
 Violation activations_are_unsigned(const GraphIndex& index) {
   return quantizers_that(index, "QNN takes uint8 or uint16 activations.", [](const Parameters& found) {
-    return !found.codes && found.type != uint8 && found.type != uint16;
+    return !found.constant && found.type != uint8 && found.type != uint16;
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include "model/graph/index.h"
 
-// The rules that targets hold a finished model to. They read only the model, never the plan that made it.
-// Each says how it is broken, if it is.
+// These are the rules that targets impose on a finished model. They read only the model, never the plan that made it.
+// Each returns a message if the model breaks it.
 
 namespace onnxquant {
 

@@ -9,11 +9,11 @@ namespace onnxquant {
 struct BarChart {
   struct Series {
     std::string name;
-    std::vector<double> values;  ///< One for each label; none is negative.
+    std::vector<double> values;  ///< There is one for each label, and none is negative.
   };
   struct Panel {
     std::string title;
-    std::vector<Series> series;  ///< One or two.
+    std::vector<Series> series;  ///< A panel has one or two series.
   };
 
   std::string title;

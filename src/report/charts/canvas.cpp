@@ -52,7 +52,7 @@ struct Canvas::State {
 Canvas::Canvas(float width, float height) : state_(std::make_unique<State>()) {
   state_->surface.reset(
       plutovg_surface_create(static_cast<int>(width * pixels_per_unit), static_cast<int>(height * pixels_per_unit)));
-  if (!state_->surface) fail("cannot make a picture of {} by {}.", width, height);
+  if (!state_->surface) fail("cannot make an image of {} by {}.", width, height);
   const plutovg_color_t white{1, 1, 1, 1};
   plutovg_surface_clear(state_->surface.get(), &white);
   state_->canvas.reset(plutovg_canvas_create(state_->surface.get()));
@@ -107,7 +107,7 @@ std::string Canvas::png() const {
   const auto append = [](void* target, void* data, int size) {
     static_cast<std::string*>(target)->append(static_cast<const char*>(data), static_cast<std::size_t>(size));
   };
-  if (!plutovg_surface_write_to_png_stream(state_->surface.get(), append, &bytes)) fail("cannot encode the picture.");
+  if (!plutovg_surface_write_to_png_stream(state_->surface.get(), append, &bytes)) fail("cannot encode the image.");
   return bytes;
 }
 

@@ -11,7 +11,7 @@ struct Point {
   float y = 0;
 };
 
-/// As 0xRRGGBB.
+/// Each value is a colour in the form 0xRRGGBB.
 enum class Color : unsigned {
   ink = 0x1F2430,
   faint = 0x6B7280,
@@ -22,7 +22,7 @@ enum class Color : unsigned {
   green = 0x2B8A57
 };
 
-/// A white picture to draw on. The origin is at the top left, and a unit is two pixels.
+/// A white image to draw on. The origin is at the top left, and a unit is two pixels.
 class Canvas {
  public:
   enum class Anchor { start, middle, end };
@@ -37,11 +37,11 @@ class Canvas {
   void line(std::span<const Point> points, Color color, float width = 1);
   void dot(Point centre, float radius, Color color);
 
-  /// One line, centred on `at.y`. Control characters are shown escaped.
+  /// Draws one line of text, centred vertically on `at.y`. Control characters are shown escaped.
   void text(Point at, const std::string& text, Anchor anchor = Anchor::start, Color color = Color::ink,
             float size = usual_size);
 
-  /// `text`, without its middle where it would be wider than `width`.
+  /// Returns `text`, with its middle replaced by an ellipsis if it is wider than `width`.
   [[nodiscard]] static std::string shortened(const std::string& text, float width, float size = usual_size);
   [[nodiscard]] static float width_of(const std::string& text, float size = usual_size);
 
@@ -52,7 +52,7 @@ class Canvas {
   std::unique_ptr<State> state_;
 };
 
-/// A round distance between the marks of an axis that spans `length`.
+/// Returns a round distance between the ticks of an axis that spans `length`.
 double tick_step(double length);
 
 }  // namespace onnxquant

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/formatting/text.h"
@@ -32,7 +30,7 @@ polyline { fill: none; stroke: var(--total); stroke-width: 1.2 } .range { fill: 
 </style>
 )";
 
-// The first `numbers` columns are set to the right.
+// The first `numbers` columns are right-aligned.
 std::string table(const Rows& rows, std::size_t numbers) {
   std::string html = "<table>\n";
   for (const auto& row : rows) {
@@ -74,7 +72,7 @@ std::string figures(std::span<const Comparison::Activation* const> tensors) {
   return html + "</div>\n";
 }
 
-// What the most harmful nodes read and write comes first.
+// Returns the histograms, starting with the tensors that the most harmful nodes read and write.
 std::string histograms(const Comparison& comparison) {
   std::map<std::string_view, std::size_t> ranks;
   for (const Comparison::Suspect& node : comparison.nodes) {
@@ -105,10 +103,7 @@ std::string comparison_html(const Comparison& comparison, const std::string& tit
                             std::span<const std::string> warnings) {
   std::string html = fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n", head, html_text(title));
   for (const std::string& warning : warnings) html += fmt::format("<p class=\"own\">{}</p>\n", html_text(warning));
-  html += heading(
-      "Outputs",
-      fmt::format("Signal-to-noise ratios on {}, with ONNX Runtime's fusions. Higher is closer to the float model.",
-                  samples));
+  html += heading("Outputs", fmt::format("SQNR on {}, with ONNX Runtime's fusions. Higher is more accurate.", samples));
   html += long_table(comparison, output_rows, 2);
   for (const std::string& remark : remarks(comparison)) html += fmt::format("<p>{}</p>\n", html_text(remark));
   html += fmt::format("<p>{}</p>\n", html_text(suggestion_sentence(comparison)));

@@ -3,7 +3,7 @@
 namespace onnxquant {
 namespace {
 
-Json closeness_json(const std::string& name, const Difference& error) {
+Json accuracy_json(const std::string& name, const Difference& error) {
   return {{"name", name},
           {"sqnr_db", to_json(error.accuracy(name).sqnr_db)},
           {"cosine", error.is_floating() ? Json(error.cosine()) : Json()}};
@@ -23,7 +23,7 @@ Json comparison_json(const Comparison& comparison) {
             {"tensors", Json::array()},
             {"weights", Json::array()}};
   for (const Comparison::Output& output : comparison.outputs) {
-    Json& entry = json["outputs"].emplace_back(closeness_json(output.name, output.fused));
+    Json& entry = json["outputs"].emplace_back(accuracy_json(output.name, output.fused));
     entry["agreement"] = to_json(output.fused.accuracy("").agreement);
     entry["as_written_sqnr_db"] = to_json(output.as_written.accuracy("").sqnr_db);
   }
@@ -44,13 +44,13 @@ Json comparison_json(const Comparison& comparison) {
   }
   for (const Comparison::Activation& tensor : comparison.tensors) {
     json["tensors"]
-        .emplace_back(closeness_json(tensor.name, tensor.error))
+        .emplace_back(accuracy_json(tensor.name, tensor.error))
         .update({{"node", tensor.node},
                  {"clipped_share", tensor.clipped_share()},
                  {"range", tensor.range ? Json{tensor.range->low, tensor.range->high} : Json()}});
   }
   for (const Comparison::Weight& weight : comparison.weights)
-    json["weights"].emplace_back(closeness_json(weight.name, weight.error))["node"] = weight.node;
+    json["weights"].emplace_back(accuracy_json(weight.name, weight.error))["node"] = weight.node;
   return json;
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -9,7 +7,7 @@
 namespace onnxquant {
 namespace {
 
-// Maps values to positions.
+// Maps the values from `low` to `high` to the positions from `start` to `end`.
 struct Axis {
   double low;
   double high;
@@ -42,7 +40,7 @@ std::vector<double> ticks(const Axis& axis) {
   return values;
 }
 
-// Each of the histogram's own bins is spread over those that it overlaps.
+// Resamples a histogram to `count` equal bins. Each of its own bins is spread over those that it overlaps.
 std::vector<double> even_bins(const TensorStatistics& seen, double low, double high, std::size_t count) {
   std::vector<double> bins(count);
   const Axis position{low, high, 0, static_cast<double>(count)};
@@ -72,13 +70,13 @@ std::string error_along_graph(const Comparison& comparison) {
   const Axis x{-0.5, static_cast<double>(comparison.tensors.size()) - 0.5, 52, 990};
   const Axis y{10 * std::floor(lowest / 10), 60, 270, 16};
 
-  std::string svg = R"(<svg viewBox="0 0 1000 310" role="img" aria-label="Signal-to-noise ratio along the graph">)";
+  std::string svg = R"(<svg viewBox="0 0 1000 310" role="img" aria-label="SQNR along the graph">)";
   for (const double value : ticks(y))
     svg += line("grid", x.start, y(value), x.end, y(value)) +
            label(x.start - 6, y(value) + 4, "end", fmt::format("{:g} dB", value));
   for (const double value : ticks(x))
     svg += value == std::floor(value) ? label(x(value), y.start + 16, "middle", fmt::format("{:g}", value)) : "";
-  svg += label((x.start + x.end) / 2, y.start + 34, "middle", "tensors in running order");
+  svg += label((x.start + x.end) / 2, y.start + 34, "middle", "tensors in execution order");
 
   std::string points;
   std::string dots;

@@ -9,12 +9,12 @@
 namespace onnxquant {
 namespace {
 
-template <typename Item, typename Closeness, typename Cells>
-Rows worst_first(std::vector<std::string> header, const std::vector<Item>& items, std::size_t most,
-                 const Closeness& closeness, const Cells& cells) {
+template <typename Item, typename Sqnr, typename Cells>
+Rows worst_first(std::vector<std::string> header, const std::vector<Item>& items, std::size_t most, const Sqnr& sqnr_of,
+                 const Cells& cells) {
   std::vector<const Item*> sorted;
   std::ranges::transform(items, std::back_inserter(sorted), [](const Item& item) { return &item; });
-  std::ranges::stable_sort(sorted, {}, [&](const Item* item) { return closeness(*item); });
+  std::ranges::stable_sort(sorted, {}, [&](const Item* item) { return sqnr_of(*item); });
   Rows rows{std::move(header)};
   for (const Item* item : std::span(sorted).first(std::min(most, sorted.size()))) rows.push_back(cells(*item));
   return rows;
@@ -24,11 +24,11 @@ std::string cosine_of(const Difference& error) {
   return error.is_floating() ? fmt::format("{:.4f}", error.cosine()) : "";
 }
 
-std::string closeness_of(const Difference& error) {
+std::string accuracy_text(const Difference& error) {
   return error.is_floating() ? decibels(error.sqnr_db()) : to_string(error.accuracy(""));
 }
 
-// What a list of names cannot hold is left to a wildcard.
+// Returns a pattern for --exclude-nodes, with a wildcard for each character that such a list cannot hold.
 std::string as_pattern(const std::string& name) {
   const bool is_harmless = one_line(name) == name;
   std::string pattern = name;
@@ -50,7 +50,7 @@ std::string fusion_remark(const Comparison& comparison) {
   if (output.fused_on_those.sqnr_db() > output.as_written.sqnr_db())
     return text + " This runtime skips roundings that another may make.";
   return text + (comparison.may_saturate
-                     ? " Full-range int8 weights saturate on x86 processors without VNNI; try --reduce-range."
+                     ? " Full-range int8 weights saturate on x86 CPUs without VNNI; try --reduce-range."
                      : " The column 'own, fused' shows the nodes; a bias whose scale is not the product of its input's "
                        "and its weight's does this.");
 }
@@ -69,7 +69,9 @@ std::string decibels(double sqnr_db) { return sqnr_db >= sqnr_limit_db ? "exact"
 Rows output_rows(const Comparison& comparison, std::size_t most) {
   return worst_first(
       {"dB", "cosine", "output"}, comparison.outputs, most, [](const auto& output) { return output.fused.sqnr_db(); },
-      [](const auto& output) { return std::vector{closeness_of(output.fused), cosine_of(output.fused), output.name}; });
+      [](const auto& output) {
+        return std::vector{accuracy_text(output.fused), cosine_of(output.fused), output.name};
+      });
 }
 
 Rows tensor_rows(const Comparison& comparison, std::size_t most) {
@@ -77,7 +79,7 @@ Rows tensor_rows(const Comparison& comparison, std::size_t most) {
       {"dB", "cosine", "clipped", "tensor", "from node"}, comparison.tensors, most,
       [](const auto& tensor) { return tensor.error.sqnr_db(); },
       [](const auto& tensor) {
-        return std::vector{closeness_of(tensor.error), cosine_of(tensor.error),
+        return std::vector{accuracy_text(tensor.error), cosine_of(tensor.error),
                            tensor.range ? fmt::format("{:.3f}%", 100 * tensor.clipped_share()) : "", tensor.name,
                            tensor.node};
       });
@@ -86,7 +88,7 @@ Rows tensor_rows(const Comparison& comparison, std::size_t most) {
 Rows weight_rows(const Comparison& comparison, std::size_t most) {
   return worst_first(
       {"dB", "weight", "of node"}, comparison.weights, most, [](const auto& weight) { return weight.error.sqnr_db(); },
-      [](const auto& weight) { return std::vector{closeness_of(weight.error), weight.name, weight.node}; });
+      [](const auto& weight) { return std::vector{accuracy_text(weight.error), weight.name, weight.node}; });
 }
 
 Rows node_rows(const Comparison& comparison, std::size_t most) {
@@ -123,10 +125,10 @@ std::string suggestion_sentence(const Comparison& comparison) {
   const bool has_readers = std::ranges::any_of(nodes, [&](const std::string& name) {
     return std::ranges::count(comparison.nodes, name, &Comparison::Suspect::name) == 0;
   });
-  const std::string these = nodes.size() == 1
-                                ? "this node"
-                                : fmt::format("these {} nodes{}", nodes.size(),
-                                              has_readers ? " (the worst, and those that hand their codes on)" : "");
+  const std::string these =
+      nodes.size() == 1 ? "this node"
+                        : fmt::format("these {} nodes{}", nodes.size(),
+                                      has_readers ? " (the worst, and those that pass their quantized values on)" : "");
   if (after_db < before_db + 1)
     return fmt::format(
         "The error is spread widely, so try --target cpu or wider types first. Leaving {} in float gains under 1 dB:",

@@ -6,42 +6,42 @@
 
 namespace onnxquant {
 
-// A comparison in words and tables, for the terminal and the page alike.
+// These functions put a comparison into words and tables, for both the terminal and the HTML page.
 
-/// `31.4`, or `exact`.
+/// Formats an SQNR as `31.4`, or as `exact`.
 std::string decibels(double sqnr_db);
 
-// Each has a header, and then up to `most` rows, the worst first.
+// Each of these returns a header and up to `most` rows, the worst first.
 Rows output_rows(const Comparison& comparison, std::size_t most);
 Rows tensor_rows(const Comparison& comparison, std::size_t most);
 Rows weight_rows(const Comparison& comparison, std::size_t most);
 Rows node_rows(const Comparison& comparison, std::size_t most);
 
-/// Sentences on top-1, and on the fused run.
+/// Returns sentences about top-1 accuracy and about the fused run.
 std::vector<std::string> remarks(const Comparison& comparison);
 
-/// What the suggestion would do, or why there is none.
+/// Returns a sentence that says what the suggestion would gain, or why there is none.
 std::string suggestion_sentence(const Comparison& comparison);
 
-/// `--exclude-nodes a,b`, quoted for a shell; empty without a suggestion.
+/// Returns `--exclude-nodes a,b`, quoted for a shell, or an empty string if there is no suggestion.
 std::string suggestion_flag(const Comparison& comparison);
 
-/// `samples` is their count with its noun.
+/// Returns the text for the terminal. `samples` is a phrase such as "32 samples".
 std::string comparison_text(const Comparison& comparison, const std::string& samples, std::size_t most_rows);
 
-// The charts of the page, as inline SVG that takes its colours from the page's classes.
+// The page's charts are inline SVG, and take their colours from the page's CSS classes.
 
-/// Each tensor's closeness in running order, and each node's own.
+/// Plots each tensor's SQNR in execution order, and each node's own SQNR.
 std::string error_along_graph(const Comparison& comparison);
 
-/// The float model's values of a tensor that has a range, with that range.
+/// Plots the float model's values of a tensor, together with its quantization range, which it must have.
 std::string histogram_with_range(const Comparison::Activation& tensor);
 
-/// One page that needs no other file, and has no script. `samples` is their count with its noun.
+/// Returns a self-contained HTML page without scripts. `samples` is a phrase such as "32 samples".
 std::string comparison_html(const Comparison& comparison, const std::string& title, const std::string& samples,
                             std::span<const std::string> warnings);
 
-/// The findings of `compare --report`; docs/files.md has its format.
+/// Returns the findings for `compare --report`. docs/files.md has the format.
 Json comparison_json(const Comparison& comparison);
 
 }  // namespace onnxquant

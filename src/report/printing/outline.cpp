@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
-// The former defines macros that this one needs.
+// This header must come second, because it needs macros from the one above.
 #include <onnx/onnx-data.pb.h>
 
 #include <set>
@@ -28,7 +28,7 @@ std::string type_name(const onnx::TypeProto& type) {
   return type.has_tensor_type() ? element_name(type.tensor_type().elem_type()) : "";
 }
 
-Outline::Value port_of(const onnx::ValueInfoProto& info) {
+Outline::Value value_of(const onnx::ValueInfoProto& info) {
   return {.name = info.name(), .type = type_name(info.type()), .shape = read_type(info.type()).shape};
 }
 
@@ -92,9 +92,9 @@ class Outliner {
     for (const auto& tensor : graph.initializer()) stored.insert(tensor.name());
     for (const auto& sparse : graph.sparse_initializer()) stored.insert(sparse.values().name());
     for (const auto& input : graph.input()) {
-      if (!stored.contains(input.name())) outline_->inputs.push_back(port_of(input));
+      if (!stored.contains(input.name())) outline_->inputs.push_back(value_of(input));
     }
-    for (const auto& output : graph.output()) outline_->outputs.push_back(port_of(output));
+    for (const auto& output : graph.output()) outline_->outputs.push_back(value_of(output));
   }
 
   void add(const onnx::FunctionProto& function) {
@@ -105,7 +105,7 @@ class Outliner {
     add_nodes(function.node(), 0, "");
   }
 
-  // A tensor within a nested sequence or a map is named after its place.
+  // A tensor in a nested sequence or a map is named after its position, such as `[0][key]`.
   void add(const onnx::SequenceProto& sequence, const std::string& place = "", std::span<const std::string> keys = {}) {
     if (place.empty()) outline_->name = sequence.name();
     const auto place_of = [&](std::size_t at) {
@@ -114,7 +114,7 @@ class Outliner {
     for (std::size_t at = 0; const auto& tensor : sequence.tensor_values()) {
       add(tensor);
       if (!place.empty())
-        outline_->tensors.back().port.name = place_of(at++) + (tensor.name().empty() ? "" : ' ' + tensor.name());
+        outline_->tensors.back().info.name = place_of(at++) + (tensor.name().empty() ? "" : ' ' + tensor.name());
     }
     for (std::size_t at = 0; const auto& inner : sequence.sequence_values()) add(inner, place_of(at++));
     for (std::size_t at = 0; const auto& map : sequence.map_values()) {
@@ -127,8 +127,8 @@ class Outliner {
   void add(const onnx::TensorProto& tensor) {
     add_stock(tensor, tensor.name());
     Outline::Data& data = outline_->tensors.emplace_back();
-    data.port = {.name = tensor.name(), .type = element_name(tensor.data_type()), .shape = std::vector<Dim>{}};
-    for (const std::int64_t size : tensor.dims()) data.port.shape->push_back({.size = size});
+    data.info = {.name = tensor.name(), .type = element_name(tensor.data_type()), .shape = std::vector<Dim>{}};
+    for (const std::int64_t size : tensor.dims()) data.info.shape->push_back({.size = size});
     onnx::TensorProto copy = tensor;
     if (tensor.data_location() != onnx::TensorProto::EXTERNAL || *read_external_)
       data.values = take_tensor(copy, *read_external_);
@@ -193,14 +193,14 @@ class Outliner {
     return found == values.end() ? nullptr : found->second;
   }
 
-  static std::string code_type(const onnx::NodeProto& quantizer, const onnx::TensorProto* zero_point) {
+  static std::string quantized_type(const onnx::NodeProto& quantizer, const onnx::TensorProto* zero_point) {
     for (const auto& attribute : quantizer.attribute()) {
       if (attribute.name() == "output_dtype") return element_name(static_cast<std::int32_t>(attribute.i()));
     }
     return zero_point ? element_name(zero_point->data_type()) : "uint8";
   }
 
-  // How the constant behind an input is stored; empty for an activation.
+  // Describes how the constant that feeds an input is stored. Returns an empty string for an activation.
   [[nodiscard]] std::string storage_of(const onnx::NodeProto& reader, int input, std::size_t steps_left = 4) const {
     if (const auto* tensor = at_input(constants_, reader, input)) return element_name(tensor->data_type());
     static const std::set<std::string_view> hands_on{"Cast",           "DequantizeLinear", "Identity",
@@ -208,7 +208,8 @@ class Outliner {
     const onnx::NodeProto* node = at_input(producers_, reader, input);
     if (!node || steps_left == 0 || !hands_on.contains(node->op_type())) return "";
     std::string stored = storage_of(*node, 0, steps_left - 1);
-    if (!stored.empty() && node->op_type() == "QuantizeLinear") return code_type(*node, at_input(constants_, *node, 2));
+    if (!stored.empty() && node->op_type() == "QuantizeLinear")
+      return quantized_type(*node, at_input(constants_, *node, 2));
     const onnx::TensorProto* scale = node->op_type() == "DequantizeLinear" ? at_input(constants_, *node, 1) : nullptr;
     if (stored.empty() || !scale) return stored;
     if (element_count(shape_of(*scale)) == 1) return stored + " per tensor";
@@ -236,7 +237,7 @@ class Outliner {
                                                                {"RNN", 1}};
     if (node.op_type() == "DynamicQuantizeLinear") ++outline_->quantized_activations["uint8 at run time"];
     if (node.op_type() == "QuantizeLinear" && storage_of(node, 0).empty())
-      ++outline_->quantized_activations[code_type(node, at_input(constants_, node, 2))];
+      ++outline_->quantized_activations[quantized_type(node, at_input(constants_, node, 2))];
     const auto weight = weight_inputs.find(node.op_type());
     if (weight == weight_inputs.end()) return;
     const onnx::TensorProto* table = at_input(constants_, node, 0);

@@ -19,9 +19,9 @@ std::string section(std::string_view title, const Rows& rows, std::string_view s
   return rows.empty() ? "" : fmt::format("{}:\n{}", title, aligned(rows, sides));
 }
 
-std::string ports_section(std::string_view title, std::span<const Outline::Value> ports) {
+std::string io_section(std::string_view title, std::span<const Outline::Value> infos) {
   Rows rows;
-  for (const auto& [name, type, shape] : ports) rows.push_back({name, type, shape ? to_string(*shape) : ""});
+  for (const auto& [name, type, shape] : infos) rows.push_back({name, type, shape ? to_string(*shape) : ""});
   return section(title, rows, "lll");
 }
 
@@ -75,9 +75,9 @@ Digest digest_of(const Tensor& tensor) {
 
 std::string tensors_text(const Outline& outline) {
   std::string text;
-  for (const auto& [port, values] : outline.tensors) {
-    text += one_line(fmt::format("Tensor{}{}: {} {}", port.name.empty() ? "" : " ", port.name, port.type,
-                                 to_string(*port.shape))) +
+  for (const auto& [info, values] : outline.tensors) {
+    text += one_line(fmt::format("Tensor{}{}: {} {}", info.name.empty() ? "" : " ", info.name, info.type,
+                                 to_string(*info.shape))) +
             '\n';
     if (!values) continue;
     const Digest digest = digest_of(*values);
@@ -99,17 +99,17 @@ std::string quantization_text(const Outline& outline) {
          (has_none ? "Nothing is quantized.\n" : "");
 }
 
-Json port_json(const Outline::Value& port) {
-  Json shape = port.shape ? Json::array() : Json();
-  for (const Dim& dim : port.shape.value_or(std::vector<Dim>{})) {
+Json value_info_json(const Outline::Value& info) {
+  Json shape = info.shape ? Json::array() : Json();
+  for (const Dim& dim : info.shape.value_or(std::vector<Dim>{})) {
     const Json name = dim.name.empty() ? Json() : Json(dim.name);
     shape.push_back(dim.is_fixed() ? Json(dim.size) : name);
   }
-  return {{"name", port.name}, {"type", port.type.empty() ? Json() : Json(port.type)}, {"shape", shape}};
+  return {{"name", info.name}, {"type", info.type.empty() ? Json() : Json(info.type)}, {"shape", shape}};
 }
 
 Json tensor_json(const Outline::Data& data) {
-  Json json = port_json(data.port);
+  Json json = value_info_json(data.info);
   if (!data.values) return json;
   const Digest digest = digest_of(*data.values);
   json["non_finite"] = digest.non_finite;
@@ -119,12 +119,12 @@ Json tensor_json(const Outline::Data& data) {
 
 }  // namespace
 
-std::string io_text(std::string_view title, std::span<const ValueInfo> ports) {
+std::string io_text(std::string_view title, std::span<const ValueInfo> infos) {
   std::vector<Outline::Value> described;
-  for (const auto& [name, type, rest] : ports)
+  for (const auto& [name, type, rest] : infos)
     described.push_back(
         {name, type.element == ElementType::undefined ? "no tensor" : std::string(name_of(type.element)), type.shape});
-  return ports_section(title, described);
+  return io_section(title, described);
 }
 
 std::string summary_text(const Outline& outline, std::uint64_t file_bytes) {
@@ -154,8 +154,8 @@ std::string summary_text(const Outline& outline, std::uint64_t file_bytes) {
     weights.push_back({type, counted(stock.tensors, "tensor"), counted(stock.values, "value"), byte_size(stock.bytes)});
   std::size_t nodes = 0;
   for (const auto& [type, count] : outline.operators) nodes += count;
-  return text + section("Metadata", metadata, "ll") + ports_section("Inputs", outline.inputs) +
-         ports_section("Outputs", outline.outputs) +
+  return text + section("Metadata", metadata, "ll") + io_section("Inputs", outline.inputs) +
+         io_section("Outputs", outline.outputs) +
          section(fmt::format("Operators ({})", counted(nodes, "node")), by_falling_count(outline.operators), "rl") +
          section("Constants", weights, "lrrr") + quantization_text(outline);
 }
@@ -189,8 +189,8 @@ std::string json_text(const Outline& outline, std::uint64_t file_bytes) {
             {"weighted_nodes", outline.weighted_nodes},
             {"quantized_activations", outline.quantized_activations},
             {"tensors", Json::array()}};
-  for (const Outline::Value& port : outline.inputs) json["inputs"].push_back(port_json(port));
-  for (const Outline::Value& port : outline.outputs) json["outputs"].push_back(port_json(port));
+  for (const Outline::Value& info : outline.inputs) json["inputs"].push_back(value_info_json(info));
+  for (const Outline::Value& info : outline.outputs) json["outputs"].push_back(value_info_json(info));
   for (const Outline::Data& data : outline.tensors) json["tensors"].push_back(tensor_json(data));
   for (const auto& [type, stock] : outline.weights)
     json["constants"][type] = {{"tensors", stock.tensors}, {"values", stock.values}, {"bytes", stock.bytes}};

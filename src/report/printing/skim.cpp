@@ -4,7 +4,7 @@
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/wire_format.h>
 #include <onnx/onnx_pb.h>
-// The former defines macros that this one needs.
+// This header must come second, because it needs macros from the one above.
 #include <onnx/onnx-data.pb.h>
 
 #include <algorithm>
@@ -42,7 +42,7 @@ void append_varint(std::string& bytes, std::size_t value) {
   bytes += static_cast<char>(value);
 }
 
-// Copies a message field by field, along its descriptor.
+// Copies a message field by field without its large tensor data, and counts the fields that its descriptor lacks.
 struct Skimmer {
   std::size_t fields = 0;
   std::size_t strangers = 0;
@@ -95,7 +95,7 @@ bool is_plausible(const pb::RepeatedPtrField<onnx::NodeProto>& nodes) {
   return std::ranges::none_of(nodes, [](const onnx::NodeProto& node) { return node.op_type().empty(); });
 }
 
-// Whether the number of values is that of the shape; not known for data that was left out.
+// Whether the tensor has any values, or needs none because a dimension is 0. This cannot see data that was skimmed off.
 bool has_its_values(const onnx::TensorProto& tensor) {
   const bool has_values = tensor.has_raw_data() || tensor.external_data_size() + tensor.float_data_size() +
                                                            tensor.int32_data_size() + tensor.int64_data_size() +
@@ -136,7 +136,7 @@ std::optional<Skimmed> skim(std::string_view bytes) {
   using enum ProtoKind;
   if (bytes.size() > std::numeric_limits<int>::max()) return std::nullopt;
   std::optional<Skimmed> best;
-  // A newer ONNX may have added some fields, but not this many.
+  // A newer ONNX may have added some fields, but not a third of them.
   double least_strange = 1.0 / 3;
   for (const ProtoKind kind : {model, graph, function, sequence, tensor}) {
     const auto message = make_message(kind);

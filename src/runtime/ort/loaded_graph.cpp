@@ -20,21 +20,21 @@ Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
   configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
 
-  // Each piece would keep the memory of its own peak.
+  // With a memory arena, each piece of a cut graph would hold on to its own peak memory.
   if (is_piece) configured.DisableCpuMemArena().DisableMemPattern();
 
-  // The optimizer cannot read borrowed weights, and packing would copy them.
+  // The optimizer cannot read borrowed weights, and prepacking would copy them.
   if (options.borrows_weights)
     configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
   if (options.provider == Provider::cuda) {
     OrtCUDAProviderOptions cuda;
-    cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // Timing each algorithm would not repeat.
+    cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // A search by timing is not repeatable.
     configured.AppendExecutionProvider_CUDA(cuda);
   }
   return configured;
 }
 
-// The runtime shows its graph only by saving it. The weights of that copy go nowhere.
+// ONNX Runtime reveals its optimized graph only by saving it, so this has it saved, without weights, and reads it.
 class ExecutedGraph {
  public:
   explicit ExecutedGraph(Ort::SessionOptions& options) {
@@ -97,7 +97,7 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
   if (executed) kernels_ = executed->kernels();
 }
 
-// The runtime takes the main graph's large initializers from memory; those of subgraphs must be in the message.
+// Serializes the model. Large initializers of the main graph are passed from memory; those of subgraphs cannot be.
 std::string LoadedGraph::share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed) {
   HashSet<std::string_view> shareable;
   for (const Initializer& stored : model.graph.initializers) shareable.insert(stored.name);

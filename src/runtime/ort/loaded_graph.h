@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// One of ONNX Runtime's own sessions, with the weights that it reads. Its failures are `Ort::Exception`s.
+/// Wraps an `Ort::Session`, and keeps the weights that it reads alive. It throws `Ort::Exception` on failure.
 class LoadedGraph {
  public:
   using Values = std::map<std::string_view, Ort::Value>;
@@ -21,12 +21,12 @@ class LoadedGraph {
 
   LoadedGraph(const Model& model, const Context& context);
 
-  /// Reads its inputs from `values`, and adds its outputs.
+  /// Runs the graph on its inputs in `values`, and adds its outputs to `values`.
   void run(Values& values) const;
 
   [[nodiscard]] const std::vector<std::string>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
-  /// As the runtime has inferred them; undefined for what is no tensor.
+  /// Returns the outputs' element types as ONNX Runtime has inferred them, with `undefined` for non-tensors.
   [[nodiscard]] std::map<std::string, ElementType> output_types() const;
 
   std::string end_profile();
@@ -34,7 +34,7 @@ class LoadedGraph {
  private:
   std::string share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed);
 
-  // Members are destroyed from the last up, and the session needs all before it.
+  // The session is declared last so that it is destroyed first, because it uses the other members.
   std::vector<Tensor> weights_;
   std::vector<Ort::Value> weight_views_;
   std::vector<std::string> inputs_;

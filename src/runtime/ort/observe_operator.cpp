@@ -56,7 +56,7 @@ OrtStatusPtr ObserveKernel::ComputeV2(OrtKernelContext* raw_context) const noexc
     const std::span values(input.GetTensorData<float>(), info.GetElementCount());
     const Shape shape = info.GetShape();
 
-    // The output of a graph has memory of its own.
+    // ONNX Runtime ignores the alias for a graph output, so then the values must be copied.
     auto* output = context.GetOutput(0, shape).GetTensorMutableData<float>();
     if (output != values.data()) std::ranges::copy(values, output);
     (*current_callback)(tensor, {output, values.size()}, shape);

@@ -4,13 +4,13 @@
 
 #include "runtime/ort/session.h"
 
-// The custom operator behind `SessionOptions::observed`. For use inside `runtime/` alone.
+// The custom operator that implements `SessionOptions::observed`. Only code in `runtime/` may use it.
 //
-// It lies in the data path, and its output is its input's memory. On a side branch the runtime would schedule it
-// last, and so keep every observed tensor alive; here it reads each one while that is still in the cache.
+// It is inserted into the data path, and its output aliases its input. On a side branch, ONNX Runtime would schedule it
+// last and so keep every observed tensor alive. In the data path, it reads each one while that is still in the cache.
 namespace onnxquant {
 
-/// `model` with an observer behind each of `tensors`.
+/// Returns `model` with an Observe node after each of `tensors`.
 Model with_observe_nodes(Model model, std::span<const std::string> tensors);
 
 /// While it exists, the Observe nodes that run on this thread call `on_tensor`. ONNX Runtime runs a graph's nodes on

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <ranges>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
@@ -19,7 +18,7 @@ namespace {
 
 constexpr std::size_t nodes_per_piece = 500;
 
-// The runtime's messages hold source paths, signatures and the failed condition. Users need what follows them.
+// Returns ONNX Runtime's message without its source path, signature and failed condition, which do not help users.
 std::string explain(const Ort::Exception& error) {
   std::string text(trim(error.what()));
   constexpr std::string_view condition_end = " was false. ";
@@ -38,7 +37,7 @@ std::string explain(const Ort::Exception& error) {
   return text.ends_with('.') ? text : text + '.';
 }
 
-// Each piece would have a pool of threads, a device context and a profile of its own.
+// Only unprofiled single-threaded CPU sessions are cut, since each piece has its own threads, device and profile.
 bool may_cut(const Model& model, const SessionOptions& options) {
   return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 &&
          options.provider == Provider::cpu && !options.profiles;
@@ -47,14 +46,14 @@ bool may_cut(const Model& model, const SessionOptions& options) {
 }  // namespace
 
 struct Session::State {
-  // Members are destroyed from the last up, and the graphs need all before them.
+  // Members are destroyed in reverse order, so `graphs` must come after the members that it uses.
   Ort::Env environment{ORT_LOGGING_LEVEL_FATAL, "onnxquant"};
   std::unique_ptr<ObserveOperator> observer;
   std::string label;
   std::string advice;
   std::vector<std::string> outputs;
   std::deque<LoadedGraph> graphs;
-  // For each of the graphs, the values that nothing needs after it.
+  // For each of `graphs`, the values that can be freed once it has run.
   std::vector<std::vector<std::string_view>> spent;
 
   [[noreturn]] void fail_with(const std::string& cause) const {
@@ -71,8 +70,8 @@ struct Session::State {
     find_spent_values();
   }
 
-  // Only tensors can pass between pieces, and the piece that computes one tells its type. Its shape stays open: the
-  // runtime holds an input to that, and a model may declare a stale one.
+  // Returns false if a value that is not a tensor would pass between pieces. An input takes its type from the piece
+  // that computes it. Its shape stays open, since ONNX Runtime enforces it and a declared one may be stale.
   bool load_pieces(const Model& model, const LoadedGraph::Context& context) {
     std::map<std::string, ElementType> types;
     for (Model& piece : cut_into_pieces(model, std::min(nodes_per_piece, context.options->most_nodes_whole))) {

@@ -5,8 +5,8 @@
 
 namespace onnxquant {
 
-/// Sees the values of `SessionOptions::observed[tensor]` each time that they are computed, on the running thread.
-/// Where a node computed them, it may change them.
+/// Receives the values of `SessionOptions::observed[tensor]` each time that they are computed, on the thread that runs
+/// the model. It may modify the values if the tensor is the output of a node.
 using TensorCallback = std::function<void(std::size_t tensor, std::span<float> values, const Shape& shape)>;
 
 /// A node that the runtime really executes, after its own fusions.
@@ -19,30 +19,30 @@ struct Kernel {
 struct SessionOptions {
   std::size_t threads = 1;
   Provider provider = Provider::cpu;
-  /// Without it, each node runs as written.
+  /// Whether ONNX Runtime optimizes the graph. If not, each node runs as it is written.
   bool optimize = true;
 
-  /// Names of float32 tensors, in subgraphs too. None of them is kept longer than the model needs it.
+  /// The float32 tensors, in any subgraph, that a `TensorCallback` sees. Observing one does not keep it alive longer.
   std::vector<std::string> observed;
 
-  /// The runtime reads the weights where they are instead of copying them, and so neither fuses nor packs.
+  /// Whether ONNX Runtime reads the weights in place instead of copying them. That turns off fusion and prepacking.
   bool borrows_weights = false;
-  /// Makes `kernels` known.
+  /// Whether the executed nodes are recorded, for `Session::kernels`.
   bool lists_kernels = false;
-  /// Records the time of each kernel, for `end_profile`.
+  /// Whether the time of each kernel is recorded, for `Session::end_profile`.
   bool profiles = false;
-  /// The runtime's time to load a graph grows with the square of its nodes, to an hour for 100,000. So on one thread
-  /// of a processor, a graph with more than these is run in pieces. That loses the few fusions across the cuts.
+  /// A graph with more nodes than this runs in pieces, if it runs on one CPU thread, because ONNX Runtime's load time
+  /// is quadratic in the nodes: an hour for 100,000. The few fusions across the cuts are lost.
   std::size_t most_nodes_whole = 5000;
-  /// What an error calls the model, such as "the float model", and a line of advice that ends the error.
+  /// Errors call the model `label`, such as "the float model", and end with the line `advice`.
   std::string label;
   std::string advice;
 };
 
-/// For models whose times are compared: all are run in pieces where `model` would be, and else none.
+/// Returns options for models that are timed against `model`: they run in pieces if and only if `model` would.
 SessionOptions timed_like(const Model& model, std::size_t threads);
 
-/// A model in ONNX Runtime. It is handed the model's weights from memory, so their size has no limit.
+/// A model loaded into ONNX Runtime. The weights are passed from memory, so their size has no limit.
 class Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});
@@ -51,15 +51,15 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// One tensor for each output of the model. A sequence or a map gives its values as one flat vector.
-  /// Several threads may run at once. `on_tensor` sees the observed tensors of this run alone.
+  /// Returns one tensor for each graph output; a sequence or a map becomes one flat vector of its values. Several
+  /// threads may call this at once. `on_tensor` sees only the observed tensors of this call.
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed, const TensorCallback& on_tensor = {}) const;
 
   [[nodiscard]] std::vector<Kernel> kernels() const;
-  /// 1 where the graph is run whole.
+  /// Returns the number of pieces that the graph was cut into, which is 1 if it runs whole.
   [[nodiscard]] std::size_t pieces() const;
 
-  /// The runtime's own profile of all runs so far, as it wrote it.
+  /// Stops profiling, and returns ONNX Runtime's JSON profile of all runs so far, unchanged.
   std::string end_profile();
 
  private:
@@ -67,10 +67,10 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-/// Runs a model without inputs as it is written. Constant folding uses this.
+/// Runs a model that has no inputs, without optimizing it. Constant folding uses this.
 inline std::vector<Tensor> run_constants(const Model& model) { return Session(model, {.optimize = false}).run({}); }
 
-/// Fails where the installed ONNX Runtime was built without `provider`.
+/// Fails if the installed ONNX Runtime was built without `provider`.
 void require_provider(Provider provider);
 
 std::string runtime_version();

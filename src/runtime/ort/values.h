@@ -4,13 +4,13 @@
 
 #include "model/tensor/tensor.h"
 
-// Between tensors and ONNX Runtime's values. For use inside `runtime/` alone.
+// Conversions between `Tensor` and `Ort::Value`. Only code in `runtime/` may use them.
 namespace onnxquant {
 
-/// `tensor` must outlive the view.
+/// Wraps a tensor, without copying numeric data. `tensor` must outlive the result.
 Ort::Value view_of(const Tensor& tensor);
 
-/// A copy. Sequences and maps give their values as one flat vector, and an absent optional an empty one.
+/// Copies a value. A sequence or a map becomes a flat vector of its values, and an absent optional an empty tensor.
 Tensor to_tensor(const Ort::Value& value);
 
 }  // namespace onnxquant

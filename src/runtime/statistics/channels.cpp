@@ -2,7 +2,6 @@
 
 #include <Eigen/Core>
 
-#include <cmath>
 #include <mutex>
 
 #include "base/error.h"
@@ -41,7 +40,7 @@ ChannelStatistics ChannelStatistics::of(std::span<const float> values, const Sha
     }
   }
   for (std::size_t start = 0; inner > 1 && start < values.size(); start += inner) {
-    // A copy is aligned, so the order of Eigen's sums does not depend on where the runtime put the tensor.
+    // The copy is aligned, so the order of Eigen's sums does not depend on the address of the tensor.
     thread_local Eigen::ArrayXf plane;
     plane = Eigen::Map<const Eigen::ArrayXf>(&values[start], static_cast<Eigen::Index>(inner))
                 .max(axis.limits.low)

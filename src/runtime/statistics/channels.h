@@ -5,21 +5,21 @@
 
 namespace onnxquant {
 
-/// Where a tensor has its channels.
+/// Locates the channel axis of a tensor by its length and by the number of axes that follow it.
 struct ChannelAxis {
   std::size_t channels = 0;
   std::size_t trailing_axes = 0;
-  Interval limits;  ///< Values beyond these count as lying on them.
+  Interval limits;  ///< Values are clamped to this interval before they are counted.
 };
 
-/// How many neighbouring values belong to one channel. Fails where the shape has no such channels.
+/// Returns how many consecutive values belong to one channel. Fails if `shape` cannot have that many channels.
 std::size_t channel_stride(const Shape& shape, std::size_t channels, std::size_t trailing_axes);
 
-/// What was seen of each channel of a tensor.
+/// The statistics of each channel of one tensor.
 struct ChannelStatistics {
-  std::size_t count = 0;         ///< The values of one channel.
-  std::size_t largest_size = 0;  ///< Of the whole tensor, in one sample.
-  std::vector<float> lows;       ///< These two include zero.
+  std::size_t count = 0;         ///< The number of values seen in each channel.
+  std::size_t largest_size = 0;  ///< The largest number of elements that the whole tensor had in one sample.
+  std::vector<float> lows;       ///< `lows` and `highs` are widened to include zero.
   std::vector<float> highs;
   std::vector<double> sums;
   std::vector<double> squares;
@@ -28,18 +28,18 @@ struct ChannelStatistics {
   static ChannelStatistics of(std::span<const float> values, const Shape& shape, ChannelAxis axis);
   void merge(const ChannelStatistics& other);
 
-  /// Whether it has values, and all are finite.
+  /// Whether any values were seen, and all were finite.
   [[nodiscard]] bool is_usable() const;
 };
 
-/// For each tensor, the statistics of each sample by its index.
+/// Maps a tensor's name, and then a sample's index, to the channel statistics of that sample.
 using Survey = std::map<std::string, std::map<std::size_t, ChannelStatistics>>;
 
-/// It grows with the samples, so give it some dozens.
+/// Measures the channels of `tensors`. The result grows with the number of samples, so pass only a few dozen.
 Survey survey_channels(const Model& model, const std::map<std::string, ChannelAxis>& tensors, const Samples& samples,
                        const Executor& executor);
 
-/// Over all samples, in their order.
+/// Merges the statistics of all samples, in the order of their indices.
 ChannelStatistics merged(const std::map<std::size_t, ChannelStatistics>& samples);
 
 }  // namespace onnxquant

@@ -81,7 +81,7 @@ std::vector<std::string> float_activations(const GraphIndex& index) {
   for (const Node* node : all_nodes(index.model().graph)) {
     for (const auto* side : {&node->inputs, &node->outputs}) {
       for (const std::string& name : *side) {
-        // An observer behind restored codes would make the runtime treat a weight as data.
+        // Observing a dequantized weight would make ONNX Runtime treat it as an activation.
         const Node* dequantizer = index.producer(name, "DequantizeLinear");
         if (types.is_float32(name) && !index.constant(name) && !(dequantizer && index.constant(dequantizer->input(0))))
           names.insert(name);

@@ -29,7 +29,7 @@ Histogram::Histogram(Pages pages, std::uint64_t zeros) : pages_(std::move(pages)
 }
 
 void Histogram::add(std::span<const float> values) {
-  // Below this, going through all counters afterwards costs more than it saves.
+  // For fewer values than this, scanning all counters in `add_many` costs more than it saves.
   constexpr std::size_t many = 512;
   // 32-bit counters halve the cache that the loop needs; this many values cannot overflow one.
   constexpr std::size_t most = std::size_t{1} << 31U;
@@ -50,7 +50,7 @@ void Histogram::add(std::span<const float> values) {
 }
 
 void Histogram::add_many(std::span<const float> values) {
-  // All zero between calls.
+  // The counters are all zero between calls.
   thread_local std::vector<std::uint32_t> scratch(pattern_counters);
   const std::span<std::uint32_t, pattern_counters> counters(scratch);
   zeros_ += count_patterns(values, counters);

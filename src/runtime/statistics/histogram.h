@@ -13,12 +13,12 @@ namespace onnxquant {
 class Histogram {
  public:
   static constexpr std::size_t page_bins = 128;
-  /// The bins of one sign and exponent.
+  /// A page holds the bins of one sign and exponent.
   using Page = std::array<std::uint64_t, page_bins>;
-  /// By a float's top 9 bits. Only pages that hold something exist.
+  /// Maps a float's top 9 bits to its page. Empty pages are not stored.
   using Pages = std::map<std::uint32_t, Page>;
 
-  /// Magnitudes from `low` up to `high`.
+  /// A bin counts the magnitudes from `low` up to `high`.
   struct Bin {
     double low = 0;
     double high = 0;
@@ -27,13 +27,13 @@ class Histogram {
   enum class Side { negative, positive, both };
 
   Histogram() = default;
-  /// Fails on a page that no finite float has.
+  /// Fails if a page number does not belong to any finite float.
   Histogram(Pages pages, std::uint64_t zeros);
 
   void add(std::span<const float> values);
   void merge(const Histogram& other);
 
-  /// The bins that hold something, by rising magnitude, cut off at `largest`. Zeros are not among them.
+  /// Returns the non-empty bins by rising magnitude, with their edges capped at `largest`. Zeros are left out.
   [[nodiscard]] std::vector<Bin> magnitudes(Side side, double largest) const;
 
   [[nodiscard]] const Pages& pages() const { return pages_; }

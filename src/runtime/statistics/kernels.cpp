@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-// Highway compiles this file once for each instruction set. These add compile time, and no speed, to such plain loops.
+// Highway compiles this file for each instruction set. The disabled ones would add compile time but no speed.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/statistics/kernels.cpp"
@@ -52,7 +52,7 @@ Extent vector_extent(std::span<const float> values) {
   return extent;
 }
 
-// Half of what follows a Relu is zero, so the indices of the other values are gathered first, in vectors.
+// Half of a Relu's output is zero, so the counter indices of the nonzero values are first gathered with SIMD.
 std::size_t vector_count(std::span<const float> values, std::uint32_t* HWY_RESTRICT counters) {
   constexpr std::size_t block = 256;
   const hn::CappedTag<std::uint32_t, block> words;
@@ -94,7 +94,7 @@ namespace onnxquant {
 HWY_EXPORT(vector_extent);
 HWY_EXPORT(vector_count);
 
-// Adding zero turns -0 into 0, so that the order of merging does not show in the bits.
+// Adding zero turns -0 into 0, so that the result is bit-identical in any order of merging.
 void Extent::merge(const Extent& other) {
   low = std::min(low, other.low) + 0.0F;
   high = std::max(high, other.high) + 0.0F;

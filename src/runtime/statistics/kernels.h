@@ -5,10 +5,10 @@
 #include <limits>
 #include <span>
 
-// The loops that see every activation. They use the best vector instructions that the processor has.
+// The loops that see every activation value. They use the best vector instructions that the CPU has.
 namespace onnxquant {
 
-/// The smallest and the largest finite value. Empty where `low > high`.
+/// The smallest and the largest finite value of a tensor. If it has none, then `low > high`.
 struct Extent {
   float low = std::numeric_limits<float>::infinity();
   float high = -std::numeric_limits<float>::infinity();
@@ -20,10 +20,10 @@ struct Extent {
 
 Extent find_extent(std::span<const float> values);
 
-/// One counter for each pattern of a float's top 16 bits.
+/// There is one counter for each pattern of a float's top 16 bits.
 inline constexpr std::size_t pattern_counters = std::size_t{1} << 16U;
 
-/// Exact zeros go to no counter. Returns their number.
+/// Adds each value to the counter of its top 16 bits. Exact zeros are skipped, and their number is returned.
 std::size_t count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters> counters);
 
 }  // namespace onnxquant

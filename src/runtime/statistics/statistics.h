@@ -9,11 +9,11 @@ namespace onnxquant {
 
 enum class Detail { extent, histogram };
 
-/// What was seen of one tensor. Merging is exact, so neither its order nor the split of the samples shows.
+/// The statistics of one tensor. Merging is exact, so they do not depend on how the samples are ordered or split.
 struct TensorStatistics {
-  std::uint64_t count = 0;  ///< Non-finite values included.
+  std::uint64_t count = 0;  ///< The number of values, including those that are not finite.
   Extent extent;
-  Histogram histogram;  ///< Empty for `Detail::extent`.
+  Histogram histogram;  ///< It stays empty with `Detail::extent`.
 
   static TensorStatistics of(std::span<const float> values, Detail detail) {
     TensorStatistics seen{.count = values.size(), .extent = find_extent(values)};

@@ -4,7 +4,7 @@
 
 #include "runtime/statistics/statistics.h"
 
-// The file of --save-calibration; docs/files.md has its format. `model` is the source model's fingerprint.
+// Writes and reads the file of --save-calibration (see docs/files.md). `model` is the source model's fingerprint.
 namespace onnxquant {
 
 std::string statistics_text(const Statistics& statistics, const std::string& model);

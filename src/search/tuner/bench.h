@@ -1,26 +1,24 @@
 #pragma once
 
-#include <limits>
-
 #include "evaluation/quality.h"
 #include "search/tuner/schemes.h"
 
 namespace onnxquant {
 
-/// Against the float model.
+/// A model's latency as a ratio to that of the float model.
 struct Timing {
   double ratio = 1;
-  double noise = 0;  ///< How far a repeat may be off.
+  double noise = 0;  ///< How far a repeated measurement of `ratio` may be off.
 };
 
 struct Measurement {
   Quality quality;
   std::optional<Timing> timing;
   std::uint64_t size_bytes = 0;
-  bool failed = false;  ///< The runtime refused the model.
+  bool failed = false;  ///< Whether the runtime refused the model.
 };
 
-/// What the search may ask of the world. Tests put a formula in its place.
+/// The interface through which the search measures candidates. Tests implement it with a formula.
 class Bench {
  public:
   Bench() = default;
@@ -30,13 +28,13 @@ class Bench {
 
   virtual ~Bench() = default;
 
-  /// On the samples of the search.
+  /// Measures a candidate's accuracy on the search's samples, and its latency if `timed` is set.
   virtual Measurement measure(const Assignment& assignment, bool timed) = 0;
-  /// On samples that nothing else has seen.
+  /// Measures a candidate's accuracy on held-out samples, which nothing else has seen.
   virtual Quality confirm(const Assignment& assignment) = 0;
-  /// Times them in turns, and for longer.
+  /// Times the finalists in turns, and for longer than `measure` does.
   virtual std::vector<Timing> race(std::span<const Assignment> finalists) = 0;
-  /// The share of the time limit that is gone; 0 without one.
+  /// Returns the fraction of the time limit that has passed, or 0 if there is no limit.
   virtual double time_spent() = 0;
 };
 

@@ -22,7 +22,7 @@ double median(std::vector<double> values) {
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
-// The median of the rounds, with its standard error from their median deviation.
+// Returns the median of the rounds, with a standard error that is estimated from their median absolute deviation.
 Timing summarize(std::vector<double> ratios) {
   const double middle = median(ratios);
   for (double& ratio : ratios) ratio = std::abs(ratio - middle);
@@ -40,7 +40,7 @@ class RuntimeClock : public Clock {
     for (const Model& model : models) std::ignore = sessions.emplace_back(model, options_).run(feed_);
     std::vector<std::vector<double>> ratios(models.size());
     double spent = 0;
-    // A turn is two runs, since the first finds the caches full of the model before it.
+    // A turn is two runs, since the first finds the CPU caches filled by the previous model.
     const auto turn = [&](const Session& session) {
       const double first = milliseconds(session, feed_);
       const double second = milliseconds(session, feed_);
@@ -134,7 +134,7 @@ std::optional<double> parse_latency(std::string_view output) {
   constexpr std::string_view marker = "median = ";
   output = trim(output);
   std::string_view number = output.substr(output.rfind('\n') + 1);
-  // The whole latency includes copies, which no placement changes.
+  // GPU Compute Time wins over Latency, because the latter includes copies, which no placement changes.
   for (const std::string_view label : {"] Latency: ", "GPU Compute Time: "}) {
     const std::size_t start = output.find(std::string(label) + "min");
     const std::string_view line =

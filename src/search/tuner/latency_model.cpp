@@ -10,7 +10,7 @@ namespace {
 
 using Eigen::Index;
 
-// The unknowns, each with what is believed before any measurement.
+// The unknowns of the regression, each with the mean and the standard deviation of its prior.
 class Unknowns {
  public:
   Index add(double mean, double deviation) {
@@ -23,7 +23,7 @@ class Unknowns {
   std::vector<double> deviations;
 };
 
-// A pattern's cost is a weighted sum of unknowns: some that it shares with all of its kind, and one of its own.
+// A pattern's cost is a weighted sum of unknowns: some that all patterns of its kind share, and one of its own.
 using Terms = std::vector<std::pair<Index, double>>;
 
 std::map<std::pair<std::string, Treatment>, Terms> pattern_terms(const RegionMap& map,
@@ -88,7 +88,7 @@ Costs fit_costs(const RegionMap& map, std::span<const Treatment> treatments, con
       features(row, per_link) += 1;
       features(row, per_share) += link.share;
     }
-    // No sum of parts is exact, so even a quiet clock is not believed fully.
+    // The additive model is never exact, so even a measurement without noise gets a deviation of 1%.
     const double deviation = measured.timing->noise + (0.01 * measured.timing->ratio);
     variances[row] = deviation * deviation;
     times[row++] = measured.timing->ratio + draw(deviation);

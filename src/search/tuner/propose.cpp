@@ -1,11 +1,9 @@
-#include <numeric>
-
 #include "search/tuner/latency_model.h"
 
 namespace onnxquant {
 namespace {
 
-// Quantizing all weights is worth this share of the time.
+// So that size breaks ties, quantizing all weights counts as saving this share of the time.
 constexpr double worth_of_size = 0.005;
 
 struct Totals {
@@ -44,7 +42,7 @@ class Landscape {
     return sum;
   }
 
-  // Takes the best move, until none lowers time + price * noise within the limit.
+  // Takes the best move repeatedly, until none lowers time + price * noise while keeping the noise within `limit`.
   [[nodiscard]] Assignment descend(Assignment current, double price, double limit) const {
     for (Totals now = totals(current);;) {
       Assignment best;
@@ -104,7 +102,7 @@ Assignment propose(const RegionMap& map, const Costs& costs, const Sensitivities
   std::ranges::replace_if(
       starts.back(), [&](char letter) { return !sensitivities.contains(static_cast<Treatment>(letter)); },
       static_cast<char>(Treatment::none));
-  // From all integers, noise gets ever dearer until enough has gone.
+  // Starting with all leaves quantized, the price of noise rises until the assignment meets the limit.
   Assignment thinned = landscape.descend(uniform(map, Treatment::usual), 0, no_limit);
   for (int step = 0; step < 40 && !fits(thinned); ++step)
     thinned = landscape.descend(thinned, 1e-3 * std::pow(1.5, step) / noise_limit, no_limit);

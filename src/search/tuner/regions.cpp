@@ -53,7 +53,7 @@ std::map<const Node*, std::size_t> assign_nodes(const GraphIndex& index, const s
   return owners;
 }
 
-// Sizes go in to a quarter of an octave, since those of text vary with the samples.
+// Hashes a leaf's structure. Sizes are rounded to a quarter of an octave, since with text they vary between samples.
 std::string leaf_signature(const GraphIndex& index, const Leaf& leaf, const TensorSizes& sizes) {
   std::string text;
   for (const Node* node : leaf.nodes) {
@@ -74,7 +74,7 @@ std::string leaf_signature(const GraphIndex& index, const Leaf& leaf, const Tens
   return stable_hash(text);
 }
 
-// In multiplications. Moving a value, and calling a kernel, cost as much as many.
+// Estimates a leaf's work in multiplications. Moving a value and calling a kernel each count as many of them.
 void estimate_work(const GraphIndex& index, const TensorSizes& sizes, Leaf& leaf) {
   constexpr double cost_of_value = 12;
   constexpr double cost_of_node = 5e4;
@@ -105,7 +105,7 @@ class Splitter {
     for (const Link& link : map.links) readers_[link.from].push_back(link.to);
   }
 
-  // `source` is the leaf before these, whose values may be read anywhere among them.
+  // Builds the region of `leaves`. `source` is the leaf before them, whose values may be read anywhere among them.
   [[nodiscard]] Region region_of(const Indices& leaves, std::optional<std::size_t> source, int depth = 0) const {
     constexpr int deepest = 12;
     Region region{.leaves = leaves, .signature = signature_of(leaves)};
@@ -146,7 +146,7 @@ class Splitter {
     return stable_hash(text);
   }
 
-  // Cuts behind each leaf that nothing earlier reaches past.
+  // Splits `leaves` into a sequence, cutting after each leaf that no link from an earlier leaf skips over.
   [[nodiscard]] std::vector<Indices> in_sequence(const Indices& leaves, std::optional<std::size_t> source) const {
     std::size_t reach = 0;
     const auto extend = [&](std::size_t leaf) {
@@ -179,7 +179,7 @@ class Splitter {
     return parts;
   }
 
-  // Takes off the leaves in which the branches meet, until the rest falls apart.
+  // Splits off the last leaves, in which branches converge, until the rest can be split further.
   [[nodiscard]] std::vector<Indices> before_convergence(Indices leaves) const {
     std::vector<Indices> parts;
     do {
@@ -224,7 +224,7 @@ RegionMap find_regions(const GraphIndex& index, const std::set<std::string>& wei
         const auto source = owners.find(index.producer(name));
         const bool carries_data =
             source != owners.end() && size_of(sizes, name) > 0 && role_of(*node) != Role::reads_shape;
-        // What comes before a leaf's weighted node, such as a mask, is no part of the flow between layers.
+        // Values from before a leaf's weighted node, such as a mask, are not part of the flow between layers.
         const auto& others = carries_data ? map.leaves[source->second].nodes : leaf.nodes;
         if (carries_data && source->second < at &&
             std::ranges::find(others, source->first) >= std::ranges::find(others, map.leaves[source->second].weighted))

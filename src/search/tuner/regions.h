@@ -6,48 +6,48 @@
 
 namespace onnxquant {
 
-/// A weighted node, with the nodes without weights that follow it. It is quantized in one way as a whole.
+/// A weighted node, together with the unweighted nodes that follow it. A leaf is quantized in one way as a whole.
 struct Leaf {
-  std::vector<const Node*> nodes;  ///< In running order.
+  std::vector<const Node*> nodes;  ///< They are in execution order.
   const Node* weighted = nullptr;
   std::string signature;
   double work = 0;  ///< Its estimated share of the float model's time.
   double weight_share = 0;
-  bool is_dense = false;  ///< Whether it is the kind of product that integers usually speed up.
+  bool is_dense = false;  ///< Whether it is a dense MatMul or Conv, which integers usually speed up.
 };
 
-/// Float values that pass from one leaf to a later one.
+/// The float values that pass from one leaf to a later one.
 struct Link {
   std::size_t from = 0;
   std::size_t to = 0;
-  double share = 0;  ///< Of the values in all links.
+  double share = 0;  ///< Its share of the values in all links.
 };
 
-/// One leaf, or regions that follow each other or lie side by side.
+/// A region is one leaf, or a group of regions that run in sequence or in parallel.
 struct Region {
-  std::vector<std::size_t> leaves;  ///< Rising.
+  std::vector<std::size_t> leaves;  ///< The indices of its leaves, in ascending order.
   std::vector<Region> children;
-  /// Equal for regions of the same operators, attributes, sizes and connections, in any model.
+  /// A hash that is equal for regions with the same operators, attributes, sizes and connections, in any model.
   std::string signature;
 };
 
 struct RegionMap {
-  std::vector<Leaf> leaves;  ///< In running order.
+  std::vector<Leaf> leaves;  ///< They are in execution order.
   std::vector<Link> links;
   Region root;
 
-  /// Each region but the root, a parent before its children.
+  /// Returns all regions except the root, with each parent before its children.
   [[nodiscard]] std::vector<const Region*> regions() const;
 };
 
-/// How many values each float tensor holds in a sample.
+/// Maps each float tensor to the number of values that it holds in one sample.
 using TensorSizes = std::map<std::string, double>;
 
-/// Splits a model where its values pass through one point, and then where they diverge and converge. There is a leaf
-/// for each of the `weighted` nodes; the others with weights belong to none.
+/// Splits a model where all its values pass through one point, and then where they diverge and converge. There is a
+/// leaf for each of the `weighted` nodes. Other nodes with weights belong to no leaf.
 RegionMap find_regions(const GraphIndex& index, const std::set<std::string>& weighted, const TensorSizes& sizes);
 
-/// The same in every run and release.
+/// Returns a hash that is the same in every run and release.
 std::string stable_hash(std::string_view text);
 
 }  // namespace onnxquant

@@ -1,7 +1,5 @@
 #include "search/tuner/schemes.h"
 
-#include <fmt/format.h>
-
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 

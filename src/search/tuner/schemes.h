@@ -6,15 +6,15 @@
 
 namespace onnxquant {
 
-/// How the nodes of a leaf are quantized. The letters are those of stored states and of reports.
+/// Says how the nodes of a leaf are quantized. State files and reports store these letters.
 enum class Treatment : char {
   none = '-',
-  usual = 'q',    ///< In the format that the user asked for.
-  wide = 'x',     ///< With activations of 16 bits.
-  weights = 'w',  ///< The weights alone.
+  usual = 'q',    ///< The leaf has the format that the user asked for.
+  wide = 'x',     ///< Its activations have 16 bits.
+  weights = 'w',  ///< Only its weights are quantized.
 };
 
-/// For any treatment but `none`.
+/// Returns the format that a treatment gives to a node. `treatment` must not be `none`.
 NodeFormat format_for(Treatment treatment, NodeFormat usual);
 
 /// A place in a leaf where values can be quantized. It is relative to the leaf, and so holds for each instance of its
@@ -23,21 +23,21 @@ struct InsertionPoint {
   enum class Kind { weight, input, output };
 
   Kind kind = Kind::input;
-  std::size_t node = 0;  ///< Among the leaf's.
-  std::size_t slot = 0;  ///< Among that node's inputs or outputs.
+  std::size_t node = 0;  ///< The index of a node in the leaf.
+  std::size_t slot = 0;  ///< The index of an input or output of that node.
 
   auto operator<=>(const InsertionPoint&) const = default;
 };
 
-/// The weights, the float32 values that enter the leaf, and those that leave it. Booleans, sizes and indices are none,
-/// be they integers or among the `exact` tensors.
+/// Returns the points at a leaf's weights, and at the float32 values that enter or leave it. Booleans, sizes and
+/// indices get no point, whether they are integers or among the `exact` float tensors.
 std::vector<InsertionPoint> insertion_points(const GraphIndex& index, const Leaf& leaf, const TensorSizes& sizes,
                                              const HashSet<std::string>& exact);
 
-/// The real edge in one instance.
+/// Returns the graph edge that a point stands for in one leaf.
 Site resolve(const Leaf& leaf, const InsertionPoint& point);
 
-/// The points that may be quantized, with their bits. Placement then takes those that the target gains from.
+/// The points that may be quantized, with their bit widths. Placement then uses those that the target gains from.
 struct Scheme {
   Scheme(std::span<const InsertionPoint> all, Treatment treatment, const NodeFormat& usual);
 
@@ -46,7 +46,7 @@ struct Scheme {
   std::map<InsertionPoint, unsigned> bits;
 };
 
-/// A treatment for each leaf, as its letter.
+/// A string with one `Treatment` letter for each leaf.
 using Assignment = std::string;
 
 inline Assignment uniform(const RegionMap& map, Treatment treatment) {
@@ -54,15 +54,15 @@ inline Assignment uniform(const RegionMap& map, Treatment treatment) {
   return assignment;
 }
 
-/// `assignment` with another treatment for some leaves.
+/// Returns `assignment` with the treatment of `leaves` replaced.
 Assignment with(Assignment assignment, std::span<const std::size_t> leaves, Treatment treatment);
 
-/// The format of each node that the assignment quantizes.
+/// Returns the format of each node that the assignment quantizes.
 std::map<std::string, NodeFormat> node_formats(const RegionMap& map, const Assignment& assignment,
                                                const NodeFormat& usual);
 
-/// How the Q/DQ nodes of another, normalized model treat a leaf. Its nodes are found by their names, or by those of
-/// their outputs; empty where it has no such node.
+/// Returns the treatment that the Q/DQ nodes of another, normalized model give to a leaf. The leaf's weighted node is
+/// found there by its name or by that of its output. Returns nothing if it is not found.
 std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf, std::span<const InsertionPoint> points,
                                       const NodeFormat& usual);
 

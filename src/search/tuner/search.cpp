@@ -3,7 +3,7 @@
 namespace onnxquant {
 namespace {
 
-// Shares of the time limit at which each stage must end.
+// Each stage must end when this share of the time limit has passed.
 constexpr double end_of_sensitivity = 0.45;
 constexpr double end_of_probes = 0.58;
 constexpr std::array ends_of_rounds{0.72, 0.80, 0.85, 0.88};
@@ -65,7 +65,7 @@ class Search {
     return strictness_ * options_->threshold.load(measurement.quality);
   }
 
-  // Those that meet the bar, the fastest first. The float model always does.
+  // Returns the timed assignments that meet the threshold, the fastest first. The float model is always among them.
   [[nodiscard]] std::vector<Assignment> ranking() const {
     std::vector<Assignment> passing;
     for (const auto& [assignment, measurement] : result_.measurements) {
@@ -82,7 +82,7 @@ class Search {
 
   [[nodiscard]] Assignment fastest() const { return ranking().front(); }
 
-  // One that the runtime has no kernels for shows by being far slower than float.
+  // Drops each treatment that is far slower than float, which shows that the runtime has no kernels for it.
   void choose_treatments() {
     constexpr double hopeless = 1.3;
     const auto has_a_chance = [&](const Measurement& whole) {
@@ -95,7 +95,7 @@ class Search {
     }
   }
 
-  // A treatment that is slower than float as a whole is rarely chosen, and is taken to err like the usual one, scaled.
+  // A treatment that is slower than float is rarely chosen, so it borrows the usual one's sensitivities, scaled.
   void measure_sensitivities() {
     constexpr double hardly_slower = 1.03;
     for (const Treatment treatment : treatments_) {
@@ -110,7 +110,7 @@ class Search {
     }
   }
 
-  // Each region is quantized alone. The noisiest is split first, and one that hardly matters is not split at all.
+  // Measures each region's noise by quantizing it alone. The noisiest is split first, and a negligible one not at all.
   std::vector<double> measure_regions(Treatment treatment, const Measurement& whole) {
     constexpr double negligible_load = 0.03;
     std::vector<double> noises(map_->leaves.size());
@@ -134,7 +134,7 @@ class Search {
     return noises;
   }
 
-  // Each pattern that weighs enough to show on the clock is left in float once, in all its instances.
+  // Times each pattern that has enough work to be measurable, by leaving all its instances in float once.
   void probe_patterns() {
     constexpr double least_work = 0.04;
     constexpr std::size_t most_probes = 24;
@@ -167,7 +167,7 @@ class Search {
     log_->progress("Timing patterns", total, total);
   }
 
-  // Noises do not add up exactly, so the limit follows from the measured candidates that came nearest to the bar.
+  // Noises do not add up exactly, so the limit is calibrated on the measured candidates nearest to the threshold.
   [[nodiscard]] double noise_limit() const {
     double weights = 0;
     double sum = 0;
@@ -182,7 +182,7 @@ class Search {
     return weights > 0 ? std::exp(sum / weights) : 1;
   }
 
-  // Fit, propose, measure. The first proposal is the best guess; later ones are drawn from what is plausible.
+  // Fits costs, proposes and measures, in a loop. Every fourth round uses the best fit, and the others a random draw.
   void improve(double end) {
     constexpr std::size_t patience = 16;
     double caution = 1;
@@ -200,7 +200,7 @@ class Search {
     log_->progress("Searching", patience, patience);
   }
 
-  // One that fails shows how much the search's own samples flatter, and all others must make up for that.
+  // Checks on held-out samples. A failure shows how optimistic the search's samples are, and tightens the threshold.
   bool is_confirmed(const Assignment& assignment) {
     const auto [entry, is_new] = confirmations_.try_emplace(assignment);
     if (is_new) entry->second = bench_->confirm(assignment);
@@ -228,7 +228,7 @@ class Search {
       if (assignment != all_float_) finalists.push_back(assignment);
       best = best.value_or(measurement.timing->ratio);
     }
-    // The untuned model is the one to beat, so chance must not keep it out.
+    // The untuned model is the one to beat, so a noisy timing must not keep it out of the finalists.
     const Measurement& untuned = timed(untuned_);
     if (untuned.timing && load_of(untuned) <= 1 && std::ranges::count(finalists, untuned_) == 0 &&
         is_confirmed(untuned_))

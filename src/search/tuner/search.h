@@ -6,19 +6,19 @@ namespace onnxquant {
 
 struct SearchOptions {
   Threshold threshold;
-  std::vector<Treatment> treatments{Treatment::usual};  ///< Beside none; `usual` comes first.
+  std::vector<Treatment> treatments{Treatment::usual};  ///< They exclude `none`, and `usual` comes first.
   std::optional<Assignment> baseline;
   PatternCosts known;
-  /// Of an earlier search. What they hold is not measured again.
+  /// The measurements of an earlier search, which are not repeated.
   Measurements earlier;
-  /// Called after each new measurement.
+  /// It is called after each new measurement, so that the state can be saved.
   std::function<void(const Measurements&)> keep;
 };
 
 struct SearchResult {
   Assignment chosen;
   Quality confirmed;
-  /// The finalists have their times from the race.
+  /// All measurements. The finalists' times are those of the final, longer timing.
   Measurements measurements;
   std::size_t new_measurements = 0;
   PatternCosts costs;
@@ -26,8 +26,8 @@ struct SearchResult {
   bool ran_out_of_time = false;
 };
 
-/// Finds the fastest assignment that meets the bar, both in the search and on other samples. It is all float where no
-/// other is at least as fast.
+/// Finds the fastest assignment that meets the threshold, both on the search's samples and on held-out ones. The result
+/// is all float if no other assignment is at least as fast.
 SearchResult search(const RegionMap& map, const SearchOptions& options, Bench& bench, Log& log);
 
 }  // namespace onnxquant

@@ -4,7 +4,7 @@
 
 namespace onnxquant {
 
-/// What a search found, for the user.
+/// The results of a search, in the form that is shown to the user.
 struct TradeOff {
   struct Point {
     Assignment assignment;
@@ -17,12 +17,12 @@ struct TradeOff {
     bool is_chosen = false;
     bool on_front = false;  ///< Whether no other is both faster and more accurate.
 
-    /// `float`, `untuned`, `baseline`, `chosen`, several of those, or nothing.
+    /// Returns `float`, `untuned`, `baseline` or `chosen`, a list of several of those, or an empty string.
     [[nodiscard]] std::string role() const;
     [[nodiscard]] bool has_role() const { return is_float || is_untuned || is_baseline || is_chosen; }
   };
 
-  std::vector<Point> candidates;  ///< Those that were timed, the fastest first.
+  std::vector<Point> candidates;  ///< The candidates that were timed, the fastest first.
   double reference_ms = 0;
   Threshold threshold;
   Assignment chosen;

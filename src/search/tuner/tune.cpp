@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t search_samples = 16;
 constexpr double default_timeout_seconds = 600;
 
-// The regions of a model, with what can be done to each.
+// The search space: a model's regions, and the insertion points of each leaf.
 struct Space {
   RegionMap map;
   std::vector<std::vector<InsertionPoint>> points;
@@ -76,7 +76,7 @@ void for_each_scheme(const Space& space, const SearchOptions& options, const Nod
   }
 }
 
-// Kernels differ by the signs and scales of formats too, which a scheme does not hold.
+// Names a section of the pattern cache. Kernels also depend on formats' signs and scales, which a scheme leaves out.
 std::string cache_section(const Clock& clock, const Recipe& recipe) {
   const NodeFormat& usual = recipe.placement->format;
   return fmt::format(
@@ -86,7 +86,7 @@ std::string cache_section(const Clock& clock, const Recipe& recipe) {
       usual.activation ? name_of(usual.activation->type) : (recipe.lowerings.dynamic ? "dynamic" : "float"));
 }
 
-// A hash of all that the measurements depend on, beside the model.
+// Hashes everything that the measurements depend on, except for the model.
 std::string setup_hash(const std::string& settings, const SampleSplit& samples, const Executor& executor) {
   std::string text = settings;
   for (const Samples* set : {&samples.calibration, &samples.check}) {

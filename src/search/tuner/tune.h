@@ -24,14 +24,14 @@ struct TuningGoal {
   Threshold threshold;
   std::optional<Labels> labels;
   std::size_t timing_threads = 1;
-  /// The other options that the measurements depend on, in any form. A state is only resumed with the same.
+  /// The other options that the measurements depend on, as any text. A state is resumed only if this is unchanged.
   std::string settings;
   std::chrono::steady_clock::time_point start;  ///< The time limit counts from here.
 };
 
-/// Changes `inputs`, which quantize all that can be, into those of the fastest placement that meets the threshold.
-/// It searches on the calibration samples, and confirms the winner on `samples.check`. `source` is the model as the
-/// user has it, whose time is the one to beat, and `fingerprint` is that model's.
+/// Changes `inputs` from quantizing all that can be to the fastest placement that meets the threshold. It searches on
+/// the calibration samples, and confirms the winner on `samples.check`. `source` is the user's unchanged model, whose
+/// time is the one to beat, and `fingerprint` identifies it.
 TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, const std::string& fingerprint,
               const SampleSplit& samples, const Executor& executor);
 

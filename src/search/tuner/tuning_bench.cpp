@@ -49,7 +49,7 @@ std::vector<Timing> TuningBench::race(std::span<const Assignment> finalists) {
   constexpr double effort = 20;
   std::vector<Model> models;
   for (const Assignment& assignment : finalists) models.push_back(model_of(inputs_of(assignment)));
-  // The effort is about tenths of a second.
+  // One unit of effort is about a tenth of a second.
   return parts_.clock->time(models, std::clamp(limit_seconds_.value_or(effort) / 2, 2.0, effort));
 }
 

@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// Answers the search's questions with real models, each made by `build_plan` and `emit`.
+/// Measures the search's candidates as real models, each made by `build_plan` and `emit`.
 class TuningBench : public Bench {
  public:
   /// All of these must outlive the bench.
@@ -28,7 +28,7 @@ class TuningBench : public Bench {
   std::vector<Timing> race(std::span<const Assignment> finalists) override;
   double time_spent() override;
 
-  /// Any placement but the untuned one loses the bias shifts, which hold only where they were measured.
+  /// Returns an assignment's plan inputs. Only the untuned one keeps the bias shifts, which were measured for it.
   [[nodiscard]] PlanInputs inputs_of(const Assignment& assignment) const;
   [[nodiscard]] Model model_of(const PlanInputs& inputs) const;
   [[nodiscard]] Quality assess(const Evaluator& evaluator, const Model& model) const;

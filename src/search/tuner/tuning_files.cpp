@@ -1,7 +1,5 @@
 #include "search/tuner/tuning_files.h"
 
-#include <array>
-
 #include "base/json/json_file.h"
 #include "base/os/atomic_write.h"
 

@@ -15,7 +15,7 @@ TEST(Schedule, NeverExceedsTheMemoryButRunsEachOnce) {
   std::mutex mutex;
   std::uint64_t used = 0;
   std::vector<int> calls(needs.size());
-  // Each of the first and the fourth waits for the other, so the fourth must pass those that do not fit.
+  // The first and the fourth job wait for each other, so the fourth must overtake the jobs that do not fit.
   std::latch both(2);
   schedule(needs, 4, 100, [&](std::size_t index, bool) {
     std::unique_lock lock(mutex);

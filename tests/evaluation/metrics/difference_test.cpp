@@ -15,24 +15,24 @@ double decibels(std::vector<float> expected, std::vector<float> actual) {
       .sqnr_db.value();
 }
 
-TEST(Closeness, IsTheRatioOfSignalToNoise) {
+TEST(Sqnr, IsTheRatioOfSignalToNoise) {
   EXPECT_DOUBLE_EQ(decibels({6, 8}, {6, 9}), 20);
   EXPECT_DOUBLE_EQ(decibels({6, 8, -infinity}, {6, 9, 0}), 20);
   EXPECT_EQ(decibels({0, 1}, {0, 1}), sqnr_limit_db);
 }
 
-TEST(Closeness, AMaskIsNoSignal) {
+TEST(Sqnr, AMaskIsNoSignal) {
   EXPECT_DOUBLE_EQ(decibels({6, 8, -1e9F}, {6, 9, -1.1e9F}), 20);
   EXPECT_LT(decibels({6, 8, -1e9F}, {6, 8, 0}), -100);
   EXPECT_DOUBLE_EQ(decibels({-6e4F, -8e4F}, {-6e4F, -9e4F}), 20);
 }
 
-TEST(Closeness, ANewInfinityOrAnotherShapeIsTheWorstResult) {
+TEST(Sqnr, ANewInfinityOrAnotherShapeIsTheWorstResult) {
   EXPECT_EQ(decibels({1, 2}, {1, infinity}), -sqnr_limit_db);
   EXPECT_EQ(decibels({1, 2}, {1}), -sqnr_limit_db);
 }
 
-TEST(Closeness, LabelsHaveAnAgreement) {
+TEST(Sqnr, LabelsHaveAnAgreement) {
   Difference total(Tensor::vector<std::int64_t>({1, 2}), Tensor::vector<std::int64_t>({1, 3}));
   total.add(Difference(Tensor::vector<std::int64_t>({4, 5}), Tensor::vector<std::int64_t>({4, 5})));
   EXPECT_EQ(total.accuracy("y").agreement, 0.75);

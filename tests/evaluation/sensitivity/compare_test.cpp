@@ -13,8 +13,8 @@ namespace {
 
 Comparison compared(const Model& model, const Model& quantized, std::size_t threads = 1) {
   Log log;
-  const std::vector<std::string> laws{"x=U(-1,1)"};
-  const Samples samples{random_samples(model, {.size = 6, .inputs = laws}, log), {0, 1, 2, 3, 4, 5}};
+  const std::vector<std::string> distributions{"x=U(-1,1)"};
+  const Samples samples{random_samples(model, {.size = 6, .inputs = distributions}, log), {0, 1, 2, 3, 4, 5}};
   Comparison comparison =
       compare(model, with_io_of(quantized, model), nullptr, samples, {.threads = threads, .log = &log});
   EXPECT_THAT(log.warnings(), IsEmpty());
@@ -45,7 +45,7 @@ const Comparison::Suspect& node_of(const Comparison& comparison, const std::stri
       std::ranges::find(comparison.nodes, name, &Comparison::Suspect::name) - comparison.nodes.begin()));
 }
 
-TEST(Compare, RanksAPlantedWeightFirstAndBlamesNoHeir) {
+TEST(Compare, RanksAPlantedWeightFirstAndBlamesNoLaterNode) {
   const Model model = five_convolutions();
   for (int layer = 0; layer < 4; ++layer) {
     Model planted = quantized(model).model;
@@ -73,7 +73,7 @@ TEST(Compare, ShowsWhatANarrowRangeClips) {
 
 TEST(Compare, TheSuggestionHelps) {
   Model model = five_convolutions();
-  // One huge weight on a channel that is always zero leaves few codes for the others.
+  // One huge weight on a channel that is always zero leaves few quantized values for the others.
   std::vector<float> biases(8, 0.1F);
   biases[0] = -1e3F;
   initializer(model, "b1") = Tensor::vector(biases);
@@ -96,12 +96,12 @@ TEST(Compare, SaysWhenTheFusedRunDiffers) {
   const Model model = five_convolutions();
   Model planted = quantized(model).model;
   EXPECT_FALSE(compared(model, planted).fusion_differs);
-  // The same bias as written, but the integer kernel reads the codes alone.
+  // The dequantized bias stays the same, but the integer kernel reads its quantized values and ignores its scale.
   scale_constant(planted, "b1_scale", 1.0F / 32);
-  Tensor& codes = initializer(planted, "b1_quantized");
-  std::vector<std::int32_t> larger(codes.values<std::int32_t>().begin(), codes.values<std::int32_t>().end());
-  for (std::int32_t& code : larger) code *= 32;
-  codes = Tensor::vector(larger);
+  Tensor& stored = initializer(planted, "b1_quantized");
+  std::vector<std::int32_t> larger(stored.values<std::int32_t>().begin(), stored.values<std::int32_t>().end());
+  for (std::int32_t& value : larger) value *= 32;
+  stored = Tensor::vector(larger);
 
   const Comparison comparison = compared(model, planted);
   EXPECT_THAT(remarks(comparison), ElementsAre(HasSubstr("The fused run differs")));
@@ -133,7 +133,7 @@ TEST(Compare, ReadsTheFormsOfOtherTools) {
       R"(g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 2, 3, -4}, int8[2,2] w_quantized = {1, 2, 3, 4},
     float w_scale = {1}, int8 w_zero_point = {0}, float s = {0.01}, uint8 z = {128}, float r_scale = {0.03}, uint8 r_zero_point = {0}> {
     a = QuantizeLinear(x, s, z) )";
-  // The product takes the name of the Relu that its quantizer replaces; or it is an operator on codes.
+  // In one form, the MatMul takes the name of the Relu that its quantizer replaces. The other has an integer operator.
   for (const std::string middle :
        {R"(b = DequantizeLinear(a, s, z)  v = DequantizeLinear(w_quantized, w_scale, w_zero_point)  r = MatMul(b, v)
                                       c = QuantizeLinear(r, r_scale, r_zero_point)  d = DequantizeLinear(c, r_scale, r_zero_point))",

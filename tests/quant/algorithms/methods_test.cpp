@@ -34,7 +34,7 @@ Model uneven_convolutions() {
   return model;
 }
 
-// Its wide layer has inputs that follow from only four numbers.
+// The inputs of this model's wide layer are strongly correlated, since they follow from only four numbers.
 Model correlated(const std::string& layer, const Shape& shape) {
   return parse_model("g (float[1,4,6,6] x) => (float[?,?,?,?] y) { [widen] h = Conv(x, spreading) " + layer + " }",
                      {{"spreading", {64, 4, 1, 1}}, {"w", shape}});
@@ -109,7 +109,7 @@ TEST(BiasCorrection, TakesOutTheMeanErrorOfAllLayers) {
   EXPECT_TRUE(reads_dequantized(quantized(model, corrected).model, "Gemm_1", 2));
 }
 
-// The same rescaling in the opposite direction, which spreads the channels further apart.
+// Returns the opposite rescaling, which spreads the channels further apart.
 std::shared_ptr<const Rewrite> inverted(const Rewrite& helpful) {
   auto harmful = std::make_shared<Rewrite>(helpful);
   for (Rescaling& part : harmful->rescalings)
@@ -163,7 +163,7 @@ TEST(Methods, GiveTheSameBytesOnAnyThreadsAndFromAPlan) {
   EXPECT_THAT(folder.read("p.json"), AllOf(HasSubstr("rescalings"), HasSubstr("nudges")));
   EXPECT_EQ(read_json(folder / "r.json")["algorithms"][0]["name"], "equalize");
 
-  // Its rescaled tensors can still be held against the float model's.
+  // Its rescaled tensors can still be compared with the float model's.
   ASSERT_EQ(folder.quantize("compare " + job + "--quantized a.onnx --report c.json").status, 0);
   const Json compared = read_json(folder / "c.json");
   for (const Json& tensor : compared["tensors"]) EXPECT_GT(tensor["sqnr_db"].get<double>(), 20) << tensor;

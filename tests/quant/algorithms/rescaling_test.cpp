@@ -40,7 +40,7 @@ std::size_t expect_exact(const Model& model) {
 }
 
 struct Middle {
-  std::string nodes;  // From h, which is (1, 8, 4, 4), to m, which has 8 channels.
+  std::string nodes;  // These lead from h, which is (1, 8, 4, 4), to m, which has 8 channels.
   std::size_t free_channels;
 };
 
@@ -65,7 +65,7 @@ TEST(Rescaling, LeavesTheOutputsAsTheyWere) {
       {"m = Pad(h, around)", 8},
       {"m = ReduceMean<axes = [2]>(h)", 8},
       {"m = Resize(h, , twice)", 8},
-      // None of these hands a factor on.
+      // None of these passes a factor through.
       {"m = Pad(h, around, six)", 0},
       {"m = Clip(h, , six)", 0},
       {"m = Add(h, six)", 0},
@@ -94,7 +94,7 @@ TEST(Rescaling, LeavesTheOutputsAsTheyWere) {
   }
 }
 
-TEST(Rescaling, FollowsChannelsIntoProducts) {
+TEST(Rescaling, FollowsChannelsIntoMatMuls) {
   EXPECT_EQ(expect_exact(prepared(
                 R"(g (float[n,3,2,2] x) => (float[n,2] y) {
     c = Conv(x, a) f = Flatten(c) g = Gemm<transB = 1>(f, b, bias) r = Relu(g) m = MatMul(r, d) s = Add(e, m) y = MatMul(s, last) })",

@@ -111,7 +111,7 @@ TEST(Numbers, ADivisorIsNotRoundedToZero) {
               {.target = Target::qnn}, 20);
 }
 
-TEST(Numbers, NoCodesAreSpentBelowAHardSwishsFloor) {
+TEST(Numbers, NoRangeIsSpentBelowAHardSwishsFloor) {
   Model source = parse_model("g (float[1,4,6,6] x) => (float[1,4,6,6] y) { c = Conv(x, w)  [gate] y = HardSwish(c) }",
                              {{"w", {}}});
   initializer(source, "w") = random_tensor({4, 4, 1, 1}, 0, -20, 20);

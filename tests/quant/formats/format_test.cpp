@@ -34,15 +34,15 @@ TEST(Format, EachValueComesBackWithinHalfAStep) {
       encodings.reserve(ranges.size());
       for (const Range range : ranges) encodings.push_back(encode_range(range, format));
 
-      const std::vector<std::int64_t> codes = to_integers(quantize_tensor(tensor, format, encodings, axis));
-      for (std::size_t at = 0; at < codes.size(); ++at) {
+      const std::vector<std::int64_t> values = to_integers(quantize_tensor(tensor, format, encodings, axis));
+      for (std::size_t at = 0; at < values.size(); ++at) {
         const std::size_t channel = axis ? std::vector{at / 35, at / 7 % 5, at % 7}[*axis] : 0;
         const auto [scale, zero_point] = encodings[channel];
         const auto [low, high] = ranges[channel];
         const double step = (format.symmetric ? 2.0 * std::max(-low, high) : high - low) /
                             static_cast<double>(format.high - format.low);
-        ASSERT_TRUE(codes[at] >= format.low && codes[at] <= format.high);
-        ASSERT_NEAR(static_cast<double>(codes[at] - zero_point) * scale, tensor.values<float>()[at], 0.51 * step)
+        ASSERT_TRUE(values[at] >= format.low && values[at] <= format.high);
+        ASSERT_NEAR(static_cast<double>(values[at] - zero_point) * scale, tensor.values<float>()[at], 0.51 * step)
             << name_of(format.type);
       }
     }

@@ -12,7 +12,7 @@ using enum ElementType;
 
 const Options fp16{.precision = Precision::fp16};
 
-// As the converted model declares it, which ONNX's checker has held against its nodes.
+// Returns the type that the converted model declares, which ONNX's checker has verified against its nodes.
 ElementType type_of(const Model& model, const std::string& tensor) { return GraphIndex(model).type(tensor).element; }
 
 Model converted(const Model& source, const Options& options = fp16, std::vector<Feed> feeds = {}) {
@@ -23,14 +23,14 @@ Model converted(const Model& source, const Options& options = fp16, std::vector<
   return model;
 }
 
-TEST(Float16, CastsOnlyAtTheBorder) {
+TEST(Float16, CastsOnlyAtTheInputsAndOutputs) {
   const Model model = converted(residual_net());
   EXPECT_THAT(op_types(model), Contains("Cast").Times(2));
   for (const Initializer& stored : model.graph.initializers) EXPECT_EQ(stored.tensor.type(), float16);
   EXPECT_GT(sqnr_db(residual_net(), model, random_feed(model), /*fused=*/true), 55);
 }
 
-TEST(Float16, ChangesThePortsWhenAsked) {
+TEST(Float16, ChangesTheInputsAndOutputsWhenAsked) {
   const Model model = converted(residual_net(), {.precision = Precision::fp16, .keep_io_types = false});
   EXPECT_THAT(op_types(model), Not(Contains("Cast")));
   EXPECT_EQ(model.graph.inputs[0].type.element, float16);

@@ -14,36 +14,36 @@ namespace {
 
 using enum ElementType;
 
-// From ONNX's definition of E4M3FN, for a code without its sign bit.
-float value_of(int code) {
-  const int exponent = code / 8;
-  const auto mantissa = static_cast<float>(code % 8);
+// Computes the value from ONNX's definition of E4M3FN, for a bit pattern without its sign bit.
+float value_of(int bits) {
+  const int exponent = bits / 8;
+  const auto mantissa = static_cast<float>(bits % 8);
   return exponent == 0 ? std::ldexp(mantissa, -9) : std::ldexp(1 + (mantissa / 8), exponent - 7);
 }
 
-int code_of(float value) {
-  const Tensor codes =
+int bits_of(float value) {
+  const Tensor values =
       quantize_tensor(Tensor::scalar(value), make_format(float8e4m3fn, true), std::vector<Encoding>{{}}, std::nullopt);
-  return std::to_integer<int>(codes.data().bytes()[0]);
+  return std::to_integer<int>(values.data().bytes()[0]);
 }
 
-TEST(Float8, All256CodesHaveTheirValuesAndRoundTiesToEven) {
-  for (int code = 0; code < 256; ++code) {
-    const int magnitude = code % 128;
-    const float sign = code < 128 ? 1 : -1;
-    const float decoded = to_floats(Tensor(float8e4m3fn, {}, Buffer::own(std::string(1, static_cast<char>(code)))))[0];
+TEST(Float8, All256BitPatternsHaveTheirValuesAndRoundTiesToEven) {
+  for (int bits = 0; bits < 256; ++bits) {
+    const int magnitude = bits % 128;
+    const float sign = bits < 128 ? 1 : -1;
+    const float decoded = to_floats(Tensor(float8e4m3fn, {}, Buffer::own(std::string(1, static_cast<char>(bits)))))[0];
     if (magnitude == 127) {
       EXPECT_TRUE(std::isnan(decoded));
       continue;
     }
     EXPECT_EQ(decoded, sign * value_of(magnitude));
-    EXPECT_EQ(code_of(decoded), code);
+    EXPECT_EQ(bits_of(decoded), bits);
     const float tie = sign * (value_of(magnitude) + value_of(magnitude + 1)) / 2;
-    EXPECT_EQ(code_of(std::nextafter(tie, 0.0F)), code);
-    EXPECT_EQ(code_of(tie), code + (code % 2));
-    EXPECT_EQ(code_of(std::nextafter(tie, sign * 1e9F)), magnitude == 126 ? code : code + 1);
+    EXPECT_EQ(bits_of(std::nextafter(tie, 0.0F)), bits);
+    EXPECT_EQ(bits_of(tie), bits + (bits % 2));
+    EXPECT_EQ(bits_of(std::nextafter(tie, sign * 1e9F)), magnitude == 126 ? bits : bits + 1);
   }
-  EXPECT_EQ(code_of(1e30F), 126);
+  EXPECT_EQ(bits_of(1e30F), 126);
 }
 
 Model token_net() {

@@ -66,7 +66,7 @@ TEST(Int4, W4a16HasFloat16ScalesAndW4a8IntegerActivations) {
   EXPECT_EQ(dequantized_input(half, "up", 1).scale.type(), float16);
   EXPECT_THAT(op_types(half), Contains("Cast").Times(2));
   const Model bytes = close_after(wide_net(), {.precision = Precision::w4a8}, 17);
-  EXPECT_EQ(dequantized_input(bytes, "head", 1).codes->type(), int4);
+  EXPECT_EQ(dequantized_input(bytes, "head", 1).values->type(), int4);
   EXPECT_EQ(dequantized_input(bytes, "head", 0).zero_point.type(), uint8);
 }
 
@@ -80,7 +80,7 @@ TEST(Dynamic, NeedsNoCalibrationAndFollowsAnyRange) {
   }
 }
 
-TEST(IntegerPorts, TheStatedScalesGiveTheFloatModelsValues) {
+TEST(IntegerInputsAndOutputs, TheStatedScalesGiveTheFloatModelsValues) {
   const Model reshaped = parse_model(
       "g (float[2,4,4] x) => (float[2,4] y) { f = Flatten(x)  m = MatMul(f, w)  y = Softmax(m) }", {{"w", {16, 4}}});
   for (const Model& source : {residual_net(), perceptron(), reshaped}) {
@@ -95,14 +95,14 @@ TEST(IntegerPorts, TheStatedScalesGiveTheFloatModelsValues) {
     EXPECT_EQ(encoding("x").scale, outcome.result.integer_ports[0].scale);
 
     const Feed feed = random_feed(source, 3);
-    const Tensor codes =
+    const Tensor stored =
         run(outcome.model, {{"x", quantize_tensor(feed.at("x"), Format{}, std::vector{encoding("x")}, std::nullopt)}},
             /*fused=*/true)
             .at(0);
     const std::vector<float> expected = to_floats(run(source, feed).at(0));
     const auto [scale, zero_point] = encoding("y");
     for (std::size_t at = 0; at < expected.size(); ++at) {
-      EXPECT_NEAR(static_cast<float>(codes.values<std::uint8_t>()[at] - zero_point) * scale, expected[at], 4 * scale);
+      EXPECT_NEAR(static_cast<float>(stored.values<std::uint8_t>()[at] - zero_point) * scale, expected[at], 4 * scale);
     }
     Model wrapped = outcome.model;
     restore_io_types(wrapped, source, outcome.result.integer_ports);
@@ -110,7 +110,7 @@ TEST(IntegerPorts, TheStatedScalesGiveTheFloatModelsValues) {
   }
 }
 
-TEST(IntegerPorts, AnInputThatIsNotQuantizedKeepsItsTypeWithAWarning) {
+TEST(IntegerInputsAndOutputs, AnInputThatIsNotQuantizedKeepsItsTypeWithAWarning) {
   const Model source = parse_model(
       "g (float[2,16] x, float[1] gain) => (float[2,4] y) { m = MatMul(x, w)  y = Div(m, gain) }", {{"w", {16, 4}}});
   const Quantized outcome = quantized(source, {.integer_io = true});

@@ -62,7 +62,7 @@ TEST(Placement, EachPrecisionHasItsTypesAndAccuracy) {
                                                                 {Precision::w8a16, uint8, uint16, 33},
                                                                 {Precision::w16a8, int16, uint8, 30}}) {
     const Model model = quantized(residual_net(), {.precision = precision}).model;
-    EXPECT_EQ(dequantized_input(model, "inner", 1).codes->type(), weight);
+    EXPECT_EQ(dequantized_input(model, "inner", 1).values->type(), weight);
     EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point.type(), activation);
     EXPECT_EQ(model.opset(), precision == Precision::int8 ? 17 : 21);
     EXPECT_GT(sqnr_db(residual_net(), model, random_feed(model), /*fused=*/true), least_db);
@@ -74,7 +74,7 @@ TEST(Placement, PerChannelWeightsShareOneZeroPointAndBiasesHaveTheProductScale) 
   const Dequantized weight = dequantized_input(model, "stem", 1);
   const Dequantized bias = dequantized_input(model, "stem", 2);
   EXPECT_THAT(to_integers(weight.zero_point), AllOf(SizeIs(8), Each(128)));
-  EXPECT_EQ(bias.codes->type(), ElementType::int32);
+  EXPECT_EQ(bias.values->type(), ElementType::int32);
   for (std::size_t channel = 0; channel < 8; ++channel) {
     EXPECT_EQ(bias.scale.values<float>()[channel],
               weight.scale.values<float>()[channel] * dequantized_input(model, "stem", 0).scale.values<float>()[0]);
@@ -83,7 +83,7 @@ TEST(Placement, PerChannelWeightsShareOneZeroPointAndBiasesHaveTheProductScale) 
 
 TEST(Placement, ReducedWeightsUseSevenBits) {
   const Quantized outcome = quantized(perceptron(), {.weight_type = IntegerType::int8, .reduce_range = true});
-  const auto [low, high] = std::ranges::minmax(to_integers(*dequantized_input(outcome.model, "fc1", 1).codes));
+  const auto [low, high] = std::ranges::minmax(to_integers(*dequantized_input(outcome.model, "fc1", 1).values));
   EXPECT_EQ(std::pair(low, high), (std::pair<std::int64_t, std::int64_t>(-64, 63)));
   EXPECT_THAT(outcome.result.warnings, IsEmpty());
   EXPECT_THAT(quantized(perceptron(), {.weight_type = IntegerType::int8}).result.warnings,

@@ -80,7 +80,7 @@ TEST(Structures, WeightsBehindConstantCastAndReshapeAreWeights) {
       dims = Constant<value_ints=[16,4]>()  c = Cast<to=1>(w)  r = Reshape(c, dims)  [fc] y = MatMul(x, r) })",
                              {{"w", {64}}});
   initializer(source, "w") = to_float16(initializer(source, "w"));
-  EXPECT_TRUE(dequantized_input(close_after(source, {}, 30), "fc", 1).codes);
+  EXPECT_TRUE(dequantized_input(close_after(source, {}, 30), "fc", 1).values);
 }
 
 TEST(Structures, TakenNamesAndOutputsUsedInsideSurvive) {
@@ -98,7 +98,7 @@ TEST(Structures, LayersBehindAContribOperatorAreConverted) {
   EXPECT_EQ(quantized(source, {.precision = Precision::fp16}).result.quantized_nodes, 2U);
 }
 
-TEST(Structures, AFloat16SourceKeepsItsPortsAndRunsInIntegers) {
+TEST(Structures, AFloat16SourceKeepsItsIoTypesAndRunsInIntegers) {
   Model source =
       parse_model("g (float16[8,16] x) => (float16[8,16] y, float16[16] b) { m = MatMul(x, w)  y = Add(m, b) }",
                   {{"w", {16, 16}}, {"b", {16}}});
@@ -110,7 +110,7 @@ TEST(Structures, QuantizingAgainOnlyAddsWhatWasLeft) {
   const Model partly = quantized(residual_net(), {.early_stop = 2}).model;
   const Quantized whole = quantized(partly);
   EXPECT_EQ(whole.result.quantized_nodes, 2U);
-  EXPECT_EQ(dequantized_input(whole.model, "stem", 1).codes, dequantized_input(partly, "stem", 1).codes);
+  EXPECT_EQ(dequantized_input(whole.model, "stem", 1).values, dequantized_input(partly, "stem", 1).values);
   EXPECT_GT(sqnr_db(residual_net(), whole.model, random_feed(partly), /*fused=*/true), 26);
   EXPECT_EQ(op_types(quantized(whole.model).model), op_types(whole.model));
 }
@@ -158,7 +158,7 @@ TEST(Layouts, EachWeightHasAScaleForEachOutputChannel) {
   }
 }
 
-TEST(Layouts, RecurrentWeightsAreStoredAsCodes) {
+TEST(Layouts, RecurrentWeightsAreStoredQuantized) {
   for (const auto& [op, gates] : {std::pair{"LSTM", 4}, {"GRU", 3}, {"RNN", 1}}) {
     const Model source = parse_model(fmt::format(R"(g (float[5,1,12] x) => (float[2,1,8] last) {{
         [n] "", last = {}<hidden_size=8, direction="bidirectional">(x, w, r) }})",

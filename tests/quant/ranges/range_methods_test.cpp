@@ -34,8 +34,8 @@ double squared_error(const std::vector<float>& values, Range range) {
   const auto [scale, zero_point] = encode_range(range, make_format(ElementType::uint8, false));
   double sum = 0;
   for (const float value : values) {
-    const double code = std::clamp<double>(std::nearbyint(value / scale) + static_cast<float>(zero_point), 0, 255);
-    sum += std::pow(((code - zero_point) * scale) - value, 2);
+    const double level = std::clamp<double>(std::nearbyint(value / scale) + static_cast<float>(zero_point), 0, 255);
+    sum += std::pow(((level - zero_point) * scale) - value, 2);
   }
   return sum;
 }

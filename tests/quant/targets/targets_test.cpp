@@ -37,7 +37,7 @@ TEST(Targets, ResultsKeepTheirOwnRules) {
       const double least_db = options.target == Target::qnn && !options.precision ? 12 : 24;
       std::vector<std::string> violations =
           target_violations(close_after(source, options, least_db), traits(*options.target));
-      // Those are the source's own: an open batch, and an attention mask.
+      // These violations come from the source model, which has a dynamic batch and an attention mask.
       const bool has_mask = source.graph.inputs.size() > 1;
       std::erase_if(violations, [&](const std::string& text) {
         return text.find("(batch, 16)") != std::string::npos ||
@@ -83,7 +83,7 @@ TEST(Targets, RulesCatchWrongParameters) {
 TEST(Targets, CpuWeightsCannotSaturateUnlessAsked) {
   const Model model = close_after(residual_net(), {.target = Target::cpu}, 28);
   const Dequantized weight = dequantized_input(model, "inner", 1);
-  EXPECT_THAT(to_integers(*weight.codes), AllOf(Each(AllOf(testing::Ge(-63), testing::Le(63))), Contains(63)));
+  EXPECT_THAT(to_integers(*weight.values), AllOf(Each(AllOf(testing::Ge(-63), testing::Le(63))), Contains(63)));
   EXPECT_EQ(weight.scale.size(), 8U);
   EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point.type(), uint8);
   EXPECT_THAT(executed_op_types(model), Contains("QLinearConv").Times(3));
@@ -94,7 +94,7 @@ TEST(Targets, CpuWeightsCannotSaturateUnlessAsked) {
               testing::Not(Contains(HasSubstr("VNNI"))));
 }
 
-TEST(Targets, ProductsRunInIntegersAtFixedSizesToo) {
+TEST(Targets, MatMulsRunInIntegersAtFixedSizesToo) {
   for (const auto& [precision, kernel] :
        {std::pair{Precision::int8, "MatMulIntegerToFloat"}, {Precision::int4, "MatMulNBits"}}) {
     const Quantized outcome = quantized(static_export("bert_traced"), {.target = Target::cpu, .precision = precision});
@@ -102,9 +102,9 @@ TEST(Targets, ProductsRunInIntegersAtFixedSizesToo) {
   }
 }
 
-TEST(Targets, CpuPadsAPicturesChannelsToFour) {
+TEST(Targets, CpuPadsAnImagesChannelsToFour) {
   const Model model = close_after(residual_net(), {.target = Target::cpu}, 28);
-  EXPECT_EQ(dequantized_input(model, "stem", 1).codes->shape(), (Shape{8, 4, 3, 3}));
+  EXPECT_EQ(dequantized_input(model, "stem", 1).values->shape(), (Shape{8, 4, 3, 3}));
 }
 
 TEST(Targets, TensorRtGetsInputsAndResidualsButNoOutputsOrBiases) {
@@ -122,7 +122,7 @@ TEST(Targets, QnnGetsItsFixedScalesAndIntegerNormBias) {
   EXPECT_EQ(dequantized_input(model, "mix", 1).scale, Tensor::scalar(1.0F / 32768));
   EXPECT_EQ(dequantized_input(model, "mix", 1).zero_point, Tensor::scalar<std::uint16_t>(32768));
   EXPECT_EQ(dequantized_input(model, "fc", 1).zero_point.type(), uint8);
-  EXPECT_EQ(dequantized_input(model, "norm", 2).codes->type(), int32);
+  EXPECT_EQ(dequantized_input(model, "norm", 2).values->type(), int32);
 }
 
 TEST(Targets, WhatATargetCannotRunIsAWrongCall) {

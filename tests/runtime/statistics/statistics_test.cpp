@@ -19,7 +19,7 @@ Statistics statistics_of(const Model& model, const std::vector<std::string>& ten
   return collect_statistics(model, std::array{unscaled(tensors)}, detail, samples, executor).front();
 }
 
-// Of all sizes, with zeros, NaN and infinities among them.
+// Returns values of all magnitudes, with zeros, NaN and infinities among them.
 std::vector<float> wild_values(std::size_t count, Random& random) {
   const std::vector<float> special{0,
                                    -0.0F,

@@ -107,7 +107,7 @@ TEST(Schemes, HaveStableHashes) {
     EXPECT_TRUE(hashes.contains(Scheme(mapped.points(4), treatment, rules).hash()));
   }
   EXPECT_THAT(hashes, SizeIs(4));
-  // Pattern caches hold these.
+  // Pattern caches store these hashes, so they must never change.
   EXPECT_EQ(Scheme(mapped.points(2), Treatment::usual, rules).hash(), "5feab4a463cfccca");
   EXPECT_EQ(mapped.map.leaves[2].signature, "259047345519f5a3");
 }

@@ -13,7 +13,7 @@
 namespace onnxquant {
 namespace {
 
-// Layers in a row, with a pattern for each letter.
+// Builds a chain of layers, with a pattern for each letter.
 RegionMap chain(const std::string& patterns) {
   RegionMap map;
   const double share = 1 / static_cast<double>(patterns.size());

@@ -11,8 +11,8 @@ class Error : public std::runtime_error {
   /// The values are the exit statuses of the `quantize` command.
   enum class Kind {
     failed = 1,       ///< The work could not be done.
-    wrong_call = 2,   ///< An option is wrong, or a file is missing.
-    gate_missed = 3,  ///< The result is further from the float model than `Options::min_sqnr` allows.
+    wrong_call = 2,   ///< A usage error: an option is wrong, or a file is missing.
+    gate_missed = 3,  ///< The result is less accurate than `Options::min_sqnr` allows.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -19,8 +19,8 @@ enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
 enum class Provider { cpu, cuda };
 
-/// Each field is the flag of that name in docs/usage.md; an empty one takes the default given there.
-/// Releases add fields at any position, so set them by name.
+/// Each field stands for the command-line flag of the same name in docs/usage.md, and an empty field takes the default
+/// given there. New releases may add fields at any position, so set them by name.
 struct Options {
   // The model
   bool overwrite = true;

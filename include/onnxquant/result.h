@@ -8,32 +8,34 @@
 
 namespace onnxquant {
 
-/// How close one output of the quantized model is to the float model's.
+/// The accuracy of one output of the quantized model, measured against the float model.
 struct OutputCloseness {
   std::string name;
-  /// For floating-point outputs. Held within ±200: 200 is identical, -200 is another shape or a new NaN or infinity.
+  /// The signal-to-quantization-noise ratio (SQNR) of a floating-point output, clamped to ±200 dB. 200 means identical
+  /// values, and -200 means a different shape or a new NaN or infinity.
   std::optional<double> sqnr_db;
-  /// For other outputs, such as labels: the share of equal elements, from 0 to 1.
+  /// The fraction of equal elements, from 0 to 1, for an output that is not floating-point, such as labels.
   std::optional<double> agreement;
 };
 
-/// A node with weights that was not quantized, or any node that was kept from float16.
+/// A node with weights that was not quantized, or any node that was left out of the conversion to float16.
 struct FloatNode {
   std::string name;
   std::string reason;
 };
 
-/// An input or output that `Options::integer_io` made an integer tensor: real = (code - zero_point) * scale.
+/// A graph input or output that `Options::integer_io` turned into an integer tensor.
+/// real value = (quantized value - zero_point) * scale
 struct IntegerPort {
   std::string name;
-  std::string type;  ///< Such as `uint8`.
+  std::string type;  ///< The element type, such as `uint8`.
   float scale = 1;
   std::int32_t zero_point = 0;
 
   bool operator==(const IntegerPort&) const = default;
 };
 
-// Other names for the two types above, which the library itself uses.
+// Aliases of the two types above. The library itself uses these names.
 using OutputAccuracy = OutputCloseness;
 using IntegerIo = IntegerPort;
 
@@ -43,12 +45,12 @@ struct BeforeAfter {
   T after{};
 };
 
-/// What a run did.
+/// A summary of one call of `quantize`.
 struct Result {
-  std::size_t samples = 0;          ///< Calibration samples.
-  std::size_t qdq_nodes = 0;        ///< QuantizeLinear and DequantizeLinear nodes that were inserted.
-  std::size_t quantized_nodes = 0;  ///< Nodes whose weights were quantized.
-  /// Weighted nodes that ONNX Runtime runs with an integer kernel on this processor. Empty without verification.
+  std::size_t samples = 0;          ///< The number of calibration samples.
+  std::size_t qdq_nodes = 0;        ///< The number of QuantizeLinear and DequantizeLinear nodes that were inserted.
+  std::size_t quantized_nodes = 0;  ///< The number of nodes whose weights were quantized.
+  /// How many nodes with weights ONNX Runtime runs with an integer kernel on this CPU. Empty without verification.
   std::optional<std::size_t> integer_nodes;
   BeforeAfter<std::uint64_t> size_bytes;
   std::optional<BeforeAfter<double>> latency_ms;  ///< Empty without verification.

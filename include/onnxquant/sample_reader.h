@@ -12,14 +12,14 @@ namespace onnxquant {
 struct InputTensor {
   std::int32_t element_type = 1;  ///< An `onnx::TensorProto::DataType`; 1 is float32.
   std::vector<std::int64_t> shape;
-  std::vector<std::byte> bytes;      ///< Row-major and little-endian, like `TensorProto::raw_data`.
-  std::vector<std::string> strings;  ///< In place of `bytes`, for string tensors.
+  std::vector<std::byte> bytes;      ///< The data, row-major and little-endian, like `TensorProto::raw_data`.
+  std::vector<std::string> strings;  ///< The data of a string tensor, which has no `bytes`.
 };
 
 /// One tensor for each input of the model, by name.
 using Sample = std::map<std::string, InputTensor>;
 
-/// Calibration data from the caller's own source.
+/// Implement this interface to supply calibration data from your own source.
 class SampleReader {
  public:
   SampleReader() = default;
@@ -31,8 +31,9 @@ class SampleReader {
 
   [[nodiscard]] virtual std::size_t size() const = 0;
 
-  /// Called from any thread, but never from two at once. Indices rise within a pass over the data; there may be
-  /// several passes, and an index must give the same sample each time. Exceptions reach the caller of `quantize`.
+  /// Returns sample `index`. It may be called from any thread, but never from two at once. Indices increase within a
+  /// pass over the data. There may be several passes, and an index must give the same sample each time. Exceptions
+  /// reach the caller of `quantize`.
   virtual Sample read(std::size_t index) = 0;
 };
 

@@ -8,7 +8,7 @@
 
 namespace onnxquant {
 
-/// Immutable bytes that keep their owner alive, be it a container or a mapped file. Copies share them.
+/// A view of immutable bytes that keeps their owner, a container or a mapped file, alive. Copies share the bytes.
 class Buffer {
  public:
   Buffer() = default;

@@ -5,7 +5,7 @@
 
 namespace onnxquant {
 
-/// Numbers in sets that merge. The leader of the first set leads the united one.
+/// A union-find structure over the numbers that `add` returns. `unite(a, b)` keeps the leader of `a`'s set.
 class DisjointSets {
  public:
   std::size_t add() {

@@ -8,13 +8,13 @@
 
 namespace onnxquant {
 
-/// The work cannot be done.
+/// Throws an Error that says that the work cannot be done (exit status 1).
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Error::Kind::failed, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// The call itself is wrong.
+/// Throws a usage error, such as for a wrong option (exit status 2).
 template <typename... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Error::Kind::wrong_call, fmt::format(format, std::forward<Args>(args)...));
@@ -30,7 +30,7 @@ decltype(auto) with_context(std::string_view where, const Work& work) {
   }
 }
 
-/// Like `with_context`, for work on a file that the user wrote, so that any Error means a wrong call.
+/// Like `with_context`, but turns any Error into a usage error. Use it for work on a file that the user wrote.
 template <typename Work>
 decltype(auto) as_wrong_call(std::string_view where, const Work& work) {
   try {

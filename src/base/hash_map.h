@@ -4,8 +4,8 @@
 
 namespace onnxquant {
 
-// For tables with an entry for each node or tensor. Entries lie in the order of their insertion, so a second walk
-// over the graph finds them in the cache. References survive an insertion, but not an erasure.
+// Use these for tables with an entry for each node or tensor. Entries are stored in insertion order, which makes a
+// second walk over the graph cache-friendly. References stay valid after an insertion, but not after an erasure.
 
 template <typename Key, typename Value>
 using HashMap = ankerl::unordered_dense::segmented_map<Key, Value>;

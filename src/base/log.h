@@ -12,8 +12,8 @@
 
 namespace onnxquant {
 
-/// Where a run tells what it does. It keeps the warnings for the report, and prints nothing by itself.
-/// Use it from one thread at a time.
+/// Receives the messages and progress of a run, and passes them to its sinks. It prints nothing by itself, and keeps
+/// the warnings for the report. Use it from one thread at a time.
 class Log {
  public:
   enum class Level { warning, step, detail };
@@ -23,7 +23,7 @@ class Log {
   Log() = default;
   Log(MessageSink messages, ProgressSink progress) : messages_(std::move(messages)), progress_(std::move(progress)) {}
 
-  /// A repeated warning is given once.
+  /// Logs a warning, unless the same text has been logged before.
   template <typename... Args>
   void warn(fmt::format_string<Args...> format, Args&&... args) {
     std::string text = fmt::format(format, std::forward<Args>(args)...);
@@ -32,13 +32,13 @@ class Log {
     warnings_.push_back(std::move(text));
   }
 
-  /// One line for a stage of the run.
+  /// Logs one line about a stage of the run.
   template <typename... Args>
   void step(fmt::format_string<Args...> format, Args&&... args) {
     if (messages_) messages_(Level::step, fmt::format(format, std::forward<Args>(args)...));
   }
 
-  /// One line for a pass, node or tensor.
+  /// Logs one line about a single pass, node or tensor.
   template <typename... Args>
   void detail(fmt::format_string<Args...> format, Args&&... args) {
     if (messages_) messages_(Level::detail, fmt::format(format, std::forward<Args>(args)...));

@@ -9,8 +9,8 @@ namespace onnxquant {
 /// exception of the lowest index is thrown, so that the error does not depend on timing.
 void parallel_for(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work);
 
-/// The same for work that is fed from a stream: `fetch` is called with rising indices, by one thread at a time,
-/// and the task that it returns runs beside the others. At most `threads` tasks exist at once.
+/// Like `parallel_for`, for work that is read from a stream. `fetch` is called with increasing indices, by one thread
+/// at a time, and the tasks that it returns run in parallel. At most `threads` tasks exist at once.
 void parallel_stream(std::size_t count, std::size_t threads,
                      const std::function<std::function<void()>(std::size_t)>& fetch);
 

@@ -7,16 +7,16 @@
 
 namespace onnxquant {
 
-/// Seeded random numbers. The standard fixes the engine's output but not that of its distributions, hence these.
+/// Seeded random numbers. The C++ standard fixes the output of engines but not of distributions, so these are our own.
 class Random {
  public:
-  /// Streams of one seed are independent, so that sample `stream` is the same in whatever order samples are drawn.
+  /// The streams of one seed are independent. With a stream for each sample, the order of drawing does not matter.
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : engine_(seeded(seed, stream)) {}
 
-  /// In [0, 1), and still below 1 as a float.
+  /// Returns a number in [0, 1) that stays below 1 when it is converted to float.
   double uniform() { return std::ldexp(static_cast<double>(engine_() >> 40U), -24); }
 
-  /// In [0, bound).
+  /// Returns an integer in [0, bound).
   std::uint64_t below(std::uint64_t bound) { return engine_() % bound; }
 
   double normal() {

@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// The samples of a library caller's reader, which must outlive the data set.
+/// Wraps the SampleReader of a library caller as a data set. The reader must outlive the data set.
 std::unique_ptr<Dataset> caller_samples(SampleReader& reader, std::vector<ValueInfo> inputs, Log& log);
 
 }  // namespace onnxquant

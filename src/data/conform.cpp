@@ -43,12 +43,6 @@ void require_tensor_inputs(std::span<const ValueInfo> inputs) {
   }
 }
 
-std::vector<std::string> names_of(std::span<const ValueInfo> inputs) {
-  std::vector<std::string> names;
-  for (const ValueInfo& input : inputs) names.push_back(input.name);
-  return names;
-}
-
 void check_names(std::span<const std::string> names, std::span<const ValueInfo> inputs, Log& log) {
   const std::vector<std::string> wanted = names_of(inputs);
   for (const std::string& name : wanted) {

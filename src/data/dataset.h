@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// Samples that are read one at a time, as often as needed. Rising indices are the fastest. Not for several threads.
+/// A source of samples that can be read any number of times, fastest with increasing indices. It is not thread-safe.
 class Dataset {
  public:
   Dataset() = default;
@@ -17,28 +17,28 @@ class Dataset {
 
   [[nodiscard]] virtual std::size_t size() const = 0;
 
-  /// The sample with the names, types and shapes that the model takes.
+  /// Returns a sample with the names, types and shapes that the model takes.
   virtual Feed read(std::size_t index) = 0;
 
-  /// The same in two steps. What it returns may run on another thread, beside other calls.
+  /// Reads a sample in two steps. The returned function finishes the work, and may run in parallel with other calls.
   virtual std::function<Feed()> fetch(std::size_t index) {
     return [feed = read(index)] { return feed; };
   }
 
-  /// The warning for a sample that must be skipped. Several threads may ask at once.
+  /// Returns a warning if the sample is damaged and must be skipped. Several threads may call this at once.
   [[nodiscard]] virtual std::optional<std::string> defect(std::size_t /*index*/) const { return std::nullopt; }
 
-  /// For messages: `calib.npz, sample 3`.
+  /// Names a sample for messages, as in `calib.npz, sample 3`.
   [[nodiscard]] virtual std::string describe(std::size_t index) const = 0;
 
-  /// The files that a sample is made of, one for each member of its batch. Empty where samples share a file.
+  /// Returns the files that a sample is made of, one for each member of its batch, or none if samples share a file.
   [[nodiscard]] virtual std::vector<std::filesystem::path> files(std::size_t /*index*/) const { return {}; }
 
-  /// What to try when the model cannot run on a sample.
+  /// Returns advice for the user, for when the model cannot run on a sample.
   [[nodiscard]] virtual std::string advice() const { return {}; }
 };
 
-/// The samples of `main`, each with the further inputs of the sample of `extra` that has its index.
+/// Returns a data set in which each sample of `main` also has the inputs of the `extra` sample with the same index.
 std::unique_ptr<Dataset> joined(std::shared_ptr<Dataset> main, std::shared_ptr<Dataset> extra);
 
 }  // namespace onnxquant

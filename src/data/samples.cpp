@@ -17,7 +17,7 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
   if (std::min(draw.count, total) > most_samples_drawn)
     fail("{} samples are over the limit of {}. Use fewer.", std::min(draw.count, total), most_samples_drawn);
 
-  // The first steps of a Fisher-Yates shuffle, which keep only the places that they touched.
+  // This is a partial Fisher-Yates shuffle that stores only the positions which it has touched.
   Random random(draw.seed);
   std::unordered_map<std::size_t, std::size_t> moved;
   const auto at = [&](std::size_t place) -> std::size_t& { return moved.try_emplace(place, place).first->second; };

@@ -5,17 +5,16 @@
 
 namespace onnxquant {
 
-/// Some samples of a data set.
 struct Samples {
   std::shared_ptr<Dataset> dataset;
-  std::vector<std::size_t> indices;  ///< Rising.
+  std::vector<std::size_t> indices;  ///< The indices are in increasing order.
   /// Samples that have been read already, by index. The others are read from the data set whenever they are needed.
   std::map<std::size_t, Feed> in_memory;
 };
 
 struct DrawnSamples {
   Samples chosen;
-  Samples spare;  ///< None of them is among `chosen`.
+  Samples spare;  ///< Held-out samples, none of which is in `chosen`.
 };
 
 struct Draw {
@@ -25,11 +24,11 @@ struct Draw {
   std::size_t threads = 1;
 };
 
-/// Draws up to `count` samples from all of the data, and up to `spare_count` of those that are left. One with a defect
-/// gets a warning, and another takes its place. Fails where none is usable.
+/// Draws up to `count` random samples from the whole data set, and up to `spare_count` from the rest. A damaged sample
+/// gets a warning, and another takes its place. Fails if no sample is usable.
 DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
 
-/// Up to `count` of the samples, from all over them.
+/// Selects up to `count` of the samples, at even intervals.
 Samples evenly_spaced(const Samples& samples, std::size_t count);
 
 /// Reads the first of the samples, such as for timing a model.

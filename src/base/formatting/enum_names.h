@@ -8,8 +8,8 @@
 
 namespace onnxquant {
 
-/// Each value of an enum with the name that users type. Further entries for a value are other spellings.
-/// An enum gets its names from an overload of `names`.
+/// Pairs each value of an enum with the name that users type. Later entries for the same value are alternative
+/// spellings. To give an enum its names, add an overload of `names`.
 template <typename Enum>
 using EnumNames = std::vector<std::pair<std::string_view, Enum>>;
 
@@ -61,7 +61,7 @@ std::vector<std::string_view> all_names() {
   return all;
 }
 
-/// Ignores letter case and surrounding blanks. Any other name is a wrong call.
+/// Parses an enum value, ignoring letter case and surrounding whitespace. An unknown name is a usage error.
 template <Named Enum>
 Enum value_named(std::string_view text, std::string_view advice = "") {
   for (const auto& [name, named] : names(Enum{})) {

@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// The bytes of the character that `text` starts with; 0 for a control, a change of direction, or no UTF-8.
+// Returns the byte length of the first character, or 0 if it is a control or text-direction character, or not UTF-8.
 std::size_t harmless_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' ? 1 : 0;

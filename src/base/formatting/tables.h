@@ -5,16 +5,16 @@
 
 namespace onnxquant {
 
-/// The first row is the header.
+/// A table of text cells. The first row is the header.
 using Rows = std::vector<std::vector<std::string>>;
 
-/// For a terminal, with each cell kept to one harmless line. `sides` has an `l` or an `r` for each column.
+/// Formats a table for a terminal, with each cell escaped by `one_line`. `sides` aligns each column: `l` or `r`.
 std::string aligned(const Rows& rows, std::string_view sides, std::string_view indent = "  ");
 
-/// A cell that a spreadsheet would run as a formula gets an apostrophe before it.
+/// Formats a table as CSV. A cell that a spreadsheet would run as a formula is prefixed with an apostrophe.
 std::string csv_text(const Rows& rows);
 
-/// As the text of an element or of a quoted attribute.
+/// Escapes `text` for use as the content of an HTML element or of a quoted attribute.
 std::string html_text(std::string_view text);
 
 }  // namespace onnxquant

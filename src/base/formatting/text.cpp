@@ -118,16 +118,9 @@ bool matches_wildcard(std::string_view pattern, std::string_view text) {
 }
 
 std::string nearest(std::string_view text, std::span<const std::string> candidates) {
-  std::string best;
-  std::size_t best_distance = std::string::npos;
-  for (const std::string& candidate : candidates) {
-    const std::size_t distance = edit_distance(lower_case(text), lower_case(candidate));
-    if (distance < best_distance) {
-      best = candidate;
-      best_distance = distance;
-    }
-  }
-  return best;
+  const auto distance = [&](const std::string& other) { return edit_distance(lower_case(text), lower_case(other)); };
+  const auto best = std::ranges::min_element(candidates, {}, distance);
+  return best == candidates.end() ? "" : *best;
 }
 
 bool natural_less(std::string_view left, std::string_view right) {

@@ -14,40 +14,40 @@ namespace onnxquant {
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 
-/// The trimmed parts between separators, empty ones included.
+/// Splits `text` at each separator, and trims the parts. Empty parts are kept.
 std::vector<std::string> split(std::string_view text, char separator);
 
-/// The lines without their ends, which may be LF, CRLF or CR.
+/// Splits `text` into lines, without their line endings, which may be LF, CRLF or CR.
 std::vector<std::string_view> lines_of(std::string_view text);
 
-/// `'a', 'b', 'c'`, cut short after `limit` names.
+/// Formats names as `'a', 'b', 'c'`, and only counts those after the first `limit`.
 std::string quoted_list(std::span<const std::string> names, std::size_t limit = 8);
 
-/// What to add to a message about a program that printed `output`; empty if that is.
+/// Returns a sentence that quotes the last line of a program's `output`, to end a message with. Empty for no output.
 std::string with_last_line(std::string_view output);
 
-/// For C libraries. Never null.
+/// Returns the bytes of `text` as the pointer type that C libraries take. The result is never null.
 const unsigned char* unsigned_bytes(std::string_view text);
 
-/// `1 sample`, `2 samples`.
+/// Formats a count with its noun, as in `1 sample` or `2 samples`.
 std::string counted(std::size_t count, std::string_view noun);
 
-/// `25.1 MiB`.
+/// Formats a size in bytes, as in `25.1 MiB`.
 std::string byte_size(std::uint64_t bytes);
 
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
 bool matches_wildcard(std::string_view pattern, std::string_view text);
 
-/// The candidate with the smallest edit distance; empty if there is no candidate.
+/// Returns the candidate with the smallest edit distance to `text`, or an empty string if there are no candidates.
 std::string nearest(std::string_view text, std::span<const std::string> candidates);
 
-/// Orders runs of digits by their value: `s2` comes before `s10`.
+/// Compares strings in natural order, in which runs of digits count by their value: `s2` comes before `s10`.
 bool natural_less(std::string_view left, std::string_view right);
 
-/// `.csv`, in lower case.
+/// Returns the extension in lower case and with its dot, as in `.csv`.
 std::string extension_of(const std::filesystem::path& path);
 
-/// The number that the whole of `text` spells.
+/// Parses all of `text`, apart from surrounding whitespace, as a number. Returns nullopt if it is not one.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text) {
   text = trim(text);

@@ -1,7 +1,6 @@
 #include "base/json/json_file.h"
 
 #include <set>
-#include <vector>
 
 #include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
@@ -10,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// Where the string, comment or single character at `at` ends.
+// Returns the end of the string literal, comment or single character that starts at `at`.
 std::size_t token_end(std::string_view text, std::size_t at) {
   const std::string_view rest = text.substr(at);
   if (rest.starts_with("//")) return std::min(text.find_first_of("\r\n", at), text.size());
@@ -21,7 +20,7 @@ std::size_t token_end(std::string_view text, std::size_t at) {
   return at + 1;
 }
 
-// Blanks keep the lines and columns of error messages true.
+// Replaces trailing commas with spaces, so that the lines and columns in error messages stay correct.
 void blank_trailing_commas(std::string& text) {
   std::size_t comma = std::string::npos;
   for (std::size_t at = 0; at < text.size(); at = token_end(text, at)) {
@@ -76,7 +75,7 @@ Json read_stored(const std::filesystem::path& path, const StoredHeader& expected
 
 std::string to_text(const Json& json, int indent) {
   std::string text = json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-  // JSON allows some characters that steer a terminal.
+  // JSON leaves some characters unescaped that can control a terminal.
   if (printable(text) != text) text = json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
   return text + '\n';
 }

@@ -12,12 +12,12 @@ namespace onnxquant {
 
 using Json = nlohmann::ordered_json;
 
-/// Parses a JSON file as people save it: UTF-8 or UTF-16, with a byte-order mark, comments or trailing commas.
-/// A key that stands twice in one object is refused. Errors are wrong calls, and name the file.
+/// Parses a JSON file as people save it: UTF-8 or UTF-16, with a byte-order mark, comments or trailing commas. A
+/// duplicate key in an object is refused. All errors in the contents are usage errors that name the file.
 Json read_json(const std::filesystem::path& path);
 
-/// All JSON from outside is parsed here. It may have comments. Nesting past the limit is an Error, since copying such a
-/// value would overflow the stack, and a syntax error is the library's own exception. `keep` is the library's callback.
+/// Parses untrusted JSON, which may have comments. Nesting past `deepest_json` throws Error, since copying such a value
+/// would overflow the stack. A syntax error throws nlohmann's own exception. `keep` is nlohmann's parser callback.
 template <typename Value = Json>
 Value parse_json(std::string_view text, const typename Value::parser_callback_t& keep = nullptr) {
   const auto check = [&](int depth, typename Value::parse_event_t event, Value& value) {
@@ -27,7 +27,7 @@ Value parse_json(std::string_view text, const typename Value::parser_callback_t&
   return Value::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
-/// The start of a file that users store: which format it is, in which version, and for which model.
+/// The header of a JSON file that users keep: its format, the format's version, and the model that it was made for.
 struct StoredHeader {
   std::string_view format;
   int version = 1;
@@ -36,19 +36,18 @@ struct StoredHeader {
 
 Json to_json(const StoredHeader& header);
 
-/// Null where it is empty.
 template <typename T>
 Json to_json(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Reads a stored file, and rejects another format, a version after `expected.version`, and another model's.
+/// Reads a file with a `StoredHeader`. Rejects a different format or model, and a version after `expected.version`.
 Json read_stored(const std::filesystem::path& path, const StoredHeader& expected);
 
-/// `json` as text that ends in a line break; `indent` below 0 gives one line.
+/// Serializes `json` as text that ends in a line break. A negative `indent` puts it on one line.
 std::string to_text(const Json& json, int indent);
 
-/// A JSON library error without its internal prefix.
+/// Returns the message of a JSON library exception, without its `[json.exception...]` prefix.
 std::string explain(const Json::exception& error);
 
 }  // namespace onnxquant

@@ -3,7 +3,6 @@
 #include <openssl/evp.h>
 #include <zlib.h>
 
-#include <array>
 #include <limits>
 #include <memory>
 

@@ -5,10 +5,10 @@
 
 namespace onnxquant {
 
-/// Bytes as short text for a JSON file or metadata: deflated, in Base64.
+/// Compresses bytes with deflate and encodes them in Base64, for storage in a JSON file or in model metadata.
 std::string pack(std::string_view bytes);
 
-/// Fails on damaged text, and on more than `most_bytes`.
+/// Reverses `pack`. Fails if the text is damaged, or if the result would be larger than `most_bytes`.
 std::string unpack(std::string_view text, std::size_t most_bytes);
 
 }  // namespace onnxquant

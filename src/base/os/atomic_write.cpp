@@ -4,11 +4,9 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <list>
-#include <optional>
 #include <random>
 
 #include "base/error.h"
@@ -29,8 +27,8 @@ std::string temporary_name(std::string_view name, std::string_view mark) {
   fail("cannot write '{}': {}.", path.string(), cause);
 }
 
-// Keeps other runs from renaming into a folder. Some file systems have no locks, and a script may hold this one for its
-// own ends, so the wait is short, and a refusal is no failure.
+// Keeps other runs from renaming files into a folder. Some file systems have no locks, and a user's script may hold
+// this lock for its own purposes. So the wait is short, and the run continues even if it gets no lock.
 class FolderLock {
  public:
   explicit FolderLock(const fs::path& folder) : folder_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
@@ -41,14 +39,14 @@ class FolderLock {
   }
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
-  // A process that another thread is just starting shares the descriptor.
+  // Unlocks explicitly, since a child process that another thread is just starting shares the descriptor.
   ~FolderLock() { ::flock(folder_.get(), LOCK_UN); }
 
  private:
   Descriptor folder_;
 };
 
-// A run that lives holds a lock on each of its temporary files.
+// Removes the temporary files of killed runs. A live run holds a lock on each of its own, so those stay.
 void clear_leftovers(const fs::path& folder) {
   const FolderLock lock(folder);
   std::error_code ignored;
@@ -59,8 +57,8 @@ void clear_leftovers(const fs::path& folder) {
   }
 }
 
-// A file beside its final place, which is removed unless it is committed. Where the file system can, it has no name
-// until then, and so not even a kill leaves it behind.
+// A temporary file in the destination's folder, which is removed unless it is committed. If the file system supports
+// O_TMPFILE, the file has no name until just before the commit, so that even a killed process leaves nothing behind.
 class TemporaryFile {
  public:
   explicit TemporaryFile(fs::path place) : place_(std::move(place)), path_(hidden_path()) {}
@@ -75,7 +73,7 @@ class TemporaryFile {
 
   void write(std::span<const Buffer> parts) {
     create();
-    // Some file systems have no permissions to keep, so a refusal is no failure.
+    // Copies the permissions of the file that is replaced. Some file systems have none, so an error is ignored.
     if (struct stat earlier{}; ::stat(place_.c_str(), &earlier) == 0) ::fchmod(file_->get(), earlier.st_mode & 0777U);
     for (const Buffer& part : parts) {
       if (!write_all(file_->get(), part.text())) fail_to_write(place_, last_system_error());
@@ -96,7 +94,7 @@ class TemporaryFile {
     has_name_ = false;
   }
 
-  /// Makes `undo` possible, where the file system has hard links.
+  /// Keeps a hard link to the file that will be replaced, if the file system allows, so that `undo` can restore it.
   void keep_earlier() {
     earlier_ = hidden_path();
     if (::link(place_.c_str(), earlier_->c_str()) == 0) return;
@@ -147,7 +145,7 @@ void write_to_stream(const FileContent& content) {
 }  // namespace
 
 bool is_stream(const fs::path& path) {
-  // A descriptor's name is a link to the file that it was redirected to, and that link must not be replaced.
+  // A path such as /dev/stdout is a link to the file that it was redirected to, and the link must not be replaced.
   const std::string& text = path.native();
   std::error_code ignored;
   return fs::is_other(path, ignored) || text == "/dev/stdout" || text == "/dev/stderr" ||
@@ -175,7 +173,7 @@ void write_atomically(std::span<const FileContent> files, Leftovers leftovers) {
     if (is_stream(file.path)) {
       write_to_stream(file);
     } else if (leftovers == Leftovers::cleared) {
-      // First, since they may be what fills the disk.
+      // This comes before writing, since the leftovers may be what fills the disk.
       clear_leftovers(fs::absolute(file.path).parent_path());
     }
   }
@@ -186,7 +184,7 @@ void write_atomically(std::span<const FileContent> files, Leftovers leftovers) {
   }
   stop_if_interrupted();
   if (written.empty()) return;
-  // The last file is the model, and its sidecar must come from the same run.
+  // The last file is the model. Locking its folder ensures that the model and its sidecar come from the same run.
   const FolderLock lock(written.back().folder());
   for (TemporaryFile& file : written) file.give_name();
   std::for_each(written.begin(), std::prev(written.end()), [](TemporaryFile& file) { file.keep_earlier(); });

@@ -14,21 +14,20 @@ struct FileContent {
   std::vector<Buffer> parts;
 };
 
-/// Whether `path` is a device, a pipe or an open descriptor, and so no place for a file.
+/// Whether `path` is a device, a pipe or an open descriptor, which must be written to and cannot be replaced.
 bool is_stream(const std::filesystem::path& path);
 
-/// Rejects a path that could not be written, without creating anything.
+/// Throws a usage error if `path` could not be written. Creates nothing.
 void check_writable(const std::filesystem::path& path);
 
-/// The temporary files of runs that were killed. Clearing them takes a listing of the folder.
+/// Whether to remove the temporary files that killed runs left behind, which costs a listing of the folder.
 enum class Leftovers { cleared, left };
 
-/// Writes each file under a temporary name beside its place, and only then renames them all, in order.
-/// A failure, or an interrupt while writing, leaves earlier files as they were and no temporary one.
-/// Missing folders are created. A stream, such as /dev/null, is written to directly.
+/// Writes each file under a temporary name in its destination's folder, and only then renames them all, in order. After
+/// a failure, or an interrupt while writing, existing files are unchanged and no temporary file remains. Missing
+/// folders are created. A stream, such as /dev/null, is written to directly.
 void write_atomically(std::span<const FileContent> files, Leftovers leftovers = Leftovers::cleared);
 
-/// The same for a single file.
 inline void write_file(const std::filesystem::path& path, std::string bytes, Leftovers leftovers = Leftovers::cleared) {
   write_atomically(std::array{FileContent{path, {Buffer::own(std::move(bytes))}}}, leftovers);
 }

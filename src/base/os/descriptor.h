@@ -6,11 +6,10 @@
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 
 namespace onnxquant {
 
-/// Owns a POSIX file descriptor. For use inside `support/` alone.
+/// Owns a POSIX file descriptor. Only code in `base/os/` should use it.
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
@@ -22,9 +21,6 @@ class Descriptor {
 
   explicit operator bool() const { return number_ >= 0; }
   [[nodiscard]] int get() const { return number_; }
-
-  /// Network file systems report failed writes only here.
-  bool close() { return ::close(std::exchange(number_, -1)) == 0; }
 
  private:
   int number_;

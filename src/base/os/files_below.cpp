@@ -28,7 +28,7 @@ void collect(const fs::path& top, const fs::path& folder, std::set<fs::path>& se
       continue;
     }
     const fs::path real = fs::canonical(entry, error);
-    // `..` counts as hidden, and so a folder outside is followed.
+    // Links to folders that are listed anyway are skipped. `..` counts as hidden, so links out of `top` are followed.
     const bool is_alias = entry.is_symlink(error) && std::ranges::none_of(real.lexically_relative(top), is_hidden);
     if (!is_alias && seen.insert(real).second) collect(top, entry.path(), seen, files);
   }

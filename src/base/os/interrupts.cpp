@@ -10,7 +10,7 @@
 namespace onnxquant {
 namespace {
 
-// A signal belongs to the whole process, and so does this state.
+// This state is global because signals are delivered to the whole process.
 std::atomic<int> deferrals = 0;
 std::atomic<int> waiting_signal = 0;
 
@@ -22,7 +22,7 @@ DeferredInterrupts::~DeferredInterrupts() {
   if (const int signal = --deferrals == 0 ? waiting_signal.exchange(0) : 0; signal != 0) ::kill(::getpid(), signal);
 }
 
-// The last deferral may end on another thread at any moment. Whoever takes the signal out again acts on it.
+// The last deferral may end on another thread at any moment. Whichever side clears `waiting_signal` acts on it.
 bool defer_interrupt(int signal) {
   waiting_signal = signal;
   return deferrals > 0 || waiting_signal.exchange(0) == 0;

@@ -14,7 +14,7 @@ class DeferredInterrupts {
   ~DeferredInterrupts();
 };
 
-/// Safe inside a signal handler. Returns false if nothing asks the signal to wait, so the handler must act on it.
+/// Call this from a signal handler. Returns false if no `DeferredInterrupts` exists, so the handler must act itself.
 bool defer_interrupt(int signal);
 
 /// Whether a deferred signal is waiting. Long work checks this, so that it can clean up and stop early.

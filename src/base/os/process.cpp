@@ -4,7 +4,6 @@
 #include <reproc++/reproc.hpp>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -25,9 +24,9 @@ using Seconds = std::chrono::duration<double>;
 
 // Runs in the child, once reproc has forked it and set up its streams and signals.
 [[noreturn]] void become(std::span<char* const> arguments, pid_t parent) {
-  ::setpgid(0, 0);  // So that its own children can be stopped with it.
+  ::setpgid(0, 0);  // A new process group lets us stop the child together with its own children.
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-  // When memory runs out, the system is to take the child, and not the process that would report that.
+  // When memory runs out, the kernel should kill the child, and not the parent that has to report it.
   write_all(Descriptor(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
   if (::getppid() == parent) ::execvp(arguments[0], arguments.data());
   write_all(STDERR_FILENO, "cannot start it: ");
@@ -35,7 +34,7 @@ using Seconds = std::chrono::duration<double>;
   ::_exit(127);
 }
 
-// Unlike reproc's own wait, this leaves the child unreaped, so that the number of its group is not given away.
+// Unlike reproc's own wait, this leaves the child unreaped, so that its process group id cannot be reused.
 bool ends_within(pid_t child, Seconds limit, const std::function<bool()>& gives_up) {
   const auto start = std::chrono::steady_clock::now();
   for (siginfo_t info{}; ::waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;) {

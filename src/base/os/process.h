@@ -12,18 +12,18 @@ namespace onnxquant {
 std::vector<std::string> split_command(std::string_view command);
 
 struct ProcessResult {
-  std::optional<int> status;  ///< Empty where it did not exit by itself.
-  bool was_killed = false;    ///< By someone else, and without warning, as when memory runs out.
-  std::string how;            ///< `exited with 1`, for messages.
+  std::optional<int> status;  ///< The exit status. Empty if the process did not exit by itself.
+  bool was_killed = false;    ///< Whether someone else sent it SIGKILL, as the kernel does when memory runs out.
+  std::string how;            ///< How it ended, for messages, such as `exited with 1`.
   std::string out;
   std::string err;
 };
 
-/// Runs a program without a shell. After `seconds` it is stopped with its children, and it never outlives this process.
-/// A program that is not found exits with 127, as in a shell.
+/// Runs a program without a shell. After `seconds` it is stopped together with its children, and it never outlives this
+/// process. A program that is not found exits with 127, as in a shell.
 ProcessResult run_process(std::span<const std::string> words, std::optional<double> seconds);
 
-/// The same for one that must exit with 0. Returns what it wrote to both streams.
+/// Like `run_process`, but fails unless the program exits with 0. Returns what it wrote to stdout and stderr.
 std::string run_program(std::span<const std::string> words, double seconds);
 
 std::filesystem::path own_program();

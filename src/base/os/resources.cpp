@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <fstream>
 #include <limits>
-#include <vector>
 
 #include "base/formatting/text.h"
 
@@ -15,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A line reads `4:cpu,cpuacct:/a/b` in the first version of control groups, and `0::/a/b` in the second.
+// Returns the folders of this process's cgroup and its ancestors. A line of /proc/self/cgroup reads
+// `4:cpu,cpuacct:/a/b` in cgroup v1, and `0::/a/b` in cgroup v2.
 std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> folders;
   std::ifstream groups(root / "proc/self/cgroup");
@@ -28,7 +28,7 @@ std::vector<fs::path> group_folders(const fs::path& root, const std::string& con
   return folders;
 }
 
-// Without a limit, a file starts with `max` or -1.
+// Reads the numbers in a cgroup file. Without a limit, the file starts with `max` or -1, and the result is empty.
 std::vector<std::int64_t> limits_in(const fs::path& file) {
   std::vector<std::int64_t> numbers;
   std::ifstream text(file);
@@ -75,13 +75,12 @@ std::uint64_t usable_memory(const fs::path& root) {
 
 std::string cpu_name() {
   std::ifstream description("/proc/cpuinfo");
-  std::vector<std::string> parts;
-  for (std::string line; std::getline(description, line) && !line.empty();) {
-    if (line.starts_with("model") || line.starts_with("cpu family"))
-      parts.emplace_back(trim(std::string_view(line).substr(line.find(':') + 1)));
-  }
   std::string name;
-  for (const std::string& part : parts) name.insert(0, name.empty() ? part : part + ' ');
+  for (std::string line; std::getline(description, line) && !line.empty();) {
+    if (!line.starts_with("model") && !line.starts_with("cpu family")) continue;
+    const std::string part(trim(std::string_view(line).substr(line.find(':') + 1)));
+    name.insert(0, name.empty() ? part : part + ' ');
+  }
   return name;
 }
 

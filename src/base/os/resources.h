@@ -7,19 +7,19 @@
 
 namespace onnxquant {
 
-// What this process may use. Containers and schedulers such as Slurm set their limits on a control group, or on one
-// above it. Tests give another `root` of the file system.
+// The CPU cores and memory that this process may use. Containers and schedulers such as Slurm set their limits on its
+// cgroup or on an ancestor of it. `root` lets tests substitute another file system root.
 
-/// By its affinity mask and its quotas.
+/// Returns the number of cores that the affinity mask and the cgroup CPU quotas allow.
 std::size_t usable_cores(const std::filesystem::path& root = "/");
 
-/// The calling thread then stays on the core where it runs.
+/// Pins the calling thread to the core that it is running on.
 void confine_thread_to_one_core();
 
-/// In bytes: what the machine has available, or the limit where that is less.
+/// Returns the machine's available memory in bytes, or the cgroup limit if that is lower.
 std::uint64_t usable_memory(const std::filesystem::path& root = "/");
 
-/// The processor's name, where the system tells it.
+/// Returns the name of the CPU, or an empty string if the system does not report it.
 std::string cpu_name();
 
 }  // namespace onnxquant

@@ -18,7 +18,7 @@ constexpr std::string_view folder_prefix = ".quantize-scratch-";
 
 int open_folder(const fs::path& path) { return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC); }
 
-// A run that lives locks its folder before it puts anything in.
+// Removes the folders of killed runs. A live run locks its folder before it puts anything in, so that one stays.
 void clear_abandoned(const fs::path& parent) {
   std::error_code ignored;
   for (fs::directory_iterator item(parent, ignored); item != fs::directory_iterator(); item.increment(ignored)) {
@@ -52,7 +52,7 @@ ScratchFolder::ScratchFolder() {
   locked_ = name;
   lock_ = std::make_shared<Descriptor>(open_folder(locked_));
   if (::flock(lock_->get(), LOCK_EX) == 0) clear_abandoned(locked_.parent_path());
-  // An atomic write locks the folder that it writes into, so that must be another.
+  // An atomic write locks the folder that it writes into, so the files go into a subfolder of the locked one.
   path_ = locked_ / "files";
   if (!fs::create_directory(path_, error)) {
     fs::remove(locked_, error);

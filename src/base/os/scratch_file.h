@@ -10,14 +10,14 @@ namespace onnxquant {
 
 class Descriptor;
 
-/// A file without a name on any disk, for a library that can only write to a path. It cannot be left behind.
+/// An anonymous in-memory file, for a library that can only write to a path. It cannot be left behind on disk.
 class ScratchFile {
  public:
   enum class Content { kept, discarded };
 
   explicit ScratchFile(Content content);
 
-  /// All scratch files are in one folder.
+  /// Returns a path in /proc/self/fd, so all scratch files appear to be in one folder.
   [[nodiscard]] std::filesystem::path path() const;
   [[nodiscard]] int descriptor() const;
 
@@ -25,8 +25,8 @@ class ScratchFile {
   std::shared_ptr<Descriptor> descriptor_;
 };
 
-/// A temporary folder, for a library that names its file by itself, or a program that needs a real name.
-/// An interrupt waits until it is removed. What a kill leaves is removed by the next run that makes one.
+/// A temporary folder, for a library that names its file by itself, or a program that needs a real file name.
+/// Interrupts are deferred until it is removed. If the process is killed, the next run that makes one removes it.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -36,8 +36,8 @@ class ScratchFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  /// Removes the folder early, so that not even a kill leaves it behind. Its one file can still be written by whoever
-  /// has it open, and be read under the returned path.
+  /// Removes the folder early, so that even a killed process leaves nothing behind. Whoever has the folder's only file
+  /// open can still write to it, and the file can be read through the returned path.
   std::filesystem::path detach_file();
 
  private:

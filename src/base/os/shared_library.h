@@ -6,7 +6,7 @@
 
 namespace onnxquant {
 
-/// A library that is too large to load at every start. It is looked for like those that are linked, and stays loaded.
+/// Loads on demand a library that is too large to load at every start. It is found like a linked one, and stays loaded.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCAL)) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -58,7 +57,7 @@ void release_pages(std::span<const std::byte> bytes) {
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   void* start = const_cast<std::byte*>(bytes.data());
   std::size_t size = bytes.size();
-  // Only a hint, so a refusal changes nothing.
+  // This is only a hint to the kernel, so an error is ignored.
   if (std::align(page, page, start, size) != nullptr) ::madvise(start, size - (size % page), MADV_DONTNEED);
 }
 

@@ -8,17 +8,17 @@
 
 namespace onnxquant {
 
-/// A file's bytes: mapped where it is a regular file, and read to its end where it is a pipe.
+/// Returns a file's bytes. A regular file is memory-mapped, and a pipe is read to its end.
 Buffer read_file(const std::filesystem::path& path);
 
 Buffer read_standard_input();
 void write_standard_output(std::string_view bytes);
 
-/// The same for text of which a reader such as `head` may want only the start.
+/// Like `write_standard_output`, but ignores a closed pipe, since a reader such as `head` may want only the start.
 void write_result(std::string_view text);
 
-/// Gives the pages of a mapped file back to the system; reading them again is still allowed.
-/// `bytes` must lie in a mapped file or be of no further use.
+/// Releases the physical pages of a mapped file, which can still be read again afterwards. `bytes` must either lie in a
+/// mapped file or never be used again.
 void release_pages(std::span<const std::byte> bytes);
 
 bool is_terminal(std::FILE* stream);
@@ -26,16 +26,16 @@ bool is_terminal(std::FILE* stream);
 /// Whether what is written to `path` comes out of standard output, as with `-` and /dev/stdout.
 bool is_standard_output(const std::filesystem::path& path);
 
-/// Empty where it is not set.
+/// Returns the variable's value, or an empty string if it is not set.
 std::string environment_variable(const char* name);
 
-/// In natural order, and without hidden ones. Links to folders are followed, but each folder is listed once,
-/// and under its real path where it has one here.
+/// Lists the files in `folder` and its subfolders, in natural order and without hidden ones. Links to folders are
+/// followed, but each folder is listed only once, and under its real path if that lies inside `folder`.
 std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder);
 
 class Descriptor;
 
-/// Waits for, and holds, a lock that other processes see. The file and its folder are created, and stay.
+/// Waits for an exclusive lock between processes, and holds it. The lock file and its folder are created, and remain.
 class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& path);

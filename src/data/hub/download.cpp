@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <fstream>
-#include <memory>
 #include <thread>
 
 #include "base/error.h"
@@ -26,7 +25,7 @@ std::string digest(const EVP_MD* kind, std::string_view prefix, std::span<const 
   return fmt::format("{:02x}", fmt::join(sum, ""));
 }
 
-// Empty where nothing is wrong.
+// Describes how the file differs from the expected size or hash. Returns an empty string if it does not.
 std::string defect_of(const fs::path& path, const Download& download) {
   const Buffer bytes = read_file(path);
   if (download.size && bytes.size() != download.size)
@@ -70,7 +69,7 @@ HttpAnswer receive_into(const fs::path& partial, const Download& download, Log& 
 HttpAnswer with_retries(const std::function<HttpAnswer()>& attempt) {
   HttpAnswer answer = attempt();
   for (const int pause_ms : {300, 1500}) {
-    if (!answer.may_pass()) break;
+    if (!answer.is_transient()) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
     answer = attempt();
   }

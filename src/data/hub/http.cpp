@@ -5,7 +5,6 @@
 #include <array>
 #include <cctype>
 #include <exception>
-#include <memory>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
@@ -29,7 +28,7 @@ long status_of(CURL* handle) {
   return status;
 }
 
-// An exception must not pass through libcurl. It is kept, and the transfer is ended.
+// An exception must not pass through libcurl, so this stores it for `send` to rethrow, and aborts the transfer.
 template <void (*Take)(Transfer&, std::string_view)>
 std::size_t callback(char* bytes, std::size_t /*one*/, std::size_t count, void* state) noexcept {
   auto& transfer = *static_cast<Transfer*>(state);
@@ -60,7 +59,7 @@ void set(CURL* handle, CURLoption option, Value value) {
 }
 
 void trust_certificates(CURL* handle) {
-  // A libcurl that was copied from another machine names that machine's file.
+  // A libcurl that was copied from another machine has the path of that machine's certificate file built in.
   const char* built_in = nullptr;
   curl_easy_getinfo(handle, CURLINFO_CAINFO, &built_in);
   std::error_code ignored;
@@ -90,9 +89,9 @@ HttpAnswer send(const HttpRequest& request) {
   set(handle, CURLOPT_USERAGENT, "onnxquant");
   set(handle, CURLOPT_NOSIGNAL, 1L);
   set(handle, CURLOPT_ERRORBUFFER, failure.data());
-  set(handle, CURLOPT_CONNECTTIMEOUT, request.patience);
+  set(handle, CURLOPT_CONNECTTIMEOUT, request.timeout);
   set(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(handle, CURLOPT_LOW_SPEED_TIME, request.patience);
+  set(handle, CURLOPT_LOW_SPEED_TIME, request.timeout);
   set(handle, CURLOPT_HEADERFUNCTION, &callback<take_header>);
   set(handle, CURLOPT_HEADERDATA, &transfer);
   set(handle, CURLOPT_WRITEFUNCTION, &callback<take_body>);

@@ -11,44 +11,44 @@ namespace onnxquant {
 
 struct HttpRequest {
   std::string url;
-  /// It follows a redirect only to the same scheme, host and port.
+  /// The bearer token. After a redirect, it is only sent to the same scheme, host and port.
   std::string token;
-  /// Seconds to connect, and without progress.
-  long patience = 10;
-  /// Gets the body of a successful answer, after all redirects. Without it, the request is a HEAD, and follows none.
+  /// The timeout in seconds, both for connecting and for a transfer that makes no progress.
+  long timeout = 10;
+  /// Receives a successful response's body, after all redirects. If empty, a HEAD is sent, and follows no redirect.
   std::function<void(std::string_view)> receive;
 };
 
 struct HttpAnswer {
-  long status = 0;                             ///< 0 where no whole answer came.
-  std::string failure;                         ///< Why none came.
-  std::map<std::string, std::string> headers;  ///< By lower-case name.
+  long status = 0;                             ///< The HTTP status, or 0 if no complete response came.
+  std::string failure;                         ///< The reason why no complete response came.
+  std::map<std::string, std::string> headers;  ///< The names are in lower case.
 
   [[nodiscard]] std::string header(const std::string& name) const {
     return headers.contains(name) ? headers.at(name) : "";
   }
-  [[nodiscard]] bool may_pass() const { return status == 0 || status == 408 || status == 429 || status >= 500; }
+  [[nodiscard]] bool is_transient() const { return status == 0 || status == 408 || status == 429 || status >= 500; }
   [[nodiscard]] std::string describe() const { return status == 0 ? failure : "HTTP status " + std::to_string(status); }
 };
 
-/// Honours the usual variables for proxies and certificates.
+/// Sends the request. The usual environment variables for proxies and certificates apply.
 HttpAnswer send(const HttpRequest& request);
 
-/// Percent-encoded, but for the characters of `kept`.
+/// Percent-encodes `text`, except for the characters in `kept`.
 std::string url_encoded(std::string_view text, std::string_view kept);
 
-/// Calls `attempt` up to three times, with pauses, while its failure may pass.
+/// Calls `attempt` up to three times, with pauses, for as long as its failure is transient.
 HttpAnswer with_retries(const std::function<HttpAnswer()>& attempt);
 
 struct Download {
   HttpRequest request;
   std::string label;
   std::optional<std::uint64_t> size;
-  /// Checked where it has the length of a SHA-256, or of a Git object's name.
+  /// The expected hash. It is only checked if it has the length of a SHA-256 or of a Git object id.
   std::string hash;
 };
 
-/// The file appears at `path` only when it is whole and right. The caller holds the lock for `path`.
+/// Downloads a file, which appears at `path` only once it is complete and verified. The caller holds the lock for it.
 HttpAnswer download_to(const std::filesystem::path& path, const Download& download, Log& log);
 
 }  // namespace onnxquant

@@ -1,7 +1,6 @@
 #include "data/hub/hub_cache.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
@@ -19,10 +18,6 @@ fs::path folder_in(const char* variable, const fs::path& fallback) {
   return value.empty() ? fallback : fs::path(value);
 }
 
-void write_text(const fs::path& path, const std::string& text) {
-  write_atomically(std::array{FileContent{.path = path, .parts = {Buffer::own(text)}}});
-}
-
 }  // namespace
 
 fs::path hub_home() {
@@ -32,8 +27,7 @@ fs::path hub_home() {
 
 bool stays_inside(const std::string& name) {
   return std::ranges::none_of(split(name, '/'),
-                              [](const std::string& part) { return part.empty() || part == "." || part == ".."; }) &&
-         !name.empty();
+                              [](const std::string& part) { return part.empty() || part == "." || part == ".."; });
 }
 
 HubCache::HubCache(const std::string& repository) {
@@ -72,11 +66,11 @@ std::vector<std::string> HubCache::files(const std::string& commit) const {
 }
 
 void HubCache::set_commit(const std::string& revision, const std::string& commit) const {
-  if (revision != commit && commit_of(revision) != commit) write_text(folder_ / "refs" / revision, commit);
+  if (revision != commit && commit_of(revision) != commit) write_file(folder_ / "refs" / revision, commit);
 }
 
 void HubCache::note_absent(const std::string& commit, const std::string& file) const {
-  if (!is_known_absent(commit, file)) write_text(folder_ / ".no_exist" / commit / file, "");
+  if (!is_known_absent(commit, file)) write_file(folder_ / ".no_exist" / commit / file, "");
 }
 
 fs::path HubCache::link(const std::string& commit, const std::string& file, const std::string& hash) const {

@@ -7,14 +7,14 @@
 
 namespace onnxquant {
 
-/// $HF_HOME, or its default.
+/// Returns the folder that $HF_HOME names, or its default.
 std::filesystem::path hub_home();
 
 /// Whether a name from a user or a server is relative, and stays inside the folder that it is put in.
 bool stays_inside(const std::string& name);
 
-/// One repository in the Hub's own cache layout, which other clients share: `blobs/<hash>`, links to them in
-/// `snapshots/<commit>/`, and each revision's commit in `refs/`.
+/// One repository in the Hugging Face Hub's cache layout, which other clients share. Files are in `blobs/<hash>`, links
+/// to them are in `snapshots/<commit>/`, and the commit of each revision is in `refs/`.
 class HubCache {
  public:
   explicit HubCache(const std::string& repository);
@@ -28,7 +28,7 @@ class HubCache {
 
   void set_commit(const std::string& revision, const std::string& commit) const;
   void note_absent(const std::string& commit, const std::string& file) const;
-  /// Returns the link.
+  /// Links `file` in the commit's snapshot to the blob `hash`, and returns the path of the link.
   [[nodiscard]] std::filesystem::path link(const std::string& commit, const std::string& file,
                                            const std::string& hash) const;
 

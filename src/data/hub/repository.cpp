@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr int most_renames = 5;
 
-// Such a name is safe in an address and as a file's name.
+// Whether a name is safe to use in a URL and as a file name.
 bool is_plain_name(const std::string& name) {
   const auto is_plain = [](char c) { return (c > 0 && std::isalnum(c) != 0) || c == '-' || c == '_' || c == '.'; };
   return !name.empty() && !name.starts_with('.') && std::ranges::all_of(name, is_plain);
@@ -29,7 +29,7 @@ std::string token() {
 
 bool is_redirect(const HttpAnswer& answer) { return answer.status >= 300 && answer.status < 400; }
 
-// A large file's own size and hash come in headers of their own, beside a redirect to where it is stored.
+// For a large file, the response redirects to storage, and has the size and the hash in `x-linked-` headers.
 std::string hash_in(const HttpAnswer& answer) {
   std::string tag = answer.header(answer.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
   if (tag.starts_with("W/")) tag.erase(0, 2);
@@ -81,7 +81,7 @@ std::optional<fs::path> Repository::fetch(const std::string& file) {
     return std::nullopt;
   }
   const HttpAnswer answer = describe(file);
-  if (answer.may_pass() && !commit_) {
+  if (answer.is_transient() && !commit_) {
     const std::string cause = fmt::format("there is no connection to {} ({})", endpoint_, answer.describe());
     go_offline(cause);
     log_->warn("Using the cached files of '{}', since {}.", name_, cause);
@@ -121,20 +121,20 @@ std::vector<std::string> Repository::files() {
   return names;
 }
 
-HttpRequest Repository::request_for(const std::string& path, const char* patience_variable) const {
+HttpRequest Repository::request_for(const std::string& path, const char* timeout_variable) const {
   constexpr double default_seconds = 10;
   constexpr double most_seconds = 3600;
-  const double seconds = parse_number<double>(environment_variable(patience_variable)).value_or(default_seconds);
+  const double seconds = parse_number<double>(environment_variable(timeout_variable)).value_or(default_seconds);
   return {.url = endpoint_ + path,
           .token = token(),
-          .patience = static_cast<long>(seconds >= 1 ? std::min(seconds, most_seconds) : 1)};
+          .timeout = static_cast<long>(seconds >= 1 ? std::min(seconds, most_seconds) : 1)};
 }
 
 std::string Repository::resolve_path(const std::string& file) const {
   return fmt::format("/{}/resolve/{}/{}", name_, url_encoded(commit_.value_or(revision_), ""), url_encoded(file, "/"));
 }
 
-// A redirect to a path on the same server is a renamed repository. Others lead to storage, and are the answer.
+// Sends a HEAD request. Follows redirects within the server, which mean a renamed repository, but not to storage.
 HttpAnswer Repository::describe(const std::string& file) const {
   HttpRequest request = request_for(resolve_path(file), "HF_HUB_ETAG_TIMEOUT");
   const std::string origin = endpoint_.substr(0, endpoint_.find('/', endpoint_.find("//") + 2));
@@ -156,7 +156,7 @@ fs::path Repository::store(const std::string& file, const HttpAnswer& descriptio
     fail("{} does not answer as the Hub does: it gives no commit or hash for '{}'. Check HF_ENDPOINT and any proxy.",
          endpoint_, file);
   }
-  // The request names the revision as the description did. The hash shows if it has moved since.
+  // The download names the same revision as the HEAD request. The hash check notices if that has moved since.
   const Download download{.request = request_for(resolve_path(file), "HF_HUB_DOWNLOAD_TIMEOUT"),
                           .label = file,
                           .size = size_in(description),

@@ -5,14 +5,14 @@
 
 namespace onnxquant {
 
-/// `OWNER/REPO[@REVISION][/FILE]`, taken apart.
+/// The parts of `OWNER/REPO[@REVISION][/FILE]`.
 struct HubName {
   std::string repository;
   std::string revision = "main";
   std::string file;
 };
 
-/// Empty where the text has another form.
+/// Returns nullopt if `text` does not have that form.
 std::optional<HubName> parse_hub_name(const std::string& text);
 
 /// A model repository on the Hugging Face Hub. All its files come from one commit. Without a network, or with
@@ -21,13 +21,13 @@ class Repository {
  public:
   Repository(const HubName& name, Log& log);
 
-  /// The file's link in the cache; empty where the repository has no such file.
+  /// Downloads a file unless it is cached, and returns its path in the cache, or nullopt if there is no such file.
   std::optional<std::filesystem::path> fetch(const std::string& file);
 
   std::vector<std::string> files();
 
  private:
-  [[nodiscard]] HttpRequest request_for(const std::string& path, const char* patience_variable) const;
+  [[nodiscard]] HttpRequest request_for(const std::string& path, const char* timeout_variable) const;
   [[nodiscard]] HttpAnswer describe(const std::string& file) const;
   [[nodiscard]] std::string resolve_path(const std::string& file) const;
   std::filesystem::path store(const std::string& file, const HttpAnswer& description);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "data/images/image.h"
 
-// One decoder for each format. For use inside `images/` alone.
+// One decoder for each image format. Only code in `images/` should use them.
 
 namespace onnxquant {
 
@@ -14,13 +14,12 @@ struct Decoded {
   std::string exif;
 };
 
-/// A thumbnail has an eighth of the size, and still reads all of the file.
+/// With `thumbnail`, decodes at an eighth of the width and height, which is faster but still reads the whole file.
 Decoded decode_jpeg(std::string_view bytes, bool thumbnail);
 Decoded decode_png(std::string_view bytes);
 Decoded decode_webp(std::string_view bytes);
 Decoded decode_bmp(std::string_view bytes);
 
-/// The unsigned number of `count` bytes at `offset`.
 inline std::uint32_t number_at(std::string_view bytes, std::size_t offset, std::size_t count, bool big_endian = false) {
   if (offset > bytes.size() || count > bytes.size() - offset) fail("it is cut short.");
   std::uint32_t number = 0;

@@ -8,7 +8,7 @@ namespace {
 
 using Colour = std::array<double, 3>;
 
-// In photographs the channels mostly rise and fall together.
+// The channels share most of their variation, as they do in photographs.
 Colour draw_colour(Random& random, double brightness, double contrast, double saturation) {
   const double light = brightness + (contrast * random.normal());
   const double warmth = saturation * random.normal();
@@ -16,7 +16,7 @@ Colour draw_colour(Random& random, double brightness, double contrast, double sa
   return {light + warmth - green, light + green, light - warmth - green};
 }
 
-// Turned ellipses and rectangles, shaded from one side to the other, some with stripes.
+// Draws a rotated ellipse or rectangle that is shaded from one side to the other, and sometimes has stripes.
 void draw_leaf(Image& image, Random& random, double radius, const Colour& colour) {
   const auto height = static_cast<double>(image.size().height);
   const auto width = static_cast<double>(image.size().width);
@@ -60,7 +60,7 @@ Image dead_leaves(Random& random) {
   const double saturation = 45 * random.uniform();
   const double smallest_radius = 3 * std::exp(2.2 * random.uniform());
 
-  // Drawn larger and then shrunk, for edges as soft as a lens leaves them.
+  // The image is drawn larger and then scaled down, which softens the edges as a lens does.
   Image image({size.height * 3 / 2, size.width * 3 / 2}, 3);
   std::ranges::fill(image.bytes(), static_cast<std::uint8_t>(std::clamp(brightness, 0.0, 255.0)));
   for (double covered = 0; covered < static_cast<double>(image.bytes().size());) {

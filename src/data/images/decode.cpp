@@ -6,7 +6,7 @@
 namespace onnxquant {
 namespace {
 
-// The tag is in the first directory of a TIFF structure. Viewers ignore a damaged one, and so does this.
+// Reads the EXIF orientation from the first TIFF directory. Like image viewers, this ignores damaged EXIF data.
 int orientation_in(std::string_view exif) {
   constexpr std::uint32_t orientation_tag = 0x112;
   constexpr std::size_t entry_bytes = 12;

@@ -7,14 +7,14 @@
 
 namespace onnxquant {
 
-/// By its extension.
+/// Whether the path has the extension of a supported image format.
 bool is_image_file(const std::filesystem::path& path);
 
-/// A JPEG, PNG, WebP or BMP file, told apart by content, as upright RGB. Transparency is dropped, and so are colour
-/// profiles and the low byte of 16 bits. Fails on a file that is damaged or cut short.
+/// Decodes a JPEG, PNG, WebP or BMP file, recognized by its content, to upright RGB. Transparency, colour profiles and
+/// the low byte of 16-bit channels are dropped. Fails on a file that is damaged or truncated.
 Image decode_image(std::string_view bytes);
 
-/// Fails where `decode_image` would, at less cost.
+/// Fails on the same files as `decode_image`, but costs less.
 void check_image(std::string_view bytes);
 
 }  // namespace onnxquant

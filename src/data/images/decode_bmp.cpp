@@ -1,4 +1,4 @@
-// BMP has no codec library of its own: it is a header and plain rows. Run-length coding is refused.
+// BMP needs no codec library, since it is a header followed by plain rows. Run-length encoded files are refused.
 
 #include <array>
 #include <bit>

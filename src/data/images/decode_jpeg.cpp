@@ -22,7 +22,7 @@ constexpr int exif_marker = JPEG_APP0 + 1;
   fail("{}.", text.data());
 }
 
-// The library would fill what is missing with grey. Its other warnings, such as of stray bytes, harm no pixel.
+// libjpeg only warns about lost data, and fills it with grey. Its other warnings, as for stray bytes, are harmless.
 void throw_on_lost_data(j_common_ptr state, int level) {
   const int code = state->err->msg_code;
   if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE))
@@ -37,7 +37,7 @@ std::string exif_of(const jpeg_decompress_struct& state) {
   return {};
 }
 
-// Files hold the four inks inverted, as Photoshop writes them.
+// Converts a CMYK row to RGB. JPEG files store the four inks inverted, as Photoshop writes them.
 void inks_to_rgb(std::span<const std::uint8_t> inks, std::span<std::uint8_t> row) {
   for (std::size_t at = 0; at < row.size(); ++at) {
     const auto pixel = inks.subspan(at / 3 * 4, 4);

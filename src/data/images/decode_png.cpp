@@ -28,7 +28,7 @@ Decoded decode_png(std::string_view bytes) {
   Reader reader{.rest = bytes};
   const auto destroy = [](Reader* owned) { png_destroy_read_struct(&owned->png, &owned->info, nullptr); };
   const std::unique_ptr<Reader, decltype(destroy)> owner(&reader, destroy);
-  // Warnings are about colour profiles and text, which are not used.
+  // libpng's warnings are ignored, since they concern colour profiles and text chunks, which are not used.
   reader.png = png_create_read_struct(
       PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, png_const_charp text) { fail("{}.", text); },
       [](png_structp, png_const_charp) {});

@@ -1,7 +1,6 @@
 #include "data/images/image.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"

@@ -15,10 +15,10 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
-/// Rows of pixels from the top, each pixel one grey byte or three of red, green and blue.
+/// An image stored row by row from the top. Each pixel is one grey byte, or three bytes for red, green and blue.
 class Image {
  public:
-  /// Black. Fails where it would be empty, or larger than any photograph.
+  /// Creates a black image. Fails if it would be empty, or have more than `most_pixels` pixels.
   Image(Size size, std::size_t channels);
 
   [[nodiscard]] Size size() const { return size_; }
@@ -36,8 +36,6 @@ class Image {
     return row(y).subspan(x * channels_, channels_);
   }
 
-  bool operator==(const Image&) const = default;
-
  private:
   [[nodiscard]] std::size_t stride() const { return size_.width * channels_; }
 
@@ -46,23 +44,23 @@ class Image {
   std::vector<std::uint8_t> bytes_;
 };
 
-/// The luma of ITU-R 601.
+/// Converts an RGB image to grey, with the luma weights of ITU-R BT.601.
 Image to_grey(const Image& image);
 
-/// The window of `size` whose corner lies at (`top`, `left`); what lies outside the image is `fill`.
+/// Cuts out the window of `size` whose top left corner is at (`top`, `left`). Pixels outside the image become `fill`.
 Image window(const Image& image, std::int64_t top, std::int64_t left, Size size, std::uint8_t fill);
 
-/// Upright, for an EXIF orientation from 1 to 8.
+/// Rotates and mirrors an image to make it upright, given its EXIF orientation from 1 to 8.
 Image oriented(Image image, int orientation);
 
-/// With Pillow's numbers, which configs hold.
+/// The values are Pillow's numbers for its resampling filters, which preprocessor configs use.
 enum class Filter { nearest, lanczos, bilinear, bicubic, box };
 
-/// As Pillow resizes: the filter widens when shrinking, rows go first, and each pass rounds to bytes.
+/// Resizes as Pillow does: the filter widens when shrinking, the width changes first, and each pass rounds to bytes.
 Image resample(Image image, Size size, Filter filter);
 
-/// A picture of shapes that hide each other, with sizes from a power law. That gives it the edges, flat areas and
-/// spectrum of a photograph at every scale, which noise lacks.
+/// Draws a "dead leaves" image, in which shapes with power-law distributed sizes hide each other. Unlike noise, it has
+/// the edges, flat areas and spectrum of a photograph at every scale.
 Image dead_leaves(Random& random);
 
 }  // namespace onnxquant

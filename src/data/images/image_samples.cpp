@@ -25,18 +25,18 @@ std::optional<ImageInput> as_image_input(const ValueInfo& info) {
   if (!holds_levels || (dims.size() != 3 && dims.size() != 4) ||
       lower_case(info.name).find("mask") != std::string::npos)
     return std::nullopt;
-  const std::span picture = std::span(dims).last(3);
+  const std::span axes = std::span(dims).last(3);
   const auto counts_channels = [](const Dim& dim) {
     const std::string name = lower_case(dim.name);
     return dim.size == 1 || dim.size == 3 || name == "c" || name.find("chan") != std::string::npos;
   };
   ImageInput input{.info = info, .batch = dims.size() == 4 ? fixed_or(dims[0], 1) : 1};
-  input.channels_last = counts_channels(picture[2]) && picture[0].size != 3;
-  // Exporters may leave even the channels open. With three axes, those of (batch, height, width) are one grey plane.
-  const Dim& channels = picture[input.channels_last ? 2 : 0];
+  input.channels_last = counts_channels(axes[2]) && axes[0].size != 3;
+  // Exporters may leave even the channel axis dynamic. Three axes (batch, height, width) are read as one grey image.
+  const Dim& channels = axes[input.channels_last ? 2 : 0];
   if (channels.is_fixed() && !counts_channels(channels)) return std::nullopt;
   input.channels = fixed_or(channels, dims.size() == 4 || counts_channels(channels) ? 3 : 1);
-  input.size = {fixed_or(picture[input.channels_last ? 0 : 1], 0), fixed_or(picture[input.channels_last ? 1 : 2], 0)};
+  input.size = {fixed_or(axes[input.channels_last ? 0 : 1], 0), fixed_or(axes[input.channels_last ? 1 : 2], 0)};
   return input;
 }
 
@@ -49,17 +49,16 @@ std::optional<std::string> defect_of(const fs::path& file) {
   }
 }
 
-// Each picture is drawn or decoded by the thread that then runs the model on it.
-class Pictures : public Dataset {
+// `fetch` defers all the work, so each image is generated or decoded by the thread that then runs the model on it.
+class ImageDataset : public Dataset {
  public:
-  Pictures(ImageInput input, const Preprocessor& preprocessor, std::size_t count)
+  ImageDataset(ImageInput input, const Preprocessor& preprocessor, std::size_t count)
       : input_(std::move(input)), preprocessor_(preprocessor), count_(count) {}
 
   [[nodiscard]] std::size_t size() const override { return std::max<std::size_t>(count_ / input_.batch, 1); }
   [[nodiscard]] std::string advice() const override {
-    return input_.size.height > 0 && input_.size.width > 0 ? ""
-                                                           : "The model leaves the pictures' size open. If it needs a "
-                                                             "certain one, give it with --dim or --input-shape.";
+    if (input_.size.height > 0 && input_.size.width > 0) return "";
+    return "The model leaves the image size open. If it needs a certain one, give it with --dim or --input-shape.";
   }
 
   std::function<Feed()> fetch(std::size_t index) override {
@@ -72,10 +71,10 @@ class Pictures : public Dataset {
     std::vector<double> mask;
     Size canvas;
     for (std::size_t member = 0; member < input_.batch; ++member) {
-      const Image whole = picture(((index * input_.batch) + member) % count_);
+      const Image whole = source_image(((index * input_.batch) + member) % count_);
       const Image image = apply(geometry, input_.channels == 1 ? to_grey(whole) : whole);
       canvas = geometry.pad.value_or(image.size());
-      // The rest of a batch must have the first picture's size.
+      // The other images of a batch must get the size of the first one.
       if (!geometry.fixed_size()) geometry = {.size = canvas, .filter = geometry.filter};
       std::ranges::copy(to_values(image, preprocessor_.levels, canvas, input_.channels_last),
                         std::back_inserter(values));
@@ -90,7 +89,7 @@ class Pictures : public Dataset {
   }
 
  protected:
-  [[nodiscard]] virtual Image picture(std::size_t number) const = 0;
+  [[nodiscard]] virtual Image source_image(std::size_t number) const = 0;
   [[nodiscard]] std::size_t batch() const { return input_.batch; }
 
  private:
@@ -101,11 +100,11 @@ class Pictures : public Dataset {
     return {fixed_or(dims[1], canvas.height), fixed_or(dims[2], canvas.width)};
   }
 
-  void add_mask(Size picture, Size canvas, std::vector<double>& mask) const {
+  void add_mask(Size image, Size canvas, std::vector<double>& mask) const {
     const auto [height, width] = mask_size(canvas);
     for (std::size_t y = 0; y < height; ++y) {
       for (std::size_t x = 0; x < width; ++x)
-        mask.push_back(y * canvas.height / height < picture.height && x * canvas.width / width < picture.width ? 1 : 0);
+        mask.push_back(y * canvas.height / height < image.height && x * canvas.width / width < image.width ? 1 : 0);
     }
   }
 
@@ -124,10 +123,10 @@ class Pictures : public Dataset {
   std::size_t count_;
 };
 
-class ImageFiles : public Pictures {
+class ImageFiles : public ImageDataset {
  public:
   ImageFiles(std::vector<fs::path> files, ImageInput input, const Preprocessor& preprocessor)
-      : Pictures(std::move(input), preprocessor, files.size()), files_(std::move(files)) {}
+      : ImageDataset(std::move(input), preprocessor, files.size()), files_(std::move(files)) {}
 
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return fmt::format("{}, sample {}", files_[index * batch()].string(), index);
@@ -141,24 +140,24 @@ class ImageFiles : public Pictures {
   }
 
  private:
-  [[nodiscard]] Image picture(std::size_t number) const override {
+  [[nodiscard]] Image source_image(std::size_t number) const override {
     return decode_image(read_file(files_[number]).text());
   }
 
   std::vector<fs::path> files_;
 };
 
-class DrawnPictures : public Pictures {
+class BuiltInImages : public ImageDataset {
  public:
-  DrawnPictures(std::size_t count, std::uint64_t seed, ImageInput input, const Preprocessor& preprocessor)
-      : Pictures(std::move(input), preprocessor, count), seed_(seed) {}
+  BuiltInImages(std::size_t count, std::uint64_t seed, ImageInput input, const Preprocessor& preprocessor)
+      : ImageDataset(std::move(input), preprocessor, count), seed_(seed) {}
 
   [[nodiscard]] std::string describe(std::size_t index) const override {
-    return fmt::format("built-in picture {}", index);
+    return fmt::format("built-in image {}", index);
   }
 
  private:
-  [[nodiscard]] Image picture(std::size_t number) const override {
+  [[nodiscard]] Image source_image(std::size_t number) const override {
     Random random(seed_, number + 1);
     return dead_leaves(random);
   }
@@ -198,7 +197,7 @@ Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log) {
     fitted.crop = wanted;
     how = "scaled and cropped";
   }
-  log.warn("The model takes {}, which is not the size of its preprocessor's config. Pictures are {} to fit.",
+  log.warn("The model takes {}, which is not the size of its preprocessor's config. Images are {} to fit.",
            to_string(*input.info.type.shape), how);
   return fitted;
 }
@@ -220,7 +219,7 @@ std::vector<fs::path> find_images(const fs::path& path, Log& log) {
 
 std::unique_ptr<Dataset> image_samples(std::vector<fs::path> files, ImageInput input, const Preprocessor& preprocessor,
                                        Log& log) {
-  // A damaged picture must not take its whole batch with it.
+  // Damaged files are removed before batching, so that one of them does not make its whole batch unusable.
   if (input.batch > 1) {
     std::erase_if(files, [&](const fs::path& file) {
       const auto defect = defect_of(file);
@@ -234,8 +233,8 @@ std::unique_ptr<Dataset> image_samples(std::vector<fs::path> files, ImageInput i
 
 std::unique_ptr<Dataset> built_in_images(std::size_t count, std::uint64_t seed, ImageInput input,
                                          const Preprocessor& preprocessor) {
-  const std::size_t pictures = count * input.batch;
-  return std::make_unique<DrawnPictures>(pictures, seed, std::move(input), preprocessor);
+  const std::size_t images = count * input.batch;
+  return std::make_unique<BuiltInImages>(images, seed, std::move(input), preprocessor);
 }
 
 }  // namespace onnxquant

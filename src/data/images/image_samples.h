@@ -7,23 +7,23 @@
 
 namespace onnxquant {
 
-/// How a model takes pictures.
+/// Describes the graph input through which a model takes images.
 struct ImageInput {
   ValueInfo info;
-  std::optional<ValueInfo> mask;  ///< Says which pixels are not padding.
+  std::optional<ValueInfo> mask;  ///< The input that marks the pixels which are not padding, if there is one.
   bool channels_last = false;
   std::size_t channels = 3;
   std::size_t batch = 1;
-  Size size;  ///< A side that is open is 0.
+  Size size;  ///< A dynamic height or width is 0.
 };
 
-/// The input whose shape is that of pictures; empty where there is none.
+/// Finds the input whose shape looks like that of images. Returns nullopt if there is none.
 std::optional<ImageInput> find_image_input(std::span<const ValueInfo> inputs);
 
-/// A config's geometry, for a model that may fix another size. That gets a warning.
+/// Adapts the geometry of a preprocessor config, with a warning, if the model has a different fixed size.
 Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log);
 
-/// The image files in a folder and below it, in natural order, or the one file. Hidden ones are left out.
+/// Lists the image files below a folder, in natural order and without hidden ones. For a file, returns that file.
 std::vector<std::filesystem::path> find_images(const std::filesystem::path& path, Log& log);
 
 std::unique_ptr<Dataset> image_samples(std::vector<std::filesystem::path> files, ImageInput input,

@@ -9,7 +9,7 @@ namespace {
 
 std::size_t whole(double size) { return std::max<std::size_t>(static_cast<std::size_t>(size), 1); }
 
-// Sizes are rounded down at the steps where the training pipelines do it: one pixel shifts a whole crop.
+// Sizes are rounded down at the same steps as in the training pipelines, since one pixel shifts the whole crop.
 Size with_shortest_edge(const Geometry& geometry, Size size) {
   const auto shorter = static_cast<double>(std::min(size.height, size.width));
   const auto longer = static_cast<double>(std::max(size.height, size.width));
@@ -17,7 +17,7 @@ Size with_shortest_edge(const Geometry& geometry, Size size) {
   const auto limit = static_cast<double>(geometry.longest);
   if (limit > 0 && longer / shorter * edge > limit) edge = limit * shorter / longer;
   Size sides{whole(std::nearbyint(edge)), whole(edge * longer / shorter)};
-  // YOLOS, the one processor with a multiple, recomputes an upright picture's height even where its width stays.
+  // YOLOS, the only family with a `multiple`, recomputes a portrait image's height even if its width is unchanged.
   const bool stays = std::nearbyint(edge) == shorter && (geometry.multiple == 1 || size.width >= size.height);
   if (stays) sides.width = whole(longer);
   for (std::size_t* side : {&sides.height, &sides.width})
@@ -61,7 +61,7 @@ Image apply(const Geometry& geometry, Image image) {
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last) {
   const auto [height, width] = image.size();
   if (height > canvas.height || width > canvas.width) {
-    fail("the picture has {} by {} pixels, and cannot be padded to {} by {}.", width, height, canvas.width,
+    fail("the image has {} by {} pixels, and cannot be padded to {} by {}.", width, height, canvas.width,
          canvas.height);
   }
   const std::size_t channels = image.channels();

@@ -8,32 +8,32 @@
 
 namespace onnxquant {
 
-/// How a picture gets its size.
+/// Describes how an image is resized, cropped and padded.
 struct Geometry {
   enum class Fit {
-    stretch,  ///< To `size`. A side of 0 follows the other's proportion, or stays where both are 0.
+    stretch,  ///< Resizes to `size`. A side of 0 keeps the aspect ratio. If both are 0, nothing changes.
     shortest_edge,
-    within,  ///< As large as fits into `size`.
-    cover,   ///< As small as covers `size`.
+    within,  ///< Keeps the aspect ratio, and takes the largest size that fits into `size`.
+    cover,   ///< Keeps the aspect ratio, and takes the smallest size that covers `size`.
   };
 
   Fit fit = Fit::stretch;
   Size size;
   std::size_t shortest = 0;
-  std::size_t longest = 0;   ///< Limits `shortest_edge`, where it is not 0.
+  std::size_t longest = 0;   ///< If not 0, `shortest_edge` limits the longer side to this.
   std::size_t multiple = 1;  ///< `shortest_edge` rounds both sides down to a multiple of this.
   Filter filter = Filter::bilinear;
-  /// A window around the centre; where it reaches beyond the picture, it has the level `fill`.
+  /// The size of a centre crop. Where the crop reaches beyond the image, its pixels have the value `fill`.
   std::optional<Size> crop;
   std::uint8_t fill = 0;
-  /// The tensor's size, with zeros below and to the right of the picture.
+  /// The size to which the tensor is padded, with zeros below and to the right of the image.
   std::optional<Size> pad;
 
-  /// The tensor's size, where all pictures get the same.
+  /// Returns the tensor's height and width if they are the same for all images.
   [[nodiscard]] std::optional<Size> fixed_size() const;
 };
 
-/// value = (level * scale - mean) / deviation, in the model's channel order.
+/// Describes how pixels are normalized: value = (pixel * scale - mean) / deviation, in the model's channel order.
 struct Levels {
   double scale = 1;
   std::array<double, 3> mean{0, 0, 0};
@@ -46,14 +46,14 @@ struct Preprocessor {
   Levels levels;
 };
 
-/// Resized and cropped, but not padded.
+/// Resizes and crops an image. Padding is left to `to_values`.
 Image apply(const Geometry& geometry, Image image);
 
-/// The values of `image` on a canvas of zeros.
+/// Normalizes the pixels of `image`, and places them at the top left of a zero-filled array of the size `canvas`.
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last);
 
 /// Reads a preprocessor_config.json of the transformers library, with the defaults of the class that it names.
-/// A class or a step that is not known is an error that names it.
+/// Fails, with its name, on a class or a step that is not supported.
 Preprocessor read_preprocessor_config(const std::filesystem::path& path);
 
 }  // namespace onnxquant

@@ -7,7 +7,7 @@
 namespace onnxquant {
 namespace {
 
-// The defaults of each class, as a config. `square` says how a size that is one number is read.
+// Returns the default config of an image processor class. Our own key `square` means that a size N is N x N.
 Json defaults_of(const std::string& family) {
   const Json halves{{"image_mean", 0.5}, {"image_std", 0.5}};
   const Json imagenet{{"image_mean", {0.485, 0.456, 0.406}}, {"image_std", {0.229, 0.224, 0.225}}};
@@ -30,7 +30,7 @@ Json defaults_of(const std::string& family) {
   return nullptr;
 }
 
-// Old files name no class. Then transformers goes by the model's type, and these are the ones that were saved so.
+// Old files name no class, and transformers uses the model's type. This guesses among the classes that were saved so.
 std::string class_name(const Json& config) {
   for (const char* key : {"image_processor_type", "feature_extractor_type"}) {
     if (config.contains(key)) return config.at(key).get<std::string>();
@@ -68,7 +68,7 @@ Geometry resizing(const Json& config) {
           .longest = config.contains("max_size") ? pixels(config.at("max_size")) : 0};
 }
 
-// ConvNeXt resizes beyond its size and crops, but from 384 on it stretches.
+// ConvNeXt resizes to more than its size and then crops, but for sizes of 384 and above it just stretches.
 Geometry with_crop_share(const Geometry& geometry, double share) {
   constexpr std::size_t first_stretched = 384;
   const std::size_t edge = geometry.shortest;
@@ -120,9 +120,8 @@ Preprocessor interpret(const Json& file) {
   Json config = defaults_of(family);
   if (config.is_null()) {
     fail(
-        "the processor {} is not supported; those of ViT, DeiT, ConvNeXt, CLIP, BiT, DETR, YOLOS and SegFormer "
-        "are.\nLeave out "
-        "--model-id, and describe it with --resize, --scale, --mean and --std.",
+        "the image processor {} is not supported; those of ViT, DeiT, ConvNeXt, CLIP, BiT, DETR, YOLOS and SegFormer "
+        "are.\nLeave out --model-id, and describe it with --resize, --scale, --mean and --std.",
         name);
   }
   config.update(given);

@@ -28,7 +28,7 @@ double weight_at(Filter filter, double offset) {
 constexpr int fraction_bits = 22;
 constexpr std::int32_t one = 1 << fraction_bits;
 
-// The source pixels of one new pixel, from `first` on.
+// The weights of the source pixels that make up one output pixel, starting with the source pixel `first`.
 struct Taps {
   std::size_t first = 0;
   std::vector<std::int32_t> weights;

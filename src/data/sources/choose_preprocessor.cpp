@@ -66,13 +66,13 @@ Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& i
   if (!config) {
     const std::string beside = options.origin.folder;
     if (!source.empty())
-      log.warn("'{}' has no {}, so pictures get the defaults of --scale, --mean and --std.", source, name);
+      log.warn("'{}' has no {}, so images get the defaults of --scale, --mean and --std.", source, name);
     if (!beside.empty() && files_of(beside, log)(name))
       log.warn("The {} beside the model is not used. To use it, add --model-id {}.", name, beside);
     return from_flags(options, input);
   }
   const Preprocessor configured = read_preprocessor_config(*config);
-  // A model that takes bytes does the arithmetic itself.
+  // A model with an integer input normalizes the pixels itself, so the config's scale, mean and std do not apply.
   return {.geometry = fit_geometry(configured.geometry, input, log),
           .levels = is_floating(input.info.type.element) ? configured.levels : from_flags(options, input).levels};
 }

@@ -20,13 +20,13 @@ struct ImageOptions {
 /// Where samples come from, and how they are made. Most fields are the flags of the same name.
 struct DataOptions {
   std::filesystem::path data;
-  SampleReader* reader = nullptr;  ///< A library caller's, in place of `data`.
+  SampleReader* reader = nullptr;  ///< A library caller's reader, which is used instead of `data`.
   std::filesystem::path eval_data;
   std::optional<std::size_t> samples;
   std::uint64_t seed = 0;
   std::string task;
   std::string model_id;
-  ModelOrigin origin;  ///< Where the preprocessor is looked for without a `model_id`.
+  ModelOrigin origin;  ///< Where to look for the preprocessor if `model_id` is empty.
   ImageOptions images;
   std::vector<std::string> text_column;
   std::vector<std::string> input;

@@ -4,15 +4,15 @@
 
 namespace onnxquant {
 
-/// The right class of each sample.
+/// The ground-truth class of each sample.
 class Labels {
  public:
-  /// `source` is a table of files and labels; a list or an .npy in the order of `data`; or the name of a column or an
-  /// array in `data` itself.
+  /// `source` is one of: a table of file names and labels; a list or an .npy file in the order of `data`; or the name
+  /// of a column or an array in `data` itself.
   Labels(const std::string& source, const std::filesystem::path& data, std::span<const std::string> text_columns);
 
-  /// One for each of the `batch` members of a sample; empty for a file that the table leaves out. Fails where the
-  /// labels do not fit the data. Several threads may ask at once.
+  /// Returns a label for each of the `batch` members of a sample, or nullopt for a file that the table leaves out.
+  /// Fails if the labels do not match the data. Several threads may call this at once.
   [[nodiscard]] std::vector<std::optional<std::int64_t>> of(const Dataset& dataset, std::size_t index,
                                                             std::size_t batch) const;
 
@@ -22,7 +22,7 @@ class Labels {
 
   std::vector<std::int64_t> in_order_;
   std::map<std::filesystem::path, std::int64_t> by_path_;
-  /// For a table that was made where the files lay elsewhere. Empty for a name with several labels.
+  /// Labels by file name alone, in case the files have moved since the table was made. Nullopt if a name is ambiguous.
   std::map<std::filesystem::path, std::optional<std::int64_t>> by_name_;
 };
 

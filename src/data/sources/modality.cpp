@@ -25,7 +25,7 @@ std::optional<Modality> modality_of_data(const fs::path& data, const std::string
   std::optional<Modality> found;
   if (fs::is_directory(data)) {
     Log unheard;
-    // A file of labels may lie among pictures, and a preview among tensors.
+    // A folder of images may hold a tensor of labels, and a folder of tensors may hold a preview image.
     const std::size_t tensors = count_tensor_files(data);
     if (tensors == 0 || find_images(data, unheard).size() > (wanted == Modality::images ? 0 : tensors))
       found = Modality::images;
@@ -37,7 +37,7 @@ std::optional<Modality> modality_of_data(const fs::path& data, const std::string
         "images.",
         data.string());
   }
-  // Features are extracted from pictures too.
+  // The task feature-extraction applies to images as well as to text.
   if (found && wanted && found != wanted && lower_case(task) != "feature-extraction") {
     reject("--task {} cannot go with '{}': it takes {}.", task, data.string(),
            wanted == Modality::text ? "a .txt, .csv, .tsv or .jsonl file" : "a folder of images");

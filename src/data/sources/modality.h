@@ -4,19 +4,17 @@
 
 #include "model/graph/model.h"
 
-// Whether samples are pictures or text.
-
 namespace onnxquant {
 
 enum class Modality { images, text };
 
-/// Empty for `random`, and for a task that is not known.
+/// Returns nullopt for the task `random`, and for an unknown task.
 std::optional<Modality> modality_of_task(const std::string& task);
 
-/// Empty for tensors. Rejects data that contradicts the task.
+/// Returns nullopt if `data` holds tensors. Data that contradicts the task is a usage error.
 std::optional<Modality> modality_of_data(const std::filesystem::path& data, const std::string& task);
 
-/// Where the model's inputs leave no doubt.
+/// Returns the modality only if the model's inputs leave no doubt about it.
 std::optional<Modality> modality_of_model(const Model& model);
 
 }  // namespace onnxquant

@@ -42,7 +42,7 @@ ModelFile find_on_hub(const fs::path& model, Log& log) {
           }};
 }
 
-// A repository keeps its exports in onnx/, and the files that go with them above that.
+// A Hub repository keeps its ONNX exports in onnx/, and their config and tokenizer in the parent folder.
 ModelFile local_model(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
   const bool is_export_folder =
@@ -58,7 +58,7 @@ ModelFile find_in_zoo(const fs::path& model) {
         "your own copies, or use a file or hf:OWNER/REPO.",
         model.string());
   }
-  // A stub may end in a query for a recipe.
+  // A SparseZoo stub may end in a query string that selects a recipe, which is ignored.
   std::string stub = split(model.string().substr(zoo_prefix.size()), '?').front();
   if (stub.ends_with('/')) stub.pop_back();
   if (!stays_inside(stub)) reject("--model {}: a stub is a path below QUANTIZE_ZOO.", model.string());
@@ -69,7 +69,7 @@ ModelFile find_in_zoo(const fs::path& model) {
   reject("--model {}: '{}' does not exist, or holds no model.onnx.", model.string(), (fs::path(root) / stub).string());
 }
 
-// People's copies may differ in letter case.
+// Finds a file in any letter case, since local copies may differ in that. `name` must be in lower case.
 std::optional<fs::path> find_in(const fs::path& folder, const std::string& name) {
   if (fs::exists(folder / name)) return folder / name;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {

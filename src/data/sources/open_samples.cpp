@@ -25,11 +25,11 @@ struct SampleSource {
 
 void warn_of_unused_flags(std::optional<Modality> modality, const DataOptions& options, Log& log) {
   if (modality != Modality::images && options.images.any())
-    log.warn("--scale, --mean, --std, --bgr and --resize have no effect: the samples are no pictures.");
+    log.warn("--scale, --mean, --std, --bgr and --resize have no effect: the samples are not images.");
   if (modality != Modality::text && !options.text_column.empty())
-    log.warn("--text-column has no effect: the samples are no text.");
+    log.warn("--text-column has no effect: the samples are not text.");
   if (!modality && !options.model_id.empty())
-    log.warn("--model-id has no effect: the samples are neither pictures nor text. See --task.");
+    log.warn("--model-id has no effect: the samples are neither images nor text. See --task.");
 }
 
 std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optional<Modality> modality,
@@ -38,7 +38,7 @@ std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optio
   return open_tensor_files(path, fed_inputs(model.graph), log, options.labels);
 }
 
-// Without a task, a preprocessor and plain inputs are as good as one.
+// Without --task, image flags decide the modality, or else a preprocessor together with unambiguous model inputs.
 std::optional<Modality> built_in_modality(const Model& model, const DataOptions& options) {
   const bool has_preprocessor = !options.model_id.empty() || !options.origin.repository.empty();
   if (options.task.empty() && options.images.any()) return Modality::images;
@@ -55,17 +55,15 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
     log.warn("There is no reader for the task '{}'; {}.", options.task,
              has_data ? "using the data as it is" : "falling back to RandomDataset");
   }
-  if (options.reader)
-    return {caller_samples(*options.reader, fed_inputs(model.graph), log),
-            options.samples.value_or(default_data_samples)};
+  const std::size_t data_count = options.samples.value_or(default_data_samples);
+  if (options.reader) return {caller_samples(*options.reader, fed_inputs(model.graph), log), data_count};
   const auto modality = has_data ? modality_of_data(options.data, options.task) : built_in_modality(model, options);
   if (options.eval_data.empty()) warn_of_unused_flags(modality, options, log);
   if (has_data && !modality && (!options.input.empty() || !options.dim.empty())) {
     reject(
         "--input and --dim cannot go with tensors in --data, which have their own values and sizes. Leave them out.");
   }
-  if (has_data)
-    return {open_path(options.data, modality, model, options, log), options.samples.value_or(default_data_samples)};
+  if (has_data) return {open_path(options.data, modality, model, options, log), data_count};
 
   if (modality) {
     const std::size_t count = options.samples.value_or(default_built_in_samples);
@@ -73,7 +71,7 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
                         CheckedOn::built_in_samples};
     if (calibrates)
       log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
-               modality == Modality::images ? "pictures" : "sentences");
+               modality == Modality::images ? "images" : "sentences");
     return source;
   }
   if (calibrates && !wants_random && options.input.empty()) {
@@ -86,7 +84,7 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
           count, CheckedOn::random_inputs};
 }
 
-// Real samples differ at the second, so this reads little.
+// In real data the second sample already differs from the first, so this rarely reads more than two.
 bool are_all_the_same(const Samples& samples) {
   const auto feed_at = [&](std::size_t index) {
     return with_context(samples.dataset->describe(index), [&] { return samples.dataset->fetch(index)(); });
@@ -108,10 +106,8 @@ Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t d
     std::iota(first.samples.indices.begin(), first.samples.indices.end(), 0);
     return first;
   }
-  return {
-      .samples =
-          draw_samples(source.dataset, {.count = count, .seed = options.seed, .threads = options.threads}, log).chosen,
-  };
+  const Draw draw{.count = count, .seed = options.seed, .threads = options.threads};
+  return {.samples = draw_samples(source.dataset, draw, log).chosen};
 }
 
 std::string counted(std::size_t count, CheckedOn samples) {
@@ -148,9 +144,8 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
     const auto [chosen, spare] = draw(source.dataset, count, spare_count);
     sources.calibration = chosen;
     if (source.kind == CheckedOn::unseen_samples && are_all_the_same(chosen)) {
-      log.warn(
-          "All {} are the same, so the ranges and the closeness hold for that one alone. Check what wrote the data.",
-          counted(chosen.indices.size(), CheckedOn::calibration_samples));
+      log.warn("All {} are the same, so the ranges and the SQNR hold for that one alone. Check what wrote the data.",
+               counted(chosen.indices.size(), CheckedOn::calibration_samples));
     }
     if (checks_on_data) {
       sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;

@@ -8,7 +8,7 @@ namespace onnxquant {
 /// What kind of samples a result was checked on.
 enum class CheckedOn { unseen_samples, calibration_samples, random_inputs, built_in_samples, given_samples };
 
-/// Such as `8 random inputs`.
+/// Formats a count with the kind of samples, as in `8 random inputs`.
 std::string counted(std::size_t count, CheckedOn samples);
 
 struct Inputs {
@@ -16,7 +16,7 @@ struct Inputs {
   CheckedOn kind = CheckedOn::given_samples;
 };
 
-/// The samples of a command that only runs a normalized model: --samples of them, or else up to `default_count`.
+/// Opens samples for a command that only runs a normalized model: as many as --samples says, or up to `default_count`.
 Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t default_count, Log& log);
 
 /// What a run needs samples for.
@@ -27,8 +27,8 @@ struct SampleUses {
 };
 
 struct SampleSplit {
-  Samples calibration;  ///< Empty where the run does not calibrate.
-  Samples check;        ///< Empty where it does not check its result.
+  Samples calibration;  ///< Empty if the run does not calibrate.
+  Samples check;        ///< Empty if the run does not check its result.
   CheckedOn checked_on = CheckedOn::unseen_samples;
 };
 

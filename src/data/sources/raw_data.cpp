@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 struct Reader {
   std::unique_ptr<Dataset> dataset;
-  std::vector<std::string> filled;  // The inputs that it makes.
+  std::vector<std::string> filled;  // The names of the graph inputs that the data set provides.
 };
 
 std::string describe(std::span<const ValueInfo> inputs) {
@@ -27,7 +27,7 @@ std::string describe(std::span<const ValueInfo> inputs) {
   return quoted_list(texts);
 }
 
-// The inputs with the sizes of --dim.
+// Returns the graph inputs, with the sizes from --dim filled in.
 std::vector<ValueInfo> sized_inputs(const Model& model, const DataOptions& options, Log& log) {
   std::vector<ValueInfo> inputs = model.graph.inputs;
   for (const std::string& text : options.dim) {
@@ -45,7 +45,7 @@ std::vector<ValueInfo> sized_inputs(const Model& model, const DataOptions& optio
   return inputs;
 }
 
-// Random inputs are drawn apart from the samples, and cannot follow their sizes.
+// Random inputs are drawn independently of the samples, so the two must not share a dynamic dimension.
 void require_own_sizes(std::span<const ValueInfo> described, std::span<const ValueInfo> filled) {
   const auto open_sizes = [](std::span<const ValueInfo> inputs) {
     std::set<std::string> names;
@@ -71,7 +71,7 @@ Reader open_images(const fs::path& data, std::size_t count, std::span<const Valu
     fail("{}: holds no JPEG, PNG, WebP or BMP image, and no .npz, .npy or .pb file.", data.string());
   const auto input = find_image_input(inputs);
   if (!input)
-    reject("the samples are pictures, but no input has their shape, with 1 or 3 channels. The model takes {}.",
+    reject("the samples are images, but no input has their shape, with 1 or 3 channels. The model takes {}.",
            describe(inputs));
   const Preprocessor preprocessor = choose_preprocessor(options, *input, log);
   return {.dataset = data.empty() ? built_in_images(count, options.seed, *input, preprocessor)
@@ -111,7 +111,7 @@ Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueI
 
 std::unique_ptr<Dataset> open_raw_data(Modality modality, const fs::path& data, std::size_t built_in_count,
                                        const Model& model, const DataOptions& options, Log& log) {
-  // What --input describes is drawn at random, and is hidden from the reader.
+  // The inputs that --input describes are drawn at random, and are hidden from the image or text reader.
   Model described = model;
   described.graph.inputs = sized_inputs(model, options, log);
   std::vector<ValueInfo> inputs = described.graph.inputs;

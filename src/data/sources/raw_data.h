@@ -6,13 +6,11 @@
 
 namespace onnxquant {
 
-/// From the image flags where there are any, else from the config of --model-id or of the model's repository.
+/// Uses the image flags if any is set, and otherwise the config from --model-id or from the model's Hub repository.
 Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& input, Log& log);
 
-// Images and text, which go through a preprocessor.
-
-/// The samples in `data`, or `built_in_count` built-in ones where that is empty. Inputs that they do not fill must be
-/// described by --input.
+/// Opens the images or texts in `data`, or `built_in_count` built-in ones if `data` is empty, and preprocesses them.
+/// Any graph input that they do not fill must be described by --input.
 std::unique_ptr<Dataset> open_raw_data(Modality modality, const std::filesystem::path& data, std::size_t built_in_count,
                                        const Model& model, const DataOptions& options, Log& log);
 

@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// The places that read the input's values, also after they were reshaped or cast.
+// Finds the uses of an input's values, looking through operators that only rearrange or cast them.
 std::vector<Use> final_uses(const GraphIndex& index, const std::string& input) {
   static const std::unordered_set<std::string_view> keep_values{"Cast",     "Expand",  "Flatten",   "Gather",
                                                                 "Identity", "Reshape", "Slice",     "Split",
@@ -33,11 +33,11 @@ std::optional<std::int64_t> size_along(const GraphIndex& index, const std::strin
   const auto& shape = index.type(tensor).shape;
   if (!shape || axis < -std::ssize(*shape) || axis >= std::ssize(*shape)) return std::nullopt;
   const Dim& dim = (*shape)[static_cast<std::size_t>(axis < 0 ? axis + std::ssize(*shape) : axis)];
-  // Nothing but 0 is safe in an axis of unknown size.
+  // An axis of unknown size counts as size 1, since 0 is the only index that is safe in it.
   return std::max<std::int64_t>(dim.size, 1);
 }
 
-// How many values the indices at `use` may take.
+// If `use` reads indices, returns their exclusive upper bound.
 std::optional<std::int64_t> index_bound(const GraphIndex& index, const Use& use) {
   const Node& node = *use.node;
   if ((node.is("Gather") || node.is("GatherElements") || node.is("ScatterElements")) && use.input == 1) {
@@ -51,8 +51,8 @@ std::optional<std::int64_t> index_bound(const GraphIndex& index, const Use& use)
   return std::nullopt;
 }
 
-// An input that is compared with a list of constants takes values among them. That is how one-hot codes are built.
-std::optional<Distribution> compared_law(const GraphIndex& index, std::span<const Use> uses) {
+// An input that is compared with a list of constants, as in a one-hot encoding, takes values in their range.
+std::optional<Distribution> compared_distribution(const GraphIndex& index, std::span<const Use> uses) {
   for (const Use& use : uses) {
     const Tensor* other = use.node->is("Equal") ? index.constant(use.node->input(1 - use.input)) : nullptr;
     if (!other || other->size() == 0 || !is_integer(other->type())) continue;
@@ -89,8 +89,8 @@ Distribution default_distribution(const GraphIndex& index, const ValueInfo& inpu
   };
   if (named("length") || named("_len") || used(is_sequence_lens))
     return {.kind = constant, .a = static_cast<double>(sequence_length)};
-  if (const auto distribution = compared_law(index, uses)) return *distribution;
-  // Narrow integers are pixels or sound. Of wide ones nothing is known, and 0 and 1 suit most uses.
+  if (const auto distribution = compared_distribution(index, uses)) return *distribution;
+  // Narrow integers are usually pixels or audio, and get their full range. For wide ones, 0 and 1 suit most uses.
   if (traits(type).bits > 16) return {.kind = uniform, .b = 2};
   return {.kind = uniform,
           .a = static_cast<double>(lowest_integer(type)),

@@ -13,7 +13,7 @@ std::optional<double> finite_number(std::string_view text) {
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
-std::optional<Distribution> parse_law(std::string_view written) {
+std::optional<Distribution> parse_distribution(std::string_view written) {
   using enum Distribution::Kind;
   const std::string text = lower_case(trim(written));
   if (text == "u10") return Distribution{.kind = uniform};
@@ -49,12 +49,12 @@ std::vector<Dim> parse_dims(std::string_view text) {
 }
 
 void parse_parts(std::string_view text, InputSpec& spec) {
-  spec.distribution = parse_law(text);
+  spec.distribution = parse_distribution(text);
   if (spec.distribution) return;
   if (const std::size_t colon = text.find(':'); colon != std::string_view::npos) {
-    spec.distribution = parse_law(text.substr(colon + 1));
+    spec.distribution = parse_distribution(text.substr(colon + 1));
     if (!spec.distribution) {
-      reject("the law is none of U10, U(low,high), N01, N(mean,deviation), zeros, ones, mask, positions, or a number");
+      reject("the distribution is not U10, U(low,high), N01, N(mean,std), zeros, ones, mask, positions or a number");
     }
     text = trim(text.substr(0, colon));
   }

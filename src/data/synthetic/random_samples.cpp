@@ -1,6 +1,5 @@
 #include "data/synthetic/random_samples.h"
 
-#include <cmath>
 #include <set>
 
 #include "base/error.h"
@@ -16,7 +15,7 @@ namespace {
 
 constexpr std::int64_t default_size = 8;
 
-// The size of each dimension that the model leaves open. One name has one size in all inputs.
+// Chooses a size for each dynamic dimension. Dimensions with the same name get the same size in all inputs.
 class DimSizes {
  public:
   DimSizes(std::span<const ValueInfo> inputs, std::span<const std::string> given) {
@@ -52,7 +51,7 @@ class DimSizes {
   [[nodiscard]] std::int64_t named_size(const std::string& name) const {
     if (const auto found = given_.find(name); found != given_.end()) return found->second;
     if (const auto number = parse_number<std::int32_t>(name)) return std::max(*number, 0);
-    // A decoder's mask spans its cache and its new tokens. Exporters name that size in these two ways.
+    // A decoder's mask spans its cache and its new tokens. Exporters call that size `a+b` or `total_sequence_length`.
     if (name.find('+') != std::string::npos) {
       std::int64_t sum = 0;
       for (const std::string& term : split(name, '+')) sum += named_size(term);
@@ -138,9 +137,9 @@ class RandomSamples : public Dataset {
   std::uint64_t seed_;
 };
 
-// Puts a spec's shape in the place of the input's, and returns the specs' laws by input.
+// Applies the shapes from --input to `inputs`, and returns the distributions from --input by input name.
 std::map<std::string, Distribution> apply_specs(std::vector<ValueInfo>& inputs, std::span<const std::string> texts) {
-  std::map<std::string, Distribution> laws;
+  std::map<std::string, Distribution> distributions;
   for (const std::string& text : texts) {
     const InputSpec spec = parse_input_spec(text);
     const auto input = std::ranges::find(inputs, spec.name, &ValueInfo::name);
@@ -149,7 +148,7 @@ std::map<std::string, Distribution> apply_specs(std::vector<ValueInfo>& inputs, 
     if (spec.type && spec.type != input->type.element) {
       reject("--input {}: the model takes {} there.", text, name_of(input->type.element));
     }
-    if (spec.distribution) laws[spec.name] = *spec.distribution;
+    if (spec.distribution) distributions[spec.name] = *spec.distribution;
     if (!spec.shape) continue;
 
     std::vector<Dim> shape = *spec.shape;
@@ -162,22 +161,7 @@ std::map<std::string, Distribution> apply_specs(std::vector<ValueInfo>& inputs, 
     }
     input->type.shape = std::move(shape);
   }
-  return laws;
-}
-
-// A size that a spec gives for a named dimension holds for the other inputs too.
-std::vector<std::string> sizes_from_specs(std::span<const ValueInfo> declared, std::span<const ValueInfo> specified) {
-  std::vector<std::string> dims;
-  for (std::size_t at = 0; at < declared.size(); ++at) {
-    const auto& before = declared[at].type.shape;
-    const auto& after = specified[at].type.shape;
-    for (std::size_t axis = 0; before && after && axis < before->size(); ++axis) {
-      const std::string& name = (*before)[axis].name;
-      if (!is_placeholder(name) && (*after)[axis].is_fixed())
-        dims.push_back(fmt::format("{}={}", name, (*after)[axis].size));
-    }
-  }
-  return dims;
+  return distributions;
 }
 
 }  // namespace
@@ -185,9 +169,12 @@ std::vector<std::string> sizes_from_specs(std::span<const ValueInfo> declared, s
 std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions& options, Log& log) {
   std::vector<ValueInfo> inputs = model.graph.inputs;
   require_tensor_inputs(inputs);
-  const std::map<std::string, Distribution> laws = apply_specs(inputs, options.inputs);
+  const std::map<std::string, Distribution> distributions = apply_specs(inputs, options.inputs);
   DimSizes(inputs, options.dims).warn_of_unknown_names(log);
-  std::vector<std::string> dims = sizes_from_specs(model.graph.inputs, inputs);
+  // A size that --input gives for a named dimension holds for the other inputs too.
+  std::vector<std::string> dims;
+  for (const auto& [name, size] : fixed_dims(model.graph.inputs, inputs))
+    dims.push_back(fmt::format("{}={}", name, size));
   dims.insert(dims.end(), options.dims.begin(), options.dims.end());
   const DimSizes sizes(inputs, dims);
 
@@ -208,9 +195,9 @@ std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions&
   }
   const GraphIndex index(model);
   for (std::size_t at = 0; at < drawn.size(); ++at) {
-    const auto given = laws.find(drawn[at].name);
+    const auto given = distributions.find(drawn[at].name);
     drawn[at].distribution =
-        given == laws.end() ? default_distribution(index, inputs[at], sequence_length) : given->second;
+        given == distributions.end() ? default_distribution(index, inputs[at], sequence_length) : given->second;
   }
   return std::make_unique<RandomSamples>(std::move(drawn), options);
 }

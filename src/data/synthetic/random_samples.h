@@ -9,11 +9,11 @@ namespace onnxquant {
 struct RandomOptions {
   std::size_t size = 0;
   std::uint64_t seed = 0;
-  std::span<const std::string> inputs;  ///< As given with --input.
-  std::span<const std::string> dims;    ///< As given with --dim.
+  std::span<const std::string> inputs;  ///< The values of --input.
+  std::span<const std::string> dims;    ///< The values of --dim.
 };
 
-/// Random inputs for a normalized model. A sample depends on the seed and its index alone.
+/// Creates random inputs for a normalized model. A sample depends only on the seed and on its index.
 std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions& options, Log& log);
 
 }  // namespace onnxquant

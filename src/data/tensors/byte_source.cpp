@@ -45,7 +45,7 @@ class ArchiveEntry : public ByteSource {
   void read(std::uint64_t offset, std::span<char> bytes) override {
     move_to(offset);
     read_next(bytes);
-    // The checksum is compared when the end is seen.
+    // libzip only verifies the checksum when a read reaches past the end of the entry.
     if (char extra = 0; position_ == size_ && zip_fread(file_.get(), &extra, 1) < 0) fail_to_read();
   }
 

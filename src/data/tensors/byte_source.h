@@ -9,7 +9,7 @@
 
 namespace onnxquant {
 
-/// Bytes that are read in pieces instead of mapped, so that data of any size takes no memory.
+/// A source of bytes that is read in pieces instead of being mapped, so that memory use does not grow with its size.
 class ByteSource {
  public:
   ByteSource() = default;
@@ -24,7 +24,7 @@ class ByteSource {
 
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path);
 
-/// The entries of a zip archive, stored or deflated, by name.
+/// Opens the entries of a zip archive, stored or deflated, and returns them by name.
 std::map<std::string, std::unique_ptr<ByteSource>> open_archive(const std::filesystem::path& path);
 
 }  // namespace onnxquant

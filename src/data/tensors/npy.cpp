@@ -39,7 +39,7 @@ std::string to_row_major(const std::string& bytes, const Shape& shape, std::size
   return result;
 }
 
-// A fixed-width string of bytes or of UTF-32, padded with zeros.
+// Converts a fixed-width, zero-padded NumPy string of bytes or of UTF-32 to a std::string.
 std::string decode_string(std::string_view item, std::size_t character_bytes) {
   std::string text;
   for (std::size_t at = 0; at < item.size(); at += character_bytes) {
@@ -121,7 +121,7 @@ void NpyArray::parse_type(std::string_view description) {
 
 std::string NpyArray::read_elements(std::size_t first, std::size_t count) {
   const auto read = [&](std::size_t from, std::size_t elements) {
-    // A string counts by its length.
+    // Against the limit, a wide item such as a string counts as one value for each 8 bytes.
     if (std::max(elements, elements * item_bytes_ / 8) > most_input_values) {
       fail("the array of shape {} would be read in a piece that is over the limit of {} values.{}", to_string(shape_),
            most_input_values, fortran_order_ ? " Save it in C order, which is read by the sample." : "");

@@ -5,7 +5,7 @@
 
 namespace onnxquant {
 
-/// An array in NumPy's .npy format, of which only the header has been read. Pickled and structured arrays are refused.
+/// An array in NumPy's .npy format, whose data is read on demand. Pickled and structured arrays are refused.
 class NpyArray {
  public:
   explicit NpyArray(std::unique_ptr<ByteSource> source);
@@ -13,7 +13,7 @@ class NpyArray {
   [[nodiscard]] const Shape& shape() const { return shape_; }
 
   Tensor read_all();
-  /// `array[first : first + count]`. An array in Fortran order has no rows to stream, and is kept in memory.
+  /// Reads `array[first : first + count]`. A Fortran-order array has no contiguous rows, so it is kept in memory whole.
   Tensor read_rows(std::size_t first, std::size_t count);
 
  private:
@@ -27,16 +27,15 @@ class NpyArray {
   Shape shape_;
   ElementType type_ = ElementType::undefined;
   std::size_t item_bytes_ = 0;
-  std::size_t word_bytes_ = 0;  // Of a character, of a complex number's part, or of the whole item.
+  std::size_t word_bytes_ = 0;  // The unit of byte swapping: a character, half a complex number, or a whole item.
   bool big_endian_ = false;
   bool fortran_order_ = false;
   std::optional<std::string> row_major_;
 };
 
-/// The arrays of an .npz file, by name.
 std::map<std::string, NpyArray> open_npz(const std::filesystem::path& path);
 
-/// The bytes of an .npz file with an array under each name. Types that NumPy lacks are written as float32.
+/// Serializes `feed` as an .npz file with one array for each name. Types that NumPy lacks are written as float32.
 std::string npz_bytes(const Feed& feed);
 
 }  // namespace onnxquant

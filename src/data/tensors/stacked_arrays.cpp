@@ -11,7 +11,7 @@ struct Column {
   std::string name;
   NpyArray array;
   Shape sample_shape;
-  std::size_t rows = 0;  // Of the array, in each sample; 0 for a scalar.
+  std::size_t rows = 0;  // How many rows of the array make up one sample, or 0 for a scalar.
 
   [[nodiscard]] std::size_t samples() const { return static_cast<std::size_t>(array.shape()[0]) / rows; }
 };

@@ -7,9 +7,9 @@
 
 namespace onnxquant {
 
-/// Arrays that each hold all samples of one input. Where an array's rank is the input's plus one, `array[i]` is
-/// sample i. Where the ranks are equal, the first axis is cut into the input's batches, of 1 where that is not fixed.
-/// A scalar for a scalar input serves every sample. Shapes and counts are checked at once.
+/// Makes a data set of arrays that each hold all samples of one input. If an array has one more axis than its input,
+/// `array[i]` is sample i. If the ranks are equal, the first axis is cut into batches of the input's batch size, or of
+/// 1 if that is dynamic. A scalar for a scalar input serves every sample. Shapes and counts are checked up front.
 std::unique_ptr<Dataset> stacked_arrays(std::map<std::string, NpyArray> arrays, std::string label,
                                         std::vector<ValueInfo> inputs, Log& log);
 

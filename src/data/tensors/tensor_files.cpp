@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In natural order, and without hidden files, such as those that macOS leaves.
+// Lists a folder in natural order, and without hidden files, such as those that macOS leaves.
 std::vector<fs::path> list_folder(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> entries;
@@ -23,7 +23,7 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return entries;
 }
 
-// The K of input_K.pb.
+// Returns K for a file that is named input_K.pb.
 std::optional<std::size_t> input_number(const fs::path& path) {
   constexpr std::string_view prefix = "input_";
   const std::string stem = lower_case(path.stem().string());
@@ -51,7 +51,7 @@ std::map<std::string, NpyArray> open_arrays(const fs::path& path, std::span<cons
   return arrays;
 }
 
-// A tensor goes to the input that it names, or else to the one at its number.
+// Each tensor goes to the input with its name. If there is none, input_K.pb goes to input number K.
 Feed read_test_data_set(const fs::path& folder, std::span<const ValueInfo> inputs) {
   Feed feed;
   for (const fs::path& file : list_folder(folder)) {
@@ -103,24 +103,21 @@ std::vector<fs::path> samples_in(const fs::path& folder, std::size_t input_count
   std::vector<fs::path> samples = list_folder(folder);
   std::erase_if(samples, [](const fs::path& path) {
     if (fs::is_directory(path)) return !is_test_data_set(path);
-    const std::string extension = extension_of(path);
-    if (extension == ".pb") return lower_case(path.filename().string()).starts_with("output_");
-    return extension != ".npz" && extension != ".npy";
+    if (extension_of(path) == ".pb") return lower_case(path.filename().string()).starts_with("output_");
+    return !is_tensor_file(path);
   });
   return samples;
 }
 
 std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> inputs, Log& log,
                                   const std::string& labels) {
-  const std::string extension = extension_of(path);
   if (fs::is_directory(path)) {
     std::vector<fs::path> samples = samples_in(path, inputs.size());
     if (samples.empty()) fail("holds no .npz, .npy or .pb file, and no test_data_set folder.");
     return std::make_unique<SampleFiles>(std::move(samples), std::move(inputs), log);
   }
-  if (extension == ".pb") return std::make_unique<SampleFiles>(std::vector{path}, std::move(inputs), log);
-  if (extension != ".npz" && extension != ".npy")
-    reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
+  if (extension_of(path) == ".pb") return std::make_unique<SampleFiles>(std::vector{path}, std::move(inputs), log);
+  if (!is_tensor_file(path)) reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
   auto arrays = open_arrays(path, inputs);
   if (std::ranges::find(inputs, labels, &ValueInfo::name) == inputs.end()) arrays.erase(labels);
   auto dataset = stacked_arrays(std::move(arrays), path.string(), std::move(inputs), log);

@@ -6,14 +6,13 @@
 
 namespace onnxquant {
 
-/// By its extension.
 bool is_tensor_file(const std::filesystem::path& path);
 
 std::size_t count_tensor_files(const std::filesystem::path& folder);
 
-/// What --data names: an .npz or .npy file with all samples; a .pb file with one; or a folder with one sample in each
-/// .npz, .npy or .pb file, or in each `test_data_set_N` folder. Fails where it holds no sample. An array named
-/// `labels` is no stray one.
+/// Opens an .npz or .npy file with all samples, a .pb file with one sample, or a folder with one sample in each .npz,
+/// .npy or .pb file or `test_data_set_N` subfolder. Fails if there is no sample. In a file with all samples, the array
+/// named `labels` is skipped without the usual warning about unused arrays.
 std::unique_ptr<Dataset> open_tensor_files(const std::filesystem::path& path, std::vector<ValueInfo> inputs, Log& log,
                                            const std::string& labels = {});
 

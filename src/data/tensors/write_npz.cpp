@@ -38,7 +38,7 @@ std::string npy_of(const Tensor& tensor) {
   const auto [name, bits, kind] = traits(tensor.type());
   if (bits < 8 || tensor.type() == ElementType::bfloat16 || (kind == NumberKind::floating && bits == 8))
     return npy_of(Tensor::of(tensor.shape(), to_floats(tensor)));
-  // NumPy's letter for each kind is that of its name: bool, complex, float, int, uint.
+  // NumPy's letter for a kind of number is the first letter of the type's name: bool, complex, float, int, uint.
   return with_header(fmt::format("{}{}{}", bits == 8 ? '|' : '<', name.front(), bits / 8), tensor.shape(),
                      tensor.data().text());
 }

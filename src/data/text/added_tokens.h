@@ -1,19 +1,18 @@
 #pragma once
 
-#include <optional>
 #include <unordered_map>
 
 #include "data/text/stages.h"
 
 namespace onnxquant {
 
-/// Tokens such as [MASK] that are taken out of the text before it is cut into words.
+/// Tokens such as [MASK] that are matched in the text before it is split into words.
 class AddedTokens {
  public:
-  /// Those of `tokens` that are looked for in normalized text, or the others, where `normalizer` is empty.
+  /// With a `normalizer`, takes the tokens that are matched in normalized text. Without one, takes all the others.
   AddedTokens(const Spec& tokens, const Normalizer& normalizer);
 
-  /// Appends the ids of the tokens in `piece`, and lets `rest` append those of the text between them.
+  /// Appends the ids of the added tokens in `piece`, and calls `rest` to append the ids of the text between them.
   void split(const Piece& piece, Ids& ids, const std::function<void(const Piece&)>& rest) const;
 
  private:
@@ -25,7 +24,7 @@ class AddedTokens {
   };
 
   std::unordered_map<std::string, Token> tokens_;
-  std::vector<std::size_t> lengths_;  // Falling.
+  std::vector<std::size_t> lengths_;  // The distinct lengths of the tokens, longest first.
 };
 
 }  // namespace onnxquant

@@ -1,4 +1,4 @@
-// Starts from single characters, and merges the neighbours whose rule comes first, the leftmost first.
+// Byte-pair encoding (BPE) starts from single characters, and keeps merging the leftmost pair with the earliest rule.
 
 #include <map>
 #include <queue>
@@ -61,7 +61,7 @@ class BytePairs {
     return ids;
   }
 
-  // A merged token takes its left part's place, and the right one is `gone`.
+  // Applies the merge rules. A merged token takes the place of its left part, and the right part becomes `gone`.
   [[nodiscard]] Ids merged(Ids ids) const {
     const auto next = [&](std::size_t at) {
       for (++at; at < ids.size() && ids[at] == gone;) ++at;

@@ -1,4 +1,4 @@
-// The table is a double-array trie over UTF-8 bytes, in 32-bit units, then the replacements, each ending in a zero.
+// SentencePiece's character map is a double-array trie of 32-bit units over UTF-8, then zero-terminated replacements.
 
 #include <cstring>
 #include <optional>
@@ -34,7 +34,7 @@ class CharacterMap {
     replacements_ = bytes.substr(sizeof trie_bytes + trie_bytes);
   }
 
-  // The tokenizers library looks up a short grapheme whole, and puts what its shortest known prefix gives in its place.
+  // Like the tokenizers library, this replaces a short grapheme as a whole by the entry for its shortest known prefix.
   std::string operator()(std::string_view text) const {
     constexpr std::size_t longest_whole = 5;
     std::string result;

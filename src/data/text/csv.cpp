@@ -11,14 +11,14 @@
 namespace onnxquant {
 namespace {
 
-// DuckDB reads only files. No line is too long for it, and no character starts a comment.
+// Writes `text` to `file`, since DuckDB reads only files. The arguments allow any line length, and no comments.
 std::string common_arguments(const ScratchFile& file, std::string_view text) {
   write_file(file.path(), std::string(text));
   return fmt::format("'{}', header = false, comment = '', max_line_size = {}, buffer_size = {}", file.path().string(),
                      text.size() + 64, text.size() + 1024);
 }
 
-// Finds `pattern` outside the cells that are quoted properly.
+// Returns the position of the first match of `pattern` that is not inside a properly quoted cell.
 std::optional<std::size_t> find_unquoted(std::string_view text, char delimiter, std::string_view pattern) {
   const Pattern expression(
       fmt::format(R"x((?<![^{0}\n])"(?:[^"]++|"")*+"(?![^{0}\n])(*SKIP)(*FAIL)|{1})x", delimiter, pattern));
@@ -43,9 +43,9 @@ CsvReader::Dialect CsvReader::sniff(std::string_view text) const {
 
 CsvReader::Records CsvReader::read(std::string_view text, const Dialect& dialect, bool pads) const {
   const char delimiter = dialect.columns == 1 ? '\x1F' : dialect.delimiter;
-  // Data sets in TSV mostly know no quoting, while a spreadsheet leaves no quote outside a quoted cell.
+  // TSV data sets mostly use no quoting. A quote outside a quoted cell shows that, since spreadsheets write none.
   const bool has_quoting = (delimiter != '\t' && dialect.columns > 1) || !find_unquoted(text, delimiter, "\"");
-  // DuckDB would drop all that follows a quote which is never closed, without a word.
+  // DuckDB would silently drop everything after a quote that is never closed.
   const std::string opening_quote = fmt::format(R"x((?<![^{}\n])")x", delimiter);
   if (const auto open = has_quoting ? find_unquoted(text, delimiter, opening_quote) : std::nullopt)
     return {.broken_quote = line_ends_in(text.substr(0, *open))};
@@ -58,7 +58,7 @@ CsvReader::Records CsvReader::read(std::string_view text, const Dialect& dialect
       "null_padding = {4}, parallel = false, store_rejects = true)",
       common_arguments(file, text), fmt::join(columns, ", "), delimiter, has_quoting ? "\"" : "", pads))};
 
-  // DuckDB counts records, but the user needs lines, and a quoted cell may have several.
+  // DuckDB numbers records, but a quoted cell may span lines, so line numbers are computed from byte positions.
   std::size_t position = 0;
   std::size_t line = 0;
   for (const auto& rejected : database_.query("SELECT DISTINCT line_byte_position FROM reject_errors "

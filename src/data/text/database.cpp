@@ -13,12 +13,12 @@ namespace {
 
 using Handle = void*;
 
-// duckdb_result, which only the library reads.
+// Mirrors duckdb_result, whose fields only the library reads.
 struct QueryResult {
   std::array<void*, 6> fields{};
 };
 
-// duckdb_string_t, which holds a short text itself and points to a long one.
+// Mirrors duckdb_string_t, which stores a short string inline and points to a long one.
 struct StringValue {
   std::uint32_t length;
   std::array<char, 12> rest;
@@ -30,7 +30,7 @@ Returned duckdb(const char* name, Parameters... parameters) {
   return library.function<Returned(Parameters...)>(name)(parameters...);
 }
 
-// `release` names the function that takes the handle's address.
+// Takes ownership of a handle. `release` names the DuckDB function that frees it, given the handle's address.
 std::shared_ptr<void> owned(Handle handle, const char* release) {
   return {handle, [release](Handle held) { duckdb(release, &held); }};
 }

@@ -6,12 +6,12 @@
 
 namespace onnxquant {
 
-/// An empty DuckDB database in memory, for its readers of tables. It uses one thread, and never the network.
+/// An empty in-memory DuckDB database, used for its table readers. It runs on one thread, and never uses the network.
 class Database {
  public:
   Database();
 
-  /// The rows of a query's result, with each value as text, and NULL as an empty one. Fails with DuckDB's message.
+  /// Runs a query, and returns each value as text, with NULL as an empty string. Fails with DuckDB's message.
   [[nodiscard]] Rows query(const std::string& select) const;
 
  private:

@@ -23,7 +23,7 @@ Normalizer in_turn(std::vector<Normalizer> steps) {
   };
 }
 
-// The blocks of CJK ideographs that BERT knows.
+// Puts spaces around each character from the Unicode blocks of CJK ideographs that BERT knows.
 std::string space_ideographs(std::string_view text) {
   static const std::map<char32_t, char32_t> first_by_last{{0x4DBF, 0x3400},   {0x9FFF, 0x4E00},   {0xFAFF, 0xF900},
                                                           {0x2A6DF, 0x20000}, {0x2B81F, 0x2A700}, {0x2CEAF, 0x2B920},

@@ -6,9 +6,9 @@
 namespace onnxquant {
 namespace {
 
-// ASCII's symbols count too.
+// Punctuation includes the ASCII symbols, such as $ and +, although Unicode does not count them as such.
 constexpr std::string_view punctuation = R"([\p{P}!-/:-@\[-`{-~])";
-// Unicode's definition of a word character, which PCRE2's \w falls short of.
+// This is Unicode's definition of a word character, which is wider than PCRE2's \w.
 constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D})";
 
 struct Part {
@@ -28,7 +28,7 @@ std::vector<Part> parts_of(std::string_view text, const Pattern& pattern, bool i
   return parts;
 }
 
-// `behavior` says what becomes of the delimiters.
+// Splits at each match of `pattern`. `behavior` says whether delimiters are removed, isolated or merged.
 PreTokenizer splitting(Pattern pattern, std::string behavior, bool inverted = false) {
   static const std::map<std::string, bool (*)(bool, bool)> joins_by_behavior{
       {"Isolated", [](bool, bool) { return false; }},
@@ -73,7 +73,7 @@ PreTokenizer prefixing(std::string prefix, bool only_first) {
   };
 }
 
-// Each byte becomes a printable character: itself where it is one in Latin-1, and else the next free one from 256.
+// Maps each byte to a printable character: itself if it is printable in Latin-1, or else the next free one from 256.
 std::vector<Piece> spell_bytes(const Piece& piece) {
   static const std::array<char32_t, 256> spellings = [] {
     std::array<char32_t, 256> table{};
@@ -91,7 +91,7 @@ std::vector<Piece> spell_bytes(const Piece& piece) {
 PreTokenizer byte_level(const Spec& spec) {
   std::vector<PreTokenizer> steps;
   if (field_or(spec, "add_prefix_space", true)) steps.push_back(prefixing(" ", /*only_first=*/false));
-  // GPT-2's words: a contraction; letters, digits or other signs with the space before them; or spaces.
+  // GPT-2's words are contractions, runs of letters, digits or other signs with a leading space, and runs of spaces.
   const Pattern words(R"('(?:[stmd]|re|ve|ll)| ?(?:\p{L}+|\p{N}+|[^\s\p{L}\p{N}]+)|\s+(?!\S)|\s+)");
   if (field_or(spec, "use_regex", true)) steps.push_back(splitting(words, "Isolated"));
   steps.emplace_back(spell_bytes);

@@ -6,7 +6,7 @@
 
 namespace onnxquant {
 
-/// Built-in text: mostly one sentence or a few, now and then a long passage, in many styles.
+/// Draws a text from built-in sentences of many styles: usually one or two sentences, and sometimes a long passage.
 std::string built_in_text(Random& random);
 
 }  // namespace onnxquant

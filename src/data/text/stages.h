@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "data/text/unicode.h"
 
-// The stages of a tokenizer, each made from its part of tokenizer.json. For use inside `text/` alone.
+// The stages of a tokenizer, each built from its part of tokenizer.json. Only code in `text/` should use them.
 
 namespace onnxquant {
 
-/// Not ordered: a vocabulary has up to a million keys.
+/// A part of tokenizer.json. ordered_json would be too slow, since a vocabulary has up to a million keys.
 using Spec = nlohmann::json;
 using Ids = std::vector<std::int64_t>;
 
@@ -27,18 +27,17 @@ using PreTokenizer = std::function<std::vector<Piece>(const Piece&)>;
 /// Appends the ids of one word.
 using WordModel = std::function<void(std::string_view word, Ids& ids)>;
 
-// Null gives the stage that changes nothing.
+// For a null `spec`, these return a stage that changes nothing.
 Normalizer make_normalizer(const Spec& spec);
 PreTokenizer make_pre_tokenizer(const Spec& spec);
 
-/// SentencePiece's table of replacements, in base64.
+/// Builds a normalizer from SentencePiece's table of character replacements, which is given in Base64.
 Normalizer make_character_map(const std::string& encoded);
 
 WordModel make_word_piece(const Spec& spec);
 WordModel make_byte_pairs(const Spec& spec);
 WordModel make_unigram(const Spec& spec);
 
-/// A field that may be absent or null.
 template <typename T>
 T field_or(const Spec& spec, const char* key, T fallback) {
   if (spec.contains(key) && !spec.at(key).is_null()) return spec.at(key).get<T>();

@@ -17,7 +17,7 @@ using ColumnNames = std::vector<std::string>;
 
 constexpr std::size_t longest_title = 20;  // In lines.
 
-// Pairs come first.
+// The column names that usually hold text, in order of preference. Sentence pairs come first.
 const std::vector<ColumnNames>& usual_text_columns() {
   static const std::vector<ColumnNames> names{{"sentence1", "sentence2"},
                                               {"premise", "hypothesis"},
@@ -36,7 +36,7 @@ const std::vector<ColumnNames>& usual_text_columns() {
   return names;
 }
 
-// `Sentence 1` and `sentence_1` are one name.
+// Normalizes a column name, so that `Sentence 1` and `sentence_1` compare equal.
 std::string key_of(std::string_view name) {
   std::string key = lower_case(trim(name));
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
@@ -70,13 +70,13 @@ bool is_number(std::string text) {
 
 bool is_filled(std::string_view cell) { return !trim(cell).empty(); }
 
-// A row of nothing but delimiters, or the fence of a block that was copied from Markdown.
+// Whether a line has only delimiters and spaces, or is the code fence of a block that was copied from Markdown.
 bool is_blank_line(std::string_view line) {
   return line.find_first_not_of(" \t,;|") == std::string_view::npos || line.starts_with("```");
 }
 
-// The first of the top lines that names the text columns. A usual name may also be a cell's value, so a line below the
-// first does not count if it has numbers, or if one above it could be a header itself.
+// Finds the first line near the top that names the text columns. A usual name such as `text` may also be a cell's
+// value, so a line below the first does not count if it has numbers, or if a line above it could be the header.
 std::optional<std::size_t> find_named_header(std::span<const std::string_view> lines,
                                              std::span<const std::string> wanted) {
   static const Pattern separator(R"("?[\t,;|]"?|^"|"$)");
@@ -93,7 +93,7 @@ std::optional<std::size_t> find_named_header(std::span<const std::string_view> l
   return std::nullopt;
 }
 
-// One way to read the lines, from `first_line` on.
+// The result of parsing the lines from `first_line` on with one dialect.
 struct Reading {
   std::size_t first_line = 0;
   CsvReader::Dialect dialect;
@@ -117,8 +117,8 @@ Reading read_from(const CsvReader& reader, std::span<const std::string_view> lin
   return reading;
 }
 
-// Without a header of known names, there are several columns only if nearly all rows have them. One faulty row can
-// mislead the sniffer, so the dialect of the first line alone gets a try too.
+// Reads a table without a header of known names. It has several columns only if nearly all rows agree on them. One
+// faulty row can mislead the sniffer, so the dialect of the first line alone is tried too.
 Reading read_unnamed(const CsvReader& reader, std::span<const std::string_view> lines) {
   std::vector<std::size_t> filled;
   std::vector<std::string_view> sample;
@@ -133,7 +133,7 @@ Reading read_unnamed(const CsvReader& reader, std::span<const std::string_view> 
       continue;
     Reading reading = read_from(reader, lines, filled[dialect.title_lines], dialect, /*pads=*/false);
     Rows& rows = reading.records.rows;
-    // A spreadsheet pads its title to the width of the table.
+    // A spreadsheet pads a title with empty cells to the width of the table, so such rows at the top are dropped.
     const auto top =
         std::ranges::find_if(rows, [](const ColumnNames& row) { return std::ranges::count_if(row, is_filled) > 1; });
     if (top != rows.end() && std::cmp_less(top - rows.begin(), longest_title)) rows.erase(rows.begin(), top);
@@ -168,7 +168,7 @@ Table parse_table(std::string_view text, std::span<const std::string> wanted) {
   Table table{.header = rows[0]};
   for (std::size_t column = 0; (!has_header || by_position) && column < dialect.columns; ++column)
     table.header[column] = std::to_string(column + 1);
-  // Files that were joined repeat their header.
+  // Files that were concatenated repeat their header, so every copy of it is dropped.
   std::ranges::copy_if(rows, std::back_inserter(table.rows),
                        [&](const ColumnNames& row) { return !has_header || row != rows[0]; });
   return table;

@@ -8,21 +8,21 @@
 
 namespace onnxquant {
 
-/// Each row has a cell for each name. Without a header, or where numbers are wanted, the names are 1, 2, 3.
+/// Each row has a cell for each column. Columns are named 1, 2, 3 if there is no header, or the user asks by number.
 struct Table {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows;
 };
 
-/// Reads a table as spreadsheets save it: with commas, semicolons, tabs or bars, a title above the header, and empty
-/// rows. The `wanted` names of columns help to find the header.
+/// Parses a table as spreadsheets save it: delimited by commas, semicolons, tabs or `|`, and perhaps with a title above
+/// the header, or empty rows. The `wanted` column names help to find the header.
 Table parse_table(std::string_view text, std::span<const std::string> wanted);
 
-/// By its name, in any letter case.
+/// Finds a column by its name, in any letter case.
 std::optional<std::size_t> find_column(const Table& table, const std::string& name);
 
-/// The columns named `wanted`, in any letter case. Without those: the ones with the usual names for text, or the only
-/// one that holds words.
+/// Returns the columns named `wanted`, in any letter case. If `wanted` is empty, returns the columns with the usual
+/// names for text, or else the only column that holds words.
 std::vector<std::size_t> text_columns(const Table& table, std::span<const std::string> wanted);
 
 }  // namespace onnxquant

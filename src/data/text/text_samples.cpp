@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/formatting/text.h"
 #include "model/tensor/convert.h"
 
@@ -18,7 +17,7 @@ Meaning meaning_of(const ValueInfo& input) {
   if (has("use_cache")) return Meaning::cache_switch;
   if (has("past") && is_floating(input.type.element) && rank > 2) return Meaning::past;
   if (rank == 0 || rank > 2 || has("decoder") || has("encoder") || has("pixel")) return Meaning::other;
-  // Some masks say other things than which tokens are padding.
+  // These masks mean something other than which tokens are padding.
   if (has("mask"))
     return has("global") || has("head") || has("special") || has("loss") ? Meaning::other : Meaning::mask;
   if (!is_integer(input.type.element) || traits(input.type.element).bits < 32 || has("len")) return Meaning::other;
@@ -35,7 +34,7 @@ class TextSamples : public Dataset {
     const std::vector<Dim> dims = dims_of(inputs_.front());
     if (dims.size() == 2 && dims[0].size > 0) batch_ = static_cast<std::size_t>(dims[0].size);
     if (dims.back().size > 0) fixed_length_ = static_cast<std::size_t>(dims.back().size);
-    // Caches are (..., batch, heads, positions, width).
+    // A key/value cache has the shape (..., batch, heads, positions, width).
     for (const ValueInfo& input : inputs_) {
       if (meaning_of(input) == Meaning::past) past_length_ = std::max<std::int64_t>(dims_of(input).end()[-2].size, 0);
     }
@@ -68,7 +67,8 @@ class TextSamples : public Dataset {
   }
 
  private:
-  // Of the open axes, one with a name like "batch", or else the first, is the batch. The others are empty.
+  // Makes zeros for a cache input. A dynamic axis gets the batch size if it is named like "batch", is the only axis, or
+  // comes before the last two. Any other dynamic axis gets size 0.
   [[nodiscard]] Tensor zeros(const ValueInfo& input) const {
     Shape shape;
     const std::vector<Dim> dims = input.type.shape.value_or(std::vector<Dim>(1));

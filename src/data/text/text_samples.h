@@ -7,11 +7,11 @@
 
 namespace onnxquant {
 
-/// The inputs of a model that can be made from tokens, the ids first. Empty where it takes no ids.
+/// Returns the inputs that can be derived from tokens, with the token ids first, or none if no input takes ids.
 std::vector<ValueInfo> find_text_inputs(std::span<const ValueInfo> inputs);
 
-/// Texts are padded only where the model's length or batch is fixed. Past keys and values are empty, or zeros that the
-/// mask hides.
+/// Makes a data set that tokenizes `texts`. They are padded only if the model's sequence length or batch size is fixed.
+/// Past keys and values are empty, or zeros that the attention mask hides.
 std::unique_ptr<Dataset> text_samples(std::vector<TextSample> texts, std::string label, TextEncoder encoder,
                                       std::vector<ValueInfo> inputs);
 

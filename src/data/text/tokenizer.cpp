@@ -7,7 +7,7 @@
 namespace onnxquant {
 namespace {
 
-// Special tokens, or the place of the first or second text.
+// One item of a post-processing template: either special tokens, or the place of the first or second text.
 struct Slot {
   Ids special;
   std::optional<std::size_t> text;
@@ -34,7 +34,7 @@ std::vector<Slot> slots_of(const Spec& spec, const char* key) {
 
 std::optional<Templates> templates_of(const Spec& spec) {
   const auto type = spec.is_null() ? "ByteLevel" : spec.at("type").get<std::string>();
-  if (type == "ByteLevel") return std::nullopt;  // It only moves offsets.
+  if (type == "ByteLevel") return std::nullopt;  // It only adjusts character offsets, which are not used.
   if (type == "TemplateProcessing")
     return Templates{.single = slots_of(spec, "single"), .pair = slots_of(spec, "pair")};
   if (type == "BertProcessing" || type == "RobertaProcessing") {
@@ -55,7 +55,7 @@ std::optional<Templates> templates_of(const Spec& spec) {
   return found;
 }
 
-// Old files name no type.
+// Old files name no model type, so it is inferred from the fields that are present.
 WordModel model_of(const Spec& spec) {
   std::string type = spec.contains("merges") ? "BPE" : "WordPiece";
   if (spec.at("vocab").is_array()) type = "Unigram";
@@ -66,7 +66,7 @@ WordModel model_of(const Spec& spec) {
   return make_word_piece(spec);
 }
 
-// The shorter text is kept whole if it takes no more than half; otherwise both are cut to half.
+// Truncates a pair. The shorter text is kept whole if it takes at most half of `room`. Otherwise each gets half.
 std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, std::size_t room) {
   if (first + second <= room) return {first, second};
   const std::size_t shorter = std::min({first, second, room / 2});

@@ -16,13 +16,13 @@ struct Tokens {
   std::vector<std::int64_t> type_ids;
 };
 
-/// Gives the ids that the `tokenizers` library gives for a tokenizer.json. A part that is not supported is an error
-/// that names it. Copies share the tables.
+/// Produces the same ids as the Hugging Face `tokenizers` library does for a tokenizer.json. An unsupported part of
+/// that file is an error that names the part. Copies share their tables.
 class Tokenizer {
  public:
   explicit Tokenizer(const nlohmann::json& spec);
 
-  /// One text or a pair, with the template's special tokens, and cut to `longest` from the longer text first.
+  /// Encodes a text or a pair, with the template's special tokens. Truncates to `longest` ids, the longer text first.
   [[nodiscard]] Tokens encode(std::span<const std::string> texts, std::size_t longest, bool cuts_left = false) const;
 
  private:

@@ -28,13 +28,13 @@ Spec read_spec(const std::optional<std::filesystem::path>& path) {
   return reading(*path, [&] { return parse_json<Spec>(read_text(*path)); });
 }
 
-// A config holds a special token as its text, or as an object with that.
+// A config gives a special token either as a string, or as an object with that string under `content`.
 std::string token_in(const Spec& config, const char* key, const std::string& fallback) {
   const Spec token = field_or(config, key, Spec(fallback));
   return token.is_object() ? token.at("content").get<std::string>() : token.get<std::string>();
 }
 
-// The tokenizer.json that stands for BERT's tokenizer with this vocabulary.
+// Builds the tokenizer.json that is equivalent to BERT's tokenizer with the vocab.txt at `path`.
 Spec bert_spec(const std::filesystem::path& path, const Spec& config) {
   const auto kind = field_or<std::string>(config, "tokenizer_class", "Bert");
   const bool is_bert = kind.find("Bert") != std::string::npos || kind.starts_with("Electra");

@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// A tokenizer with what the model's other files say about its use.
+/// A tokenizer, with the padding and truncation settings from the model's config files.
 struct TextEncoder {
   Tokenizer tokenizer;
   std::size_t longest = 0;
@@ -16,10 +16,10 @@ struct TextEncoder {
   bool cuts_left = false;
 };
 
-/// The path of a model's file of this name, if it has one.
+/// Returns the path of the file with this name that goes with a model, or nullopt if there is none.
 using FileFinder = std::function<std::optional<std::filesystem::path>(const std::string& name)>;
 
-/// From tokenizer.json, or else a WordPiece vocab.txt; empty where there is neither.
+/// Loads tokenizer.json, or else a WordPiece vocab.txt. Returns nullopt if neither exists.
 std::optional<TextEncoder> load_text_encoder(const FileFinder& find);
 
 }  // namespace onnxquant

@@ -15,12 +15,12 @@
 namespace onnxquant {
 namespace {
 
-// The length of the first character, or a negative number.
+// Decodes the first character into `code`. Returns its length in bytes, or a negative number for invalid UTF-8.
 utf8proc_ssize_t read_first(std::string_view text, utf8proc_int32_t& code) {
   return utf8proc_iterate(unsigned_bytes(text), std::ssize(text), &code);
 }
 
-// PCRE2's \s still counts the Mongolian vowel separator, which Unicode no longer does.
+// Replaces \s and \S, since PCRE2 still counts the Mongolian vowel separator as a space, and Unicode no longer does.
 std::string with_unicode_spaces(std::string_view expression) {
   std::string result;
   for (std::size_t at = 0; at < expression.size(); ++at) {
@@ -74,7 +74,7 @@ std::string unicode_lower_case(std::string_view text) {
   for (const std::string_view character : characters(text)) {
     const char32_t code = code_point(character);
     append_utf8(lower, static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(code))));
-    // The one capital whose small form has two code points: it keeps its dot.
+    // U+0130 is the only capital whose lower case has two code points: an i and a combining dot.
     if (code == U'\u0130') append_utf8(lower, U'\u0307');
   }
   return lower;

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-// All text here is valid UTF-8.
+// All text that is passed to these functions must be valid UTF-8.
 
 namespace onnxquant {
 
-/// The bytes of each code point.
+/// Splits `text` into its code points, and returns the bytes of each.
 std::vector<std::string_view> characters(std::string_view text);
 char32_t code_point(std::string_view character);
 std::vector<std::string_view> graphemes(std::string_view text);
@@ -22,7 +22,7 @@ struct NormalForm {
 };
 std::string to_normal_form(std::string_view text, NormalForm form);
 
-/// A regular expression with Unicode classes. Copies share it, and threads may too.
+/// A regular expression with Unicode classes. Copies share the compiled pattern, and it is thread-safe.
 class Pattern {
  public:
   struct Match {
@@ -33,7 +33,7 @@ class Pattern {
   explicit Pattern(std::string_view expression);
   static Pattern literal(std::string_view text);
 
-  /// From left to right; none is empty.
+  /// Returns the non-empty matches, from left to right.
   [[nodiscard]] std::vector<Match> find_all(std::string_view text) const;
   [[nodiscard]] std::string replace_all(std::string_view text, std::string_view replacement) const;
 

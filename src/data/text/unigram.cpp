@@ -1,5 +1,5 @@
-// Finds the cut into known pieces with the highest sum of scores. A character that is no piece is unknown, at a score
-// below all others, and neighbouring unknown ones are one token.
+// The Unigram model finds the segmentation into known pieces with the highest total score. A character that is not in
+// the vocabulary is unknown and scores below all pieces. Adjacent unknown characters form one token.
 
 #include <algorithm>
 
@@ -43,7 +43,7 @@ class Unigram {
   }
 
  private:
-  // The last piece of the best cut up to some byte.
+  // The last piece of the best segmentation that ends at a given byte.
   struct Step {
     double score = 0;
     std::size_t first = std::string::npos;

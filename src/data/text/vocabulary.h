@@ -26,7 +26,7 @@ class Vocabulary {
     return ids_.at(token);
   }
 
-  /// The tokens `<0x41>` for each byte; empty where one is missing.
+  /// Returns the id of a byte token, such as `<0x41>`, for each byte of `text`, or nothing if any token is missing.
   [[nodiscard]] Ids bytes_of(std::string_view text) const {
     Ids ids;
     for (const char byte : text) {

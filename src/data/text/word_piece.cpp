@@ -1,4 +1,4 @@
-// Takes the longest known prefix again and again. A word with a part that none matches is unknown as a whole.
+// WordPiece repeatedly takes the longest known prefix. If some part has no match, the whole word is unknown.
 
 #include "data/text/vocabulary.h"
 

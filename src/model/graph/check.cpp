@@ -9,15 +9,19 @@
 
 namespace onnxquant {
 
-std::optional<std::string> find_violation(const Model& model) {
+std::optional<std::string> catch_onnx_error(const std::function<void()>& call) {
   try {
-    onnx::checker::check_model(HiddenWeights().hide(model));
+    call();
     return std::nullopt;
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
     return split(error.what(), '\n').front();
   }
+}
+
+std::optional<std::string> find_violation(const Model& model) {
+  return catch_onnx_error([&] { onnx::checker::check_model(HiddenWeights().hide(model)); });
 }
 
 void require_valid(const Model& result, bool source_was_valid, Log& log) {

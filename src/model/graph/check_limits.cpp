@@ -5,22 +5,17 @@
 #include "model/graph/check.h"
 
 namespace onnxquant {
-namespace {
 
-void check_below(const Graph& graph, std::size_t depth) {
+void check_nesting(const Graph& graph, std::size_t depth) {
   for (const Node& node : graph.nodes) {
     if (node.has_body() && depth == deepest_subgraph)
       fail("the subgraphs of '{}' are nested more than {} deep, which is the limit. Flatten the model's branches.",
            node.name, deepest_subgraph);
     for (const Attribute& attribute : node.attributes) {
-      for (const Graph& body : attribute.body) check_below(body, depth + 1);
+      for (const Graph& body : attribute.body) check_nesting(body, depth + 1);
     }
   }
 }
-
-}  // namespace
-
-void check_nesting(const Graph& graph) { check_below(graph, 0); }
 
 void check_sizes(const Graph& graph) {
   std::set<std::string_view> weights;

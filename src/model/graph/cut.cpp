@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/hash_map.h"
 #include "model/graph/subgraphs.h"
@@ -6,7 +5,7 @@
 namespace onnxquant {
 namespace {
 
-// Each piece that reads such a node gets a copy of it.
+// Whether each piece that reads this node's output gets its own copy of the node.
 bool is_copied(const Node& node) { return node.is("DequantizeLinear") || node.is("Constant"); }
 
 class Cutter {
@@ -49,11 +48,11 @@ class Cutter {
     const ValueInfo* info = nullptr;
     const ValueInfo* output = nullptr;
     const Node* producer = nullptr;
-    std::optional<std::size_t> home;  // The piece that computes it, unless each does.
+    std::optional<std::size_t> home;  // The piece that computes it. Empty if it is copied or not computed.
     bool is_handed_on = false;
   };
 
-  // That of its data, where its other inputs can be had there too.
+  // Returns the piece that computes a QuantizeLinear's data, provided that its scale and zero point are not computed.
   std::optional<std::size_t> earliest_piece(const Node& node) const {
     const auto is_fixed = [&](const std::string& name) {
       const auto found = sources_.find(name);
@@ -76,7 +75,7 @@ class Cutter {
     }
   }
 
-  // What is not known here, such as a sparse initializer, comes along in the graph's `rest`.
+  // Makes a tensor available in a piece. An unknown one, such as a sparse initializer, is in the graph's `rest`.
   void provide(const std::string& name, std::size_t piece) {
     const auto found = sources_.find(name);
     if (found == sources_.end() || !present_[piece].insert(&found->second).second) return;

@@ -4,23 +4,23 @@
 
 namespace onnxquant {
 
-/// Changes a model and keeps its index true. References to nodes stay valid for the editor's life, removed ones
-/// included. New nodes go where the caller says, so keeping the order topological is the caller's part.
+/// Changes a model and keeps its index up to date. References to nodes, even removed ones, stay valid for the life of
+/// the editor. New nodes go where the caller says, so the caller must keep the order topological.
 class Editor : public GraphIndex {
  public:
   explicit Editor(Model& model);
 
-  /// A tensor name that is not in use: `hint`, or `hint` with a number.
+  /// Reserves and returns an unused tensor name, which is `hint`, or `hint` with a number appended.
   std::string fresh_name(const std::string& hint);
 
-  /// A node without a name is named after its first output and its operator.
+  /// These insert `node` next to `anchor`. A node without a name is named after its first output and its operator.
   const Node& insert_before(const Node& anchor, Node node);
   const Node& insert_after(const Node& anchor, Node node);
   /// Inserts `node` before `anchor` with one output under a fresh name, which it returns.
   std::string compute_before(const Node& anchor, Node node, const std::string& hint);
   const Node& prepend(const Graph& graph, Node node);
 
-  /// Puts `replacement` in the place, and at the address, of `node`.
+  /// Overwrites `node` with `replacement`, so its position in the graph and its address stay the same.
   void replace(const Node& node, Node replacement);
   void remove(const Node& node);
 
@@ -32,18 +32,18 @@ class Editor : public GraphIndex {
 
   /// Adds an initializer under a fresh name, which it returns.
   std::string add_constant(const Graph& graph, const std::string& hint, Tensor tensor);
-  /// Adds an initializer under a name that nothing defines, or defines no longer.
+  /// Adds an initializer under its own name, which nothing else in the model may define at that time.
   void define_constant(const Graph& graph, Initializer initializer);
-  /// Gives input `index` of `node` a new constant value; under the old name if nothing else reads that.
+  /// Gives input `index` of `node` a new constant value. The old name is kept if nothing else reads it.
   void set_constant_input(const Node& node, std::size_t index, const std::string& hint, Tensor tensor);
   void replace_constant(const std::string& name, Tensor tensor);
   /// Removes `node`, and makes its outputs constants.
   void replace_with_constants(const Node& node, std::vector<Tensor> values);
-  /// Frees the data of a constant that nothing reads any more. `drop_dead_nodes` removes what is left of it.
+  /// Frees the data of a constant that nothing reads any more. `drop_dead_nodes` later removes the empty initializer.
   void release_if_unused(const std::string& name);
 
   void declare_type(const Graph& graph, const std::string& name, const ValueType& type);
-  /// A domain that the model imports already keeps its version.
+  /// Adds an opset import for `domain`. If the model already imports the domain, its version is kept.
   void import_domain(std::string_view domain, std::int64_t version);
 
  private:
@@ -58,8 +58,8 @@ class Editor : public GraphIndex {
   std::list<Node> removed_;
 };
 
-/// Calls `match(editor, node)` on each node, and `rewrite(editor, *found)` where it finds something.
-/// Returns whether it did.
+/// Calls `match(editor, node)` on each node, and `rewrite(editor, *found)` whenever that returns a match. Returns
+/// whether anything was rewritten.
 template <typename Match, typename Rewrite>
 bool rewrite_each(Editor& editor, const Match& match, const Rewrite& rewrite) {
   bool changed = false;

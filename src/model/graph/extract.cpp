@@ -13,7 +13,7 @@ namespace {
 
 using Names = HashSet<std::string>;
 
-// Every tensor of the main graph, with what is declared of it.
+// Returns every tensor of the main graph by name, with its declared type if it has one.
 std::map<std::string, ValueInfo> tensors_of(const Graph& graph) {
   std::map<std::string, ValueInfo> tensors;
   for (const Node& node : graph.nodes) {

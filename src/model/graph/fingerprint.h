@@ -4,8 +4,8 @@
 
 namespace onnxquant {
 
-/// Tells models apart by their operators, connections, attributes and weights; not by their metadata, declared
-/// shapes or sidecar layout. Stored files hold it, so its value for a model must never change.
+/// Returns a hash of a model's operators, connections, attributes and weights. Metadata, declared shapes and the layout
+/// of external data do not count. Saved files contain this hash, so its value for a model must never change.
 std::string fingerprint(const Model& model);
 
 }  // namespace onnxquant

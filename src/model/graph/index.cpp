@@ -83,7 +83,8 @@ void GraphIndex::link(const Graph& graph, const Node& node) {
   }
 }
 
-// All nodes may read one constant, so a long list is not searched each time, and gives up its order.
+// All nodes may read one constant. To avoid quadratic time, a long list of uses gives up its order: `slots_` finds the
+// use, and the last one takes its place.
 void GraphIndex::drop_use(const Use& use) {
   constexpr std::size_t many = 256;
   const std::string& name = use.node->input(use.input);

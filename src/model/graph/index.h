@@ -12,7 +12,7 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
-/// Who makes and who reads each tensor, across all subgraphs, so that a capture is an ordinary use.
+/// An index of the producer and the uses of each tensor. It spans all subgraphs, so a capture is an ordinary use.
 /// Tensor names must be unique in the whole model (see `normalize_names`), and the model must outlive the index.
 class GraphIndex {
  public:
@@ -20,33 +20,33 @@ class GraphIndex {
 
   [[nodiscard]] const Model& model() const { return *model_; }
 
-  /// Null for inputs and constants.
+  /// Returns the node that writes the tensor, or null for a graph input or an initializer.
   [[nodiscard]] const Node* producer(const std::string& name) const { return value(name).producer; }
-  /// The producer, if it is the standard operator `op_type`.
+  /// Returns the node that writes the tensor if it is the standard operator `op_type`, and null otherwise.
   [[nodiscard]] const Node* producer(const std::string& name, std::string_view op_type) const;
 
-  /// Null unless `name` is an initializer.
+  /// Returns the value of an initializer, or null for any other tensor.
   [[nodiscard]] const Tensor* constant(const std::string& name) const { return value(name).constant; }
-  /// Null unless `name` is a float32 initializer.
+  /// Returns the value of a float32 initializer, or null for any other tensor.
   [[nodiscard]] const Tensor* float_constant(const std::string& name) const;
 
   [[nodiscard]] std::span<const Use> uses(const std::string& name) const { return value(name).uses; }
-  /// Whether it is an output of the model or of a subgraph.
+  /// Whether the tensor is an output of the main graph or of a subgraph.
   [[nodiscard]] bool is_output(const std::string& name) const { return value(name).output_count > 0; }
   [[nodiscard]] bool is_used(const std::string& name) const { return is_output(name) || !uses(name).empty(); }
 
-  /// The node that alone reads `name`, once and in the graph that defines it; null otherwise, and for an output.
+  /// Returns the node with the tensor's only use, or null if that is in another graph or the tensor is an output.
   [[nodiscard]] const Node* sole_consumer(const std::string& name) const;
 
   [[nodiscard]] const ValueType& type(const std::string& name) const { return value(name).type; }
   [[nodiscard]] std::optional<std::size_t> rank(const std::string& name) const;
 
-  /// The graph that defines a tensor; null where none does.
+  /// Returns the graph that defines a tensor, or null if none does.
   [[nodiscard]] const Graph* graph_of(const std::string& name) const { return value(name).graph; }
   [[nodiscard]] const Graph& graph_of(const Node& node) const { return *owners_.at(&node); }
   [[nodiscard]] bool contains(const Node& node) const { return owners_.contains(&node); }
 
-  /// Null where no node has the name.
+  /// Returns the node with this name, or null if there is none.
   [[nodiscard]] const Node* node_named(const std::string& name) const;
 
  private:
@@ -72,7 +72,7 @@ class GraphIndex {
   HashMap<std::string, Value> values_;
   HashMap<const Node*, const Graph*> owners_;
   HashMap<std::string, const Node*> named_nodes_;
-  /// Where a use last stood in a long list.
+  /// The last known position of each use in a long list of uses. See `drop_use`.
   HashMap<std::pair<const Node*, std::size_t>, std::size_t> slots_;
 };
 

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_message_bytes = std::numeric_limits<int>::max();
 
-// Maps each sidecar once, and keeps a model from reading files that are not its own.
+// Maps each sidecar (external data file) once, and keeps a model from reading files outside its folder.
 class Sidecars {
  public:
   explicit Sidecars(fs::path model, SidecarFetcher fetch = {}) : model_(std::move(model)), fetch_(std::move(fetch)) {}
@@ -33,7 +33,7 @@ class Sidecars {
       fail("it needs {} bytes from offset {} of '{}', which has only {}. Copy that file again.", place.length,
            place.offset, path.string(), file.size());
     }
-    // A weight that a pass replaces leaves memory at once, although its neighbours keep the file mapped.
+    // When a pass replaces a weight, its pages are released at once, although other weights keep the file mapped.
     const auto bytes = file.bytes().subspan(place.offset, place.length);
     return {std::shared_ptr<const void>(nullptr, [file, bytes](const void*) { release_pages(bytes); }), bytes};
   }
@@ -67,7 +67,7 @@ class Sidecars {
   std::map<fs::path, Buffer> files_;
 };
 
-// Feeds the parser from a mapped file, and gives back the pages behind it, so that the model is in memory once.
+// Feeds the parser from a mapped file, and releases the pages that it has read, so the model is in memory only once.
 class ReleasingStream : public google::protobuf::io::ZeroCopyInputStream {
  public:
   explicit ReleasingStream(std::span<const std::byte> bytes)
@@ -109,7 +109,7 @@ LoadedModel take(onnx::ModelProto& proto, const fs::path& path, std::uint64_t si
   return loaded;
 }
 
-// Stands for a model that has no path, and so lies in the current folder.
+// A stand-in path for a model that has none, so that its sidecars are looked for in the current folder.
 fs::path unnamed_model() { return "-"; }
 
 }  // namespace

@@ -62,6 +62,26 @@ std::string to_string(const std::vector<Dim>& shape) {
   return "(" + text + ")";
 }
 
+std::vector<std::string> names_of(std::span<const ValueInfo> infos) {
+  std::vector<std::string> names;
+  for (const ValueInfo& info : infos) names.push_back(info.name);
+  return names;
+}
+
+std::vector<std::pair<std::string, std::int64_t>> fixed_dims(std::span<const ValueInfo> before,
+                                                             std::span<const ValueInfo> after) {
+  std::vector<std::pair<std::string, std::int64_t>> sizes;
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    const auto& old_shape = before[at].type.shape;
+    const auto& new_shape = after[at].type.shape;
+    for (std::size_t axis = 0; old_shape && new_shape && axis < old_shape->size(); ++axis) {
+      const std::string& name = (*old_shape)[axis].name;
+      if (!is_placeholder(name) && (*new_shape)[axis].is_fixed()) sizes.emplace_back(name, (*new_shape)[axis].size);
+    }
+  }
+  return sizes;
+}
+
 bool Node::has_body() const {
   return std::ranges::any_of(attributes, [](const Attribute& attribute) { return !attribute.body.empty(); });
 }

@@ -6,13 +6,13 @@
 
 #include "model/tensor/tensor.h"
 
-// An ONNX model as plain values. Copying one shares its weights.
-// Each `rest` is the serialized remainder of that part's protobuf message: doc strings, metadata and unknown
-// fields pass through it untouched.
+// An ONNX model as plain values. Copies of a model share its weights.
+// Each `rest` field is the serialized remainder of that part's protobuf message. It carries doc strings, metadata and
+// unknown fields through loading and saving unchanged.
 namespace onnxquant {
 
 struct Dim {
-  std::int64_t size = -1;  ///< Negative where it is not fixed.
+  std::int64_t size = -1;  ///< Negative for a dynamic dimension.
   std::string name;
 
   [[nodiscard]] bool is_fixed() const { return size >= 0; }
@@ -22,7 +22,7 @@ struct Dim {
 /// Whether a dimension's name only says "any size", so that two dimensions of this name need not be equal.
 bool is_placeholder(std::string_view dim_name);
 
-/// What is known of a tensor. Sequences, maps and optionals are `undefined`.
+/// The element type and, if known, the shape of a tensor. Sequences, maps and optionals have the type `undefined`.
 struct ValueType {
   ElementType element = ElementType::undefined;
   std::optional<std::vector<Dim>> shape;
@@ -32,7 +32,7 @@ struct ValueType {
 
 ValueType type_of(const Tensor& tensor);
 
-/// `(batch, 3, ?, ?)`.
+/// Formats a shape, as in `(batch, 3, ?, ?)`.
 std::string to_string(const std::vector<Dim>& shape);
 
 struct ValueInfo {
@@ -40,6 +40,12 @@ struct ValueInfo {
   ValueType type;
   std::string rest;
 };
+
+std::vector<std::string> names_of(std::span<const ValueInfo> infos);
+
+/// Returns the name and the new size of each named dimension in `before` that has a fixed size in `after`.
+std::vector<std::pair<std::string, std::int64_t>> fixed_dims(std::span<const ValueInfo> before,
+                                                             std::span<const ValueInfo> after);
 
 struct Initializer {
   std::string name;
@@ -54,8 +60,8 @@ struct Attribute {
                              std::vector<float>>;
 
   std::string name;
-  Value value;              ///< Empty for a graph, and for the kinds that stay in `rest`.
-  std::vector<Graph> body;  ///< One graph, or none.
+  Value value;              ///< Empty for a graph attribute, and for the attribute types that stay in `rest`.
+  std::vector<Graph> body;  ///< Holds the subgraph of a graph attribute, and is empty otherwise.
   std::string rest;
 };
 
@@ -67,18 +73,18 @@ struct Node {
   std::string domain;
   std::vector<Attribute> attributes;
   std::string rest;
-  /// What the user's model had here, where a pass changed `op_type`. Filters match it too. It is not saved.
+  /// The operator in the user's model, if a pass changed `op_type`. Operator filters match it too. It is not saved.
   std::string former_op_type;
 
   [[nodiscard]] bool is_standard() const { return domain.empty() || domain == "ai.onnx"; }
   [[nodiscard]] bool is(std::string_view type) const { return op_type == type && is_standard(); }
   [[nodiscard]] bool has_body() const;
 
-  /// Empty where there is none.
+  /// These return the name of an input or an output, or an empty string if the node has none at `index`.
   [[nodiscard]] const std::string& input(std::size_t index) const;
   [[nodiscard]] const std::string& output(std::size_t index) const;
 
-  /// Null where the attribute is absent or of another kind.
+  /// Returns an attribute's value, or null if the attribute is absent or has another type.
   template <typename T>
   [[nodiscard]] const T* find(std::string_view attribute_name) const {
     for (const Attribute& attribute : attributes) {
@@ -116,10 +122,10 @@ struct Model {
   Graph graph;
   std::int64_t ir_version = 0;
   std::vector<Opset> opsets;
-  std::vector<std::string> functions;  ///< Each a serialized FunctionProto.
+  std::vector<std::string> functions;  ///< Each is a serialized FunctionProto.
   std::string rest;
 
-  /// The imported version of a domain, by default of the standard one; 0 where it is not imported.
+  /// Returns the imported opset version of a domain, by default the standard one, or 0 if it is not imported.
   [[nodiscard]] std::int64_t opset(std::string_view domain = "") const;
   void set_opset(std::string_view domain, std::int64_t version);
 };
@@ -128,19 +134,18 @@ struct Model {
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit);
 void for_each_graph(const Graph& graph, const std::function<void(const Graph&)>& visit);
 
-/// The nodes of `graph` and of its subgraphs, in the order in which they finish: a body before its owner.
+/// Returns the nodes of `graph` and its subgraphs in order, with a subgraph's nodes before the node that owns it.
 std::vector<const Node*> all_nodes(const Graph& graph);
 
-/// The tensors that a node reads, with those that its subgraphs capture. A name may stand several times.
+/// Returns the tensors that a node reads, including those that its subgraphs capture. A name may be repeated.
 std::vector<std::string> tensors_read(const Node& node);
 
-/// A Cast without a name.
 Node cast_node(const std::string& from, const std::string& to, ElementType type);
 
-/// The size of all initializers.
+/// Returns the total size in bytes of all initializers, including those in subgraphs.
 std::uint64_t weight_bytes(const Model& model);
 
-/// The inputs that a caller must feed: those that are not initializers.
+/// Returns the graph inputs that a caller must feed, which are those that are not also initializers.
 std::vector<ValueInfo> fed_inputs(const Graph& graph);
 
 }  // namespace onnxquant

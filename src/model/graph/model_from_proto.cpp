@@ -1,5 +1,5 @@
-// The reading half of graph/proto.h. Each function takes the fields that it models out of the message, and keeps
-// what is left as `rest`.
+// Converts protobuf messages to a `Model`. Each function takes the fields that `Model` represents out of the message,
+// and keeps what is left as `rest`.
 
 #include <onnx/onnx_pb.h>
 
@@ -9,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// Parts that stay in `rest` are saved as they are, so they must not point into the source's sidecar.
+// Loads external tensors into the message. `rest` is saved as it is, so it must not refer to the source's sidecar.
 void internalize(google::protobuf::Message& message, const ExternalReader& read_external) {
   if (message.GetDescriptor() == onnx::TensorProto::descriptor()) {
     auto& proto = google::protobuf::DownCastMessage<onnx::TensorProto>(message);

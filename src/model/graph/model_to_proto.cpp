@@ -1,4 +1,4 @@
-// The writing half of graph/proto.h. Each function starts from the part's `rest`, and fills in the modelled fields.
+// Converts a `Model` to protobuf messages. Each function parses the part's `rest`, then fills in the other fields.
 
 #include <onnx/onnx_pb.h>
 

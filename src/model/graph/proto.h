@@ -9,10 +9,10 @@ class TensorProto;
 class TypeProto;
 }  // namespace onnx
 
-// Between `Model` and ONNX's protobuf messages.
+// Conversions between `Model` and ONNX's protobuf messages.
 namespace onnxquant {
 
-/// Where a tensor's bytes lie outside its message.
+/// The location of a tensor's bytes in an external data file.
 struct ExternalData {
   std::string location;
   std::uint64_t offset = 0;
@@ -21,28 +21,28 @@ struct ExternalData {
 
 using ExternalReader = std::function<Buffer(const ExternalData&)>;
 
-/// Gives the place of a tensor that is to be external, and nothing for one that stays inside.
-/// `name` is empty for the tensor of an attribute.
+/// Returns where to store a tensor externally, or nullopt to keep it inside the model. `name` is empty for the tensor
+/// of an attribute.
 using ExternalWriter = std::function<std::optional<ExternalData>(const std::string& name, const Tensor&)>;
 
-/// Moves the weights out of `proto` instead of copying them.
+/// Converts `proto` to a Model, and moves the weights out of it instead of copying them.
 Model take_model(onnx::ModelProto& proto, const ExternalReader& read_external);
 onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_external = {});
 
-/// Takes the type, shape and data out of `proto`, and leaves its name and the rest.
+/// Takes the type, shape and data out of `proto`, and leaves its name and its other fields.
 Tensor take_tensor(onnx::TensorProto& proto, const ExternalReader& read_external);
 void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 
-/// For a tensor whose data is external.
+/// Returns the location of a tensor's data, which must be external.
 ExternalData external_place(const onnx::TensorProto& proto);
 
 ValueType read_type(const onnx::TypeProto& proto);
-/// Changes only what differs, so that denotations survive. An undefined type changes nothing.
+/// Writes only the parts of `type` that differ, so that denotations survive. An undefined type changes nothing.
 void write_type(const ValueType& type, onnx::TypeProto& proto);
-/// The whole declared type, of sequences and maps too.
+/// Returns the complete declared type, which unlike ValueType also describes sequences and maps.
 onnx::TypeProto declared_type(const ValueInfo& info);
 
-/// The node as its operator's schema sees it: its subgraphs are left empty.
+/// Converts a node for use with its operator's schema. Its subgraphs are left empty.
 onnx::NodeProto to_proto_without_bodies(const Node& node);
 
 /// Adds an entry to the model's `metadata_props`, or replaces its value.
@@ -50,12 +50,12 @@ void set_metadata(Model& model, const std::string& key, const std::string& value
 
 std::map<std::string, std::string> metadata_of(const Model& model);
 
-/// An empty graph, for use as a node's body.
+/// Makes an empty graph with a name, for use as a node's subgraph.
 Graph named_graph(const std::string& name);
 
 bool is_sequence_or_map(const ValueInfo& info);
 
-/// Lets ONNX's own tools work on a model without a copy of its weights: large tensors become references.
+/// Lets ONNX's own tools work on a model without copying its weights, by replacing large tensors with references.
 class HiddenWeights {
  public:
   onnx::ModelProto hide(const Model& model);

@@ -9,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-// Leaves room for the graph itself.
+// This is protobuf's limit of 2 GiB, less 128 MiB for the graph itself.
 constexpr std::uint64_t max_inline_bytes = (std::uint64_t{2048} - 128) << 20U;
 
 std::string to_bytes(const onnx::ModelProto& proto) {
@@ -26,7 +26,7 @@ class SidecarLayout {
     for (const Node* node : all_nodes(model.graph)) {
       if (!node->is("QuantizeLinear") && !node->is("DequantizeLinear")) continue;
       quantized_.insert(node->input(0));
-      // Blocks have so many scales that they count as weights.
+      // Block quantization has so many scales that they are stored like weights.
       if (node->integer("block_size", 0) == 0) parameters_.insert({node->input(1), node->input(2)});
     }
   }
@@ -36,7 +36,7 @@ class SidecarLayout {
     const bool weight = matrix || quantized_.contains(name) || tensor.data().size() >= small_tensor_bytes;
     if (name.empty() || !weight || parameters_.contains(name)) return std::nullopt;
 
-    // Runtimes map large tensors straight from the file where they start on a page.
+    // Runtimes can map a large tensor straight from the file if it starts on a page boundary.
     const std::uint64_t alignment = tensor.data().size() >= (1U << 20U) ? 4096 : 16;
     if (const std::uint64_t over = size_ % alignment; over != 0)
       append(Buffer::own(std::string(alignment - over, '\0')));

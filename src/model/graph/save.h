@@ -5,17 +5,17 @@
 
 namespace onnxquant {
 
-/// Whether the model is too near protobuf's limit of 2 GiB to be one file.
+/// Whether the model is too near protobuf's limit of 2 GiB to be saved without a sidecar (an external data file).
 bool needs_sidecar(const Model& model);
 
-/// The model as one message. Fails where it needs a sidecar.
+/// Serializes the model as one protobuf message. Fails if that is over the limit of 2 GiB.
 std::string serialize(const Model& model);
 
-/// `<path>.data`.
+/// Returns `<path>.data`.
 std::filesystem::path sidecar_path(const std::filesystem::path& path);
 
-/// What to write so that the model lies at `path`, in the order of writing. A sidecar takes the weights, however
-/// small; scales, zero points and shape constants stay inside, where tools look for them.
+/// Returns the files that store the model at `path`, in the order in which to write them. A sidecar takes the weights,
+/// however small. Scales, zero points and shape constants stay inside the model, where tools look for them.
 std::vector<FileContent> model_files(const Model& model, const std::filesystem::path& path, bool with_sidecar);
 
 }  // namespace onnxquant

@@ -1,4 +1,3 @@
-// The tensor and type parts of graph/proto.h.
 
 #include <onnx/onnx_pb.h>
 
@@ -11,7 +10,7 @@
 namespace onnxquant {
 namespace {
 
-// The low `width` bytes of each entry of a typed field.
+// Concatenates the low `width` bytes of each entry of a typed data field, such as int32_data.
 template <typename Field>
 Buffer low_bytes(const Field& field, std::size_t width) {
   std::vector<std::byte> bytes(static_cast<std::size_t>(field.size()) * width);
@@ -75,7 +74,7 @@ Tensor take_tensor(onnx::TensorProto& proto, const ExternalReader& read_external
   proto.clear_dims();
   proto.clear_data_type();
   proto.clear_raw_data();
-  // Clearing a repeated field would keep its memory.
+  // Clearing a repeated field would keep its memory, so float_data is swapped into a temporary instead.
   std::make_unique<onnx::TensorProto>()->mutable_float_data()->Swap(proto.mutable_float_data());
   proto.clear_double_data();
   proto.clear_int32_data();

@@ -4,22 +4,22 @@
 
 namespace onnxquant {
 
-/// The weight of a Conv, ConvTranspose, Gemm or MatMul, as a bank of filters. Each of the `taps` values that join an
-/// input channel to an output channel lie side by side.
+/// The weight of a Conv, ConvTranspose, Gemm or MatMul, viewed as a bank of filters. The `taps` kernel values that
+/// connect one input channel to one output channel are contiguous in memory.
 struct Filters {
   const Tensor* weight = nullptr;
   std::size_t groups = 1;
-  std::size_t outputs = 0;  ///< Of one group, like `inputs`.
+  std::size_t outputs = 0;  ///< The output channels of one group. `inputs` counts its input channels.
   std::size_t inputs = 0;
   std::size_t taps = 1;
-  bool outputs_first = true;  ///< Whether the weight's first axis is that of the outputs.
-  /// The axes that follow the channels in the node's input and output.
+  bool outputs_first = true;  ///< Whether the weight's first axis is that of the output channels.
+  /// The number of axes after the channel axis in the node's input and output.
   std::size_t trailing_axes = 0;
 
   [[nodiscard]] std::size_t all_outputs() const { return groups * outputs; }
   [[nodiscard]] std::size_t all_inputs() const { return groups * inputs; }
 
-  /// Calls `visit(output channel, input channel, position of the first tap)`, in the order of memory.
+  /// Calls `visit(output channel, input channel, position of the first tap)` for each filter, in memory order.
   template <typename Visit>
   void for_each(const Visit& visit) const {
     const std::size_t rows = outputs_first ? outputs : inputs;
@@ -36,11 +36,11 @@ struct Filters {
   }
 };
 
-/// Empty unless the node multiplies its first input by a float32 matrix or filter bank.
+/// Returns the node's weight if it multiplies its first input by a constant float32 matrix or filter bank.
 std::optional<Filters> filters_of(const GraphIndex& index, const Node& node);
 
-/// The node and input that hold a weighted node's bias: its own third input, which may be absent, or the constant of
-/// the Add behind a MatMul. Empty where it has no plain bias, and can get none.
+/// Returns the node and input that hold a weighted node's bias: its own third input, which may be absent, or the
+/// constant of the Add after a MatMul. Returns nullopt if the node has no plain bias and cannot be given one.
 std::optional<Use> bias_of(const GraphIndex& index, const Node& node);
 
 }  // namespace onnxquant

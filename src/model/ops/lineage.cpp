@@ -11,7 +11,7 @@ namespace {
 
 using Names = HashSet<std::string>;
 
-// A larger weight is learned, whatever it is applied to.
+// A constant of this many elements counts as a learned weight, even if it is applied to values that come from shapes.
 constexpr std::size_t largest_formula = 1024;
 
 bool is_steered_by(const Node& node, std::size_t input) {
@@ -36,7 +36,7 @@ Names find_steering(const GraphIndex& index, std::span<const Node* const> nodes)
   return steering;
 }
 
-// In rising order: a result has the highest origin of its operands.
+// What a tensor is computed from. A result has the highest origin among its operands, in the order listed here.
 enum class Origin { constants, shapes, inputs, learned };
 
 class Origins {
@@ -54,7 +54,7 @@ class Origins {
   [[nodiscard]] Origin origin_of(const std::string& name) const {
     if (name.empty() || index_->constant(name)) return Origin::constants;
     if (const auto found = origins_.find(name); found != origins_.end()) return found->second;
-    // What a loop feeds its body may be anything.
+    // An input of a subgraph may hold anything, so it counts as learned.
     return index_->graph_of(name) == &index_->model().graph ? Origin::inputs : Origin::learned;
   }
 
@@ -66,7 +66,7 @@ class Origins {
     for (const std::string& name : node.inputs) origin = std::max(origin, origin_of(name));
 
     if (has(node, Trait::gives_indices)) return std::min(origin, Origin::inputs);
-    // A sine is bounded, and a filled tensor is as good as a constant.
+    // A sine is bounded, and a ConstantOfShape holds only a constant, so neither result holds sizes any more.
     if (origin == Origin::shapes && (has(node, Trait::periodic) || node.is("ConstantOfShape"))) return Origin::inputs;
     const auto layout = weight_layout(*index_, node);
     if (layout && steering_->contains(node.output(0)) && !has(node, Trait::convolution)) return origin;
@@ -76,7 +76,7 @@ class Origins {
     if (layout)
       return origin == Origin::shapes && layout->activation && !is_large(node.input(layout->weight)) ? origin
                                                                                                      : Origin::learned;
-    // A parameter that is only cut or spread to a size, such as a class token, is still a parameter.
+    // A parameter that is only sliced or expanded to a computed size, such as a class token, does not hold sizes.
     const bool spreads_constant = role_of(node) == Role::moves_values && origin_of(node.input(0)) == Origin::constants;
     if (origin == Origin::shapes && spreads_constant && !steering_->contains(node.output(0)) &&
         index_->float_constant(node.input(0)))
@@ -98,7 +98,7 @@ Names find_masked_tensors(const GraphIndex& index, float limit) {
   };
   Names masked;
   for (const Node* node : all_nodes(index.model().graph)) {
-    // The largest of several values is a real one again.
+    // A max pool picks an unmasked value, so the mask does not pass through it.
     const bool moves = (role_of(*node) == Role::moves_values && operator_of(*node).channels != ChannelFlow::pool) ||
                        role_of(*node) == Role::joins;
     const bool keeps_mask = moves || has(*node, Trait::passes_masks);
@@ -152,7 +152,7 @@ Names find_spectral_tensors(const GraphIndex& index) {
       powers.insert(node->inputs.begin(), node->inputs.end());
     }
   }
-  // A filter bank between the squares and the logarithm belongs to it too.
+  // A filter bank between the squaring and the logarithm, such as a mel filter bank, is included too.
   for (const Node* node : nodes) {
     const bool follows = std::ranges::any_of(
         node->inputs, [&](const std::string& name) { return signals.contains(name) && !index.constant(name); });

@@ -4,22 +4,22 @@
 
 namespace onnxquant {
 
-/// The float tensors that hold sizes, indices or positions. Rounding one changes a shape, picks another element or
-/// turns a phase, however small the error is against its range.
+/// Finds the float tensors that hold sizes, indices or positions. Quantizing one changes a shape, selects another
+/// element or shifts a phase, however small the error is relative to its range.
 ///
-/// They are those computed from shapes alone, and those that steer a rounding, a size or a sine and owe nothing to
-/// learned weights.
+/// These are the tensors that are computed from shapes alone, and those that determine a rounding, a size or the angle
+/// of a sine without depending on learned weights.
 HashSet<std::string> find_exact_tensors(const GraphIndex& index);
 
-/// The tensors of a filter bank whose powers then go into a logarithm, as in the front end of a model for sound. The
+/// Finds the tensors of a filter bank whose squared outputs go into a logarithm, as in an audio model's front end. The
 /// logarithm makes the faintest values count as much as the loudest, and 8 bits cannot hold both.
 HashSet<std::string> find_spectral_tensors(const GraphIndex& index);
 
-/// The tensors that are divided by, or whose logarithm is taken, so that a small value must not round to zero.
+/// Finds the tensors that are divisors or inputs of a logarithm, in which a small value must not round to zero.
 HashSet<std::string> find_divisors(const GraphIndex& index);
 
-/// The computed tensors into which a constant below `limit` is mixed as a mask. Samples need not show it: it may mask
-/// nothing in any of them.
+/// Finds the computed tensors into which a constant below `limit` is mixed as a mask. Calibration may not reveal them,
+/// since the mask may hide nothing in any of the samples.
 HashSet<std::string> find_masked_tensors(const GraphIndex& index, float limit);
 
 }  // namespace onnxquant

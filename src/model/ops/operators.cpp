@@ -5,7 +5,7 @@
 namespace onnxquant {
 namespace {
 
-// An operator outside the standard domain goes by "domain.name".
+// The key of an operator outside the standard domain is "domain.name".
 const HashMap<std::string_view, Operator>& operator_table() {
   using enum Role;
   using enum ChannelFlow;

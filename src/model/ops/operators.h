@@ -16,8 +16,8 @@ enum class Role {
   interpolates,  ///< Each output element lies between some of the first input's.
   clamps,        ///< Limits the first input to an interval.
   joins,         ///< Each output element is one of any input's.
-  reads_shape,   ///< Does not look at values.
-  draws_random,  ///< Gives other values in each run.
+  reads_shape,   ///< Reads only the shape of its input, and not its values.
+  draws_random,  ///< Gives different values in each run.
 };
 
 /// Further facts about an operator. It may have any number of them.
@@ -27,21 +27,21 @@ enum class Trait : unsigned {
   matmul = 1U << 2U,                  ///< A matrix multiplication, of which either operand may be the weight.
   bias_input = 1U << 3U,              ///< Its third input is an optional bias.
   other_weights = 1U << 4U,           ///< It multiplies by weights, in a layout that is not supported.
-  integer_kernel = 1U << 5U,          ///< It multiplies by quantized weights without restoring them first.
+  integer_kernel = 1U << 5U,          ///< It multiplies by quantized weights without dequantizing them first.
   looks_up = 1U << 6U,                ///< Its first input may be an embedding table.
   takes_apart = 1U << 7U,             ///< An output holds only a part of the first input.
   adds = 1U << 8U,                    ///< It adds two operands, as a residual connection or a bias does.
   multiplies = 1U << 9U,              ///< It multiplies two operands element by element.
   converts = 1U << 10U,               ///< It changes the element type.
-  scales_channels = 1U << 11U,        ///< A norm with a scale and a bias for each index of axis 1.
-  scales_last_axis = 1U << 12U,       ///< A norm with a scale and a bias for each index of the last axis.
-  integer_scale = 1U << 13U,          ///< A norm that can take its scale quantized, and its bias as int32.
+  scales_channels = 1U << 11U,        ///< It normalizes, with a scale and a bias for each index of axis 1.
+  scales_last_axis = 1U << 12U,       ///< It normalizes, with a scale and a bias for each index of the last axis.
+  integer_scale = 1U << 13U,          ///< It is a normalization that can take a quantized scale and an int32 bias.
   periodic = 1U << 14U,               ///< Its input is an angle.
   exact_inputs = 1U << 15U,           ///< A small error in any input can change the result a lot.
-  exact_parameters = 1U << 16U,       ///< The same holds for each input but the first.
+  exact_parameters = 1U << 16U,       ///< A small error in any input but the first can change the result a lot.
   passes_errors = 1U << 17U,          ///< If its output must be exact, so must its inputs.
   passes_masks = 1U << 18U,           ///< A huge negative value in an input is still there in the output.
-  gives_indices = 1U << 19U,          ///< Its output says where values are, and not what they are.
+  gives_indices = 1U << 19U,          ///< Its output holds the positions of values, and not the values.
   linear = 1U << 20U,                 ///< Its output is linear in each input.
   gives_magnitudes = 1U << 21U,       ///< It squares values, or drops their sign.
   fails_at_zero = 1U << 22U,          ///< Its result is infinite for an input of zero.
@@ -51,7 +51,7 @@ constexpr Trait operator|(Trait left, Trait right) {
   return static_cast<Trait>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
 }
 
-/// How a factor for each channel passes through an operator. quant/algorithms/ has a rule for each kind.
+/// How a per-channel scale factor propagates through an operator. quant/algorithms/ has a rule for each kind.
 enum class ChannelFlow {
   blocked,
   elementwise,
@@ -73,14 +73,14 @@ struct Operator {
   Role role = Role::other;
   ChannelFlow channels = ChannelFlow::blocked;
   Trait traits{};
-  /// How many inputs hold data, before those that are parameters such as limits or paddings. 0 stands for all.
+  /// How many leading inputs hold data, as opposed to parameters such as limits or paddings. 0 means all of them.
   std::size_t data_inputs = 0;
 };
 
-/// An operator that is not in the table gets the defaults, so nothing is assumed about it.
+/// Looks a node up in the table. An operator that is not listed gets the defaults, which assume nothing about it.
 const Operator& operator_of(const Node& node);
 
-/// The table's role, corrected for attributes that change it, such as a Resize's mode.
+/// Returns the role from the table, corrected for attributes that change it, such as a Resize's mode.
 Role role_of(const Node& node);
 
 /// Whether the node's operator has any of `traits`.
@@ -88,7 +88,7 @@ inline bool has(const Node& node, Trait traits) {
   return (static_cast<unsigned>(operator_of(node).traits) & static_cast<unsigned>(traits)) != 0;
 }
 
-/// Whether the node multiplies each channel by its second input, and adds its third.
+/// Whether the node is a normalization that multiplies each channel by its second input, and adds its third.
 inline bool is_norm(const Node& node) { return has(node, Trait::scales_channels | Trait::scales_last_axis); }
 
 /// Whether each of the node's output values is an input value or a limit, so that it adds no rounding of its own.

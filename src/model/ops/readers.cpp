@@ -7,7 +7,7 @@
 namespace onnxquant {
 namespace {
 
-// From here on, the functions are within 0.0001 of their limits, and x * Sigmoid(x) within 0.0005.
+// Beyond these magnitudes, Sigmoid and Tanh are within 0.0001 of their limits, and x * Sigmoid(x) within 0.0005.
 constexpr float sigmoid_settles = 10;
 constexpr float tanh_settles = 5;
 
@@ -26,7 +26,7 @@ Interval interval_of(const GraphIndex& index, const Use& use) {
   }
   if (node.is("HardSwish")) return {.low = -3};
   if (node.is("Tanh")) return {-tanh_settles, tanh_settles};
-  // Small probabilities keep their order, and their logarithms, where they are a result of their own.
+  // If a Sigmoid is a result and not a gate, its input is not clipped: the order and log of tiny probabilities matter.
   if (node.is("Sigmoid")) {
     const auto multiplies = [](const Use& next) {
       return next.node->is("Mul") || role_of(*next.node) == Role::weighted;

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "model/graph/index.h"
-
-// What the readers of a tensor make of its values.
-
 #include <algorithm>
 #include <limits>
 
+#include "model/graph/index.h"
+
+// Works out which part of a tensor's value range matters to the nodes that read it.
 namespace onnxquant {
 
 struct Interval {
@@ -19,16 +18,16 @@ struct Interval {
   }
 };
 
-/// What a Relu or a Clip lets through; empty for other nodes, and where the limits are computed.
+/// Returns the interval that a Relu or a Clip lets through, or nullopt for other nodes and for computed limits.
 std::optional<Interval> clamp_interval(const GraphIndex& index, const Node& node);
 
-/// Beyond this interval, all values give the same results: a hard swish reads everything below -3 as -3.
+/// Returns the interval to which a tensor can be clipped without effect. A hard swish treats all below -3 like -3.
 Interval relevant_interval(const GraphIndex& index, const std::string& tensor);
 
-/// The weakest mask in use is -10000, to which other values may have been added.
+/// The weakest attention mask in use is -10000. This leaves room for other values that were added to it.
 inline constexpr float weakest_mask = -9000;
 
-/// Whether values from `low` to `high` hold a mask: a constant such as -10000 that drowns the others on purpose.
+/// Whether the range from `low` to `high` holds a mask: a constant such as -10000 that dwarfs the other values.
 bool holds_mask(float low, float high);
 
 }  // namespace onnxquant

@@ -17,7 +17,7 @@ std::optional<WeightLayout> embedding_layout(const GraphIndex& index, const Node
   return WeightLayout{.weight = 0, .channel_axis = 1, .is_plain = false};
 }
 
-// Both weights are (direction, gate and unit, input).
+// Both weights have the axes (direction, gate * hidden unit, input).
 std::optional<WeightLayout> recurrent_layout(const GraphIndex& index, const Node& node) {
   for (const std::size_t input : {1U, 2U}) {
     const Tensor* weight = floating_constant(index, node.input(input));
@@ -38,7 +38,7 @@ std::optional<WeightLayout> left_layout(const GraphIndex& index, const Node& nod
 
 std::optional<std::size_t> channel_axis(const Node& node, const Tensor& weight) {
   if (has(node, Trait::convolution)) return weight.rank() > 2 ? std::optional<std::size_t>(0) : std::nullopt;
-  // With groups, a ConvTranspose's second axis holds the channels of one group only; if that is one, the first has all.
+  // A ConvTranspose's axis 1 has the output channels of one group. In a depthwise one, axis 0 has all of them.
   if (has(node, Trait::transposed_convolution)) {
     if (weight.rank() <= 2) return std::nullopt;
     return weight.shape()[1] == 1 && node.integer("group", 1) == weight.shape()[0] && weight.shape()[0] > 1 ? 0 : 1;

@@ -6,7 +6,7 @@
 namespace onnxquant {
 namespace {
 
-// From the last node to the first. `used` gets views of what the remaining nodes read.
+// Walks from the last node to the first. `used` collects views of the names that the remaining nodes read.
 void sweep(Graph& graph, HashSet<std::string_view>& used) {
   for (const ValueInfo& output : graph.outputs) used.insert(output.name);
   HashSet<std::string_view> computed;

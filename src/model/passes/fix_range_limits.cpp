@@ -1,6 +1,6 @@
 // Before: Range with a constant vector of one element as a limit
 // After:  the same with a scalar
-// Runtimes let the vector pass while it is computed, and refuse it once folding has made it a constant.
+// Runtimes accept such a vector if it is computed, but refuse it once folding has made it a constant.
 
 #include "model/passes/passes.h"
 

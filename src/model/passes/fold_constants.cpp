@@ -1,6 +1,6 @@
 // Before: a node whose inputs are all constants
 // After:  its outputs as constants, computed by ONNX Runtime
-// Q/DQ stay, since they are the model's own quantization, and so does a node whose result would bloat the file.
+// Q/DQ nodes are not folded, since they are the model's own quantization. Nor is a node that would bloat the file.
 
 #include <set>
 
@@ -19,14 +19,14 @@ constexpr std::size_t free_growth_bytes = std::size_t{64} << 10U;
 struct Foldable {
   const Node* node;
   std::vector<ValueInfo> outputs;
-  std::size_t added_bytes = 0;  // Beyond those of the inputs that go with the node.
+  std::size_t added_bytes = 0;  // The size of the outputs, less that of the inputs which folding frees.
 };
 
 bool keeps_bytes(const Node& node) {
   return node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze") || node.is("Flatten");
 }
 
-// The processor traps on an integer divided by 0, and on the lowest one divided by -1.
+// The CPU traps on an integer division by 0, and on dividing the lowest integer by -1.
 bool may_trap(const Editor& editor, const Node& node) {
   if (!node.is("Div") && !node.is("Mod")) return false;
   const auto holds = [&](std::size_t input, const auto& is_it) {
@@ -80,7 +80,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
     output_bytes += bytes;
     foldable.outputs.push_back({.name = node.outputs[index], .type = {.element = element, .shape = std::move(dims)}});
   }
-  // Twice the inputs lets a weight through that is padded, repeated, or float16 behind a Cast.
+  // Allowing twice the inputs' size still folds a weight that is padded, repeated, or cast from float16.
   const std::size_t allowed =
       node.is("Cast") ? 2 * input_bytes : std::max(std::min(2 * input_bytes, most_folded_bytes), largest_bytes);
   if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed))) return std::nullopt;
@@ -88,7 +88,7 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   return foldable;
 }
 
-// A model without inputs, whose outputs are those of all `nodes`, one after another.
+// Builds a model without inputs that computes the outputs of all `nodes`, in order.
 Model model_of(const Editor& editor, std::span<const Foldable> nodes) {
   Model model{.ir_version = editor.model().ir_version, .opsets = {{.version = editor.model().opset()}}};
   HashSet<std::string> stored{""};
@@ -108,8 +108,8 @@ class ConstantFolder {
   ConstantFolder(Editor& editor, ConstantRunner runner, std::size_t& spare_bytes, Log& log)
       : editor_(&editor), run_(runner), spare_bytes_(&spare_bytes), log_(&log) {}
 
-  // Each wave takes the nodes whose inputs the one before made constant. Starting a session costs more than most
-  // nodes do, so a wave shares them.
+  // Folds in waves, each of which takes the nodes whose inputs the previous wave made constant. Starting an ONNX
+  // Runtime session costs more than running most nodes, so the nodes of a wave share sessions.
   bool run() {
     std::vector<const Node*> wave = all_nodes(editor_->model().graph);
     while (!wave.empty()) {
@@ -157,7 +157,7 @@ class ConstantFolder {
     try {
       values = run_(model_of(*editor_, nodes));
     } catch (const Error& error) {
-      // A node in a branch that never runs may fail, and the model still be right. The others are folded without it.
+      // A node in a branch that never runs may fail in a correct model. Bisection finds it, and folds the others.
       if (nodes.size() == 1) {
         log_->detail("node '{}' is not folded: {}", nodes[0].node->name, error.what());
       } else {

@@ -1,6 +1,6 @@
 // Before: Gemm(x, W, b) with alpha, beta, and b a scalar or a row
 // After:  Gemm(x, alpha * W, beta * b), with b a vector of one value for each column
-// An int32 bias is only right in this form.
+// A bias can only be quantized to int32 in this form.
 
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
@@ -26,7 +26,7 @@ std::optional<ScaledGemm> match_scaled_gemm(const Editor& editor, const Node& no
   return ScaledGemm{.gemm = &node, .columns = *columns, .fold_bias = fold_bias};
 }
 
-// A single value is repeated to fill `shape`.
+// Multiplies `tensor` by `factor`. A tensor with a single value is repeated to fill `shape`.
 Tensor scaled(const Tensor& tensor, float factor, Shape shape) {
   const auto source = tensor.values<float>();
   std::vector<float> values(element_count(shape));

@@ -8,7 +8,7 @@ namespace onnxquant {
 bool fold_shapes(Editor& editor, const SymbolicShapes& shapes) {
   bool changed = false;
   for (const Node* node : all_nodes(editor.model().graph)) {
-    // This is the form that a constant output has already.
+    // An Identity of a constant is already the folded form of a graph output.
     if (node->outputs.size() != 1 || (node->is("Identity") && editor.constant(node->input(0)))) continue;
     const auto found = shapes.find(node->output(0));
     if (found == shapes.end()) continue;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t gelu_opset = 20;
 
-// The x of x / sqrt(2) or x * sqrt(1/2); empty where the node is neither.
+// Returns x if the node computes x / sqrt(2) or x * sqrt(1/2), and an empty string otherwise.
 std::string unscaled_input(const Editor& editor, const Node& node) {
   constexpr float root_two = std::numbers::sqrt2_v<float>;
   if (node.is("Div") && is_about(editor, node.input(1), root_two)) return node.input(0);

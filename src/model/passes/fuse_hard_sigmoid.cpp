@@ -10,7 +10,7 @@ namespace {
 
 struct Match {
   Fusion fusion;
-  std::string factor;  // The z; empty where there is none.
+  std::string factor;  // The name of z, or an empty string if there is none.
 };
 
 const Node* next_sixth(const Editor& editor, const Node* node) {

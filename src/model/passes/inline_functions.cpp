@@ -8,15 +8,15 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "base/formatting/text.h"
 #include "base/limits.h"
+#include "model/graph/check.h"
 #include "model/graph/proto.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {
 namespace {
 
-// Before an operator type, it hides a call from the inliner.
+// This prefix on an operator type hides a nested call from the inliner until the next round.
 constexpr std::string_view later = "later:";
 
 constexpr std::string_view call_mark = "onnxquant:call";
@@ -51,7 +51,7 @@ Functions with_hidden_calls(const onnx::ModelProto& model) {
   return functions;
 }
 
-// Returns whether the graph has a call.
+// Unhides the calls in the graph, and gives them their default attributes. Returns whether there is any call.
 bool expose_calls(onnx::GraphProto& graph, const Functions& functions) {
   bool found = false;
   for_each_node(*graph.mutable_node(), [&](onnx::NodeProto& node) {
@@ -67,7 +67,7 @@ bool expose_calls(onnx::GraphProto& graph, const Functions& functions) {
   return found;
 }
 
-// The inliner puts a body in the place of its call. Two marks around each call show afterwards which nodes those are.
+// Puts a marker node before and after each named call, to show afterwards which nodes the inliner put in its place.
 void mark_calls(Nodes& nodes, const Functions& functions) {
   Nodes marked;
   for (onnx::NodeProto& node : nodes) {
@@ -113,7 +113,7 @@ void check_call_depth(std::size_t depth) {
     fail("the model's local functions call each other without end, or past the limit of {} levels.", depth);
 }
 
-// Calls that double at each level would fill the memory long before the inliner ends.
+// Counts the nodes that inlining would produce, since calls that double at each level would exhaust memory.
 class Expansion {
  public:
   explicit Expansion(Functions functions) : functions_(std::move(functions)) {}
@@ -164,13 +164,8 @@ void inline_functions(Model& model) {
     proto.clear_functions();
     for (const auto& [name, function] : functions) *proto.add_functions() = function;
     mark_calls(*proto.mutable_graph()->mutable_node(), functions);
-    try {
-      onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true);
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      fail("the model's local functions cannot be inlined: {}", split(error.what(), '\n').front());
-    }
+    const auto error = catch_onnx_error([&] { onnx::inliner::InlineLocalFunctions(proto, /*convert_version=*/true); });
+    if (error) fail("the model's local functions cannot be inlined: {}", *error);
     name_after_calls(*proto.mutable_graph()->mutable_node(), "");
   }
   proto.clear_functions();

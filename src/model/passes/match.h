@@ -4,21 +4,20 @@
 
 #include "model/graph/editor.h"
 
-// Small steps that the pattern passes share.
+// Helpers that the pattern-matching passes share.
 namespace onnxquant {
 
-/// The node that alone reads the first output of `node`, if it is `op_type`.
+/// Returns the only consumer of the first output of `node` if it is an `op_type`, or else null. `node` may be null.
 inline const Node* next_node(const GraphIndex& index, const Node* node, std::string_view op_type) {
   const Node* next = node ? index.sole_consumer(node->output(0)) : nullptr;
   return next && next->is(op_type) ? next : nullptr;
 }
 
-/// The input of a binary node that is not `name`.
 inline const std::string& other_input(const Node& node, const std::string& name) {
   return node.input(node.input(0) == name ? 1 : 0);
 }
 
-/// The value of a float32 constant that adds no axis to what it is combined with.
+/// Returns the value of a float32 constant with one element and at most one axis, which broadcasts like a scalar.
 inline std::optional<float> scalar_constant(const GraphIndex& index, const std::string& name) {
   const Tensor* tensor = index.float_constant(name);
   if (!tensor || tensor->size() != 1 || tensor->rank() > 1) return std::nullopt;
@@ -36,7 +35,7 @@ struct Fusion {
   Node fused;
 };
 
-/// The fused node takes the last node's place, name and output.
+/// Replaces the matched nodes with the fused node, which takes the last one's position, name and outputs.
 inline void apply_fusion(Editor& editor, Fusion& fusion) {
   const Node& last = *fusion.nodes.back();
   fusion.nodes.pop_back();

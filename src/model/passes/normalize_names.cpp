@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// Gives out each name once. A changed name avoids all that the model has, also those not yet asked for.
+// Hands out each name once. A generated name avoids all reserved names, even those that are not claimed yet.
 class Names {
  public:
   void reserve(const std::string& name) { reserved_.insert(name); }

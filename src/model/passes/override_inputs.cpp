@@ -21,10 +21,7 @@ void set_shape(ValueInfo& input, const Shape& shape) {
 }
 
 void apply_shapes(std::vector<ValueInfo>& inputs, std::span<const std::string> texts) {
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const ValueInfo& input : inputs) names.push_back(input.name);
-
+  const std::vector<std::string> names = names_of(inputs);
   std::vector<Shape> unnamed;
   for (const std::string& text : texts) {
     const auto [name, shape] = parse_shape_override(text);
@@ -46,17 +43,10 @@ void apply_shapes(std::vector<ValueInfo>& inputs, std::span<const std::string> t
   for (std::size_t at = 0; at < inputs.size(); ++at) set_shape(inputs[at], unnamed[unnamed.size() == 1 ? 0 : at]);
 }
 
-// A dimension that one input had by name and now has as a number is that number in the other inputs too.
+// If an override fixes a named dimension of one input, that dimension gets the same size in the other inputs.
 void spread_named_sizes(const std::vector<ValueInfo>& before, std::vector<ValueInfo>& after) {
   std::map<std::string, std::int64_t> sizes;
-  for (std::size_t at = 0; at < before.size(); ++at) {
-    const auto& old_shape = before[at].type.shape;
-    const auto& new_shape = after[at].type.shape;
-    for (std::size_t axis = 0; old_shape && new_shape && axis < old_shape->size(); ++axis) {
-      const std::string& name = (*old_shape)[axis].name;
-      if (!is_placeholder(name) && (*new_shape)[axis].is_fixed()) sizes.emplace(name, (*new_shape)[axis].size);
-    }
-  }
+  for (const auto& [name, size] : fixed_dims(before, after)) sizes.emplace(name, size);
   for (ValueInfo& input : after) {
     if (!input.type.shape) continue;
     for (Dim& dim : *input.type.shape) {

@@ -5,11 +5,11 @@
 namespace onnxquant {
 
 struct ShapeOverride {
-  std::string input;  ///< Empty where the override goes by its position.
+  std::string input;  ///< Empty if the override is matched to an input by its position.
   Shape shape;
 };
 
-/// Reads `[NAME=]1x3x224x224`.
+/// Parses `[NAME=]1x3x224x224`.
 ShapeOverride parse_shape_override(const std::string& text);
 
 /// The values of --input-shape and --batch-size.

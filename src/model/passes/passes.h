@@ -4,12 +4,12 @@
 #include "model/graph/editor.h"
 #include "model/shapes/symbolic_shapes.h"
 
-// Rewrites of the float model, one in each file, which opens with its before and after. None changes what the model
-// computes, and a tensor that keeps its name keeps its values. Those that return a bool say whether they changed
-// anything, and expect a normalized model of opset 13 or later.
+// Rewrites of the float model. Each has its own file, which starts with the graph before and after. None changes what
+// the model computes, and a tensor that keeps its name keeps its values. Those that return a bool report whether they
+// changed anything, and expect a normalized model of opset 13 or later.
 namespace onnxquant {
 
-// Normalization: the forms that all later stages rely on.
+// Normalization passes, which establish the form that all later stages rely on.
 void inline_functions(Model& model);
 void normalize_names(Model& model);
 void sort_nodes(Model& model);
@@ -18,12 +18,12 @@ void widen_float16(Model& model);
 void raise_opset(Model& model, std::int64_t version);
 void simplify_attributes(Model& model);
 
-/// Runs a model that has no inputs. The passes lie below the runtime, so their caller hands it in.
+/// Runs a model that has no inputs. The passes must not depend on the runtime layer, so their caller supplies this.
 using ConstantRunner = std::vector<Tensor> (*)(const Model& model);
 
-// Optimization.
+// Optimization passes.
 bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
-/// What it adds to the constants is taken off `spare_bytes`, and a node that needs more than those stays.
+/// Subtracts the growth of the constants from `spare_bytes`. A node that needs more than is left is not folded.
 bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log);
 bool inline_constant_if(Editor& editor);
 bool drop_identities(Editor& editor);

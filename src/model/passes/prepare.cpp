@@ -27,7 +27,7 @@ constexpr auto rewrites = std::to_array<Pass>({
     {"fuse_gelu", fuse_gelu},
 });
 
-// One round of every pass. Returns whether another might find more.
+// Runs every optimization pass once. Returns whether the graph changed, in which case another round may find more.
 bool optimize_once(Model& model, bool with_shapes, ConstantRunner run, std::size_t& spare_bytes, Log& log) {
   SymbolicShapes shapes;
   if (with_shapes) {
@@ -41,7 +41,7 @@ bool optimize_once(Model& model, bool with_shapes, ConstantRunner run, std::size
   };
   {
     Editor editor(model);
-    // The shapes hold on to the weights, which the passes below replace.
+    // `shapes` is emptied here, since it would keep alive the weights that the passes below replace.
     note("fold_shapes", fold_shapes(editor, std::exchange(shapes, {})));
     note("fold_constants", fold_constants(editor, run, spare_bytes, log));
     for (const Pass& pass : rewrites) note(pass.name, pass.run(editor));

@@ -5,11 +5,12 @@
 
 namespace onnxquant {
 
-/// Integer MaxPool and per-channel scales need it. With one lowest opset, the passes know one form of each operator.
+/// Older models are raised to this opset, which integer MaxPool and per-channel scales need. It also spares the passes
+/// from handling older forms of each operator.
 inline constexpr std::int64_t base_opset = 13;
 
-/// Makes a model fit to be indexed, and changes no computation: functions inlined, names unique, nodes sorted, and
-/// constants in initializers.
+/// Prepares a model for GraphIndex without changing what it computes. Inlines functions, makes names unique, sorts the
+/// nodes, and turns Constant nodes into initializers.
 void normalize(Model& model);
 
 /// Normalizes the model, and gives its inputs the shapes that the user asks for.
@@ -21,7 +22,7 @@ struct Preparation {
   bool onnx_shapes = true;
 };
 
-/// Brings a normalized model to float32 and `base_opset`, then runs the three steps.
+/// Converts a normalized model to float32 and at least `base_opset`, then runs the steps that `steps` enables.
 Model prepare(Model model, const Preparation& steps, ConstantRunner run, Log& log);
 
 }  // namespace onnxquant

@@ -12,7 +12,7 @@
 namespace onnxquant {
 namespace {
 
-// One node on its way up. `node` is a copy, which takes the original's place at the end.
+// The state of upgrading one node. `node` is a copy that is edited, and that replaces the original at the end.
 struct Raise {
   Editor* editor;
   const Node* original;
@@ -31,7 +31,7 @@ struct Raise {
     node.erase(attribute);
   }
 
-  // The new input has the type of the data.
+  // Turns a float attribute into an input, which gets the element type of the node's data.
   void move_real(std::string_view attribute, std::size_t index) {
     if (const auto* value = node.find<float>(attribute)) {
       const ElementType type = input->element == ElementType::undefined ? ElementType::float32 : input->element;
@@ -90,7 +90,7 @@ void pad_11(Raise& r) {
   r.move_real("value", 2);
 }
 
-// Before 13, these work on all axes from `axis` on, as if flattened.
+// Before opset 13, Softmax, LogSoftmax and Hardmax work on all axes from `axis` on, as if those were flattened.
 void softmax_13(Raise& r) {
   const std::int64_t axis = r.node.integer("axis", 1);
   r.node.set("axis", axis);
@@ -122,8 +122,8 @@ void split_18(Raise& r) {
   if (r.node.input(1).empty()) r.node.set("num_outputs", std::int64_t{std::ssize(r.node.outputs)});
 }
 
-// ONNX Runtime divides by the whole window up to opset 18, and from 19 leaves out what `ceil_mode` adds to it.
-// Spelled out as padding, that part counts in both.
+// Up to opset 18, ONNX Runtime divides by the whole window, but from 19 it leaves out the part that `ceil_mode` adds.
+// Written as explicit padding, that part counts in both.
 void average_pool_19(Raise& r) {
   if (r.node.integer("ceil_mode", 0) == 0 || r.node.integer("count_include_pad", 0) == 0) return;
   const std::vector<std::int64_t> kernel = r.node.integers("kernel_shape");
@@ -156,7 +156,7 @@ struct Change {
   void (*apply)(Raise&);
 };
 
-// By version. An operator that only gained types, or attributes whose defaults keep its meaning, needs no row.
+// Sorted by version. An operator that only gained types, or attributes whose defaults keep its meaning, needs no row.
 constexpr auto changes = std::to_array<Change>({
     {9, "BatchNormalization", batch_norm_9},
     {9, "Scan", [](Raise&) { fail("Scan lost its batch axis in opset 9"); }},

@@ -24,7 +24,7 @@ void require_count(std::size_t channels, std::span<const float> factors) {
   if (channels != factors.size()) fail("it has {} channels, and not {}.", channels, factors.size());
 }
 
-// A constant that is the same for all channels grows an axis for them.
+// Multiplies a constant input by a factor for each channel. One that all channels share is first expanded to them.
 void multiply_constant(Editor& editor, const Node& node, std::size_t input, std::span<const float> factors,
                        std::size_t trailing_axes) {
   const Tensor* constant = editor.float_constant(node.input(input));
@@ -59,7 +59,7 @@ class Rescaler {
  public:
   explicit Rescaler(Model& model) : editor_(model) {}
 
-  // A weight is rewritten once, for all of its node's parts.
+  // Applies all the rescalings of one node together, so that its weight is rewritten only once.
   void rescale(const std::string& name, std::span<const Rescaling* const> parts) {
     const Node* node = editor_.node_named(name);
     if (!node) fail("the prepared model has no such node.");
@@ -125,18 +125,15 @@ void rescale_channels(Model& model, std::span<const Rescaling> rescalings) {
   if (rescalings.empty()) return;
   std::map<std::string, std::vector<const Rescaling*>> parts;
   for (const Rescaling& part : rescalings) parts[part.node].push_back(&part);
-  std::vector<std::string> order;
-  for (const Node* node : all_nodes(model.graph)) {
-    if (parts.contains(node->name)) order.push_back(node->name);
-  }
   {
     Rescaler rescaler(model);
     const auto rescale = [&](const std::string& name) {
       with_context(fmt::format("the rescaling of node '{}'", name), [&] { rescaler.rescale(name, parts.at(name)); });
     };
-    for (const std::string& name : order) {
-      rescale(name);
-      parts.erase(name);
+    for (const Node* node : all_nodes(model.graph)) {
+      if (!parts.contains(node->name)) continue;
+      rescale(node->name);
+      parts.erase(node->name);
     }
     if (!parts.empty()) rescale(parts.begin()->first);
   }

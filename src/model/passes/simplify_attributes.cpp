@@ -1,6 +1,6 @@
 // Before: AveragePool with dilations of 1; Resize with `axes`
 // After:  the same without those attributes; the Resize's scales or sizes cover every axis
-// ONNX Runtime's integer AveragePool does not know the one, and its change to channels-last misreads the other.
+// ONNX Runtime's integer AveragePool does not know `dilations`, and its change to channels-last misreads `axes`.
 
 #include "model/passes/passes.h"
 

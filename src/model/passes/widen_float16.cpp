@@ -10,14 +10,14 @@
 namespace onnxquant {
 namespace {
 
-constexpr auto half_code = static_cast<std::int64_t>(ElementType::float16);
-constexpr auto single_code = static_cast<std::int64_t>(ElementType::float32);
+constexpr auto float16_number = static_cast<std::int64_t>(ElementType::float16);
+constexpr auto float32_number = static_cast<std::int64_t>(ElementType::float32);
 
 bool has_float16_weights(const Model& model) {
   const GraphIndex index(model);
   return std::ranges::any_of(all_nodes(model.graph), [&](const Node* node) {
     if (role_of(*node) != Role::weighted && !weight_layout(index, *node)) return false;
-    // The weight may lie behind a Transpose or a Reshape that is folded later.
+    // The weight may pass through a Transpose or a Reshape that is folded later.
     std::string name = node->input(1);
     while (index.producer(name) && role_of(*index.producer(name)) == Role::moves_values) {
       name = index.producer(name)->input(0);
@@ -39,10 +39,10 @@ void widen(std::vector<ValueInfo>& infos) {
 
 void widen(Attribute& attribute) {
   if (auto* tensor = std::get_if<Tensor>(&attribute.value)) widen(*tensor);
-  auto* code = std::get_if<std::int64_t>(&attribute.value);
+  auto* number = std::get_if<std::int64_t>(&attribute.value);
   const bool names_type =
       attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
-  if (code && names_type && *code == half_code) *code = single_code;
+  if (number && names_type && *number == float16_number) *number = float32_number;
   for (Graph& body : attribute.body) {
     widen(body.inputs);
     widen(body.outputs);
@@ -75,7 +75,7 @@ void cast_at_borders(Model& model) {
 }  // namespace
 
 void widen_float16(Model& model) {
-  // No Cast could keep the type of a sequence or a map.
+  // A model with a sequence or a map among its inputs or outputs is left alone, since no Cast could keep that type.
   const auto is_tensor = [](const ValueInfo& info) { return info.type.element != ElementType::undefined; };
   if (!has_float16_weights(model) || !std::ranges::all_of(model.graph.inputs, is_tensor) ||
       !std::ranges::all_of(model.graph.outputs, is_tensor))

@@ -18,12 +18,12 @@ const onnx::OpSchema* schema_of(const Node& node, std::int64_t opset) {
   return schema && (node.inputs.empty() || !schema->inputs().empty()) && !schema->outputs().empty() ? schema : nullptr;
 }
 
-// The last parameter of a schema may stand for several.
+// The last parameter of a schema may be variadic, and then stands for all further indices.
 const Parameter& parameter(const std::vector<Parameter>& parameters, std::size_t index) {
   return parameters[std::min(index, parameters.size() - 1)];
 }
 
-// Their schemas allow float16, but ONNX Runtime on a processor then fails, or gives wrong numbers.
+// The schemas of these operators allow float16, but ONNX Runtime on a CPU then fails, or gives wrong numbers.
 bool breaks_in_float16(const Node& node) {
   return node.is("Attention") || node.is("MeanVarianceNormalization") ||
          (node.op_type.starts_with("Scatter") && node.text("reduction", "none") != "none");
@@ -51,7 +51,7 @@ ElementType ElementTypes::operator[](const std::string& tensor) const {
   return found == types_.end() ? ElementType::undefined : found->second;
 }
 
-// Tensors with one type variable have one type. Returns whether that told something new.
+// Gives all tensors that share a type variable in the node's schema the same type. Returns whether any type is new.
 bool ElementTypes::unify(const Node& node, std::int64_t opset) {
   const onnx::OpSchema* schema = schema_of(node, opset);
   if (schema == nullptr) return false;
@@ -100,7 +100,7 @@ std::optional<HalfSignature> half_signature(const Node& node, std::int64_t opset
     const bool is_float = types.is_float32(node.outputs[at]);
     signature.outputs.push_back(is_float && admits_float16(formal) &&
                                 (sets_own_type || variables.contains(formal.GetTypeStr())));
-    // Its type may follow an input's by a rule that the schema does not show. A norm's statistics never do.
+    // Such an output may follow an input's type by a rule outside the schema. LayerNormalization's statistics do not.
     if (is_float && !signature.outputs.back() && (at == 0 || !node.is("LayerNormalization"))) return std::nullopt;
   }
   if (variables.empty() && std::ranges::count(signature.outputs, true) == 0) return std::nullopt;

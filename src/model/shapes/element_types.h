@@ -6,12 +6,12 @@
 
 namespace onnxquant {
 
-/// The element type of each tensor. Behind an unknown operator, it follows from what known ones demand.
+/// Infers the element type of each tensor. After an unknown operator, it is deduced from what known operators require.
 class ElementTypes {
  public:
   explicit ElementTypes(const Model& model);
 
-  /// `undefined` where it is not known, and for sequences and maps.
+  /// Returns `undefined` if the type is not known, and for sequences and maps.
   [[nodiscard]] ElementType operator[](const std::string& tensor) const;
   [[nodiscard]] bool is_float32(const std::string& tensor) const { return (*this)[tensor] == ElementType::float32; }
 
@@ -27,7 +27,7 @@ struct HalfSignature {
   std::vector<bool> outputs;
 };
 
-/// Empty where the node has no float32 values, no float16 form, or a tensor of unknown type.
+/// Returns nullopt if the node has no float32 values, has no float16 form, or has a tensor of unknown type.
 std::optional<HalfSignature> half_signature(const Node& node, std::int64_t opset, const ElementTypes& types);
 
 }  // namespace onnxquant

@@ -12,7 +12,7 @@ namespace onnxquant {
 
 struct Expr::Atom {
   Kind kind = Kind::symbol;
-  std::string text;  // Identifies the atom.
+  std::string text;  // Two atoms are equal if their texts are.
   Expr left;
   Expr right;
   bool nonnegative = true;
@@ -44,7 +44,7 @@ std::int64_t floor_quotient(std::int64_t left, std::int64_t right) {
 
 constexpr auto atom_text = [](const auto& atom) -> const std::string& { return atom->text; };
 
-// Higher degrees first, so that the constant comes last.
+// Orders terms with higher degrees first, so that the constant comes last.
 template <typename Factors>
 std::strong_ordering compare(const Factors& left, const Factors& right) {
   if (left.size() != right.size()) return right.size() <=> left.size();
@@ -235,7 +235,7 @@ Expr floor_div(const Expr& left, const Expr& right) {
     if (*divisor == 0 || *divisor > std::numeric_limits<std::int32_t>::max()) throw std::range_error("odd divisor");
     return *divisor > 0 ? left.floor_divided(*divisor) : floor_div(left * -1, right * -1);
   }
-  // The leading terms of an exact multiple give its quotient.
+  // If `left` is an exact multiple of `right`, dividing their leading terms may give the quotient.
   if (!left.terms_.empty()) {
     const auto leading = Expr({left.terms_[0]}).divided_exactly(right.terms_[0]);
     if (leading && *leading * right == left) return *leading;

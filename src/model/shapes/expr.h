@@ -21,7 +21,7 @@ class Expr {
   [[nodiscard]] std::optional<std::int64_t> constant() const;
   [[nodiscard]] std::string text() const;
 
-  /// Empty where a symbol has no value.
+  /// Computes the value for the given symbol values. Returns nullopt if a symbol has no value.
   [[nodiscard]] std::optional<std::int64_t> evaluate(const std::map<std::string, std::int64_t>& symbols) const;
 
   friend Expr operator+(const Expr& left, const Expr& right);
@@ -32,10 +32,10 @@ class Expr {
   friend Expr min(const Expr& left, const Expr& right);
   friend Expr max(const Expr& left, const Expr& right);
 
-  /// The size that two sizes broadcast to, given that they do.
+  /// Returns the size that two sizes broadcast to, assuming that they are compatible.
   friend Expr broadcast(const Expr& left, const Expr& right);
 
-  /// Whether `left <= right` for all values of the symbols. False also means that it could not be shown.
+  /// Whether `left <= right` for all values of the symbols. Also returns false if that cannot be proved.
   friend bool always_at_most(const Expr& left, const Expr& right);
 
  private:

@@ -2,8 +2,8 @@
 
 #include <onnx/shape_inference/implementation.h>
 
-#include "base/formatting/text.h"
 #include "base/hash_map.h"
+#include "model/graph/check.h"
 #include "model/graph/proto.h"
 
 namespace onnxquant {
@@ -18,7 +18,7 @@ void clear_negative_sizes(Graph& graph) {
   }
 }
 
-// ONNX invents a name for each size that it does not know. They tell nothing, and change from run to run.
+// ONNX invents a name for each size that it does not know. Those names carry no information, and vary between runs.
 ValueType without_invented_names(ValueType type) {
   if (!type.shape) return type;
   for (Dim& dim : *type.shape) {
@@ -60,14 +60,8 @@ void infer_onnx_shapes(Model& model, Log& log) {
   for_each_graph(copy.graph, clear_negative_sizes);
   HiddenWeights weights;
   onnx::ModelProto proto = weights.hide(copy);
-  try {
-    onnx::shape_inference::InferShapes(proto);
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    log.warn("ONNX shape inference stopped early, so some tensors have no shape: {}",
-             split(error.what(), '\n').front());
-  }
+  const auto error = catch_onnx_error([&] { onnx::shape_inference::InferShapes(proto); });
+  if (error) log.warn("ONNX shape inference stopped early, so some tensors have no shape: {}", *error);
 
   HashMap<std::string, ValueType> found;
   for_each_graph(weights.restore(proto).graph, [&](const Graph& graph) {

@@ -3,8 +3,6 @@
 #include <limits>
 #include <numeric>
 
-#include "model/ops/operators.h"
-
 namespace onnxquant {
 
 Exprs RuleContext::values_or_fresh(std::size_t index) const {

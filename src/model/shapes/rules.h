@@ -4,12 +4,12 @@
 
 #include "model/shapes/symbolic_tensor.h"
 
-// What symbolic inference adds to ONNX's own functions, which only pass symbols through. The rules read the forms
-// of opset 13 and later.
+// Rules that compute with symbolic sizes, which ONNX's own inference functions only pass through. They expect the
+// operator forms of opset 13 and later.
 namespace onnxquant {
 
-/// A node's inputs as a rule reads them. Asking for something unknown throws `std::range_error`, which ends the rule
-/// and keeps what ONNX inferred; so a rule reads like the operator's definition.
+/// Gives a rule access to a node's inputs and outputs. Asking for something unknown throws `std::range_error`, which
+/// ends the rule and keeps what ONNX inferred. So a rule needs no checks, and reads like the operator's definition.
 class RuleContext {
  public:
   RuleContext(const Node& node, std::span<const SymbolicTensor* const> inputs, std::span<SymbolicTensor> outputs,
@@ -38,20 +38,20 @@ class RuleContext {
   [[nodiscard]] std::vector<std::int64_t> numbers(std::size_t index) const {
     return known(constants_of(input(index).values));
   }
-  /// The values of a vector that gives a shape; fresh symbols where only its length is known.
+  /// Returns the values of an input that gives a shape, or fresh symbols if only its length is known.
   [[nodiscard]] Exprs values_or_fresh(std::size_t index) const;
 
-  /// A possibly negative axis, counted from the front.
+  /// Converts an axis that may be negative to an index from the front.
   static std::size_t axis(std::int64_t value, std::size_t rank) {
     const auto count = static_cast<std::int64_t>(rank);
     if (value < -count || value >= count) give_up();
     return static_cast<std::size_t>(value < 0 ? value + count : value);
   }
-  /// The axes in input `index`; where that is omitted, the first `count`.
+  /// Returns the axes that input `index` lists, or the first `count` axes if that input is omitted.
   [[nodiscard]] std::vector<std::size_t> axes(std::size_t index, std::size_t rank, std::size_t count) const;
 
   [[nodiscard]] std::span<SymbolicTensor> outputs() const { return outputs_; }
-  /// Sizes that ONNX found to be numbers are kept.
+  /// Sets an output's shape. Dimensions for which ONNX already inferred a number keep that number.
   void set_shape(Exprs shape, std::size_t output = 0) const;
 
  private:
@@ -70,10 +70,10 @@ SliceRun slice_run(const Expr& size, const Expr& start, const Expr& end, std::in
 
 Expr product(std::span<const Expr> factors);
 
-/// For the operators whose output sizes are computed from input sizes or values.
+/// Infers the output shapes of an operator whose output sizes are computed from input sizes or values.
 void apply_shape_rule(const RuleContext& context);
 
-/// For the operators that shapes are computed with.
+/// Infers the output values of an operator that is used in shape computations, such as Shape, Gather or Concat.
 void apply_value_rule(const RuleContext& context);
 
 }  // namespace onnxquant

@@ -74,7 +74,7 @@ class NodeContext : public onnx::InferenceContext {
     }
   }
 
-  // An input behind an unknown operator takes its element type from another input that must have the same.
+  // An input that comes from an unknown operator takes its element type from another input with the same constraint.
   // Returns whether every input has a type now, which inference functions rely on.
   bool complete_types(const onnx::OpSchema& schema) {
     const auto constraint = [&](std::size_t index) -> const std::string& {

@@ -134,7 +134,7 @@ void top_k(Context c) {
   for (std::size_t output = 0; output < c.outputs().size(); ++output) c.set_shape(shape, output);
 }
 
-// Runtimes multiply in floating point, which is exact for these scales.
+// Runtimes multiply in floating point, so this only handles multiples of 1/16 up to 64, for which that is exact.
 std::optional<Expr> scaled_size(const Expr& size, double scale) {
   constexpr std::int64_t denominator = 16;
   const double numerator = scale * denominator;

@@ -8,14 +8,14 @@ namespace onnxquant {
 using SymbolicShapes = HashMap<std::string, SymbolicTensor>;
 
 enum class InputSizes {
-  /// Dimensions of one name are equal, as ONNX says.
+  /// Dimensions with the same name are equal, as the ONNX specification says.
   named,
-  /// Each stands for itself. Some exporters give unrelated dimensions one name, so rewrites use this.
+  /// Each dimension is its own symbol. Rewrites use this, since some exporters give unrelated dimensions one name.
   independent,
 };
 
-/// The type of every tensor, with its sizes as expressions in those of the inputs. An input's unnamed dimension is
-/// the symbol `input[axis]`. An unknown operator gives what the model declares, and never an error.
+/// Infers the type of every tensor, with its sizes as expressions in the sizes of the graph inputs. An input's unnamed
+/// dimension is the symbol `input[axis]`. An unknown operator is not an error: its outputs get their declared types.
 /// Nodes must be sorted, and tensor names unique.
 SymbolicShapes infer_symbolic_shapes(const Model& model, InputSizes input_sizes);
 

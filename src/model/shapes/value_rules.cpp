@@ -20,7 +20,7 @@ Exprs shape(Context c) {
 
 Exprs same_values(Context c) { return c.values(0); }
 
-// Sizes pass through float32 and int32 unchanged, since real ones are small.
+// Sizes are taken to pass through float32 and int32 unchanged, since real sizes are small.
 Exprs cast(Context c) {
   const ElementType type = c.outputs()[0].element;
   if (type != ElementType::int64 && type != ElementType::int32 && type != ElementType::float32) RuleContext::give_up();
@@ -72,7 +72,7 @@ Exprs filled_values(Context c) {
   return result;
 }
 
-// Makes a rule of a function that takes one element of each input.
+// Makes an elementwise rule from a function that takes one element of each input.
 template <typename Function>
 ValueRule each(Function function) {
   return [function](Context c) {
@@ -155,7 +155,7 @@ void apply_value_rule(const RuleContext& context) {
   if (found == value_rules().end()) return;
   SymbolicTensor& output = context.outputs()[0];
   const bool from_shape = context.node().op_type == "Shape" || context.node().op_type == "Size";
-  // Most nodes compute on data. Leaving early spares them an exception each.
+  // Most nodes compute on data and not on shapes. Returning early avoids the cost of an exception for each of them.
   if (!output.shape || output.shape->size() > 1 || !(from_shape || context.input(0).values)) return;
   Exprs values = found->second(context);
   if (values.size() == output_length(context)) output.values = std::move(values);

@@ -14,23 +14,23 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensor data is used as ONNX stores it");
 
-// Element `index` of an array of `bits`-wide codes. Narrow ones fill a byte from its low end.
-std::uint64_t code_at(std::span<const std::byte> bytes, unsigned bits, std::size_t index) {
-  std::uint64_t code = 0;
-  std::memcpy(&code, &bytes[index * bits / 8], (bits + 7) / 8);
-  return bits >= 8 ? code : code >> (index * bits % 8) & ((1U << bits) - 1);
+// Returns the bits of element `index`, where each element is `width` bits wide. Narrow ones fill a byte low bits first.
+std::uint64_t bits_at(std::span<const std::byte> bytes, unsigned width, std::size_t index) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &bytes[index * width / 8], (width + 7) / 8);
+  return width >= 8 ? bits : bits >> (index * width % 8) & ((1U << width) - 1);
 }
 
 template <typename Values, typename Encode>
 Tensor pack(ElementType type, Shape shape, const Values& values, const Encode& encode) {
-  const unsigned bits = traits(type).bits;
+  const unsigned width = traits(type).bits;
   std::vector<std::byte> bytes(byte_count(type, values.size()));
   for (std::size_t index = 0; index < values.size(); ++index) {
-    const auto code = static_cast<std::uint64_t>(encode(values[index]));
-    if (bits >= 8) {
-      std::memcpy(&bytes[index * bits / 8], &code, bits / 8);
+    const auto bits = static_cast<std::uint64_t>(encode(values[index]));
+    if (width >= 8) {
+      std::memcpy(&bytes[index * width / 8], &bits, width / 8);
     } else {
-      bytes[index * bits / 8] |= static_cast<std::byte>((code & ((1U << bits) - 1)) << (index * bits % 8));
+      bytes[index * width / 8] |= static_cast<std::byte>((bits & ((1U << width) - 1)) << (index * width % 8));
     }
   }
   return {type, std::move(shape), Buffer::own(std::move(bytes))};
@@ -50,18 +50,18 @@ std::span<const Stored> stored_as(const Tensor& tensor) {
 
 template <typename Real>
 std::vector<Real> decode_small_floats(const Tensor& tensor) {
-  const unsigned bits = traits(tensor.type()).bits;
-  const auto decode = [&](std::uint64_t code) {
-    return static_cast<Real>(decode_small_float(tensor.type(), static_cast<std::uint32_t>(code)));
+  const unsigned width = traits(tensor.type()).bits;
+  const auto decode = [&](std::uint64_t bits) {
+    return static_cast<Real>(decode_small_float(tensor.type(), static_cast<std::uint32_t>(bits)));
   };
-  // With more elements than codes, each code is decoded once.
-  std::vector<Real> known(tensor.size() >> bits == 0 ? 0 : std::size_t{1} << bits);
-  for (std::size_t code = 0; code < known.size(); ++code) known[code] = decode(code);
+  // If there are at least as many elements as bit patterns, a table decodes each pattern only once.
+  std::vector<Real> known(tensor.size() >> width == 0 ? 0 : std::size_t{1} << width);
+  for (std::size_t bits = 0; bits < known.size(); ++bits) known[bits] = decode(bits);
 
   std::vector<Real> result(tensor.size());
   for (std::size_t index = 0; index < result.size(); ++index) {
-    const std::uint64_t code = code_at(tensor.data().bytes(), bits, index);
-    result[index] = known.empty() ? decode(code) : known[code];
+    const std::uint64_t bits = bits_at(tensor.data().bytes(), width, index);
+    result[index] = known.empty() ? decode(bits) : known[bits];
   }
   return result;
 }
@@ -98,11 +98,11 @@ std::vector<float> to_floats(const Tensor& tensor) { return to_reals<float>(tens
 
 std::vector<std::int64_t> to_integers(const Tensor& tensor) {
   if (!holds_integers(tensor.type())) fail("a tensor is {} where integers are needed.", name_of(tensor.type()));
-  const unsigned bits = traits(tensor.type()).bits;
-  const std::uint64_t sign = is_signed(tensor.type()) ? std::uint64_t{1} << (bits - 1) : 0;
+  const unsigned width = traits(tensor.type()).bits;
+  const std::uint64_t sign = is_signed(tensor.type()) ? std::uint64_t{1} << (width - 1) : 0;
   std::vector<std::int64_t> result(tensor.size());
   for (std::size_t index = 0; index < result.size(); ++index) {
-    result[index] = static_cast<std::int64_t>((code_at(tensor.data().bytes(), bits, index) ^ sign) - sign);
+    result[index] = static_cast<std::int64_t>((bits_at(tensor.data().bytes(), width, index) ^ sign) - sign);
   }
   return result;
 }
@@ -144,9 +144,9 @@ Tensor transposed(const Tensor& matrix) {
   const Shape shape{matrix.shape().at(1), matrix.shape().at(0)};
   const auto rows = static_cast<std::size_t>(shape[1]);
   const auto columns = static_cast<std::size_t>(shape[0]);
-  const unsigned bits = traits(matrix.type()).bits;
+  const unsigned width = traits(matrix.type()).bits;
   return pack(matrix.type(), shape, std::views::iota(std::size_t{0}, matrix.size()), [&](std::size_t at) {
-    return code_at(matrix.data().bytes(), bits, (at % rows * columns) + (at / rows));
+    return bits_at(matrix.data().bytes(), width, (at % rows * columns) + (at / rows));
   });
 }
 

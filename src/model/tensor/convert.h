@@ -2,28 +2,28 @@
 
 #include "model/tensor/tensor.h"
 
-// Between tensors of any type of numbers and plain vectors. A complex element counts as two numbers.
+// Conversions between tensors of any numeric type and plain vectors. A complex element counts as two numbers.
 namespace onnxquant {
 
 std::vector<double> to_doubles(const Tensor& tensor);
 std::vector<float> to_floats(const Tensor& tensor);
 
-/// For integer and bool tensors.
+/// Returns the values of an integer or bool tensor. Fails for any other type.
 std::vector<std::int64_t> to_integers(const Tensor& tensor);
 
-/// Rounds to the nearest value of `type`, and saturates.
+/// Makes a tensor of `type`. Each value is rounded to the nearest one of that type, and saturates at its limits.
 Tensor from_doubles(ElementType type, Shape shape, std::span<const double> values);
 
-/// For integer and bool types; keeps the low bits of each value.
+/// Makes a tensor of an integer or bool type from the low bits of each value.
 Tensor from_integers(ElementType type, Shape shape, std::span<const std::int64_t> values);
 
-/// `tensor` as `type`. Floats may round; a value that would overflow, or lose its fraction, is an error.
+/// Converts `tensor` to `type`. Floats may be rounded. Fails on a value that would overflow or lose its fraction.
 Tensor convert(const Tensor& tensor, ElementType type);
 
-/// For a float32 tensor. Rounds to the nearest value, and beyond float16's range to infinity.
+/// Converts a float32 tensor to float16, rounding to nearest. Values beyond float16's range become infinite.
 Tensor to_float16(const Tensor& tensor);
 
-/// For a matrix of numbers.
+/// Transposes a matrix of any numeric type.
 Tensor transposed(const Tensor& matrix);
 
 /// Whether a float32 tensor holds neither NaN nor infinity.

@@ -7,7 +7,7 @@
 
 namespace onnxquant {
 
-/// ONNX's element types, with ONNX's numbers.
+/// ONNX's element types, with the numeric values of `TensorProto::DataType`.
 enum class ElementType : std::int32_t {
   undefined,
   float32,
@@ -42,14 +42,14 @@ enum class NumberKind { none, floating, signed_integer, unsigned_integer, boolea
 
 struct ElementTraits {
   std::string_view name;
-  unsigned bits;  ///< 0 for strings.
+  unsigned bits;  ///< The width of one element, or 0 for strings.
   NumberKind kind;
 };
 
-/// A number that ONNX does not define has the traits of `undefined`.
+/// Looks up a type's traits. A value that ONNX does not define gets the traits of `undefined`.
 const ElementTraits& traits(ElementType type);
 
-/// By the names in `traits`, and ONNX's `float` and `double`, in any letter case.
+/// Parses a type name from `traits`, or ONNX's `float` or `double`, in any letter case.
 std::optional<ElementType> parse_element_type(std::string_view name);
 
 inline std::string_view name_of(ElementType type) { return traits(type).name; }
@@ -59,7 +59,7 @@ inline bool is_integer(ElementType type) {
   return is_signed(type) || traits(type).kind == NumberKind::unsigned_integer;
 }
 
-/// The bounds of an integer type or of bool; uint64's upper one is cut to int64's.
+/// These return the bounds of an integer type or of bool. The upper bound of uint64 is capped at that of int64.
 std::int64_t lowest_integer(ElementType type);
 std::int64_t highest_integer(ElementType type);
 

@@ -7,10 +7,10 @@
 namespace onnxquant {
 
 Tensor to_float16(const Tensor& tensor) {
-  std::vector<std::uint16_t> codes(tensor.size());
-  std::ranges::transform(tensor.values<float>(), codes.begin(),
+  std::vector<std::uint16_t> bits(tensor.size());
+  std::ranges::transform(tensor.values<float>(), bits.begin(),
                          [](float value) { return Eigen::numext::bit_cast<std::uint16_t>(Eigen::half(value)); });
-  return {ElementType::float16, tensor.shape(), Buffer::own(std::move(codes))};
+  return {ElementType::float16, tensor.shape(), Buffer::own(std::move(bits))};
 }
 
 }  // namespace onnxquant

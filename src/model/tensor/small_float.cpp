@@ -14,9 +14,9 @@ struct Layout {
   ElementType type;
   unsigned mantissa_bits;
   int bias;
-  std::uint32_t largest;  // The code of the largest finite value.
-  bool has_infinity;      // If so, it is the next code.
-  std::uint32_t nan;      // Where this is the sign bit alone, the type has no negative zero.
+  std::uint32_t largest;  // The bits of the largest finite value.
+  bool has_infinity;      // If true, the bits of infinity are `largest + 1`.
+  std::uint32_t nan;      // The bits of NaN. If that is the sign bit alone, the type has no negative zero.
 };
 
 constexpr auto layouts = std::to_array<Layout>({
@@ -43,16 +43,16 @@ std::uint32_t sign_bit(ElementType type) { return 1U << (traits(type).bits - 1);
 
 }  // namespace
 
-double decode_small_float(ElementType type, std::uint32_t code) {
+double decode_small_float(ElementType type, std::uint32_t bits) {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   if (type == ElementType::float8e8m0) {
-    return code == e8m0_nan ? nan : std::ldexp(1.0, static_cast<int>(code) - e8m0_bias);
+    return bits == e8m0_nan ? nan : std::ldexp(1.0, static_cast<int>(bits) - e8m0_bias);
   }
   const Layout& layout = layout_of(type);
-  const std::uint32_t magnitude = code & (sign_bit(type) - 1);
-  const double sign = code == magnitude ? 1 : -1;
+  const std::uint32_t magnitude = bits & (sign_bit(type) - 1);
+  const double sign = bits == magnitude ? 1 : -1;
   if (layout.has_infinity && magnitude == layout.largest + 1) return sign * std::numeric_limits<double>::infinity();
-  if (magnitude > layout.largest || (code == layout.nan && magnitude == 0)) return nan;
+  if (magnitude > layout.largest || (bits == layout.nan && magnitude == 0)) return nan;
 
   // A subnormal has the exponent of the first normal numbers, without their leading one.
   const std::uint32_t exponent = std::max(magnitude >> layout.mantissa_bits, 1U);
@@ -75,8 +75,8 @@ std::uint32_t encode_small_float(ElementType type, double value) {
     const double significand =
         std::nearbyint(std::ldexp(std::abs(value), static_cast<int>(layout.mantissa_bits) - exponent));
     // A significand that rounds up to the next power of two carries into the exponent by itself.
-    const double code = std::ldexp(exponent + layout.bias - 1, static_cast<int>(layout.mantissa_bits)) + significand;
-    magnitude = static_cast<std::uint32_t>(std::min<double>(code, layout.largest));
+    const double bits = std::ldexp(exponent + layout.bias - 1, static_cast<int>(layout.mantissa_bits)) + significand;
+    magnitude = static_cast<std::uint32_t>(std::min<double>(bits, layout.largest));
   }
   const bool signless_zero = magnitude == 0 && layout.nan == sign_bit(type);
   return std::signbit(value) && !signless_zero ? magnitude | sign_bit(type) : magnitude;

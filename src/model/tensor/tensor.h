@@ -11,19 +11,19 @@ namespace onnxquant {
 
 using Shape = std::vector<std::int64_t>;
 
-/// Fails on a negative dimension, and on a count whose bits would overflow.
+/// Multiplies the dimensions. Fails on a negative one, and on a count so large that a size in bits could overflow.
 std::size_t element_count(std::span<const std::int64_t> shape);
 
-/// The bytes that `count` elements take; those narrower than a byte are packed.
+/// Returns how many bytes `count` elements take. Elements that are narrower than a byte are packed.
 std::size_t byte_count(ElementType type, std::size_t count);
 
-/// `(1, 3, 224, 224)`.
+/// Formats a shape, as in `(1, 3, 224, 224)`.
 std::string to_string(const Shape& shape);
 
 /// An immutable array whose data always fits its type and shape, and is aligned. Copies share the data.
 class Tensor {
  public:
-  /// An empty float32 vector.
+  /// Creates an empty float32 vector.
   Tensor() = default;
   Tensor(ElementType type, Shape shape, Buffer data);
   Tensor(Shape shape, std::vector<std::string> strings);
@@ -51,17 +51,17 @@ class Tensor {
     return strings_ ? *strings_ : std::span<const std::string>{};
   }
 
-  /// Fails if `T` is not the element type.
+  /// Returns the elements. Fails if `T` is not the element type.
   template <typename T>
   [[nodiscard]] std::span<const T> values() const {
     require_type(element_type_of<T>());
     return {reinterpret_cast<const T*>(data_.bytes().data()), size_};
   }
 
-  /// The same data under another shape of the same size.
+  /// Returns a tensor that shares this data, under another shape with the same number of elements.
   [[nodiscard]] Tensor reshaped(Shape shape) const;
 
-  /// Equal in type, shape and every bit.
+  /// Tensors are equal if they have the same type, the same shape and the same bits.
   friend bool operator==(const Tensor& left, const Tensor& right);
 
  private:

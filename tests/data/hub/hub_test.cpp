@@ -12,7 +12,7 @@
 namespace onnxquant {
 namespace {
 
-// The repository team/net, whose files lie on a second server, as the Hub's large files do.
+// A mock Hub with the repository team/net. Its files are on a second server, as the real Hub's large files are.
 class Hub : public testing::Test {
  protected:
   Hub() {
@@ -93,7 +93,7 @@ TEST_F(Hub, TheCacheServesLaterOfflineAndUnreachableRuns) {
   EXPECT_THAT(storage.take_requests(), IsEmpty());
 }
 
-TEST_F(Hub, APassingFailureIsTriedAgain) {
+TEST_F(Hub, ATransientFailureIsTriedAgain) {
   outages = 1;
   EXPECT_EQ(quantize("-m hf:team/net").status, 0);
 }

@@ -9,7 +9,7 @@
 namespace onnxquant {
 namespace {
 
-TEST(Decode, EveryFormGivesTheUprightPicture) {
+TEST(Decode, EveryFormGivesTheUprightImage) {
   std::size_t count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(project_file("tests/fixtures/images"))) {
     SCOPED_TRACE(entry.path().filename());
@@ -45,7 +45,7 @@ std::vector<int> resampled(const std::vector<std::uint8_t>& levels, std::size_t 
 TEST(Resample, InterpolatesAndWidensItsFilterToShrink) {
   for (const bool upright : {false, true}) {
     EXPECT_THAT(resampled({0, 100}, 4, Filter::bilinear, upright), ElementsAre(0, 25, 75, 100));
-    // The weights are 3, 3 and 1 sevenths.
+    // The filter weights are 3/7, 3/7 and 1/7.
     EXPECT_THAT(resampled({0, 70, 140, 210}, 2, Filter::bilinear, upright), ElementsAre(50, 160));
     EXPECT_THAT(resampled({10, 20, 30, 40}, 2, Filter::nearest, upright), ElementsAre(20, 40));
     EXPECT_THAT(resampled({10, 20, 30, 40}, 2, Filter::box, upright), ElementsAre(15, 35));

@@ -50,7 +50,7 @@ TEST(RandomSamples, KeepIndicesInTheirTableAndMasksInOnePiece) {
   }
 }
 
-TEST(RandomSamples, FollowTheGivenLaw) {
+TEST(RandomSamples, FollowTheGivenDistribution) {
   const Model model = parse_model("g (float[2000] x) => () {}");
   const auto extremes = [&](const std::string& spec) {
     return std::ranges::minmax(to_floats(draw(model, {spec}).at("x")));
@@ -68,7 +68,7 @@ TEST(RandomSamples, RejectASpecThatDoesNotFitTheModel) {
   EXPECT_THAT(error("z=(1,3)"), rejects_with("it has 'x'"));
   EXPECT_THAT(error("x=(1,4)"), rejects_with("(n, 3)"));
   EXPECT_THAT(error("x=int64"), rejects_with("float32"));
-  EXPECT_THAT(error("x=(1,3):Q"), rejects_with("law"));
+  EXPECT_THAT(error("x=(1,3):Q"), rejects_with("distribution"));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ onnx::ModelProto model_with_everything() {
   return proto;
 }
 
-// An empty string and an absent one mean the same.
+// Prints a model without its empty string fields, since an empty string and an absent one mean the same.
 std::string meaning(const onnx::ModelProto& proto) {
   std::string text = proto.Utf8DebugString();
   std::string kept;

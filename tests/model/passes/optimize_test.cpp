@@ -8,7 +8,7 @@
 namespace onnxquant {
 namespace {
 
-// The prepared model, which must be valid and compute the same.
+// Prepares the model, and checks that the result is valid and computes the same outputs.
 Model prepared(const Model& model) {
   Log log;
   Model result = prepare(model, {}, run_constants, log);
@@ -113,7 +113,7 @@ TEST(FoldConstants, FoldsALargeWeightThatIsPaddedOrRepeated) {
 }
 
 TEST(FoldConstants, AddsNoMoreThanItsSpareBytes) {
-  // Only the last two add nothing: each takes the place of its input.
+  // Only d and e add no bytes, since each of them takes the place of its input.
   Model model = parse_model(R"(g (float[16] x) => (float[16] y) {
       a = Neg(w)  b = Abs(w)  c = Tanh(w)  d = Neg(v)  e = Tanh(d)  y = Sum(x, w, a, b, c, e) })",
                             {{"w", {16}}, {"v", {16}}});

@@ -20,7 +20,7 @@ struct Formula {
   std::int64_t value;
 };
 
-// An expression beside the same arithmetic on plain numbers.
+// Builds a random expression, together with the value that the same arithmetic gives on plain numbers.
 Formula random_formula(Random& random, const Values& symbols, int depth) {
   if (depth == 0) {
     const auto number = static_cast<std::int64_t>(random.below(9)) - 3;
@@ -56,7 +56,7 @@ TEST(Expr, EqualSizesHaveOneForm) {
   EXPECT_EQ(min(a, a + 1), a);
 }
 
-// Makes every tensor an output, runs the model, and holds each inferred size against the real one.
+// Makes every tensor an output, runs the model, and compares each inferred size with the real one.
 void expect_true_shapes(Model model, const Values& sizes) {
   const SymbolicShapes shapes = infer_symbolic_shapes(model, InputSizes::named);
   std::vector<std::string> dims;

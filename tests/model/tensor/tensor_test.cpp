@@ -15,12 +15,12 @@ TEST(Tensor, RefusesDataThatDoesNotFitItsShape) {
   EXPECT_THAT(error_of([] { element_count(Shape{1LL << 40, 1LL << 40}); }), StartsWith("1: "));
 }
 
-TEST(SmallFloat, EveryFiniteCodeSurvivesARoundTrip) {
+TEST(SmallFloat, EveryFiniteBitPatternSurvivesARoundTrip) {
   for (const ElementType type :
        {float16, bfloat16, float8e4m3fn, float8e4m3fnuz, float8e5m2, float8e5m2fnuz, float4e2m1}) {
-    for (std::uint32_t code = 0; code < 1U << traits(type).bits; ++code) {
-      const double value = decode_small_float(type, code);
-      ASSERT_TRUE(!std::isfinite(value) || encode_small_float(type, value) == code) << name_of(type) << ' ' << code;
+    for (std::uint32_t bits = 0; bits < 1U << traits(type).bits; ++bits) {
+      const double value = decode_small_float(type, bits);
+      ASSERT_TRUE(!std::isfinite(value) || encode_small_float(type, value) == bits) << name_of(type) << ' ' << bits;
     }
   }
 }

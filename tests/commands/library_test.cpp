@@ -1,5 +1,6 @@
 #include <onnx/onnx_pb.h>
 
+#include <csignal>
 #include <cstring>
 #include <stdexcept>
 
@@ -47,6 +48,26 @@ TEST(Library, AFileAndAMessageGiveTheSameBytes) {
   quantize(to_proto(residual_net()), output);
   quantize(folder.save("m.onnx", residual_net()), "");
   EXPECT_EQ(folder.read("m_qdq.onnx"), output.SerializeAsString());
+}
+
+TEST(Library, LeavesSignalsToTheProgram) {
+  class Watcher : public Ramps {
+   public:
+    Sample read(std::size_t index) override {
+      for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+        struct sigaction action{};
+        sigaction(signal, nullptr, &action);
+        saw_handler |= action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+      }
+      return Ramps::read(index);
+    }
+
+    bool saw_handler = false;
+  } reader;
+  const Folder folder;
+  quantize(folder.save("m.onnx", perceptron()), "", {}, &reader);
+  reader.read(0);
+  EXPECT_FALSE(reader.saw_handler);
 }
 
 TEST(Library, AssignsNoOutputOnFailure) {

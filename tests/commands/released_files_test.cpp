@@ -34,9 +34,11 @@ class ReleasedFiles : public testing::Test {
 auto asks_for_a_newer_release() { return rejects_with("Use a newer onnxquant"); }
 
 TEST_F(ReleasedFiles, APlanGivesTheModelThatItGaveThen) {
-  const Quantized outcome = quantized(model, {.plan = folder / "plan_1.json"});
-  EXPECT_THAT(outcome.result.warnings, Each(Not(HasSubstr("plan"))));
-  EXPECT_GT(sqnr_db(load_model(folder / "planned.onnx").model, outcome.model, random_feed(model)), 100);
+  for (const std::string name : {"plan_1.json", "plan_2.json"}) {
+    const Quantized outcome = quantized(model, {.plan = folder / name});
+    EXPECT_THAT(outcome.result.warnings, Each(Not(HasSubstr("plan"))));
+    EXPECT_GT(sqnr_db(load_model(folder / "planned.onnx").model, outcome.model, random_feed(model)), 100) << name;
+  }
   EXPECT_THAT(error_of([&] { read_plan(newer("plan_1.json"), identity, log); }), asks_for_a_newer_release());
 }
 
@@ -51,10 +53,13 @@ TEST_F(ReleasedFiles, StatisticsStillServe) {
 }
 
 TEST_F(ReleasedFiles, TheTunersFilesOpenWhole) {
-  const Json state = read_json(folder / "tuning_1.json");
-  const StateKey key{identity, state["setup"].get<std::string>(), 3};
-  write_state(folder / "again.json", key, read_state(folder / "tuning_1.json", key, log));
-  EXPECT_EQ(read_json(folder / "again.json")["measurements"], state["measurements"]);
+  const StateKey key{identity, read_json(folder / "tuning_2.json")["setup"].get<std::string>(), 3};
+  for (const std::string name : {"tuning_2.json", "tuning_1.json"}) {
+    EXPECT_THAT(log.warnings(), IsEmpty());
+    write_state(folder / "again.json", key, read_state(folder / name, key, log));
+    EXPECT_EQ(read_json(folder / "again.json")["measurements"], read_json(folder / name)["measurements"]);
+  }
+  EXPECT_THAT(log.warnings(), ElementsAre(HasSubstr("from an earlier release")));
   EXPECT_THAT(error_of([&] { read_state(newer("tuning_1.json"), key, log); }), asks_for_a_newer_release());
 
   const Json sections = read_json(folder / "patterns_1.json")["hardware"];

@@ -75,6 +75,13 @@ TEST_F(StoredFiles, APlanGivesTheSameBytesAgain) {
   }
 }
 
+TEST_F(StoredFiles, APlanIsCheckedByTheRulesOfItsOwnTarget) {
+  model_from("--target tensorrt --save-plan p.json");
+  EXPECT_EQ(read_json(folder / "p.json")["target"], "tensorrt");
+  EXPECT_THAT(folder.quantize("-m m.onnx --plan p.json").err, Not(HasSubstr("saturate")));
+  EXPECT_THAT(folder.quantize("-m m.onnx --plan p.json --target cpu").err, HasSubstr("saturate"));
+}
+
 TEST_F(StoredFiles, AGateMissedOnRandomInputsAsksForRealOnes) {
   model_from("--save-plan p.json --save-calibration c.json");
   for (const std::string stored : {"--plan p.json", "--load-calibration c.json"}) {

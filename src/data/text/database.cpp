@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "base/finally.h"
 #include "base/formatting/text.h"
 #include "base/os/shared_library.h"
 
@@ -70,7 +69,7 @@ Database::Database() {
 Rows Database::query(const std::string& select) const {
   const std::string as_text = "SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM (" + select + ")";
   QueryResult result;
-  const Finally release([&] { duckdb("duckdb_destroy_result", &result); });
+  const std::shared_ptr<QueryResult> release(&result, [](QueryResult* held) { duckdb("duckdb_destroy_result", held); });
   if (duckdb<int>("duckdb_query", connection_.get(), as_text.c_str(), &result) != 0)
     fail("{:.200}", split(duckdb<const char*>("duckdb_result_error", &result), '\n').front());
   Rows rows;

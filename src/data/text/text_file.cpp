@@ -12,12 +12,12 @@
 namespace onnxquant {
 namespace {
 
-// Stands for a list or an object. No valid UTF-8 holds this byte.
+// Marks a cell that held a list or an object. It cannot be real text, since valid UTF-8 never has this byte.
 constexpr std::string_view nested = "\xFF";
 
-// Numbers are left out, but for those under `label_key`.
+// Parses JSON Lines into a table. Numbers and booleans are left out, except under the key `label_key`.
 Table parse_json_lines(std::string_view text, std::string_view label_key) {
-  // Python writes NaN for a missing value. Strings are skipped.
+  // Python writes NaN for a missing value, which is not valid JSON. This matches NaN and Infinity outside strings.
   const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
   Table table;
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
@@ -48,7 +48,7 @@ Table parse_json_lines(std::string_view text, std::string_view label_key) {
   return table;
 }
 
-// A label follows its sample's texts.
+// Extracts the texts of each row. If there is a `label_column`, its cell is appended after them.
 std::vector<TextSample> samples_of(const Table& table, std::span<const std::string> columns,
                                    const std::string& label_column) {
   std::vector<TextSample> samples;
@@ -113,14 +113,15 @@ std::vector<std::string> read_text_labels(const std::filesystem::path& path, std
 
 std::string read_text(const std::filesystem::path& path) {
   std::string text = decode_text(read_file(path).text());
-  // DOS ends a file with this.
+  // DOS programs end a file with Ctrl-Z.
   if (text.ends_with('\x1A')) text.pop_back();
   if (const std::size_t valid = valid_utf8_length(text); valid < text.size()) {
     fail("line {} is not UTF-8; it may be in a Windows code page. Save the file as UTF-8.",
          lines_of(std::string_view(text).substr(0, valid + 1)).size());
   }
-  if (text.find('\0') != std::string::npos)
-    fail("holds NUL bytes, as UTF-16 without a byte-order mark does. Save the file as UTF-8.");
+  // In UTF-16, each ASCII character has a NUL byte. A stray one in scraped text is no reason to refuse a file.
+  if (const auto nuls = std::ranges::count(text, '\0'); nuls > 1 && nuls * 8 > std::ssize(text))
+    fail("is full of NUL bytes, as UTF-16 without a byte-order mark is. Save the file as UTF-8.");
   return text;
 }
 

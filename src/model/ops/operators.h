@@ -22,6 +22,7 @@ enum class Role {
 
 /// Further facts about an operator. It may have any number of them.
 enum class Trait : unsigned {
+  none = 0,
   convolution = 1U << 0U,             ///< Its weight has the axes (outputs, inputs of a group, kernel...).
   transposed_convolution = 1U << 1U,  ///< Its weight has the axes (inputs, outputs of a group, kernel...).
   matmul = 1U << 2U,                  ///< A matrix multiplication, of which either operand may be the weight.
@@ -72,7 +73,7 @@ enum class ChannelFlow {
 struct Operator {
   Role role = Role::other;
   ChannelFlow channels = ChannelFlow::blocked;
-  Trait traits{};
+  Trait traits = Trait::none;
   /// How many leading inputs hold data, as opposed to parameters such as limits or paddings. 0 means all of them.
   std::size_t data_inputs = 0;
 };

@@ -12,7 +12,7 @@
 namespace onnxquant {
 namespace {
 
-constexpr std::size_t budget_bytes = std::size_t{512} << 20U;
+constexpr std::size_t lockstep_bytes = std::size_t{512} << 20U;
 
 struct Layer {
   std::string node;
@@ -108,7 +108,7 @@ BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, co
   std::size_t largest = 1;
   for (const auto& [name, seen] : expected) largest = std::max(largest, merged(seen).largest_size);
   // Each sample holds about three tensors of the largest size while it waits for the others.
-  const Samples few = evenly_spaced(some, std::max<std::size_t>(budget_bytes / (3 * largest * sizeof(float)), 2));
+  const Samples few = evenly_spaced(some, std::max<std::size_t>(lockstep_bytes / (3 * largest * sizeof(float)), 2));
 
   const Model simulated = simulation(model, plan, executor.threads);
   const GraphIndex simulated_index(simulated);

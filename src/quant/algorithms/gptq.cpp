@@ -15,7 +15,7 @@ using Eigen::Index;
 
 // Longer vectors are rounded in pieces, since time grows with the cube of their length.
 constexpr std::size_t longest_piece = 3072;
-constexpr Index block = 64;
+constexpr Index rows_at_once = 64;
 
 template <typename Block>
 MatrixBlock block_of(Block&& matrix) {
@@ -199,8 +199,8 @@ class WeightRounder {
 
     Matrix errors = weights_of(group, elements);
     Matrix owed = Matrix::Zero(errors.rows(), errors.cols());
-    for (Index stop = errors.rows(); stop > 0; stop -= block) {
-      const Index first = std::max<Index>(stop - block, 0);
+    for (Index stop = errors.rows(); stop > 0; stop -= rows_at_once) {
+      const Index first = std::max<Index>(stop - rows_at_once, 0);
       for (Index row = stop - 1; row >= first; --row) {
         const Index later = stop - 1 - row;
         owed.row(row).noalias() += factor->row(row).segment(row + 1, later) * errors.middleRows(row + 1, later);

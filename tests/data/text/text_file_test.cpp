@@ -28,6 +28,14 @@ TEST(TextFiles, EveryWayToSaveGivesTheSameSamples) {
   }
 }
 
+TEST(TextFiles, AStrayNulIsText) {
+  using namespace std::string_literals;
+  EXPECT_THAT(read("a.txt", "one\0two\nthree\n"s), ElementsAre(ElementsAre("one\0two"s), ElementsAre("three")));
+  EXPECT_THAT(read("a.csv", "text,label\none\0two,1\nthree,0\n"s),
+              ElementsAre(ElementsAre("one\0two"s), ElementsAre("three")));
+  EXPECT_THAT(error_of([] { read("a.txt", "o\0n\0e\0\n\0"s); }), fails_with("UTF-16 without a byte-order mark"));
+}
+
 TEST(TextFiles, PairsComeByTheirUsualOrGivenNames) {
   EXPECT_THAT(read("a.tsv", "score\tSentence2\tSentence1\n1\tb\ta\n"), ElementsAre(ElementsAre("a", "b")));
   EXPECT_THAT(read("a.csv", "x,y,z\na,b,\"c\nd\"\n", {"Z", "x"}), ElementsAre(ElementsAre("c\nd", "a")));

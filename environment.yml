@@ -10,7 +10,7 @@ dependencies:
   - ccache
   - mold
   - libonnx=1.22
-  - onnxruntime-cpp=1.24.2=*cpu
+  - onnxruntime-cpp=1.24.2=*cpu  # for its headers; cmake/runtime.txt names the library that is run
   - libprotobuf
   - cli11
   - nlohmann_json

@@ -18,7 +18,7 @@ AREAS = {
     "runtime": "ort . statistics",
     "quant": "formats targets ranges placement plan lowering emit algorithms .",
     "evaluation": "metrics profiling . sensitivity",
-    "search": ". tuner",
+    "search": ". rescue tuner",
     "report": "charts printing comparison .",
     "commands": "options . batch",
 }

@@ -43,10 +43,18 @@ find_library(DUCKDB_LIBRARY duckdb REQUIRED)
 find_file(ONNXQUANT_FONT DejaVuSans.ttf PATHS ${CMAKE_PREFIX_PATH} /usr/share
           PATH_SUFFIXES fonts fonts/truetype/dejavu fonts/dejavu-sans-fonts fonts/TTF REQUIRED)
 
-# Some packages of ONNX Runtime keep its headers below the folder that their target names.
+# ONNX Runtime is opened when a model first runs, so only its headers are needed to build. Some packages keep those
+# below the folder that their target names.
 get_target_property(runtime_folders onnxruntime::onnxruntime INTERFACE_INCLUDE_DIRECTORIES)
 find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h HINTS ${runtime_folders} PATH_SUFFIXES core/session REQUIRED)
-target_include_directories(onnxruntime::onnxruntime INTERFACE ${ONNXRUNTIME_HEADERS})
+get_target_property(packaged_runtime onnxruntime::onnxruntime LOCATION)
+set(ONNXQUANT_RUNTIME ${packaged_runtime} CACHE FILEPATH "The ONNX Runtime library that is used without --runtime")
+cmake_path(GET ONNXQUANT_RUNTIME FILENAME runtime_name)
+cmake_path(GET ONNXQUANT_RUNTIME PARENT_PATH runtime_folder)
+list(APPEND CMAKE_BUILD_RPATH ${runtime_folder})
+add_library(onnxquant_runtime_api INTERFACE IMPORTED)
+target_include_directories(onnxquant_runtime_api INTERFACE ${runtime_folders} ${ONNXRUNTIME_HEADERS})
+target_compile_definitions(onnxquant_runtime_api INTERFACE ORT_API_MANUAL_INIT ONNXQUANT_RUNTIME="${runtime_name}")
 
 # xxHash is used as a single header, and has no CMake package everywhere.
 find_path(XXHASH_HEADERS xxhash.h REQUIRED)

@@ -19,7 +19,7 @@ if(ONNXQUANT_BUNDLE)
     INSTALL_RPATH $ORIGIN/../${bundle_folder} INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
   set(with_dependencies RUNTIME_DEPENDENCY_SET dependencies)
 else()
-  set_target_properties(quantize onnxquant_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(quantize onnxquant_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH ${runtime_folder})
 endif()
 
 install(TARGETS quantize onnxquant_shared EXPORT targets ${with_dependencies}
@@ -37,6 +37,8 @@ if(ONNXQUANT_BUNDLE)
     install(IMPORTED_RUNTIME_ARTIFACTS onnxquant_${name} ${with_dependencies} DESTINATION ${bundle_folder})
     install(CODE "file(INSTALL ${library} DESTINATION \${CMAKE_INSTALL_PREFIX}/${bundle_folder} FOLLOW_SYMLINK_CHAIN)")
   endforeach()
+  file(REAL_PATH ${ONNXQUANT_RUNTIME} runtime_file)
+  install(PROGRAMS ${runtime_file} DESTINATION ${bundle_folder} RENAME ${runtime_name})
   # The C library and its loader belong to the machine.
   install(RUNTIME_DEPENDENCY_SET dependencies DESTINATION ${bundle_folder}
           PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt)\\.so")

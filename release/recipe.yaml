@@ -50,6 +50,7 @@ requirements:
     - zlib
   run:
     - ${{ pin_compatible("libonnx", upper_bound="x.x") }}
+    - onnxruntime-cpp 1.24.2.* *cpu
     - libopenblas
     - libduckdb >=1.5
 

@@ -1,6 +1,6 @@
 """Lay out a folder that runs on any machine: the installed project, its libraries, and their licences.
 
-Usage: stage.py BUILD_TREE ENVIRONMENT FOLDER
+Usage: stage.py BUILD_TREE ENVIRONMENT RUNTIME FOLDER
 """
 
 from __future__ import annotations
@@ -49,7 +49,18 @@ def copy_licences(package: Package, folder: Path) -> None:
         shutil.copytree(path, folder / package["name"], dirs_exist_ok=True)
 
 
-def stage(tree: Path, environment: Path, folder: Path) -> None:
+def add_runtime(wheel: Path, folder: Path) -> str:
+    """Copies the library and the licences of ONNX Runtime's unpacked wheel. Returns its line of the package list."""
+    (library,) = wheel.glob("onnxruntime/capi/libonnxruntime.so.*")
+    shutil.copy(library, folder / "lib/onnxquant")
+    licences = folder / "share/licenses/onnxruntime"
+    licences.mkdir()
+    for name in ("LICENSE", "ThirdPartyNotices.txt"):
+        shutil.copy(wheel / "onnxruntime" / name, licences)
+    return f"\nSo is the library of this wheel from PyPI:\n\nonnxruntime {library.name.split('.so.')[1]}: MIT"
+
+
+def stage(tree: Path, environment: Path, runtime: Path, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     subprocess.run(["cmake", "--install", tree, "--prefix", folder, "--strip"], check=True, stdout=subprocess.DEVNULL)
     packages = [json.loads(file.read_text()) for file in sorted(environment.glob("conda-meta/*.json"))]
@@ -73,8 +84,9 @@ def stage(tree: Path, environment: Path, folder: Path) -> None:
     for name, package in sorted(used.items()):
         copy_licences(package, licences)
         lines.append(f"{name} {package['version']} {package['build']}: {package['license']}")
+    lines.append(add_runtime(runtime, folder))
     (licences / "PACKAGES.txt").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":
-    stage(*(Path(argument).resolve() for argument in sys.argv[1:4]))
+    stage(*(Path(argument).resolve() for argument in sys.argv[1:5]))

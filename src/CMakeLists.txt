@@ -6,7 +6,7 @@ target_include_directories(onnxquant_internals INTERFACE ${CMAKE_CURRENT_SOURCE_
 target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nlohmann_json unordered_dense::unordered_dense)
 
 set(public_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-set(private_libraries onnxquant_internals onnxquant_xxhash onnxruntime::onnxruntime Eigen3::Eigen hwy::hwy libzip::zip
+set(private_libraries onnxquant_internals onnxquant_xxhash onnxquant_runtime_api Eigen3::Eigen hwy::hwy libzip::zip
     Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
     onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg reproc++ simdutf::simdutf ${CMAKE_DL_LIBS})
 

@@ -17,7 +17,7 @@ enum class Fp16Form { compute, storage };
 enum class Rounding { nearest, gptq };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
-enum class Provider { cpu, cuda };
+enum class Provider { cpu, cuda, tensorrt, qnn, openvino };
 
 /// Each field stands for the command-line flag of the same name in docs/usage.md, and an empty field takes the default
 /// given there. New releases may add fields at any position, so set them by name.
@@ -46,6 +46,7 @@ struct Options {
   std::optional<Fp16Form> fp16_form;
   std::optional<bool> keep_io_types;
   bool integer_io = false;
+  std::optional<bool> float_where_faster;
   std::vector<std::string> op_types;
   std::vector<std::string> exclude_op_types;
   std::vector<std::string> exclude_nodes;
@@ -57,6 +58,7 @@ struct Options {
   std::optional<bool> smooth;
   std::optional<bool> bias_correction;
   std::optional<Rounding> rounding;
+  std::optional<bool> rescue;
 
   // Calibration
   std::optional<Method> method;
@@ -87,6 +89,12 @@ struct Options {
   std::filesystem::path report;
   std::filesystem::path save_plan;
   std::filesystem::path plan;
+
+  // The runtime
+  std::filesystem::path runtime;  ///< A process can load only one, so all calls must agree on it.
+  Provider verify_provider = Provider::cpu;
+  std::filesystem::path provider_library;
+  std::vector<std::string> provider_option;  ///< Each is `KEY=VALUE`.
 };
 
 }  // namespace onnxquant

@@ -8,7 +8,8 @@
 
 namespace onnxquant {
 
-/// The accuracy of one output of the quantized model, measured against the float model.
+/// The accuracy of one output of the quantized model, measured against the float model. Neither figure is set if the
+/// float model's output was empty, or had no finite value, on all samples.
 struct OutputCloseness {
   std::string name;
   /// The signal-to-quantization-noise ratio (SQNR) of a floating-point output, clamped to ±200 dB. 200 means identical
@@ -18,7 +19,8 @@ struct OutputCloseness {
   std::optional<double> agreement;
 };
 
-/// A node with weights that was not quantized, or any node that was left out of the conversion to float16.
+/// A node with weights that was not quantized or that rescue made compute in float, or any node that was left out of
+/// the conversion to float16.
 struct FloatNode {
   std::string name;
   std::string reason;

@@ -10,6 +10,7 @@
 #include "report/comparison/views.h"
 #include "report/report_file.h"
 #include "report/summary.h"
+#include "runtime/dimension_names.h"
 
 namespace onnxquant {
 namespace {
@@ -48,15 +49,17 @@ void compare_command(Arguments& arguments, Log& log) {
   const auto labels =
       labels_source.empty() ? std::nullopt : std::optional(Labels(labels_source, options.data, options.text_column));
 
-  const Model original = normalized(std::move(loaded.model), input_shapes_of(options));
+  Model original = normalized(std::move(loaded.model), input_shapes_of(options));
   const Model quantized =
       with_context(quantized_path.string(), [&] { return with_io_of(std::move(other.model), original); });
   const Inputs inputs = open_inputs(with_sizes_of(original, quantized), data_options_of(arguments, origin),
                                     labels ? std::numeric_limits<std::size_t>::max() : default_compared_samples, log);
   if (options.data.empty())
     log.warn("Generated inputs rarely show where real ones suffer. Pass real samples with --data.");
-  const Comparison comparison =
-      compare(original, quantized, labels ? &*labels : nullptr, inputs.samples, executor_of(options, log));
+  Executor executor = executor_of(options, log);
+  separate_dimension_names(original, find_false_dimension_names(original, inputs.samples, executor));
+  executor.source = &original;
+  const Comparison comparison = compare(original, quantized, labels ? &*labels : nullptr, inputs.samples, executor);
 
   const std::string samples = counted(inputs.samples.indices.size(), inputs.kind);
   std::vector<FileContent> files;

@@ -32,7 +32,7 @@ StagesResult run_and_assess(Model model, Arguments& arguments, const StageOption
   StagesResult done = run_stages(std::move(model), stages, executor_of(options, log));
   Outcome& outcome = done.outcome;
   if (stages.sample_uses.calibration && !options.samples) options.samples = outcome.calibration_samples;
-  outcome.missed_gate = missed_gate(outcome, options, log);
+  outcome.missed_gate = missed_gate(outcome, options);
   if (!outcome.missed_gate) advise(outcome, options, log);
   outcome.result.warnings = log.warnings();
   return done;

@@ -70,7 +70,7 @@ void profile_command(Arguments& arguments, Log& log) {
   const std::size_t repeat = arguments.other.repeat.value_or(default_repeat);
   const Inputs inputs = open_inputs(reshaped, data_options_of(arguments, origin), 1, log);
   const Samples samples = evenly_spaced(inputs.samples, repeat);
-  const SessionOptions session{.threads = *options.timing_threads, .provider = options.provider};
+  const SessionOptions session{.threads = *options.timing_threads, .provider = executor_of(options, log).provider};
   std::string summary = fmt::format("Latency on {}, over {} on {}:\n", counted(session.threads, "thread"),
                                     counted(repeat, "run"), counted(samples.indices.size(), inputs.kind));
   summary += latency_lines(model, session, samples, repeat, log);

@@ -2,11 +2,12 @@
 
 #include "commands/stages.h"
 
-#include "evaluation/verify.h"
 #include "model/graph/check.h"
 #include "model/graph/fingerprint.h"
+#include "model/ops/operators.h"
 #include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
+#include "runtime/dimension_names.h"
 
 namespace onnxquant {
 namespace {
@@ -22,9 +23,20 @@ struct Source {
 Source normalize_source(Model& model, const StageOptions& options) {
   Source source{options.needs_fingerprint ? fingerprint(model) : "", options.sample_uses.check ? model : Model{}};
   model = normalized(std::move(model), options.shapes);
-  if (options.sample_uses.check && options.shapes.any()) source.reference = model;
+  // Random draws go by the names of their nodes, which only a normalized model is sure to have.
+  if (options.sample_uses.check && (options.shapes.any() || has_random_generator(model.graph)))
+    source.reference = model;
   source.is_valid = !find_violation(model);
   return source;
+}
+
+void mend_dimension_names(Model& model, Source& source, const SampleSplit& samples, const Preparation& steps,
+                          const Executor& executor) {
+  const auto renames = find_false_dimension_names(
+      model, samples.calibration.indices.empty() ? samples.check : samples.calibration, executor);
+  // Without shape inference, nothing would name the inner dimensions again, so names that look right are kept.
+  if (steps.symbolic_shapes || !renames.empty()) separate_dimension_names(model, renames);
+  separate_dimension_names(source.reference, renames);
 }
 
 Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
@@ -34,80 +46,133 @@ Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
   return model;
 }
 
-Candidate plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
+// A plan with its model, and what the accuracy methods have put into it.
+struct Planned {
+  Candidate candidate;
+  Corrections corrections;
+};
+
+Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
   Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
   stored.plan.target = options.target.value_or(stored.plan.target);
   as_wrong_call(options.plan.string(), [&] { rescale_channels(stored.model, stored.plan.rescalings); });
-  return stored;
+  return {std::move(stored)};
 }
 
-// If a plan from a file does not fit the model, that is reported as the user's error.
-Emission emit_plan(Model model, const Plan& plan, const StageOptions& options, const Executor& executor) {
-  for (const std::string& warning : plan.warnings) executor.log->warn("{}", warning);
-  const auto run = [&] { return emit(std::move(model), plan, executor.threads); };
-  Emission emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
-  for (const auto& [name, reason] : emission.float_nodes) executor.log->step("Node '{}' stays float: {}", name, reason);
-  return emission;
+// A plan that has been applied, and what the check has found.
+struct Checked {
+  Plan plan;
+  Emission emission;
+  Verification verification;
+};
+
+Checked emit_and_verify(Candidate candidate, const Source& source, const SampleSplit& samples,
+                        const StageOptions& options, const Executor& executor) {
+  Checked result{std::move(candidate.plan)};
+  const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
+  // If a plan from a file does not fit the model, that is reported as the user's error.
+  result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
+  if (options.sample_uses.check) {
+    result.verification = verify(source.reference, result.emission, result.plan.lowerings, samples,
+                                 options.rescue.has_value(), options.timing_threads, executor);
+  }
+  return result;
 }
 
-Model fill_outcome(Emission emission, Verification verification, const SampleSplit& samples, Outcome& outcome) {
-  outcome.calibration_samples = samples.calibration.indices.size();
+// Replaces a poor `result` by the rescued one, if the check agrees that it is better.
+RescueReport rescue_result(Checked& result, Corrections corrections, const Source& source, const SampleSplit& samples,
+                           const StageOptions& options, const Executor& executor) {
+  executor.log->step("Rescuing a result of {:.1f} dB, or {:.1f} with a margin", result.verification.sqnr_db,
+                     result.verification.safe_db);
+  // The model is prepared anew, since keeping it would cost every good result its memory.
+  const auto prepared = [&] {
+    return prepare_for_plans(normalized(source.reference), options.preparation, *executor.log);
+  };
+  const PoorRun run{&*options.recipe, std::move(corrections), &samples, options.calibration_files.load,
+                    source.fingerprint};
+  auto [candidate, report] = rescue(prepared, run, *options.rescue, executor);
+  report.sqnr_db.before = result.verification.sqnr_db;
+  if (candidate) {
+    Checked rescued = emit_and_verify(std::move(*candidate), source, samples, options, executor);
+    if (rescued.verification.safe_db > result.verification.safe_db) {
+      result = std::move(rescued);
+    } else {
+      report.steps.clear();
+    }
+  }
+  report.sqnr_db.after = result.verification.sqnr_db;
+  return report;
+}
+
+Model fill_outcome(Checked checked, const SampleSplit& samples, const StageOptions& options, Outcome& outcome,
+                   Log& log) {
+  auto& [plan, emission, verification] = checked;
+  for (const std::string& warning : plan.warnings) log.warn("{}", warning);
+  for (const auto& [name, reason] : emission.float_nodes) log.step("Node '{}' stays float: {}", name, reason);
+  outcome.target = plan.target;
+  outcome.has_float16 = emission.has_float16;
+  outcome.faster_in_float = plan.faster_in_float;
+  outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
   outcome.checked_samples = samples.check.indices.size();
   outcome.checked_on = samples.checked_on;
+  outcome.fallback_nodes = std::move(verification.fallback_nodes);
+  outcome.checks = std::move(verification.outputs);
   outcome.result = {.samples = outcome.result.samples,
                     .qdq_nodes = emission.qdq_nodes,
                     .quantized_nodes = emission.quantized_nodes,
                     .integer_nodes = verification.integer_nodes,
                     .latency_ms = verification.latency_ms,
-                    .outputs = std::move(verification.outputs),
                     .float_nodes = std::move(emission.float_nodes),
                     .integer_ports = std::move(emission.integer_io)};
+  std::ranges::transform(outcome.checks, std::back_inserter(outcome.result.outputs), &OutputCheck::accuracy);
   return std::move(emission.model);
 }
 
 // Takes the model by value, so that the float weights which the plan rescales are freed on return.
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
-Candidate plan_from_samples(Model model, const Source& source, const SampleSplit& samples, const StageOptions& options,
-                            const Executor& executor, Outcome& outcome) {
+Planned plan_from_samples(Model model, const Source& source, const SampleSplit& samples, const StageOptions& options,
+                          const Executor& executor, Outcome& outcome) {
   const Recipe& recipe = *options.recipe;
   recipe.filter().warn_of_unmatched(model, *executor.log);
   const GraphIndex index(model);
+  const Samples fitted = options.sample_uses.calibration ? samples.calibration : Samples{};
 
   const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
-  MethodSetup methods = set_up_methods(index, recipe, placement, samples.calibration, executor);
+  MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.held_out, executor);
   const Calibration calibration =
-      calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()},
-                samples.calibration, options.calibration_files, source.fingerprint, executor);
+      calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()}, fitted,
+                options.calibration_files, source.fingerprint, executor);
   outcome.result.samples = calibration.statistics.samples;
 
   PlanInputs inputs{&index, &calibration, recipe};
   outcome.trials = recover_accuracy(inputs, std::move(methods), executor);
   if (options.tuning)
     outcome.trade_off = tune(inputs, *options.tuning, source.reference, source.fingerprint, samples, executor);
-  return build_plan(inputs, executor.threads);
+  return {build_plan(inputs, executor.threads), inputs.corrections};
 }
 
 }  // namespace
 
-StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor) {
+StagesResult run_stages(Model model, const StageOptions& options, Executor executor) {
   Log& log = *executor.log;
   StagesResult done;
 
-  const Source source = normalize_source(model, options);
+  Source source = normalize_source(model, options);
   const SampleSplit samples = open_samples(model, options.data, options.sample_uses, log);
+  mend_dimension_names(model, source, samples, options.preparation, executor);
+  if (options.sample_uses.check) executor.source = &source.reference;
   model = prepare_for_plans(std::move(model), options.preparation, log);
-  auto [rescaled, plan] = options.recipe
-                              ? plan_from_samples(std::move(model), source, samples, options, executor, done.outcome)
-                              : plan_from_file(std::move(model), source, options, log);
-  Emission emission = emit_plan(std::move(rescaled), plan, options, executor);
-  check_rules(emission.model, plan, source.is_valid, log);
-  Verification verification;
-  if (options.sample_uses.check)
-    verification = verify(source.reference, emission, plan.lowerings, samples.check, options.timing_threads, executor);
+  Planned planned = options.recipe
+                        ? plan_from_samples(std::move(model), source, samples, options, executor, done.outcome)
+                        : plan_from_file(std::move(model), source, options, log);
+  Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);
+  if (options.rescue && result.verification.safe_db < poor_db)
+    done.outcome.rescue = rescue_result(result, std::move(planned.corrections), source, samples, options, executor);
+  check_rules(result.emission.model, result.plan, source.is_valid, log);
 
-  if (options.saves_plan) done.plan_text = plan_text(plan, source.fingerprint);
-  done.outcome.target = plan.target;
-  done.model = fill_outcome(std::move(emission), std::move(verification), samples, done.outcome);
+  if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);
+  done.outcome.provider = executor.verify_provider.id;
+  done.model = fill_outcome(std::move(result), samples, options, done.outcome, log);
   return done;
 }
 

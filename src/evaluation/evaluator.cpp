@@ -4,15 +4,22 @@
 #include <mutex>
 
 #include "base/parallel.h"
+#include "evaluation/metrics/align.h"
 
 namespace onnxquant {
 
-Inference inference_of(Session session) {
-  return [owned = std::make_shared<Session>(std::move(session))](const Feed& feed) { return owned->run(feed); };
-}
+Evaluator::Evaluator(Inference reference, std::vector<OutputTraits> traits, Samples samples, Executor executor,
+                     const Labels* labels)
+    : reference_(std::move(reference)),
+      traits_(std::move(traits)),
+      samples_(std::move(samples)),
+      executor_(std::move(executor)),
+      labels_(labels) {}
 
-Evaluator::Evaluator(Inference reference, Samples samples, Executor executor, const Labels* labels)
-    : reference_(std::move(reference)), samples_(std::move(samples)), executor_(std::move(executor)), labels_(labels) {}
+Evaluator::Evaluator(const Model& reference, Samples samples, const Executor& executor, const Labels* labels)
+    : Evaluator([session = std::make_shared<Session>(executor.load_float(reference))](
+                    const Feed& feed) { return session->run(feed); },
+                output_traits(reference), std::move(samples), executor, labels) {}
 
 void Evaluator::keep_in_memory(std::size_t bytes) {
   std::mutex mutex;
@@ -34,14 +41,19 @@ void Evaluator::keep_in_memory(std::size_t bytes) {
 }
 
 Evaluation Evaluator::evaluate(const Session& model, std::string_view stage) const {
-  return evaluate_each(1, [&](std::size_t, const Feed& feed) { return model.run(feed); }, stage).front();
+  return evaluate([&](const Feed& feed) { return model.run(feed); }, stage);
+}
+
+Evaluation Evaluator::evaluate(const Inference& model, std::string_view stage) const {
+  return evaluate_each(1, [&](std::size_t, const Feed& feed) { return model(feed); }, stage).front();
 }
 
 std::vector<Evaluation> Evaluator::evaluate_each(
     std::size_t count, const std::function<std::vector<Tensor>(std::size_t, const Feed&)>& run,
     std::string_view stage) const {
   const std::size_t sample_count = samples_.indices.size();
-  std::vector<Evaluation> evaluations(count, {.samples = std::vector<std::vector<Difference>>(sample_count)});
+  std::vector<Evaluation> evaluations(count, {.samples = std::vector<std::vector<Difference>>(sample_count),
+                                              .odds = decltype(Evaluation::odds)(sample_count)});
   std::vector<std::vector<Top1>> answers(count, std::vector<Top1>(labels_ ? sample_count : 0));
 
   // With one model, the threads divide the samples among them. With several, they divide the variants of each sample.
@@ -54,7 +66,11 @@ std::vector<Evaluation> Evaluator::evaluate_each(
       if (by_variant) executor_.log->progress(stage, (position * count) + variant, sample_count * count);
       return [&, variant] {
         const std::vector<Tensor> actual = run(variant, feed);
-        evaluations[variant].samples[position] = differences(expected, actual);
+        std::array aligned{expected, actual};
+        align_outputs(aligned[0], aligned[1], traits_);
+        evaluations[variant].samples[position] = differences(aligned[0], aligned[1]);
+        std::ranges::transform(aligned[0], aligned[1], std::back_inserter(evaluations[variant].odds[position]),
+                               Odds::of);
         if (!labels_) return;
         const Predictions predicted(expected.front());
         answers[variant][position] = Top1::of(predicted, Predictions(actual.front()),

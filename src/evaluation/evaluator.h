@@ -2,7 +2,9 @@
 
 #include "data/sources/labels.h"
 #include "evaluation/metrics/difference.h"
+#include "evaluation/metrics/odds.h"
 #include "evaluation/metrics/top1.h"
+#include "model/ops/output_traits.h"
 #include "runtime/executor.h"
 
 namespace onnxquant {
@@ -10,22 +12,24 @@ namespace onnxquant {
 /// Computes a model's outputs for one sample. Several threads may call it at once.
 using Inference = std::function<std::vector<Tensor>(const Feed&)>;
 
-/// Wraps a session as an `Inference`, which then owns it.
-Inference inference_of(Session session);
-
 /// Describes how one model's outputs differ from the reference's.
 struct Evaluation {
-  std::vector<Difference> outputs;               ///< The difference of each output, summed over the samples.
-  std::vector<std::vector<Difference>> samples;  ///< The differences by sample, and then by output.
-  std::optional<Top1> top1;                      ///< It is set only if there are labels.
+  std::vector<Difference> outputs;                     ///< The difference of each output, summed over the samples.
+  std::vector<std::vector<Difference>> samples;        ///< The differences by sample, and then by output.
+  std::optional<Top1> top1;                            ///< It is set only if there are labels.
+  std::vector<std::vector<std::optional<Odds>>> odds;  ///< It is laid out like `samples`.
 };
 
-/// Compares models with a reference on a set of samples. The check, the trials of accuracy methods, `compare` and
-/// `tune` all use it. It streams: it never leaves a sample out, and its memory does not grow with their size.
+/// Compares models with a reference on a set of samples. The check, the trials of accuracy methods, rescue,
+/// `compare` and `tune` all use it. It streams: it never leaves a sample out, and its memory does not grow with their
+/// size. Outputs are aligned before they are compared; see metrics/align.h.
 class Evaluator {
  public:
-  /// `labels` may be null, and must outlive the evaluator.
-  Evaluator(Inference reference, Samples samples, Executor executor, const Labels* labels = nullptr);
+  /// `traits` describe the first outputs of `reference`. `labels` may be null, and must outlive the evaluator.
+  Evaluator(Inference reference, std::vector<OutputTraits> traits, Samples samples, Executor executor,
+            const Labels* labels = nullptr);
+  /// Loads a normalized float model as the reference.
+  Evaluator(const Model& reference, Samples samples, const Executor& executor, const Labels* labels = nullptr);
 
   /// Caches samples and their reference outputs in up to `bytes` of memory, which pays when many models are evaluated
   /// in turn. Those that do not fit are read and run again each time.
@@ -34,6 +38,7 @@ class Evaluator {
   [[nodiscard]] const Samples& samples() const { return samples_; }
 
   [[nodiscard]] Evaluation evaluate(const Session& model, std::string_view stage = "") const;
+  [[nodiscard]] Evaluation evaluate(const Inference& model, std::string_view stage = "") const;
 
   /// Evaluates `count` variants in one pass over the samples. `run` computes the outputs of one of them.
   [[nodiscard]] std::vector<Evaluation> evaluate_each(
@@ -42,6 +47,7 @@ class Evaluator {
 
  private:
   Inference reference_;
+  std::vector<OutputTraits> traits_;
   Samples samples_;
   Executor executor_;
   const Labels* labels_;

@@ -10,30 +10,60 @@ namespace {
 // The margin is in standard errors. About nine sample sets in ten are then no worse than the figure with its margin.
 constexpr double margin = 1.3;
 
-// Returns an output's SQNR less a margin. If a few samples hold most of the noise, another set may hold much more.
+}  // namespace
+
 double safe_sqnr_db(const Evaluation& evaluation, std::size_t output) {
+  // A few samples may look alike by chance. So the estimate of their spread starts as if two more had been seen whose
+  // noise varies by as much as its mean.
+  constexpr double imagined_samples = 2;
   const Difference& total = evaluation.outputs[output];
-  if (total.is_broken() || total.noise() == 0) return total.sqnr_db();
+  if (total.is_broken() || total.noise() == 0 || total.signal() == 0) return total.sqnr_db();
   const auto count = static_cast<double>(evaluation.samples.size());
   double squares = 0;
   for (const std::vector<Difference>& sample : evaluation.samples)
-    squares += std::pow((sample[output].noise() / total.noise()) - (1 / count), 2);
-  const double relative_error = count > 1 ? std::sqrt(squares * count / (count - 1)) : 1;
+    squares += std::pow((sample[output].noise() / total.noise()) - (sample[output].signal() / total.signal()), 2);
+  const double relative_error =
+      std::sqrt(((squares * count) + (imagined_samples / count)) / (count - 1 + imagined_samples));
   return total.sqnr_db() - (10 * std::log10(1 + (margin * relative_error)));
 }
 
-}  // namespace
+std::optional<double> expected_sqnr_db(const Evaluation& unseen, const Evaluation& screen, std::size_t output) {
+  std::array<Odds, 2> totals;
+  for (std::size_t at = 0; const Evaluation* evaluation : {&unseen, &screen}) {
+    for (const auto& sample : evaluation->odds) {
+      if (!sample[output]) return std::nullopt;
+      totals.at(at).add(*sample[output]);
+    }
+    ++at;
+  }
+  if (screen.odds.empty() || totals[0].errors == 0) return std::nullopt;
+  const auto variance_of = [](const Odds& odds) { return odds.squared_errors / static_cast<double>(odds.errors); };
+  const double of_unseen = variance_of(totals[0]);
+  totals[0].add(totals[1]);
+  const double variance = std::max(of_unseen, variance_of(totals[0]));
+  return db_of(variance * totals[0].response / totals[0].signal);
+}
+
+double safe_sqnr_db(const Evaluation& unseen, const Evaluation& screen, std::size_t output) {
+  // A few samples of probabilities hold only a few errors in all, and the errors of some inputs are several times those
+  // of others.
+  constexpr double margin_of_odds_db = 5;
+  const double own = safe_sqnr_db(unseen, output);
+  if (screen.samples.empty()) return own;
+  return std::min({own, safe_sqnr_db(screen, output),
+                   expected_sqnr_db(unseen, screen, output).value_or(sqnr_limit_db) - margin_of_odds_db});
+}
 
 Quality quality_of(const Evaluation& evaluation) {
-  Quality quality{.sqnr_db = worst_db(evaluation.outputs), .safe_db = worst_db(evaluation.outputs)};
-  for (std::size_t output = 0; output < evaluation.outputs.size(); ++output) {
-    if (evaluation.outputs[output].is_floating())
-      quality.safe_db = std::min(quality.safe_db, safe_sqnr_db(evaluation, output));
-  }
+  Quality quality{.sqnr_db = worst_db(evaluation.outputs), .safe_db = sqnr_limit_db};
+  for (std::size_t output = 0; output < evaluation.outputs.size(); ++output)
+    quality.safe_db = std::min(quality.safe_db, safe_sqnr_db(evaluation, output));
   if (!evaluation.top1) return quality;
 
   const Top1& top1 = *evaluation.top1;
   if (top1.labelled == 0) reject("--labels has none of the samples' files.");
+  if (const auto doubt = top1.doubt_about_labels())
+    reject("--labels do not fit, so no drop can be measured: {}", *doubt);
   quality.drop = 100 * (top1.reference() - top1.quantized());
   // Each changed prediction could as well have gone the other way, so a gain in accuracy is treated as chance.
   const double chance =

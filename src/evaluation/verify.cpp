@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "evaluation/evaluator.h"
+#include "evaluation/profiling/profile.h"
 #include "evaluation/profiling/timing.h"
 #include "model/ops/operators.h"
 #include "onnxquant/error.h"
@@ -29,10 +30,12 @@ BeforeAfter<double> time_both(const Session& reference, const Session& quantized
 
 // Loads the model with a list of its kernels. That needs a scratch file, so if it fails, the model is loaded without.
 Session open_listed(const Model& model, const SessionOptions& options, const Executor& executor) {
+  // A graph that another provider has compiled cannot be saved.
+  if (!options.optimize || !options.provider.is_cpu()) return executor.load_quantized(model, options);
   std::string cause;
   try {
     SessionOptions listing = options;
-    listing.lists_kernels = options.optimize;
+    listing.lists_kernels = true;
     return executor.load_quantized(model, listing);
   } catch (const Error& error) {
     cause = error.what();
@@ -62,42 +65,111 @@ Model runnable_form(const Model& reference, const Emission& result, const Loweri
   return model;
 }
 
+std::optional<SampleSpread> spread_of(const Evaluation& evaluation, std::size_t output, const Samples& samples) {
+  std::vector<std::pair<double, std::size_t>> figures;
+  for (std::size_t position = 0; position < samples.indices.size(); ++position) {
+    const Difference& own = evaluation.samples[position][output];
+    if (own.is_measured()) figures.emplace_back(own.sqnr_db(), samples.indices[position]);
+  }
+  if (figures.empty()) return std::nullopt;
+  std::ranges::sort(figures);
+  return SampleSpread{figures.front().first, figures[(figures.size() - 1) / 2].first, figures.back().first,
+                      samples.dataset->describe(figures.front().second)};
+}
+
+bool is_declared_empty(const ValueInfo& output) {
+  return output.type.shape && std::ranges::count(*output.type.shape, 0, &Dim::size) > 0;
+}
+
+// Only the runtime's profile says where each node has run. Reading it ends the profiling.
+std::vector<std::string> find_fallback_nodes(Session& session, const Feed& feed) {
+  std::ignore = session.run(feed);
+  const std::string text = repair_profile(session.end_profile());
+  std::vector<std::string> nodes;
+  if (!has_kernel_calls(text)) return nodes;
+  Log unheard;
+  HashSet<std::string> seen;
+  for (const KernelCall& call : parse_profile(text, unheard).calls) {
+    if (call.is_on_cpu && seen.insert(call.node).second) nodes.push_back(call.node);
+  }
+  return nodes;
+}
+
+void warn_of_pieces(const Session& session, const Model& larger, std::size_t timing_threads, Log& log) {
+  const std::size_t nodes = larger.graph.nodes.size();
+  if (timing_threads > 1 && nodes > SessionOptions{}.most_nodes_whole) {
+    log.warn("ONNX Runtime is slow to load {} nodes as one graph. With --timing-threads 1, they are checked in pieces.",
+             nodes);
+  } else if (session.pieces() > 1) {
+    log.warn("The result is checked in {} pieces, since ONNX Runtime is slow to load {} nodes as one graph.",
+             session.pieces(), nodes);
+  }
+}
+
+// An estimate takes the place of a measured figure only if it is clearly lower.
+void discount_easy_samples(OutputCheck& output, std::optional<double> expected_db) {
+  constexpr double clearly_db = 2;
+  if (!expected_db || *expected_db > output.sqnr_db - clearly_db) return;
+  output.measured_db = output.sqnr_db;
+  output.accuracy.sqnr_db = output.sqnr_db = *expected_db;
+}
+
 }  // namespace
 
-Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings, const Samples& samples,
-                    std::size_t timing_threads, const Executor& executor) {
-  Log& log = *executor.log;
+Samples screen_samples(const SampleSplit& samples) {
+  const bool is_needed =
+      samples.checked_on != CheckedOn::calibration_samples && samples.check.indices.size() < enough_check_samples;
+  return evenly_spaced(samples.calibration, is_needed ? enough_check_samples : 0);
+}
+
+Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings,
+                    const SampleSplit& samples, bool may_rescue, std::size_t timing_threads, const Executor& executor) {
+  const ExecutionProvider& provider = executor.verify_provider;
   // The saved form, with integer inputs and outputs, must load too, although a wrapped form is the one that is run.
   if (!result.integer_io.empty()) std::ignore = executor.load_quantized(result.model);
   const Model quantized = runnable_form(reference, result, lowerings);
-  const bool as_written = lowerings.gemm_float8 || has_unprotected_float8(quantized, lowerings);
+  const bool as_written = provider.is_cpu() && (lowerings.gemm_float8 || has_unprotected_float8(quantized, lowerings));
+  const Feed feed = first_feed(samples.check);
+  Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
   const Model& larger = quantized.graph.nodes.size() > reference.graph.nodes.size() ? quantized : reference;
-  if (timing_threads > 1 && larger.graph.nodes.size() > SessionOptions{}.most_nodes_whole) {
-    log.warn("ONNX Runtime is slow to load {} nodes as one graph. With --timing-threads 1, they are checked in pieces.",
-             larger.graph.nodes.size());
-  }
-  SessionOptions alike = timed_like(larger, timing_threads);
-  const Session expected = executor.load_float(reference, alike);
+  const Session expected = executor.load_float(reference, timed_like(larger, timing_threads));
+  SessionOptions alike = timed_like(larger, timing_threads, provider);
   alike.optimize = !as_written;
-  const Session actual = open_listed(quantized, alike, executor);
+  alike.profiles = !provider.is_cpu();
+  Session actual = open_listed(quantized, alike, executor);
+  warn_of_pieces(actual, larger, timing_threads, *executor.log);
+  if (alike.profiles) verification.fallback_nodes = find_fallback_nodes(actual, feed);
 
-  if (actual.pieces() > 1) {
-    log.warn("The result is checked in {} pieces, since ONNX Runtime is slow to load {} nodes as one graph.",
-             actual.pieces(), larger.graph.nodes.size());
+  const std::vector<OutputTraits> traits = output_traits(quantized);
+  const auto evaluate = [&](const Samples& some) {
+    const Evaluator evaluator([&](const Feed& sample) { return expected.run(sample); }, traits, some,
+                              executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1)));
+    return evaluator.evaluate(actual, "Verifying");
+  };
+  const Evaluation evaluation = evaluate(samples.check);
+  const bool may_be_lucky = samples.checked_on == CheckedOn::held_out &&
+                            std::ranges::any_of(evaluation.odds.front(), &std::optional<Odds>::has_value);
+  const Evaluation screen = may_rescue || may_be_lucky ? evaluate(screen_samples(samples)) : Evaluation{};
+
+  for (std::size_t at = 0; const ValueInfo& output : reference.graph.outputs) {
+    const Difference& difference = evaluation.outputs.at(at);
+    OutputCheck check{
+        .accuracy = difference.accuracy(output.name),
+        .sqnr_db = difference.sqnr_db(),
+        .spread = spread_of(evaluation, at, samples.check),
+        .is_unchecked = !difference.is_measured() && traits[at].follows_weights && !is_declared_empty(output)};
+    if (may_be_lucky) discount_easy_samples(check, expected_sqnr_db(evaluation, screen, at));
+    verification.sqnr_db = std::min(verification.sqnr_db, check.sqnr_db);
+    verification.safe_db = std::min(verification.safe_db, safe_sqnr_db(evaluation, screen, at++));
+    verification.outputs.push_back(std::move(check));
   }
-
-  const Evaluator evaluator([&](const Feed& feed) { return expected.run(feed); }, samples,
-                            executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1)));
-  const Evaluation evaluation = evaluator.evaluate(actual, "Verifying");
-
-  Verification verification;
-  if (!as_written)
-    verification = {.latency_ms = time_both(expected, actual, first_feed(samples)),
-                    .integer_nodes = count_integer_kernels(actual)};
-  for (std::size_t output = 0; output < reference.graph.outputs.size(); ++output) {
-    verification.outputs.push_back(evaluation.outputs.at(output).accuracy(reference.graph.outputs[output].name));
-  }
+  if (as_written) return verification;
+  verification.integer_nodes = count_integer_kernels(actual);
+  verification.latency_ms =
+      provider.is_cpu()
+          ? time_both(expected, actual, feed)
+          : time_both(executor.load_float(reference, timed_like(larger, timing_threads, provider)), actual, feed);
   return verification;
 }
 

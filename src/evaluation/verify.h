@@ -1,7 +1,8 @@
 #pragma once
 
+#include "data/sources/open_samples.h"
+#include "evaluation/quality.h"
 #include "quant/emit/emit.h"
-#include "runtime/executor.h"
 
 namespace onnxquant {
 
@@ -12,15 +13,42 @@ void check_rules(const Model& model, const Plan& plan, bool source_was_valid, Lo
 /// Whether the model has float8 nodes that ONNX Runtime's optimizer would break.
 bool has_unprotected_float8(const Model& model, const Lowerings& lowerings);
 
+/// The SQNR of single samples.
+struct SampleSpread {
+  double lowest_db = 0;
+  double median_db = 0;
+  double highest_db = 0;
+  std::string worst_sample;  ///< The sample with the lowest SQNR, as messages name it.
+};
+
+/// What the check found for one output.
+struct OutputCheck {
+  OutputAccuracy accuracy;
+  double sqnr_db = 0;                  ///< The figure that gates go by, which labels have too. See `Difference`.
+  std::optional<SampleSpread> spread;  ///< It is empty if nothing was compared.
+  /// Whether nothing was compared, although the output is computed from weights.
+  bool is_unchecked = false;
+  /// The SQNR of the checked samples, if the figures above are lower because those few were easy; see `Odds`.
+  std::optional<double> measured_db;
+};
+
 struct Verification {
-  std::vector<OutputAccuracy> outputs;
+  std::vector<OutputCheck> outputs;
+  double sqnr_db = 0;  ///< The SQNR of the worst output.
+  double safe_db = 0;  ///< The same with a margin, and no higher than on the `screen` samples.
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.
   std::optional<BeforeAfter<double>> latency_ms;
   std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
+  std::vector<std::string> fallback_nodes;   ///< The nodes that another provider has left to the CPU.
 };
 
-/// Compares the result with `reference` on at least one sample, fused as users run them, and times both on the first.
-Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings, const Samples& samples,
-                    std::size_t timing_threads, const Executor& executor);
+/// Returns calibration samples that help where the check has few. They flatter the result, so they never raise its
+/// figure. But if it is poor even on them, it is poor; and they show how confident a classifier usually is.
+Samples screen_samples(const SampleSplit& samples);
+
+/// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first
+/// sample. The result runs on the executor's `verify_provider`. `may_rescue` says whether `safe_db` will be read.
+Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings,
+                    const SampleSplit& samples, bool may_rescue, std::size_t timing_threads, const Executor& executor);
 
 }  // namespace onnxquant

@@ -5,6 +5,7 @@
 #include "base/os/atomic_write.h"
 #include "quant/placement/inspect.h"
 #include "quant/placement/place.h"
+#include "quant/plan/slow_regions.h"
 #include "runtime/statistics/statistics_file.h"
 
 namespace onnxquant {
@@ -47,6 +48,12 @@ struct Calibrator {
 
   [[nodiscard]] Detail detail() const { return files->save.empty() ? recipe->method.needs() : Detail::histogram; }
 
+  [[nodiscard]] std::vector<std::string> with_sizes(std::vector<std::string> tensors,
+                                                    const Placement& placement) const {
+    if (recipe->float_where_faster) std::ranges::move(sized_tensors(*prepared, placement), std::back_inserter(tensors));
+    return tensors;
+  }
+
   // Makes one pass over the samples, unless all of `tensors` are known and nothing else asks for a pass.
   void measure(std::span<const std::string> tensors, std::map<std::string, ScaledTensor> rescaled = {},
                std::vector<Observer> observers = {}) {
@@ -77,7 +84,7 @@ struct Calibrator {
     for (Placement placement = wanted;;) {
       const Inspection inspection(*prepared, placement);
       const Findings before = result.findings;
-      measure(inspection.tensors());
+      measure(with_sizes(inspection.tensors(), placement));
       inspection.add_findings(result.statistics, result.findings);
       if (result.findings == before) return report_findings(wanted, placement, result.findings, *executor->log);
       placement = place(*prepared, *recipe->target, *recipe->placement, result.findings);
@@ -117,7 +124,8 @@ Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Pl
       needs.every_tensor ? float_activations(prepared) : needed_statistics(prepared, placement, recipe);
   std::vector<std::string> tensors = !files.save.empty() && files.load.empty() ? float_activations(prepared) : needed;
   std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
-  calibrator.measure(tensors, rescaled_forms(needed, needs.rewrites), std::move(needs.observers));
+  calibrator.measure(calibrator.with_sizes(std::move(tensors), placement), rescaled_forms(needed, needs.rewrites),
+                     std::move(needs.observers));
   if (!files.save.empty()) write_file(files.save, statistics_text(result.statistics, fingerprint));
   if (recipe.placement) calibrator.settle_findings(placement);
 

@@ -3,20 +3,19 @@
 namespace onnxquant {
 namespace {
 
-constexpr double poor_db = 20;
-constexpr double poor_agreement = 0.9;
-
 bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int16 || type == IntegerType::uint16; }
 
 std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options) {
-  const CheckedOn checked_on = outcome.checked_on;
-  const bool is_generated = checked_on == CheckedOn::random_inputs || checked_on == CheckedOn::built_in_samples;
-  if (is_generated && (!options.plan.empty() || !options.load_calibration.empty()))
+  if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db && !outcome.rescue->obstacles.empty())
+    return fmt::format("Rescue could not mend that, since it keeps {}.", fmt::join(outcome.rescue->obstacles, ", ")) +
+           (options.block_size > 32U ? " Try --block-size 32." : "");
+  if (is_synthetic(outcome.checked_on) && (!options.plan.empty() || !options.load_calibration.empty()))
     return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
   std::vector<std::string_view> ways;
   if (options.precision == Precision::fp16)
     return "Find the harmful nodes with quantize compare, and name them in --exclude-nodes.";
+  if (options.rescue == false && !is_synthetic(outcome.checked_on) && !outcome.trade_off) ways.emplace_back("--rescue");
   if (options.block_size > 32U) ways.emplace_back("--block-size 32");
   if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
@@ -31,7 +30,8 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
 }
 
 std::string_view ways_to_be_faster(const Outcome& outcome, const Options& options) {
-  if (!traits(outcome.target).is_local) return "That says little about the target; measure it there.";
+  if (outcome.provider != Provider::cpu) return "On an emulator that means nothing; on a device, try quantize tune.";
+  if (!traits(outcome.target).is_local) return "That says little about the target; see --verify-provider.";
   const bool multiplies_bytes = options.activation_type || options.precision == Precision::dynamic;
   const bool has_narrow_weights = options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
   if (!options.plan.empty())
@@ -42,7 +42,8 @@ std::string_view ways_to_be_faster(const Outcome& outcome, const Options& option
   }
   if (options.activation_type == IntegerType::int8) return "On x86, try --activation-type uint8.";
   if (options.weight_type == IntegerType::uint8) return "Try --target cpu.";
-  return "Small and depthwise layers gain little from integers; leave them in float with --exclude-nodes.";
+  if (options.float_where_faster != true) return "Try --target cpu --float-where-faster.";
+  return "Small and depthwise layers gain little from integers; quantize tune finds the fastest placement by timing.";
 }
 
 // Differences of a few microseconds are the cost of calling the runtime, not of the model.
@@ -50,20 +51,44 @@ bool is_slower(const BeforeAfter<double>& milliseconds) {
   return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
 }
 
-// Returns the floating-point output with the lowest SQNR, or null if none was measured.
-const OutputAccuracy* worst_output(const Result& result) {
-  const OutputAccuracy* worst = nullptr;
-  for (const OutputAccuracy& output : result.outputs) {
-    if (output.sqnr_db && (!worst || output.sqnr_db < worst->sqnr_db)) worst = &output;
+// Describes an output's accuracy, to follow its name.
+std::string finding(const OutputCheck& output) {
+  if (output.sqnr_db <= -sqnr_limit_db)
+    return "differs from the float model's in shape, or in where it is zero or finite";
+  if (const auto& agreement = output.accuracy.agreement) {
+    return fmt::format("agrees with the float model's in only {:.1f}% of its values, which counts as {:.1f} dB",
+                       100 * *agreement, output.sqnr_db);
   }
-  return worst;
+  return fmt::format("has an SQNR of only {:.1f} dB", output.sqnr_db);
+}
+
+std::string unchecked_text(const OutputCheck& output) {
+  return fmt::format("'{}' was not measured: the float model gives no finite value for it on any checked sample",
+                     output.accuracy.name);
+}
+constexpr std::string_view unchecked_advice = "Check the samples' preprocessing, or pass others with --eval-data.";
+
+void warn_of_weak_check(const Outcome& outcome, Log& log) {
+  for (const OutputCheck& output : outcome.checks) {
+    if (output.is_unchecked) log.warn("Output {}. {}", unchecked_text(output), unchecked_advice);
+  }
+  if (!outcome.checks.empty() && outcome.checked_on == CheckedOn::calibration_samples) {
+    log.warn(
+        "There are too few samples to hold any out, so the check used calibration samples, and its figures are too "
+        "good. Pass more with --data, or others with --eval-data.");
+  }
 }
 
 }  // namespace
 
 void advise(const Outcome& outcome, const Options& options, Log& log) {
   const Result& result = outcome.result;
-  const bool is_float = result.quantized_nodes == 0 && result.qdq_nodes == 0;
+  const bool is_float = result.quantized_nodes == 0 && result.qdq_nodes == 0 && !outcome.has_float16;
+  warn_of_weak_check(outcome, log);
+  if (!outcome.fallback_nodes.empty()) {
+    log.warn("The {} provider left {} to the CPU: {}.", name_of(outcome.provider),
+             counted(outcome.fallback_nodes.size(), "node"), quoted_list(outcome.fallback_nodes, 5));
+  }
   // The tuner has assessed accuracy and speed itself, from more runs than the check makes.
   if (outcome.trade_off) {
     if (is_float) log.warn("No node was quantized: the model that was written is float.");
@@ -75,43 +100,29 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
                  ? "the model has no Conv, Gemm, MatMul or embedding with float weights"
                  : fmt::format("'{}' stays float ({})", result.float_nodes[0].name, result.float_nodes[0].reason));
   }
-  if (const OutputAccuracy* worst = worst_output(result); worst && *worst->sqnr_db < poor_db) {
-    log.warn("Output '{}' {}. {}", worst->name,
-             *worst->sqnr_db <= -sqnr_limit_db
-                 ? "differs from the float model's in shape, or in where it is zero or finite"
-                 : fmt::format("has an SQNR of only {:.1f} dB", *worst->sqnr_db),
-             ways_to_be_more_accurate(outcome, options));
-  }
-  for (const OutputAccuracy& output : result.outputs) {
-    if (output.agreement && *output.agreement < poor_agreement) {
-      log.warn("Output '{}' agrees with the float model's in only {:.1f}% of its values.", output.name,
-               100 * *output.agreement);
-    }
-  }
+  if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
+      worst != outcome.checks.end() && worst->sqnr_db < poor_db)
+    log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst), ways_to_be_more_accurate(outcome, options));
   if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
     log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(outcome, options));
   }
 }
 
-std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options, Log& log) {
-  const Result& result = outcome.result;
+std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options) {
   if (!options.min_sqnr) return std::nullopt;
-  const OutputAccuracy* worst = worst_output(result);
-  if (worst == nullptr) {
-    // Label outputs have no SQNR, so they pass the gate only if they are identical.
-    const auto differs = std::ranges::find_if(result.outputs, [](const auto& output) { return output.agreement < 1; });
-    if (differs != result.outputs.end()) {
-      return fmt::format(
-          "--min-sqnr: the model has no floating-point output, and '{}' differs from the float model's. "
-          "No model was written.",
-          differs->name);
-    }
-    log.warn("--min-sqnr: the model has no floating-point output. The others equal the float model's.");
-    return std::nullopt;
-  }
-  if (*worst->sqnr_db >= *options.min_sqnr) return std::nullopt;
-  return fmt::format("output '{}' has {:.2f} dB, and --min-sqnr asks for {}. No model was written.\n{}", worst->name,
-                     *worst->sqnr_db, *options.min_sqnr, ways_to_be_more_accurate(outcome, options));
+  const std::vector<OutputCheck>& checks = outcome.checks;
+  auto unchecked = std::ranges::find_if(checks, &OutputCheck::is_unchecked);
+  if (std::ranges::none_of(checks, [](const OutputCheck& output) { return output.spread.has_value(); }))
+    unchecked = checks.begin();
+  if (checks.empty()) return "--min-sqnr: the model has no output to measure. No model was written.";
+  if (unchecked != checks.end())
+    return fmt::format("--min-sqnr: output {}. No model was written.\n{}", unchecked_text(*unchecked),
+                       unchecked_advice);
+  const OutputCheck& worst = *std::ranges::min_element(checks, {}, &OutputCheck::sqnr_db);
+  if (worst.sqnr_db >= *options.min_sqnr) return std::nullopt;
+  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}", worst.accuracy.name,
+                     worst.accuracy.agreement ? finding(worst) : fmt::format("has {:.2f} dB", worst.sqnr_db),
+                     *options.min_sqnr, ways_to_be_more_accurate(outcome, options));
 }
 
 }  // namespace onnxquant

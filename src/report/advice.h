@@ -10,6 +10,6 @@ namespace onnxquant {
 void advise(const Outcome& outcome, const Options& options, Log& log);
 
 /// Returns the error message if the result misses --min-sqnr.
-std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options, Log& log);
+std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options);
 
 }  // namespace onnxquant

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/sources/open_samples.h"
-#include "search/recover_accuracy.h"
+#include "evaluation/verify.h"
+#include "search/rescue/rescue.h"
 #include "search/tuner/trade_off.h"
 
 namespace onnxquant {
@@ -10,11 +10,17 @@ namespace onnxquant {
 struct Outcome {
   Result result;
   Target target = Target::cpu;  ///< The plan's target.
+  bool has_float16 = false;
+  std::size_t faster_in_float = 0;  ///< The number of weighted nodes that compute in float because that is faster.
   std::vector<MethodTrial> trials;
+  std::optional<RescueReport> rescue;   ///< It is empty if rescue was off, or not needed.
   std::optional<TradeOff> trade_off;    ///< Only `quantize tune` sets it.
   std::size_t calibration_samples = 0;  ///< The samples read. `result.samples` also counts loaded statistics.
   std::size_t checked_samples = 0;
-  CheckedOn checked_on = CheckedOn::unseen_samples;
+  CheckedOn checked_on = CheckedOn::held_out;
+  Provider provider = Provider::cpu;  ///< Where the result was checked.
+  std::vector<std::string> fallback_nodes;
+  std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
   /// The error message if the result misses --min-sqnr, in which case the model must not be written.
   std::optional<std::string> missed_gate;
 };

@@ -16,6 +16,7 @@ Json tuning_json(const TradeOff& trade_off) {
             {"resumed_trials", trade_off.resumed_measurements},
             {"ran_out_of_time", trade_off.ran_out_of_time},
             {"confirmed", quality_json(trade_off.confirmed)},
+            {"enough_samples", trade_off.is_confirmed()},
             {"candidates", Json::array()}};
   for (const TradeOff::Point& point : trade_off.candidates) {
     json["candidates"]
@@ -26,6 +27,40 @@ Json tuning_json(const TradeOff& trade_off) {
         .update(quality_json(point.quality));
   }
   return json;
+}
+
+Json before_and_after(const BeforeAfter<double>& figures) {
+  return {{"before", figures.before}, {"after", figures.after}};
+}
+
+Json rescue_json(const RescueReport& rescue) {
+  Json json{
+      {"sqnr_db", before_and_after(rescue.sqnr_db)}, {"steps", Json::array()}, {"kept_options", rescue.obstacles}};
+  for (const auto& [name, sqnr_db, nodes] : rescue.steps)
+    json["steps"].push_back({{"name", name}, {"sqnr_db", before_and_after(sqnr_db)}, {"nodes", nodes}});
+  return json;
+}
+
+Json output_json(const OutputCheck& output) {
+  const auto& [name, sqnr_db, agreement] = output.accuracy;
+  Json json{{"name", name},
+            {"sqnr_db", to_json(sqnr_db)},
+            {"agreement", to_json(agreement)},
+            {"measured_db", to_json(output.measured_db ? output.measured_db : sqnr_db)},
+            {"spread_db", nullptr},
+            {"worst_sample", nullptr}};
+  if (const auto& spread = output.spread) {
+    json["spread_db"] = {{"lowest", spread->lowest_db}, {"median", spread->median_db}, {"highest", spread->highest_db}};
+    json["worst_sample"] = spread->worst_sample;
+  }
+  return json;
+}
+
+Json checked_on_json(const Outcome& outcome) {
+  if (outcome.checked_samples == 0) return nullptr;
+  if (is_synthetic(outcome.checked_on)) return "synthetic";
+  if (outcome.checked_on == CheckedOn::calibration_samples) return "calibration";
+  return outcome.checked_on == CheckedOn::eval_data ? "eval_data" : "held_out";
 }
 
 }  // namespace
@@ -47,7 +82,15 @@ std::string report_text(const Outcome& outcome, const Json& options) {
             {"integer_nodes", to_json(result.integer_nodes)},
             {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
             {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
+            {"runtime",
+             {{"version", runtime_version()},
+              {"provider", name_of(outcome.provider)},
+              {"fallback_nodes", outcome.fallback_nodes}}},
+            {"checked_on", checked_on_json(outcome)},
+            {"checked_samples", outcome.checked_samples},
             {"outputs", Json::array()},
+            {"rescue", outcome.rescue ? rescue_json(*outcome.rescue) : Json()},
+            {"faster_in_float", outcome.faster_in_float},
             {"float_nodes", float_nodes_json(result.float_nodes)},
             {"integer_io", Json::array()},
             {"algorithms", Json::array()},
@@ -56,19 +99,14 @@ std::string report_text(const Outcome& outcome, const Json& options) {
     json["integer_io"].push_back({{"name", name}, {"type", type}, {"scale", scale}, {"zero_point", zero_point}});
   }
   for (const auto& [name, layers, kept, sqnr_db] : outcome.trials) {
-    json["algorithms"].push_back(
-        {{"name", name},
-         {"layers", layers},
-         {"kept", kept},
-         {"sqnr_db", layers == 0 ? Json() : Json{{"before", sqnr_db.before}, {"after", sqnr_db.after}}}});
+    json["algorithms"].push_back({{"name", name},
+                                  {"layers", layers},
+                                  {"kept", kept},
+                                  {"sqnr_db", layers == 0 ? Json() : before_and_after(sqnr_db)}});
   }
   if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
-  if (result.latency_ms)
-    json["latency_ms"] = {{"before", result.latency_ms->before}, {"after", result.latency_ms->after}};
-  for (const OutputAccuracy& output : result.outputs) {
-    json["outputs"].push_back(
-        {{"name", output.name}, {"sqnr_db", to_json(output.sqnr_db)}, {"agreement", to_json(output.agreement)}});
-  }
+  if (result.latency_ms) json["latency_ms"] = before_and_after(*result.latency_ms);
+  std::ranges::transform(outcome.checks, std::back_inserter(json["outputs"]), output_json);
   return to_text(json, 2);
 }
 

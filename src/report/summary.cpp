@@ -32,29 +32,59 @@ std::string format_lines(const Options& options) {
                      options.percentile ? fmt::format(" {}", *options.percentile) : "");
 }
 
+std::string spread_text(const OutputCheck& output) {
+  if (output.measured_db)
+    return fmt::format(" expected ({:.1f} on these few, which are easy ones)", *output.measured_db);
+  const auto& spread = output.spread;
+  if (!spread || !output.accuracy.sqnr_db || spread->lowest_db >= spread->highest_db) return "";
+  return fmt::format(" (samples from {:.1f} to {:.1f})", spread->lowest_db, spread->highest_db);
+}
+
 std::string accuracy_lines(const Outcome& outcome, bool verbose) {
   // The list is cut short, since a language model outputs its whole KV cache. The report has every output.
-  const std::size_t most_lines = verbose ? outcome.result.outputs.size() : 8;
-  std::vector<OutputAccuracy> outputs = outcome.result.outputs;
-  if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputAccuracy::sqnr_db);
+  const std::size_t most_lines = verbose ? outcome.checks.size() : 8;
+  std::vector<OutputCheck> outputs = outcome.checks;
+  if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputCheck::sqnr_db);
   std::string text =
-      fmt::format("SQNR against the float model, on {}:\n", counted(outcome.checked_samples, outcome.checked_on));
-  for (const OutputAccuracy& output : std::span(outputs).first(std::min(outputs.size(), most_lines))) {
-    text += fmt::format("  {}: {}\n", one_line(output.name), to_string(output));
-  }
+      fmt::format("SQNR against the float model, on {}{}:\n", counted(outcome.checked_samples, outcome.checked_on),
+                  is_synthetic(outcome.checked_on) ? " (synthetic)" : "");
+  for (const OutputCheck& output : std::span(outputs).first(std::min(outputs.size(), most_lines)))
+    text +=
+        fmt::format("  {}: {}{}\n", one_line(output.accuracy.name), to_string(output.accuracy), spread_text(output));
   if (outputs.size() > most_lines)
     text += fmt::format("  and {} more, none of them less accurate\n", outputs.size() - most_lines);
+
+  const auto worst = std::ranges::min_element(outputs, {}, &OutputCheck::sqnr_db);
+  if (worst == outputs.end() || !worst->spread || worst->sqnr_db >= sqnr_limit_db) return text;
+  if (outcome.checked_samples > 1 && !is_synthetic(outcome.checked_on))
+    text += fmt::format("Worst sample: {}\n", one_line(worst->spread->worst_sample));
+  if (outcome.checked_samples < enough_check_samples)
+    text += "So few samples prove little: other inputs may be several dB worse. Pass 32 or more with --data.\n";
   return text;
+}
+
+std::string in_words(std::string name) {
+  std::ranges::replace(name, '_', ' ');
+  return name;
+}
+
+std::string rescue_lines(const RescueReport& rescue) {
+  if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
+  Rows rows;
+  for (const auto& [name, sqnr_db, nodes] : rescue.steps) {
+    rows.push_back(
+        {in_words(name), fmt::format("{:.1f} dB", sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
+  }
+  return fmt::format("Rescue: {:.1f} dB -> {:.1f} dB, by these changes to the format:\n{}", rescue.sqnr_db.before,
+                     rescue.sqnr_db.after, aligned(rows, "lrl"));
 }
 
 std::string trial_lines(std::span<const MethodTrial> trials) {
   Rows rows;
   for (const auto& [name, layers, kept, sqnr_db] : trials) {
-    std::string words = name;
-    std::ranges::replace(words, '_', ' ');
-    rows.push_back({words, layers == 0 ? "found nothing to change"
-                                       : fmt::format("{:+.1f} dB{}", sqnr_db.after - sqnr_db.before,
-                                                     kept ? "" : ", so it was dropped")});
+    rows.push_back({in_words(name), layers == 0 ? "found nothing to change"
+                                                : fmt::format("{:+.1f} dB{}", sqnr_db.after - sqnr_db.before,
+                                                              kept ? "" : ", so it was dropped")});
   }
   return rows.empty() ? "" : "Accuracy methods, each after those above it:\n" + aligned(rows, "ll");
 }
@@ -67,10 +97,17 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   std::string text = format_lines(options);
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
   text += trial_lines(outcome.trials);
+  if (outcome.rescue) text += rescue_lines(*outcome.rescue);
   if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
   if (result.integer_nodes)
     text += fmt::format("Weighted nodes that ONNX Runtime runs in integers: {}\n", *result.integer_nodes);
+  if (outcome.provider != Provider::cpu) {
+    text += fmt::format("Checked on {}, which left {} to the CPU\n", name_of(outcome.provider),
+                        counted(outcome.fallback_nodes.size(), "node"));
+  }
+  if (outcome.faster_in_float > 0)
+    text += fmt::format("Weighted nodes that compute in float, since that is faster: {}\n", outcome.faster_in_float);
   if (!result.float_nodes.empty()) {
     text += fmt::format("Nodes left in float: {}{}\n", result.float_nodes.size(), verbose ? "" : " (-v says why)");
   }

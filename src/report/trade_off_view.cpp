@@ -17,6 +17,8 @@ std::string mix_of(const Assignment& assignment) {
   for (const auto& [treatment, words] : {std::pair{Treatment::usual, "quantized"},
                                          {Treatment::wide, "with 16 bits"},
                                          {Treatment::weights, "weights alone"},
+                                         {Treatment::bytes, "with 8-bit weights"},
+                                         {Treatment::nibbles, "with 4-bit weights"},
                                          {Treatment::none, "float"}}) {
     if (const auto count = std::ranges::count(assignment, static_cast<char>(treatment)))
       parts.push_back(fmt::format("{} {}", count, words));
@@ -34,7 +36,8 @@ std::string verdict(const TradeOff& trade_off) {
       trade_off.threshold.max_drop
           ? fmt::format("top-1 drops {:.2f} points, or {:.2f} with a margin", confirmed.drop, confirmed.safe_drop)
           : fmt::format("{:.1f} dB, or {:.1f} with a margin", confirmed.sqnr_db, confirmed.safe_db);
-  return fmt::format("Confirmed on {} that the search did not use: {}.\n",
+  return fmt::format("{} {} that the search did not use: {}.\n",
+                     trade_off.is_confirmed() ? "Confirmed on" : "Checked on only",
                      counted(trade_off.confirmation_samples, "sample"), figures);
 }
 

@@ -10,15 +10,34 @@
 #include "base/parallel.h"
 
 namespace onnxquant {
+namespace {
+
+// Returns advice if the user's own model does what its prepared form has failed to do.
+std::optional<std::string> blame_preparation(const Model& source, const Feed* feed) {
+  try {
+    const Session session(source);
+    if (feed) std::ignore = session.run(*feed);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return "Your model works, and fails only after onnxquant has prepared it. Try --skip-optimization and "
+         "--skip-symbolic-shapes, and please report this.";
+}
+
+}  // namespace
 
 Session Executor::load_float(const Model& model, SessionOptions options) const {
   options.label = "the float model";
   options.advice = float_model_advice;
+  options.fixed_draws = true;
+  if (source && source != &model)
+    options.diagnose = [own = source](const Feed* feed) { return blame_preparation(*own, feed); };
   return Session(model, options);
 }
 
 Session Executor::load_quantized(const Model& model, SessionOptions options) const {
   options.label = "the quantized model";
+  options.fixed_draws = true;
   return Session(model, options);
 }
 
@@ -69,7 +88,7 @@ void Executor::observe(const Model& model, const Samples& samples, std::string_v
 
   constexpr std::uint64_t large_model_bytes = std::uint64_t{1} << 30U;
   SessionOptions options{.provider = provider,
-                         .borrows_weights = provider == Provider::cpu && weight_bytes(model) > large_model_bytes};
+                         .borrows_weights = provider.is_cpu() && weight_bytes(model) > large_model_bytes};
   std::vector<std::vector<std::pair<const Observer*, std::size_t>>> by_position;
   for (auto& [name, list] : requests) {
     options.observed.emplace_back(name);

@@ -19,13 +19,18 @@ struct Observer {
 /// its sums. So no result depends on `threads`.
 struct Executor {
   std::size_t threads = 1;
-  Provider provider = Provider::cpu;  ///< The execution provider that `observe` uses.
+  ExecutionProvider provider;  ///< Where `observe` runs.
   Log* log = nullptr;
   std::string float_model_advice;  ///< The advice that ends an error when the float model does not load or run.
+  /// The user's own model, if it is at hand. It is not blamed when only a rewritten float model fails.
+  const Model* source = nullptr;
+  ExecutionProvider verify_provider;  ///< Where the check and the tuner run results.
 
-  [[nodiscard]] Executor on_threads(std::size_t count) const { return {count, provider, log, float_model_advice}; }
+  [[nodiscard]] Executor on_threads(std::size_t count) const {
+    return {count, provider, log, float_model_advice, source, verify_provider};
+  }
 
-  // These two create sessions whose errors say whether the float or the quantized model has failed.
+  // These two create sessions whose errors say which model has failed, and whose random draws are the same in both.
   [[nodiscard]] Session load_float(const Model& model, SessionOptions options = {}) const;
   [[nodiscard]] Session load_quantized(const Model& model, SessionOptions options = {}) const;
 

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "quant/algorithms/methods.h"
-#include "quant/plan/build_plan.h"
+#include "search/trials.h"
 
 namespace onnxquant {
 
-/// The outcome of trying one accuracy method.
-struct MethodTrial {
-  std::string name;
-  std::size_t layers = 0;  ///< The number of layers that it would change. If that is 0, it was not tried.
-  bool kept = false;
-  /// The worst output's SQNR without and with this method, on top of the earlier methods that were kept.
-  BeforeAfter<double> sqnr_db;
-};
+enum class AccuracyMethod { equalize, smooth, gptq, bias_correction };
+
+/// Returns the methods that are switched on, in the order in which they are tried.
+std::vector<AccuracyMethod> listed(const Methods& methods);
+
+/// Fits one method of `setup` to the best plan of `trials`, which keeps it if it gains `least_gain_db` or more.
+MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials, const Executor& executor,
+                       double least_gain_db = 0);
 
 /// Tries the recipe's accuracy methods one after the other. Each one that does not lower the SQNR on the trial samples
 /// is added to `inputs.corrections`.

@@ -20,7 +20,7 @@ class Ramps : public SampleReader {
 
   Sample read(std::size_t index) override {
     if (index == breaks_at) throw std::domain_error("the reader's own");
-    const std::vector<float> values(16, static_cast<float>(index) * 2.55F / 4);
+    const std::vector<float> values(16, static_cast<float>(std::min<std::size_t>(index + 1, 4)) * 2.55F / 4);
     const auto bytes = std::as_bytes(std::span(values));
     return {{"x", {.shape = {1, 16}, .bytes = {bytes.begin(), bytes.end()}}}};
   }
@@ -36,7 +36,7 @@ TEST(Library, QuantizesInMemoryAndLeavesTheSourceUnchanged) {
   const Result result = quantize(source, output, {}, &reader);
 
   EXPECT_EQ(source.SerializeAsString(), before);
-  EXPECT_EQ(result.samples, 5U);
+  EXPECT_EQ(result.samples, 4U);
   EXPECT_EQ(result.size_bytes.after, output.ByteSizeLong());
   EXPECT_GT(result.outputs.at(0).sqnr_db, 25);
   EXPECT_FLOAT_EQ(dequantized_input(load_model(output).model, "fc1", 0).scale.values<float>()[0], 0.01F);

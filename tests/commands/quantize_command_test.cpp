@@ -24,7 +24,7 @@ TEST_F(Command, QuantizesTheExampleOfTheReadme) {
       folder.quantize(fmt::format("-m '{}' --data '{}' -o out.onnx --min-sqnr 28",
                                   project_file("data/shapes.onnx").string(), project_file("data/shapes.npz").string()));
   EXPECT_EQ(finished.status, 0) << finished.err;
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("Samples: 32\n"), HasSubstr("Method: minmax\n")));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("Samples: 24\n"), HasSubstr("Method: minmax\n")));
   // The images show the four shapes in turn.
   const Model model = load_model(folder / "out.onnx").model;
   Log log;
@@ -98,7 +98,7 @@ TEST_F(Command, AMissedGateKeepsTheEarlierModelAndStillReports) {
 TEST_F(Command, ChecksOnEvalDataWhereItIsGiven) {
   folder.save_npz("far.npz", {{"x", random_tensor({3, 16}, 1, -30, 30)}});
   const auto finished = folder.quantize("-m m.onnx --eval-data far.npz");
-  EXPECT_THAT(finished.out, HasSubstr("on 3 samples"));
+  EXPECT_THAT(finished.out, HasSubstr("on 3 --eval-data samples"));
   EXPECT_THAT(finished.err, AllOf(HasSubstr("Output 'y' has an SQNR of only"), HasSubstr("--per-channel")));
 }
 
@@ -159,10 +159,10 @@ TEST_F(Command, AWrongCallSaysWhatIsWrongAndTouchesNothing) {
 }
 
 TEST_F(Command, CudaWorksOrIsAClearError) {
-  const bool available = error_of([] { require_provider(Provider::cuda); }) == "no error";
+  const bool available = error_of([] { require_provider({Provider::cuda}); }) == "no error";
   const auto finished = folder.quantize("-m m.onnx --provider cuda");
   EXPECT_EQ(finished.status, available ? 0 : 2);
-  EXPECT_EQ(finished.err.find("built without CUDA") == std::string::npos, available);
+  EXPECT_EQ(finished.err.find("has no CUDAExecutionProvider") == std::string::npos, available);
 }
 
 TEST_F(Command, BytesThatAreNoModelFail) {

@@ -3,6 +3,7 @@
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/load.h"
+#include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
@@ -36,6 +37,18 @@ class Tune : public testing::Test {
                            "\" " + flags);
   }
 
+  // Returns the float model's answer for each sample.
+  std::vector<std::int64_t> answers() const {
+    const Model model = load_model(folder / "m.onnx").model;
+    const std::vector<float> values = to_floats(random_tensor({40, 1, 64}, 1));
+    std::vector<std::int64_t> classes;
+    for (auto start = values.begin(); start != values.end(); start += 64) {
+      const auto scores = to_floats(run(model, {{"x", Tensor::of({1, 64}, std::vector(start, start + 64))}}).at(0));
+      classes.push_back(std::ranges::max_element(scores) - scores.begin());
+    }
+    return classes;
+  }
+
   Folder folder;
 };
 
@@ -57,6 +70,32 @@ TEST_F(Tune, LeavesTheHarmfulLayerAndItsPlanRepeatsTheBytes) {
   EXPECT_THAT(tune("--state s.json --seed 1").err, HasSubstr("other samples"));
 }
 
+TEST_F(Tune, SaysWhenItHasTooFewSamplesToConfirm) {
+  folder.save_npz("d.npz", {{"x", random_tensor({8, 1, 64}, 1)}});
+  const auto finished = tune("--report r.json");
+  EXPECT_THAT(finished.out, HasSubstr("Checked on only 2 samples"));
+  EXPECT_THAT(finished.err, HasSubstr("The result is not confirmed"));
+  EXPECT_EQ(read_json(folder / "r.json")["tuning"]["enough_samples"], false);
+}
+
+TEST_F(Tune, ChoosesTheWidthsOfWeights) {
+  ASSERT_EQ(tune("-p int4 --block-size 32 --min-sqnr 22").status, 0);
+  const Model model = load_model(folder / "m_qdq.onnx").model;
+  std::set<unsigned> widths;
+  for (const Initializer& stored : model.graph.initializers) {
+    if (stored.tensor.size() == 64UL * 64) widths.insert(traits(stored.tensor.type()).bits);
+  }
+  EXPECT_THAT(widths, Contains(8));
+  EXPECT_GT(sqnr_db(load_model(folder / "m.onnx").model, model, random_feed(model)), 20);
+}
+
+TEST_F(Tune, TakesFloat16) {
+  ASSERT_EQ(tune("-p fp16 --min-sqnr 40 --report r.json").status, 0);
+  EXPECT_EQ(read_json(folder / "r.json")["quantized_nodes"], 3);
+  ASSERT_EQ(tune("-p fp16 --min-sqnr 90 --report r.json").status, 0);
+  EXPECT_EQ(read_json(folder / "r.json")["quantized_nodes"], 0);
+}
+
 TEST_F(Tune, SaysWhereNothingHelps) {
   const auto finished = folder.quantize("tune -m m.onnx --data d.npz --min-sqnr 90 --time-limit 0");
   EXPECT_THAT(finished.out, AllOf(HasSubstr("Nothing helps"), HasSubstr("QDQ nodes inserted: 0")));
@@ -65,21 +104,19 @@ TEST_F(Tune, SaysWhereNothingHelps) {
 }
 
 TEST_F(Tune, TakesLabelsFromTheDataAndNamesAWrongOne) {
-  const auto with_label = [&](std::int64_t label) {
-    folder.save_npz("d.npz",
-                    {{"x", random_tensor({40, 1, 64}, 1)}, {"label", Tensor::of({40}, std::vector(40, label))}});
+  const auto with_label = [&](const std::vector<std::int64_t>& labels) {
+    folder.save_npz("d.npz", {{"x", random_tensor({40, 1, 64}, 1)}, {"label", Tensor::of({40}, labels)}});
     return tune("--labels label --max-drop 50 --time-limit 0");
   };
-  const auto finished = with_label(3);
+  const auto finished = with_label(answers());
   EXPECT_EQ(finished.status, 0);
   EXPECT_THAT(finished.err, testing::Not(HasSubstr("is not used")));
-  EXPECT_THAT(with_label(64).err, AllOf(HasSubstr("d.npz, sample"), HasSubstr("its label is 64")));
+  EXPECT_THAT(with_label(std::vector<std::int64_t>(40, 64)).err,
+              AllOf(HasSubstr("d.npz, sample"), HasSubstr("its label is 64")));
 }
 
 TEST_F(Tune, KeepsTopOneWithinTheDrop) {
-  std::string labels;
-  for (int sample = 0; sample < 40; ++sample) labels += "3\n";
-  folder.write("labels.txt", labels);
+  folder.write("labels.txt", fmt::format("{}\n", fmt::join(answers(), "\n")));
   EXPECT_THAT(tune("--labels labels.txt --max-drop 50").out, HasSubstr("top-1 drops"));
   EXPECT_EQ(tune("--max-drop 1").status, 2);
   EXPECT_EQ(tune("--labels labels.txt --max-drop 1 --min-sqnr 20").status, 2);

@@ -16,7 +16,7 @@ TEST(Evaluator, GivesTheSameFiguresWhateverFitsInMemory) {
 
   std::vector<double> figures;
   for (const std::size_t bytes : {0U, 300U, 1U << 20U}) {
-    Evaluator evaluator(inference_of(executor.load_float(model)), samples, executor);
+    Evaluator evaluator(model, samples, executor);
     evaluator.keep_in_memory(bytes);
     const Evaluation evaluation = evaluator.evaluate(session);
     EXPECT_EQ(evaluation.outputs.at(0).count(), 20U * 4U);

@@ -162,6 +162,8 @@ Quantized quantized(const Model& model, const Options& options, std::vector<Feed
   FeedReader reader(std::move(feeds));
   Arguments arguments{options};
   arguments.options.verify = false;
+  // The tests' models are so small that integers would pay in none of them.
+  if (options.plan.empty()) arguments.options.float_where_faster = options.float_where_faster.value_or(false);
   Log log;
   settle(arguments, /*has_reader=*/true, log);
   const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, &reader));

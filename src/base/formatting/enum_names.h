@@ -41,7 +41,13 @@ inline EnumNames<Fp8Form> names(Fp8Form /*type*/) { return {{"qdq", Fp8Form::qdq
 inline EnumNames<Rounding> names(Rounding /*type*/) {
   return {{"nearest", Rounding::nearest}, {"gptq", Rounding::gptq}};
 }
-inline EnumNames<Provider> names(Provider /*type*/) { return {{"cpu", Provider::cpu}, {"cuda", Provider::cuda}}; }
+inline EnumNames<Provider> names(Provider /*type*/) {
+  return {{"cpu", Provider::cpu},
+          {"cuda", Provider::cuda},
+          {"tensorrt", Provider::tensorrt},
+          {"qnn", Provider::qnn},
+          {"openvino", Provider::openvino}};
+}
 
 template <typename Enum>
 concept Named = requires(Enum value) { names(value); };

@@ -68,7 +68,8 @@ bool is_standard_output(const std::filesystem::path& path) {
 }
 
 std::string environment_variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here changes variables.
+  const char* const value =
+      std::getenv(name);  // NOLINT(concurrency-mt-unsafe): variables are changed only when the runtime is loaded.
   return value == nullptr ? "" : value;
 }
 

@@ -34,7 +34,9 @@ std::string gain(const Json& report, const std::string& field) {
 std::string worst_sqnr(const Json& report) {
   std::optional<double> worst;
   for (const Json& output : report.contains("outputs") ? report["outputs"] : Json()) {
-    if (const auto sqnr_db = number_at(output, "/sqnr_db")) worst = std::min(worst.value_or(*sqnr_db), *sqnr_db);
+    auto sqnr_db = number_at(output, "/sqnr_db");
+    if (const auto agreement = number_at(output, "/agreement")) sqnr_db = db_of(1 - *agreement);
+    if (sqnr_db) worst = std::min(worst.value_or(*sqnr_db), *sqnr_db);
   }
   return worst ? fmt::format("{:.1f}", *worst) : "";
 }

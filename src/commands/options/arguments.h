@@ -83,13 +83,14 @@ struct Arguments {
   TuningOptions tuning;
   BatchOptions batch;
   OtherOptions other;
+  Options unsettled;   ///< `options` before `settle` filled in the defaults, which shows what the user has chosen.
   GivenOptions flags;  ///< The flags as they were typed. A batch applies them on top of each model's own config.
 };
 
 /// Returns the member of the arguments that has the type `Part`.
 template <typename Part>
 auto& part_of(auto& arguments) {
-  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, flags] = arguments;
+  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, unsettled, flags] = arguments;
   using Wanted = std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(arguments)>>, const Part, Part>;
   return std::get<Wanted&>(std::tie(options, files, messages, print, select, compare, plot, tuning, batch, other));
 }

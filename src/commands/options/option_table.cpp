@@ -2,6 +2,7 @@
 
 #include "base/json/json_file.h"
 #include "commands/options/option_fields.h"
+#include "commands/options/runtime_options.h"
 #include "data/synthetic/input_spec.h"
 #include "model/passes/override_inputs.h"
 
@@ -79,6 +80,8 @@ std::vector<Option> format_options() {
        "With float16, inputs and outputs stay float32. Default: yes."},
       {"integer-io", on, field(&Options::integer_io), "",
        "Inputs and outputs become integer tensors, with their scales in the metadata."},
+      {"float-where-faster", toggle, field(&Options::float_where_faster), "",
+       "Where 8-bit integers would be slower on a CPU, compute in float and only store the weights small. Default: on with --target cpu."},
       {"op-types", list, field(&Options::op_types), "TYPE,...", "Quantize only these operators."},
       {"exclude-op-types", list, field(&Options::exclude_op_types), "TYPE,...", "Leave these operators in float."},
       {"exclude-nodes", list, field(&Options::exclude_nodes), "NAME,...", "Leave these nodes in float. Names may hold *."},
@@ -94,6 +97,8 @@ std::vector<Option> accuracy_options() {
     {"smooth", toggle, field(&Options::smooth), "", "Move outlying channels of a MatMul's input into its weights."},
     {"rounding", single, field(&Options::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
     {"bias-correction", toggle, field(&Options::bias_correction), "", "Take each layer's mean error out of its bias."},
+    {"rescue", toggle, field(&Options::rescue), "",
+     "Mend a result below 20 dB by the least change, keeping the options that you gave. Default: on with --data."},
   };
 }
 
@@ -146,12 +151,23 @@ std::vector<Option> checking_options() {
       {"min-sqnr", single, bounded(&Options::min_sqnr, -200, 200), "DB",
        "Exit with 3, and write no model, if an output's SQNR (signal-to-noise ratio) is lower."},
       {"eval-data", single, field(&Options::eval_data), "PATH",
-       "Compare on these samples. Default: up to 8 that calibration did not use.", 0, read, file_or_folder},
+       "Compare on these samples. Default: up to 32 that are held out of --data.", 0, read, file_or_folder},
       {"timing-threads", single, bounded(&Options::timing_threads, 1, most_threads), "N",
        "Threads with which the models are timed. Default: 1."},
       {"report", single, field(&Options::report), "FILE", "Write the summary as JSON.", 0, written},
       {"save-plan", single, field(&Options::save_plan), "FILE", "Write each tensor's decisions as editable JSON.", 0, written},
       {"plan", single, field(&Options::plan), "FILE", "Apply such a file, in place of calibration.", 0, read},
+  };
+}
+
+std::vector<Option> runtime_options() {
+  return {
+      {"runtime", single, field(&Options::runtime), "PATH",
+       "Your own ONNX Runtime: its library, or a Python environment. Default: $QUANTIZE_RUNTIME, or the bundled one.", 0, read, file_or_folder},
+      {"verify-provider", single, field(&Options::verify_provider), "NAME",
+       "Where the result is checked and timed: cpu (default), cuda, tensorrt, qnn or openvino."},
+      {"provider-library", single, field(&Options::provider_library), "FILE", "That provider's plug-in.", 0, read},
+      {"provider-option", repeated, parsed_by(&Options::provider_option, parse_provider_option), "KEY=VALUE", "An option of that provider."},
   };
 }
 
@@ -193,6 +209,7 @@ const std::vector<OptionGroup>& option_groups() {
                                                {"Samples", sample_options()},
                                                {"Calibration", calibration_options(), true},
                                                {"Checking the result", checking_options()},
+                                               {"Runtime", runtime_options()},
                                                {"Messages", message_options()}};
   return groups;
 }

@@ -3,6 +3,7 @@
 #include "base/os/process.h"
 #include "base/os/resources.h"
 #include "commands/options/option_table.h"
+#include "commands/options/runtime_options.h"
 #include "commands/options/stage_options.h"
 #include "data/tensors/tensor_files.h"
 
@@ -21,6 +22,8 @@ void check_contradictions(const Options& options, bool has_reader) {
                   "nothing would be measured");
   refuse_together(!options.eval_data.empty(), "--eval-data", !options.verify, "--no-verify",
                   "nothing would be measured");
+  refuse_together(options.rescue == true, "--rescue", !options.verify, "--no-verify", "nothing would be measured");
+  refuse_together(options.rescue == true, "--rescue", has_plan, "--plan", "a plan is applied as it is");
   refuse_together(has_plan, "--plan", !options.save_calibration.empty(), "--save-calibration",
                   "a plan needs no calibration");
   refuse_together(has_plan, "--plan", !options.load_calibration.empty(), "--load-calibration",
@@ -50,7 +53,7 @@ void warn_of_flags_beside_plan(const Options& options, Log& log) {
   const bool sets_format = options.precision || options.weight_type || options.activation_type || options.per_channel ||
                            options.weight_symmetric || options.activation_symmetric || options.reduce_range ||
                            options.block_size || options.fp8_form || options.index_transpose || options.fp16_form ||
-                           options.keep_io_types || options.integer_io;
+                           options.keep_io_types || options.integer_io || options.float_where_faster;
   const bool sets_nodes = !options.op_types.empty() || !options.exclude_op_types.empty() ||
                           !options.exclude_nodes.empty() || options.early_stop;
   if (sets_format || sets_nodes || options.method || options.percentile || options.equalize || options.smooth ||
@@ -66,7 +69,7 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
   Options& options = arguments.options;
   check_values(arguments);
   check_contradictions(options, has_reader);
-  require_provider(options.provider);
+  settle_runtime(options);
   options.threads = options.threads.value_or(usable_cores());
   options.timing_threads = options.timing_threads.value_or(1);
 }
@@ -74,12 +77,15 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
 void settle(Arguments& arguments, bool has_reader, Log& log) {
   settle_without_formats(arguments, has_reader);
   Options& options = arguments.options;
+  arguments.unsettled = options;
   if (!options.plan.empty()) return warn_of_flags_beside_plan(options, log);
   settle_formats(options);
   const bool has_data = has_reader || !options.data.empty();
   if (options.target && options.activation_type && !options.load_calibration.empty() && !has_data && !options.rounding)
     log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
   settle_methods(options, has_data);
+  const bool has_real_samples = has_data || (!options.load_calibration.empty() && !options.eval_data.empty());
+  options.rescue = options.rescue.value_or(has_real_samples && options.verify);
 }
 
 void settle_tuning(Arguments& arguments) {
@@ -87,10 +93,10 @@ void settle_tuning(Arguments& arguments) {
     reject("--min-sqnr cannot go with --max-drop: there is one threshold. Leave one out.");
   if (arguments.tuning.max_drop.has_value() == arguments.other.labels.empty())
     reject("--max-drop and --labels need each other.");
-  if (arguments.options.precision == Precision::fp16 || arguments.options.precision == Precision::w4a16 ||
-      arguments.options.fp8_form == Fp8Form::gemm) {
-    reject("tune cannot go with float16 or --fp8-form gemm, which are no placement of Q/DQ nodes.");
-  }
+  if (arguments.options.fp8_form == Fp8Form::gemm)
+    reject("tune cannot go with --fp8-form gemm, which does not run on a CPU.");
+  if (arguments.options.keep_io_types == false)
+    reject("tune cannot go with --no-keep-io-types: its candidates take the float model's inputs.");
   if (!arguments.other.labels.empty() && !arguments.options.eval_data.empty())
     reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   if (!arguments.tuning.latency_command.empty()) {
@@ -100,6 +106,9 @@ void settle_tuning(Arguments& arguments) {
       reject("Invalid value for '--latency-command': it needs a {{}} where the model's file goes.");
   }
   arguments.options.verify = true;
+  // The search makes both of these decisions itself, from measurements.
+  arguments.options.rescue = false;
+  arguments.options.float_where_faster = false;
   arguments.options.target = arguments.options.target.value_or(Target::cpu);
   if (!arguments.tuning.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
 }

@@ -77,6 +77,16 @@ void fill_integer_defaults(Options& options, const TargetTraits& target) {
   options.reduce_range = options.reduce_range.value_or(tuned && target.defaults.reduce_range && saturates);
 }
 
+void settle_float_where_faster(Options& options, const TargetTraits& target) {
+  const bool has_bytes =
+      options.activation_type && bits_of(*options.activation_type) == 8 && bits_of(*options.weight_type) == 8;
+  if (options.float_where_faster == true && (!has_bytes || !target.is_local || options.integer_io)) {
+    reject("--float-where-faster is for 8-bit weights and activations on a CPU, without --integer-io. Leave it out.");
+  }
+  if (has_bytes && target.is_local && !options.integer_io)
+    options.float_where_faster = options.float_where_faster.value_or(options.target.has_value());
+}
+
 template <typename Value>
 void require_among(const TargetTraits& target, std::string_view flag, const std::optional<Value>& value,
                    const std::set<Value>& known) {
@@ -120,6 +130,7 @@ void settle_formats(Options& options) {
   check_against_precision(options);
 
   if (widths_of(precision).weight > 0) fill_integer_defaults(options, target);
+  settle_float_where_faster(options, target);
   if (precision != Precision::fp16) options.per_channel = options.per_channel.value_or(options.target.has_value());
   if (precision == Precision::fp8) options.fp8_form = options.fp8_form.value_or(Fp8Form::qdq);
   if (options.fp8_form == Fp8Form::gemm) options.index_transpose = options.index_transpose.value_or(second_operand);

@@ -2,6 +2,7 @@
 
 #include "base/os/system.h"
 #include "commands/options/option_table.h"
+#include "commands/options/runtime_options.h"
 #include "commands/options/settle.h"
 
 namespace onnxquant {
@@ -9,7 +10,9 @@ namespace onnxquant {
 namespace {
 
 NodeFormat node_format_of(const Options& options) {
-  NodeFormat format{.per_channel = *options.per_channel, .block_size = options.block_size.value_or(0)};
+  NodeFormat format{.per_channel = *options.per_channel,
+                    .block_size = options.block_size.value_or(0),
+                    .folds_weights = options.float_where_faster == true};
   if (options.precision == Precision::fp8) {
     format.activation = format.weight = make_format(ElementType::float8e4m3fn, /*symmetric=*/true);
   } else {
@@ -57,7 +60,10 @@ DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, Samp
 }
 
 Executor executor_of(const Options& options, Log& log) {
-  Executor executor{.threads = *options.threads, .provider = options.provider, .log = &log};
+  Executor executor{.threads = *options.threads,
+                    .provider = provider_of(options, options.provider),
+                    .log = &log,
+                    .verify_provider = provider_of(options, options.verify_provider)};
   if (input_shapes_of(options).any()) {
     executor.float_model_advice =
         "Sizes that are fixed inside the model, as in a Reshape, may not allow the shapes of --batch-size or "
@@ -83,7 +89,8 @@ Recipe recipe_of(const Options& options) {
                     .integer_io = options.integer_io,
                     .pad_channels = options.target && target.defaults.pad_channels,
                     .fusion_barriers = target.needs_fusion_barriers,
-                    .gemm_float8 = options.index_transpose}};
+                    .gemm_float8 = options.index_transpose},
+      .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
                       .keep_io_types = *options.keep_io_types,
@@ -127,7 +134,11 @@ StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std:
   const bool saves = !options.save_calibration.empty();
   const bool loads = !options.load_calibration.empty();
   const bool calibrates = recipe && (tuning || recipe->methods.any() || (!loads && (recipe->needs_ranges() || saves)));
-  const SampleUses uses{.calibration = calibrates, .check = options.verify, .tuning = tuning.has_value()};
+  const SampleUses uses{.calibration = calibrates,
+                        .check = options.verify,
+                        .stored_ranges = loads || !recipe,
+                        .rescue = options.rescue == true,
+                        .tuning = tuning.has_value()};
   return {
       .shapes = input_shapes_of(options),
       .preparation = preparation_of(options),
@@ -136,6 +147,7 @@ StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std:
       .recipe = recipe,
       .calibration_files = {options.load_calibration, options.save_calibration},
       .tuning = std::move(tuning),
+      .rescue = uses.rescue ? std::optional(rescue_limits_of(arguments)) : std::nullopt,
       .plan = options.plan,
       .target = options.target,
       .saves_plan = !options.save_plan.empty(),

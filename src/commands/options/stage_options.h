@@ -2,7 +2,7 @@
 
 #include "commands/options/arguments.h"
 #include "model/passes/prepare.h"
-#include "quant/calibrate.h"
+#include "search/rescue/rescue.h"
 
 namespace onnxquant {
 
@@ -16,6 +16,7 @@ Executor executor_of(const Options& options, Log& log);
 /// It applies only to a run without --plan.
 Recipe recipe_of(const Options& options);
 TuningGoal tuning_goal_of(const Arguments& arguments);
+RescueLimits rescue_limits_of(const Arguments& arguments);
 
 struct StageOptions {
   InputShapes shapes;
@@ -25,6 +26,7 @@ struct StageOptions {
   std::optional<Recipe> recipe;  ///< It is empty if a stored `plan` takes its place.
   CalibrationFiles calibration_files;
   std::optional<TuningGoal> tuning;
+  std::optional<RescueLimits> rescue;  ///< It is empty if rescue is off.
   std::filesystem::path plan;
   std::optional<Target> target;  ///< If it is set, it overrides the target that a stored plan records.
   bool saves_plan = false;

@@ -123,4 +123,11 @@ std::vector<std::optional<std::int64_t>> Labels::of(const Dataset& dataset, std:
   return labels;
 }
 
+std::string Labels::listing() const {
+  std::string text;
+  for (const std::int64_t label : in_order_) text += fmt::format("{} ", label);
+  for (const auto& [path, label] : by_path_) text += fmt::format("{} {} ", path.filename().string(), label);
+  return text;
+}
+
 }  // namespace onnxquant

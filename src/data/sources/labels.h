@@ -16,6 +16,9 @@ class Labels {
   [[nodiscard]] std::vector<std::optional<std::int64_t>> of(const Dataset& dataset, std::size_t index,
                                                             std::size_t batch) const;
 
+  /// Lists all labels as text, which changes whenever one of them does.
+  [[nodiscard]] std::string listing() const;
+
  private:
   void read_table(const std::filesystem::path& path, const std::filesystem::path& data);
   [[nodiscard]] std::optional<std::int64_t> of_file(const std::filesystem::path& file) const;

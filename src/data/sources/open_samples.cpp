@@ -12,7 +12,6 @@
 namespace onnxquant {
 namespace {
 
-constexpr std::size_t check_samples = 8;
 constexpr std::size_t default_data_samples = 256;
 constexpr std::size_t default_built_in_samples = 32;
 constexpr std::size_t default_random_samples = 10;
@@ -20,7 +19,7 @@ constexpr std::size_t default_random_samples = 10;
 struct SampleSource {
   std::shared_ptr<Dataset> dataset;
   std::size_t count = 0;
-  CheckedOn kind = CheckedOn::unseen_samples;
+  CheckedOn kind = CheckedOn::held_out;
 };
 
 void warn_of_unused_flags(std::optional<Modality> modality, const DataOptions& options, Log& log) {
@@ -67,7 +66,7 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
 
   if (modality) {
     const std::size_t count = options.samples.value_or(default_built_in_samples);
-    SampleSource source{open_raw_data(*modality, {}, count + check_samples, model, options, log), count,
+    SampleSource source{open_raw_data(*modality, {}, count + enough_check_samples, model, options, log), count,
                         CheckedOn::built_in_samples};
     if (calibrates)
       log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
@@ -78,10 +77,12 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
     log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
   }
   const std::size_t count = options.samples.value_or(default_random_samples);
-  return {random_samples(
-              model,
-              {.size = count + check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim}, log),
-          count, CheckedOn::random_inputs};
+  return {
+      random_samples(
+          model,
+          {.size = count + enough_check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim},
+          log),
+      count, CheckedOn::random_inputs};
 }
 
 // In real data the second sample already differs from the first, so this rarely reads more than two.
@@ -93,6 +94,36 @@ bool are_all_the_same(const Samples& samples) {
   const Feed first = feed_at(samples.indices.front());
   return std::all_of(samples.indices.begin() + 1, samples.indices.end(),
                      [&](std::size_t index) { return feed_at(index) == first; });
+}
+
+// Returns how many of `total` real samples are held out: a third of a few, a fifth of many, and at most 32.
+std::size_t held_out_count(std::size_t total, const DataOptions& options, bool tuning) {
+  constexpr std::size_t fewest_to_split = 4;
+  constexpr std::size_t most = 32;
+  const std::size_t usual =
+      total < fewest_to_split ? 0 : std::min(total / 3, std::clamp(total / 5, enough_check_samples, most));
+  if (!tuning) return usual;
+  if (total < 3) {
+    reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",
+           total);
+  }
+  // Accuracy is a count of right answers, which takes many more samples to measure than noise does.
+  if (!options.labels.empty()) return std::min(total / 2, default_data_samples);
+  return std::max(usual, std::clamp<std::size_t>(total / 4, 2, most));
+}
+
+DrawnSamples draw_split(const SampleSource& source, const DataOptions& options, bool tuning, Log& log) {
+  Draw draw{.count = source.count, .seed = options.seed, .threads = options.threads};
+  const std::size_t total = source.dataset->size();
+  if (options.eval_data.empty() && is_synthetic(source.kind)) {
+    draw.spare_count = enough_check_samples;
+  } else if (options.eval_data.empty()) {
+    const std::size_t held_out = held_out_count(total, options, tuning);
+    // An explicit --samples comes first, as long as that leaves a sample to check on.
+    if (options.samples >= total || !options.samples) draw.count = std::min(draw.count, total - held_out);
+    draw.spare_count = std::max(held_out, enough_check_samples);
+  }
+  return draw_samples(source.dataset, draw, log);
 }
 
 }  // namespace
@@ -112,7 +143,8 @@ Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t d
 
 std::string counted(std::size_t count, CheckedOn samples) {
   using enum CheckedOn;
-  static const std::map<CheckedOn, std::string_view> nouns{{unseen_samples, "unseen sample"},
+  static const std::map<CheckedOn, std::string_view> nouns{{held_out, "held-out sample"},
+                                                           {eval_data, "--eval-data sample"},
                                                            {calibration_samples, "calibration sample"},
                                                            {random_inputs, "random input"},
                                                            {built_in_samples, "built-in sample"},
@@ -121,46 +153,36 @@ std::string counted(std::size_t count, CheckedOn samples) {
 }
 
 SampleSplit open_samples(const Model& model, const DataOptions& options, SampleUses uses, Log& log) {
-  const bool calibrates = uses.calibration;
-  const bool checks_on_data = uses.check && options.eval_data.empty();
-  const auto draw = [&](const std::shared_ptr<Dataset>& dataset, std::size_t count, std::size_t spare) {
-    return draw_samples(dataset,
-                        {.count = count, .spare_count = spare, .seed = options.seed, .threads = options.threads}, log);
-  };
-  SampleSplit sources{.checked_on = CheckedOn::given_samples};
-  if (calibrates || checks_on_data) {
-    const SampleSource source = open_source(model, options, calibrates, log);
-    std::size_t count = calibrates ? source.count : 0;
-    std::size_t spare_count = checks_on_data ? check_samples : 0;
-    if (uses.tuning && checks_on_data && source.kind == CheckedOn::unseen_samples) {
-      const std::size_t all = source.dataset->size();
-      if (all < 3)
-        reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",
-               all);
-      spare_count =
-          options.labels.empty() ? std::clamp<std::size_t>(all / 4, 2, 32) : std::min(all / 2, default_data_samples);
-      count = std::min(count, all - spare_count);
+  const bool has_data = options.reader || !options.data.empty();
+  SampleSplit split;
+  if (uses.calibration || (uses.check && options.eval_data.empty()) || (uses.rescue && has_data)) {
+    const SampleSource source = open_source(model, options, uses.calibration, log);
+    const auto [chosen, spare] = draw_split(source, options, uses.tuning, log);
+    split = {.calibration = chosen,
+             .held_out = spare,
+             .check = spare.indices.empty() ? chosen : spare,
+             .checked_on = source.kind};
+    if (spare.indices.empty() && (uses.calibration || uses.stored_ranges)) {
+      split.checked_on = CheckedOn::calibration_samples;
+    } else if (spare.indices.empty() && options.eval_data.empty()) {
+      split.calibration.indices.clear();  // Nothing is fitted, so all of these few samples can serve the check.
     }
-    const auto [chosen, spare] = draw(source.dataset, count, spare_count);
-    sources.calibration = chosen;
-    if (source.kind == CheckedOn::unseen_samples && are_all_the_same(chosen)) {
+    if (uses.calibration && !is_synthetic(source.kind) && are_all_the_same(chosen)) {
       log.warn("All {} are the same, so the ranges and the SQNR hold for that one alone. Check what wrote the data.",
                counted(chosen.indices.size(), CheckedOn::calibration_samples));
     }
-    if (checks_on_data) {
-      sources.check = spare.indices.empty() ? evenly_spaced(chosen, check_samples) : spare;
-      if (calibrates || source.kind != CheckedOn::unseen_samples)
-        sources.checked_on = spare.indices.empty() ? CheckedOn::calibration_samples : source.kind;
-    }
-  } else if (options.reader || !options.data.empty()) {
+  } else if (has_data) {
     log.warn("--data is not read: this run does not calibrate, and does not check its result on it.");
   }
-  if (!options.eval_data.empty()) {
+  if (uses.check && !options.eval_data.empty()) {
     const std::shared_ptr<Dataset> data =
         open_path(options.eval_data, modality_of_data(options.eval_data, options.task), model, options, log);
-    sources.check = draw(data, data->size(), 0).chosen;
+    split.check =
+        draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log).chosen;
+    split.checked_on = CheckedOn::eval_data;
   }
-  return sources;
+  if (!uses.check) split.check = {};
+  return split;
 }
 
 }  // namespace onnxquant

@@ -6,7 +6,14 @@
 namespace onnxquant {
 
 /// What kind of samples a result was checked on.
-enum class CheckedOn { unseen_samples, calibration_samples, random_inputs, built_in_samples, given_samples };
+enum class CheckedOn { held_out, eval_data, calibration_samples, random_inputs, built_in_samples, given_samples };
+
+inline bool is_synthetic(CheckedOn kind) {
+  return kind == CheckedOn::random_inputs || kind == CheckedOn::built_in_samples;
+}
+
+/// With fewer samples than this, a figure says little about other inputs.
+inline constexpr std::size_t enough_check_samples = 8;
 
 /// Formats a count with the kind of samples, as in `8 random inputs`.
 std::string counted(std::size_t count, CheckedOn samples);
@@ -23,13 +30,20 @@ Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t d
 struct SampleUses {
   bool calibration = false;
   bool check = false;
+  bool stored_ranges = false;  ///< Whether a stored plan or stored statistics may have been made from the same data.
+  bool rescue = false;         ///< Rescue may calibrate, even if the run itself does not.
   bool tuning = false;  ///< The tuner confirms its result on the samples of the check, and so needs more of them.
 };
 
+/// The split depends only on the data, --samples, --seed and --eval-data. So the shards of `calibrate`, and a run that
+/// loads their statistics, agree with a whole run on which samples are held out.
 struct SampleSplit {
-  Samples calibration;  ///< Empty if the run does not calibrate.
-  Samples check;        ///< Empty if the run does not check its result.
-  CheckedOn checked_on = CheckedOn::unseen_samples;
+  Samples calibration;
+  /// The samples of the source that nothing is fitted to. It is empty with --eval-data, and for data too small to
+  /// split.
+  Samples held_out;
+  Samples check;
+  CheckedOn checked_on = CheckedOn::held_out;
 };
 
 /// Opens the data for a normalized model, and draws the samples for each use.

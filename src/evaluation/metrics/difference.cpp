@@ -17,18 +17,26 @@ std::size_t count_equal(const Values& left, const Values& right) {
   return equal;
 }
 
-// Returns the limit below which values are masks, such as -10000 or -1e9, or -infinity if there are none.
+// Returns the limit below which values are masks, such as -10000 or -1e9, or -infinity if there are none. A mask is a
+// constant, to which at most a value like the unmasked ones was added. Large values that vary more are results.
 template <typename Real>
 double mask_limit(std::span<const Real> values) {
+  constexpr double none = -std::numeric_limits<double>::infinity();
   double lowest = 0;
   for (const double value : values) lowest = std::isfinite(value) ? std::min(lowest, value) : lowest;
-  if (lowest > weakest_mask) return -std::numeric_limits<double>::infinity();
+  if (lowest > weakest_mask) return none;
   double largest_other = -1;
+  double highest_masked = lowest;
   for (const double value : values) {
-    if (std::isfinite(value) && value > lowest / 2) largest_other = std::max(largest_other, std::abs(value));
+    if (!std::isfinite(value)) continue;
+    if (value > lowest / 2) largest_other = std::max(largest_other, std::abs(value));
+    if (value <= lowest / 2) highest_masked = std::max(highest_masked, value);
   }
-  const bool masked = largest_other >= 0 && holds_mask(static_cast<float>(lowest), static_cast<float>(largest_other));
-  return masked ? lowest / 2 : -std::numeric_limits<double>::infinity();
+  const double rounding = -lowest * 1e-6;
+  const bool is_constant = highest_masked - lowest <= (4 * largest_other) + rounding;
+  const bool masked =
+      largest_other >= 0 && is_constant && holds_mask(static_cast<float>(lowest), static_cast<float>(largest_other));
+  return masked ? lowest / 2 : none;
 }
 
 }  // namespace
@@ -39,11 +47,13 @@ void Difference::sum_up(std::span<const Real> expected, std::span<const Real> ac
   double signal = 0;
   double noise = 0;
   double overlap = 0;
+  std::size_t compared = 0;
   for (std::size_t at = 0; at < expected.size(); ++at) {
     const double wanted = expected[at];
     const double error = actual[at] - wanted;
     if (!std::isfinite(wanted) || (wanted < masked && actual[at] < masked)) continue;
     noise += error * error;
+    ++compared;
     if (wanted < masked) continue;
     signal += wanted * wanted;
     overlap += wanted * error;
@@ -51,6 +61,7 @@ void Difference::sum_up(std::span<const Real> expected, std::span<const Real> ac
   signal_ = signal;
   noise_ = noise;
   overlap_ = overlap;
+  compared_ = compared;
   broken_ = !std::isfinite(noise);
 }
 
@@ -63,11 +74,15 @@ Difference::Difference(const Tensor& expected, const Tensor& actual)
     : floating_(onnxquant::is_floating(expected.type()) || traits(expected.type()).kind == NumberKind::complex),
       broken_(expected.shape() != actual.shape() || expected.type() != actual.type()),
       count_(std::max(expected.size(), actual.size())) {
-  if (broken_) return;
-  if (expected.type() == ElementType::string) {
-    equal_ = count_equal(expected.strings(), actual.strings());
-  } else if (!floating_) {
-    equal_ = count_equal(to_integers(expected), to_integers(actual));
+  if (!floating_) {
+    const bool is_text = expected.type() == ElementType::string;
+    compared_ = count_;
+    noise_ = signal_ = static_cast<double>(count_);
+    if (broken_) return;
+    noise_ -= static_cast<double>(is_text ? count_equal(expected.strings(), actual.strings())
+                                          : count_equal(to_integers(expected), to_integers(actual)));
+  } else if (broken_) {
+    return;
   } else if (expected.type() == ElementType::float32) {
     sum_up(expected.values<float>(), actual.values<float>());
   } else {
@@ -82,16 +97,13 @@ void Difference::add(const Difference& other) {
   noise_ += other.noise_;
   overlap_ += other.overlap_;
   count_ += other.count_;
-  equal_ += other.equal_;
+  compared_ += other.compared_;
 }
 
 OutputAccuracy Difference::accuracy(std::string name) const {
   OutputAccuracy result{.name = std::move(name)};
-  if (!floating_) {
-    result.agreement = count_ == 0 ? 1 : static_cast<double>(equal_) / static_cast<double>(count_);
-  } else {
-    result.sqnr_db = sqnr_db();
-  }
+  if (is_measured() && floating_) result.sqnr_db = sqnr_db();
+  if (is_measured() && !floating_) result.agreement = signal_ > 0 ? 1 - (noise_ / signal_) : 0;
   return result;
 }
 
@@ -120,17 +132,14 @@ void add_each(std::vector<Difference>& totals, std::span<const Difference> parts
 }
 
 double worst_db(std::span<const Difference> outputs) {
-  const bool has_floats = std::ranges::any_of(outputs, &Difference::is_floating);
   double worst = sqnr_limit_db;
-  for (const Difference& output : outputs) {
-    if (output.is_floating()) worst = std::min(worst, output.sqnr_db());
-    if (!has_floats) worst = std::min(worst, -10 * std::log10(1 - *output.accuracy("").agreement));
-  }
+  for (const Difference& output : outputs) worst = std::min(worst, output.sqnr_db());
   return worst;
 }
 
 std::string to_string(const OutputAccuracy& output) {
-  if (!output.sqnr_db) return fmt::format("{:.1f}% equal", 100 * output.agreement.value_or(0));
+  if (!output.sqnr_db && !output.agreement) return "not measured";
+  if (!output.sqnr_db) return fmt::format("{:.1f}% equal", 100 * *output.agreement);
   return *output.sqnr_db >= sqnr_limit_db ? "identical" : fmt::format("{:.1f} dB", *output.sqnr_db);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "model/tensor/tensor.h"
 #include "onnxquant/result.h"
 
@@ -7,6 +9,10 @@ namespace onnxquant {
 
 /// SQNR values are clamped to plus or minus this, so that they are always finite.
 inline constexpr double sqnr_limit_db = 200;
+
+/// These two convert between an SQNR and the power of the noise relative to that of the signal.
+inline double noise_of(double sqnr_db) { return sqnr_db >= sqnr_limit_db ? 0 : std::pow(10, -sqnr_db / 10); }
+inline double db_of(double noise) { return noise > 0 ? -10 * std::log10(noise) : sqnr_limit_db; }
 
 /// Accumulates how far values are from the expected ones. Add in the order of the samples to get repeatable sums.
 class Difference {
@@ -20,14 +26,18 @@ class Difference {
 
   void add(const Difference& other);
 
-  /// `sqnr_db` and `cosine` are meaningful only for floating-point values.
+  /// For labels and other values that are not floating-point, a share p of changed values counts as -10 log10 p.
   [[nodiscard]] double sqnr_db() const;
+  /// It is meaningful only for floating-point values.
   [[nodiscard]] double cosine() const;
   /// Whether the two tensors differed in shape or type, or `actual` had a NaN or an infinity that `expected` did not.
   [[nodiscard]] bool is_broken() const { return broken_; }
+  /// Whether anything was compared. That is not so if the expected values were empty, or none of them was finite.
+  [[nodiscard]] bool is_measured() const { return broken_ || compared_ > 0; }
 
   [[nodiscard]] bool is_floating() const { return floating_; }
   [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] double signal() const { return signal_; }
   [[nodiscard]] double noise() const { return noise_; }
   [[nodiscard]] OutputAccuracy accuracy(std::string name) const;
 
@@ -41,7 +51,7 @@ class Difference {
   double noise_ = 0;
   double overlap_ = 0;  // The sum of expected times error.
   std::size_t count_ = 0;
-  std::size_t equal_ = 0;
+  std::size_t compared_ = 0;
 };
 
 /// Returns the difference of each output. Both lists must have the same outputs in the same order.
@@ -50,11 +60,10 @@ std::vector<Difference> differences(std::span<const Tensor> expected, std::span<
 /// Adds each of `parts` to the same entry of `totals`, which may start out empty.
 void add_each(std::vector<Difference>& totals, std::span<const Difference> parts);
 
-/// Returns the lowest SQNR among the outputs. Label outputs count only if no output is floating-point: if a share p of
-/// their values differs, that counts as -10 log10 p.
+/// Returns the lowest SQNR among the outputs. This is the figure that every gate and every search goes by.
 double worst_db(std::span<const Difference> outputs);
 
-/// Returns text such as `31.4 dB`, `identical`, or `99.0% equal` for labels.
+/// Returns text such as `31.4 dB`, `identical`, `not measured`, or `99.0% equal` for labels.
 std::string to_string(const OutputAccuracy& output);
 
 }  // namespace onnxquant

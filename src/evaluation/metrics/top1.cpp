@@ -28,7 +28,7 @@ Top1 Top1::of(const Predictions& reference, const Predictions& quantized,
               std::span<const std::optional<std::int64_t>> labels) {
   if (quantized.classes.size() != reference.classes.size())
     fail("the first outputs of the two models differ in shape.");
-  Top1 counts{.predictions = labels.size()};
+  Top1 counts{.predictions = labels.size(), .classes = reference.class_count.value_or(2)};
   for (std::size_t at = 0; at < labels.size(); ++at) {
     counts.agreeing += reference.classes[at] == quantized.classes[at] ? 1 : 0;
     if (!labels[at]) continue;
@@ -36,6 +36,7 @@ Top1 Top1::of(const Predictions& reference, const Predictions& quantized,
       fail("its label is {}, but the model's classes are 0 to {}.", *labels[at], *reference.class_count - 1);
     }
     ++counts.labelled;
+    counts.classes = std::max(counts.classes, static_cast<std::size_t>(std::max<std::int64_t>(*labels[at], 0)) + 1);
     counts.reference_right += reference.classes[at] == *labels[at] ? 1 : 0;
     counts.quantized_right += quantized.classes[at] == *labels[at] ? 1 : 0;
   }
@@ -48,6 +49,18 @@ void Top1::add(const Top1& other) {
   labelled += other.labelled;
   reference_right += other.reference_right;
   quantized_right += other.quantized_right;
+  classes = std::max(classes, other.classes);
+}
+
+std::optional<std::string> Top1::doubt_about_labels() const {
+  // A trained model gets at least this share of the way from chance to perfection.
+  constexpr double least_skill = 0.2;
+  const double chance = share(1, classes);
+  if (labelled == 0 || reference() >= chance + (least_skill * (1 - chance))) return std::nullopt;
+  return fmt::format(
+      "the float model is right on only {:.1f}% of the samples, and guessing gives {:.1f}%. Check that the labels "
+      "number the classes as the model does, and that the samples are preprocessed as it expects.",
+      100 * reference(), 100 * chance);
 }
 
 }  // namespace onnxquant

@@ -20,6 +20,7 @@ struct Top1 {
   std::size_t labelled = 0;
   std::size_t reference_right = 0;
   std::size_t quantized_right = 0;
+  std::size_t classes = 0;  ///< The number of classes, or for an output of labels the highest one plus 1.
 
   /// Counts the predictions of one sample. Fails on a label that is not a class of the model.
   static Top1 of(const Predictions& reference, const Predictions& quantized,
@@ -30,6 +31,9 @@ struct Top1 {
   [[nodiscard]] double agreement() const { return share(agreeing, predictions); }
   [[nodiscard]] double reference() const { return share(reference_right, labelled); }
   [[nodiscard]] double quantized() const { return share(quantized_right, labelled); }
+
+  /// Returns a sentence if the float model is hardly better than guessing, since the labels then cannot be its own.
+  [[nodiscard]] std::optional<std::string> doubt_about_labels() const;
 
  private:
   static double share(std::size_t part, std::size_t whole) {

@@ -46,7 +46,8 @@ class Reader {
     profile_.calls.push_back({.node = name.substr(0, name.size() - kernel_ending.size()),
                               .op_type = details.value("op_name", "?"),
                               .input_shapes = shapes_of(details.value("input_type_shape", Json::array())),
-                              .milliseconds = span.length / 1000});
+                              .milliseconds = span.length / 1000,
+                              .is_on_cpu = details.value("provider", "").starts_with("CPU")});
     has_gpu_calls_ |= details.value("provider", "").starts_with("CUDA");
   }
 

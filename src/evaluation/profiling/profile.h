@@ -15,6 +15,7 @@ struct KernelCall {
   std::string input_shapes;
   double milliseconds = 0;  ///< The call's own time, without the calls in its subgraphs.
   bool in_first_run = false;
+  bool is_on_cpu = true;
 };
 
 struct Profile {

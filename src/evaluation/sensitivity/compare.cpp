@@ -25,7 +25,7 @@ Session open_fused(const Model& quantized, const Executor& executor, Comparison&
 
 void compare_outputs(const Model& original, const Model& quantized, const Labels* labels, const Samples& inspected,
                      const Samples& samples, const Executor& executor, Comparison& comparison) {
-  const Evaluator evaluator(inference_of(executor.load_float(original)), samples, executor, labels);
+  const Evaluator evaluator(original, samples, executor, labels);
   const Evaluation evaluation = evaluator.evaluate(open_fused(quantized, executor, comparison), "Comparing outputs");
 
   std::vector<Difference> on_inspected;
@@ -44,6 +44,8 @@ void compare_outputs(const Model& original, const Model& quantized, const Labels
   if (top1 && top1->labelled == 0)
     fail("--labels has none of the samples' files, such as '{}'.",
          samples.dataset->files(samples.indices[0]).at(0).string());
+  if (const auto doubt = top1 ? top1->doubt_about_labels() : std::nullopt)
+    executor.log->warn("--labels do not fit, so top-1 means nothing: {}", *doubt);
   if (top1 && top1->labelled < top1->predictions)
     executor.log->warn("--labels leaves out {} of {} files, which top-1 does not count.",
                        top1->predictions - top1->labelled, top1->predictions);

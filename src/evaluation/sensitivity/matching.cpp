@@ -51,9 +51,10 @@ Range Grid::range() const {
 }
 
 Tensor Grid::rounded(std::span<const float> values) const {
-  const Tensor view(ElementType::float32, {std::ssize(values)}, Buffer(nullptr, std::as_bytes(values)));
-  if (!all_finite(view)) return Tensor::vector(std::vector(values.begin(), values.end()));
-  return dequantize_tensor(quantize_tensor(view, format, {&encoding, 1}, std::nullopt), {&encoding, 1}, std::nullopt);
+  std::vector result(values.begin(), values.end());
+  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    round_in_place(result, format, encoding);
+  return Tensor::vector(std::move(result));
 }
 
 Matching::Matching(const Model& reference, const Model& quantized, const std::set<std::string>& unlike)

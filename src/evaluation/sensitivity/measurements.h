@@ -29,7 +29,7 @@ std::vector<Comparison::Weight> measure_weights(const Matching& matching, const 
 /// Fills in the `nodes` and the `suggestion` of a comparison that already has its `tensors`, one for each match.
 ///
 /// Each node whose result differs even with exact inputs is grafted, alone, into the float model, and the error at the
-/// outputs is its effect. The suggestion comes from the opposite trial, which grafts all but the most harmful nodes.
+/// outputs is its effect. The suggestion comes from a `HarmSearch` over the grafted nodes.
 void rank_nodes(const Matching& matching, const Samples& samples, const Executor& executor, Comparison& comparison);
 
 }  // namespace onnxquant

@@ -1,6 +1,8 @@
 #include <ranges>
 
 #include "evaluation/evaluator.h"
+#include "evaluation/harm_search.h"
+#include "evaluation/quality.h"
 #include "evaluation/sensitivity/measurements.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
@@ -32,14 +34,15 @@ class SwitchTrials {
   SwitchTrials(const Matching& matching, std::span<const Group> groups, GraftOptions options, const Samples& samples,
                const Executor& executor, const Comparison& comparison)
       : grafted_(graft_switchable(matching, groups, options)),
-        session_(grafted_.model, {.optimize = options.fused}),
+        session_(grafted_.model, {.optimize = options.fused, .fixed_draws = true}),
+        traits_(output_traits(matching.reference().model())),
         samples_(&samples),
         executor_(&executor),
         comparison_(&comparison) {}
 
   [[nodiscard]] std::vector<double> run(std::span<const Switches> settings, std::size_t sample_count,
                                         std::string_view stage) const {
-    const Evaluator evaluator([&](const Feed& feed) { return run(feed, Switches(settings.front().size())); },
+    const Evaluator evaluator([&](const Feed& feed) { return run(feed, Switches(settings.front().size())); }, traits_,
                               hardest_samples(*samples_, *comparison_, sample_count), *executor_);
     const auto run_setting = [&](std::size_t at, const Feed& feed) { return run(feed, settings[at]); };
     std::vector<double> sqnr_db;
@@ -56,6 +59,7 @@ class SwitchTrials {
 
   Switchable grafted_;
   Session session_;
+  std::vector<OutputTraits> traits_;
   const Samples* samples_;
   const Executor* executor_;
   const Comparison* comparison_;
@@ -139,63 +143,40 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
   return order;
 }
 
-// A node's result stays quantized until its readers, and the nodes that those pass it on to, are float too.
-void switch_off_readers(const Matching& matching, std::span<const SuspectNode> candidates, std::size_t writer,
-                        Switches& switches) {
-  std::set<std::size_t> carriers;
-  for (const Segment* segment : candidates[writer].group) carriers.insert(segment->result);
-  for (std::size_t at = writer + 1; at < candidates.size(); ++at) {
-    for (const Segment* segment : candidates[at].group) {
-      if (std::ranges::none_of(segment->inputs, [&](std::size_t input) { return carriers.contains(input); })) continue;
-      switches[at] = 0;
-      if (only_selects_values(*segment->main_node) || !matching.matches()[segment->result].grid)
-        carriers.insert(segment->result);
-    }
-  }
-}
-
-Comparison::Suggestion suggest(const Matching& matching, const SwitchTrials& trials,
-                               std::span<const SuspectNode> candidates, std::span<const std::size_t> order,
+// Leaves ever more of the harmful nodes in float, and suggests the point at which further ones stop paying.
+Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const SuspectNode> candidates,
                                std::size_t samples) {
-  constexpr double worth_a_node_db = 0.25;
   constexpr double enough_db = 35;
   constexpr double flawless_db = 80;
-  constexpr std::size_t most_excluded = 42;
-  const auto excluded = [](const Switches& switches) { return static_cast<double>(std::ranges::count(switches, 0)); };
-  // The trials leave the worst node in float, then the worst two, and ever more, both with their readers and without.
-  std::vector<Switches> settings(1, Switches(candidates.size(), 1));
-  Switches alone = settings[0];
-  Switches with_readers = settings[0];
-  for (std::size_t count = 1, next = 1; count <= std::min(order.size(), most_excluded); ++count) {
-    alone[order[count - 1]] = with_readers[order[count - 1]] = 0;
-    switch_off_readers(matching, candidates, order[count - 1], with_readers);
-    if (count < next) continue;
-    next = count + std::max<std::size_t>(count / 2, 1);
-    for (const Switches* setting : {&alone, &with_readers}) {
-      // A suggestion to quantize nothing would be useless.
-      const bool leaves_some =
-          settings.size() == 1 || std::ranges::any_of(order, [&](std::size_t at) { return (*setting)[at] == 1; });
-      if (leaves_some && std::ranges::count(settings, *setting) == 0) settings.push_back(*setting);
-    }
-  }
-  const std::vector<double> sqnr_db = trials.run(settings, samples, "Trying exclusions");
-  const double ceiling = std::max(enough_db, sqnr_db[0] + 6);
-  const auto merit = [&](std::size_t at) {
-    return std::min(sqnr_db[at], ceiling) - (worth_a_node_db * excluded(settings[at]));
+  constexpr std::size_t most_measurements = 96;
+  HarmProblem problem{.layer_costs = std::vector<double>(candidates.size(), 1), .budget = most_measurements};
+  for (std::size_t at = 0; at < candidates.size(); ++at) problem.layers_of_source.push_back({at});
+  problem.measure = [&](std::span<const NoiseSwitches> settings) {
+    std::vector<Switches> inputs;
+    for (const NoiseSwitches& setting : settings) inputs.emplace_back(setting.begin(), setting.end());
+    std::vector<double> noises = trials.run(inputs, samples, "Trying exclusions");
+    std::ranges::transform(noises, noises.begin(), noise_of);
+    return noises;
   };
-  std::size_t best = 1;
-  for (std::size_t at = 2; at < settings.size(); ++at) best = merit(at) > merit(best) ? at : best;
+  HarmSearch search(std::move(problem));
+  Comparison::Suggestion best{.before_db = db_of(search.noise()), .after_db = db_of(search.noise())};
+  if (best.before_db > flawless_db) return best;
 
-  Comparison::Suggestion suggestion{.before_db = sqnr_db[0], .after_db = sqnr_db[best]};
-  if (sqnr_db[0] > flawless_db) return suggestion;
-  std::vector<std::size_t> listed(order.begin(), order.end());
-  for (std::size_t at = 0; at < candidates.size(); ++at) {
-    if (candidates[at].suspect.own_db > exact_db) listed.push_back(at);
+  const double ceiling = std::max(enough_db, best.before_db + 6);
+  // Leaving the whole model in float counts as much as 20 dB, and one node never more than a quarter of a dB.
+  const double db_per_node = std::min(0.25, 20.0 / static_cast<double>(candidates.size()));
+  const auto merit = [&](const Comparison::Suggestion& suggestion) {
+    return std::min(suggestion.after_db, ceiling) - (db_per_node * static_cast<double>(suggestion.nodes.size()));
+  };
+  while (db_of(search.noise()) < ceiling && search.step(noise_of(ceiling))) {
+    // A suggestion to quantize nothing would be useless.
+    if (search.changed().size() == candidates.size() && !best.nodes.empty()) break;
+    Comparison::Suggestion next{.before_db = best.before_db, .after_db = db_of(search.noise())};
+    for (const std::size_t at : search.changed()) next.nodes.push_back(candidates[at].suspect.name);
+    const bool is_still_poor = best.after_db < poor_db && next.after_db > best.after_db;
+    if (best.nodes.empty() || is_still_poor || merit(next) > merit(best)) best = std::move(next);
   }
-  for (const std::size_t at : listed) {
-    if (settings[best][at] == 0) suggestion.nodes.push_back(candidates[at].suspect.name);
-  }
-  return suggestion;
+  return best;
 }
 
 }  // namespace
@@ -217,9 +198,9 @@ void rank_nodes(const Matching& matching, const Samples& samples, const Executor
   for (const std::size_t at : order) comparison.nodes.push_back(candidates[at].suspect);
   if (order.empty()) return;
   const std::size_t sample_count =
-      std::max<std::size_t>(affordable_samples(matching, comparison, 2 * leading_nodes), 2);
-  comparison.suggestion = suggest(matching, SwitchTrials(matching, groups, whole, samples, executor, comparison),
-                                  candidates, order, sample_count);
+      std::max<std::size_t>(affordable_samples(matching, comparison, 4 * leading_nodes), 2);
+  comparison.suggestion =
+      suggest(SwitchTrials(matching, groups, whole, samples, executor, comparison), candidates, sample_count);
 }
 
 }  // namespace onnxquant

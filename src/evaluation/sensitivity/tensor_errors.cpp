@@ -1,3 +1,4 @@
+#include "evaluation/metrics/align.h"
 #include "evaluation/sensitivity/measurements.h"
 #include "model/ops/readers.h"
 
@@ -63,10 +64,12 @@ TensorErrors measure_tensors(const Matching& matching, const Samples& samples, c
   }
   const Session reference = executor.load_float(matching.reference().model(), options);
   const Session quantized = executor.load_quantized(matching.quantized().model(), options);
+  const std::vector<OutputTraits> traits = output_traits(matching.reference().model());
 
   executor.fold(samples, "Comparing tensors", [&](std::size_t, const Feed& feed) {
-    const Recording expected = record(reference, matches.size(), feed);
-    const Recording actual = record(quantized, matches.size(), feed);
+    Recording expected = record(reference, matches.size(), feed);
+    Recording actual = record(quantized, matches.size(), feed);
+    align_outputs(expected.outputs, actual.outputs, traits);
     std::vector<std::optional<Comparison::Activation>> parts(matches.size());
     for (std::size_t at = 0; at < matches.size(); ++at) {
       if (expected.tensors[at].size() == actual.tensors[at].size())
@@ -96,7 +99,7 @@ TensorErrors measure_tensors(const Matching& matching, const Samples& samples, c
 std::vector<Difference> measure_own_errors(const Matching& matching, GraftOptions options, const Samples& samples,
                                            const Executor& executor) {
   std::vector<const Segment*> segments;
-  SessionOptions observing{.optimize = options.fused, .label = "the two models side by side"};
+  SessionOptions observing{.optimize = options.fused, .fixed_draws = true, .label = "the two models side by side"};
   for (const Segment& segment : matching.segments()) {
     segments.push_back(&segment);
     observing.observed.push_back(matching.matches()[segment.result].name);

@@ -30,6 +30,19 @@ std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const 
   return dequantize_tensor(quantized, encodings, along, block);
 }
 
+// Returns the values of the `FoldedWeight` that starts with `cast`, if there is one.
+std::optional<Tensor> folded_values(const GraphIndex& index, const Node& cast) {
+  std::optional<FoldedWeight> weight;
+  for (const Node* node = &cast; node && !weight && (node == &cast || node->is("Sub") || node->is("Mul"));
+       node = index.sole_consumer(node->output(0)))
+    weight = folded_weight(index, node->output(0));
+  if (!weight || weight->scale->rank() > weight->values->rank()) return std::nullopt;
+  std::vector<float> offsets = weight->zero_point ? to_floats(*weight->zero_point) : std::vector{0.0F};
+  if (offsets.size() == 1) offsets.resize(weight->scale->size(), offsets.front());
+  const Tensor zero_point = Tensor::vector(std::move(offsets));
+  return restored(*weight->values, weight->scale, &zero_point, -static_cast<std::int64_t>(weight->scale->rank()), 0);
+}
+
 // Returns the real values of a constant that `reader` takes, dequantized if it is stored quantized.
 std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, const std::string& name) {
   const Tensor& stored = *index.constant(name);
@@ -40,6 +53,7 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
                     dequantizer->integer("axis", 1), dequantizer->integer("block_size", 0));
   }
   if (is_floating(stored.type())) return Tensor::of(stored.shape(), to_floats(stored));
+  if (reader.is("Cast")) return folded_values(index, reader);
   // For an operator with integer inputs, the parameters are found by the names that ONNX Runtime's quantizer gives.
   const std::size_t ending = name.rfind("_quantized");
   if (ending == std::string::npos) return std::nullopt;

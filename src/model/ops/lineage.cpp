@@ -22,7 +22,9 @@ bool is_steered_by(const Node& node, std::size_t input) {
   return has(node, Trait::exact_inputs) || (input > 0 && has(node, Trait::exact_parameters));
 }
 
-Names find_steering(const GraphIndex& index, std::span<const Node* const> nodes) {
+// Returns the inputs that `steers` selects, and the tensors whose errors reach those unchanged.
+template <typename Steers>
+Names find_steering(const GraphIndex& index, std::span<const Node* const> nodes, const Steers& steers) {
   Names steering;
   for (const Node* node : nodes | std::views::reverse) {
     const bool multiplies_data = node->is("MatMul") && !weight_layout(index, *node);
@@ -30,7 +32,7 @@ Names find_steering(const GraphIndex& index, std::span<const Node* const> nodes)
         (only_selects_values(*node) || has(*node, Trait::passes_errors) || multiplies_data) &&
         std::ranges::any_of(node->outputs, [&](const std::string& name) { return steering.contains(name); });
     for (std::size_t input = 0; input < node->inputs.size(); ++input) {
-      if (passes || is_steered_by(*node, input)) steering.insert(node->inputs[input]);
+      if (passes || steers(*node, input)) steering.insert(node->inputs[input]);
     }
   }
   return steering;
@@ -164,7 +166,10 @@ Names find_spectral_tensors(const GraphIndex& index) {
 
 Names find_exact_tensors(const GraphIndex& index) {
   const std::vector<const Node*> nodes = all_nodes(index.model().graph);
-  const Names steering = find_steering(index, nodes);
+  const Names steering = find_steering(index, nodes, is_steered_by);
+  const Names coordinates = find_steering(index, nodes, [](const Node& node, std::size_t input) {
+    return input == 1 && has(node, Trait::takes_coordinates);
+  });
   Origins origins(index, steering);
   Names exact;
   for (const ValueInfo& input : index.model().graph.inputs) {
@@ -174,6 +179,8 @@ Names find_exact_tensors(const GraphIndex& index) {
     const Origin origin = origins.add(*node);
     for (const std::string& name : node->outputs) {
       if (origin == Origin::shapes || (origin != Origin::learned && steering.contains(name))) exact.insert(name);
+      // A learned offset has a small range and may be rounded, but not its sum with a position in the whole image.
+      if (coordinates.contains(name) && !weight_layout(index, *node)) exact.insert(name);
     }
   }
   exact.erase("");

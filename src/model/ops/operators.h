@@ -46,6 +46,10 @@ enum class Trait : unsigned {
   linear = 1U << 20U,                 ///< Its output is linear in each input.
   gives_magnitudes = 1U << 21U,       ///< It squares values, or drops their sign.
   fails_at_zero = 1U << 22U,          ///< Its result is infinite for an input of zero.
+  ranks_rows = 1U << 23U,             ///< It lists the best rows in the order of their scores.
+  sized_by_inputs = 1U << 24U,        ///< The values of any input decide the size of its output.
+  sized_by_parameters = 1U << 25U,    ///< The values of any input but the first decide the size of its output.
+  takes_coordinates = 1U << 26U,      ///< Its second input holds the positions at which it samples its first.
 };
 
 constexpr Trait operator|(Trait left, Trait right) {
@@ -80,6 +84,15 @@ struct Operator {
 
 /// Looks a node up in the table. An operator that is not listed gets the defaults, which assume nothing about it.
 const Operator& operator_of(const Node& node);
+
+/// Whether the node makes random values. A Dropout does not count, since it passes its input on in inference.
+inline bool is_random_generator(const Node& node) {
+  return operator_of(node).role == Role::draws_random && !node.is("Dropout");
+}
+
+inline bool has_random_generator(const Graph& graph) {
+  return std::ranges::any_of(all_nodes(graph), [](const Node* node) { return is_random_generator(*node); });
+}
 
 /// Returns the role from the table, corrected for attributes that change it, such as a Resize's mode.
 Role role_of(const Node& node);

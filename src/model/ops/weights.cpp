@@ -84,6 +84,18 @@ bool takes_integer_bias(const GraphIndex& index, const Node& node, std::optional
                                                                      index.constant(node.input(2))->shape()[0]);
 }
 
+std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::string& name) {
+  const Node* product = index.producer(name, "Mul");
+  if (!product) return std::nullopt;
+  const Node* difference = index.producer(product->input(0), "Sub");
+  const Node* cast = index.producer((difference ? difference : product)->input(0), "Cast");
+  if (!cast) return std::nullopt;
+  const FoldedWeight weight{index.constant(cast->input(0)), index.float_constant(product->input(1)),
+                            difference ? index.float_constant(difference->input(1)) : nullptr};
+  const bool is_whole = weight.values && weight.scale && (weight.zero_point || !difference);
+  return is_whole && is_integer(weight.values->type()) ? std::optional(weight) : std::nullopt;
+}
+
 std::optional<std::int64_t> output_channels(const Node& node, const Tensor& weight) {
   if (has(node, Trait::transposed_convolution) && weight.rank() > 2)
     return weight.shape()[1] * node.integer("group", 1);

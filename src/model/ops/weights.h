@@ -27,6 +27,17 @@ std::optional<WeightLayout> weight_layout(const GraphIndex& index, const Node& n
 /// given that the weight has scales along `weight_axis`, or a single scale if that is empty.
 bool takes_integer_bias(const GraphIndex& index, const Node& node, std::optional<std::size_t> weight_axis);
 
+/// A quantized weight that the graph restores as (Cast(values) - zero_point) * scale. Runtimes fold that into a float
+/// constant when they load the model, which they do not do for a DequantizeLinear.
+struct FoldedWeight {
+  const Tensor* values = nullptr;
+  const Tensor* scale = nullptr;       ///< It has one element, or is shaped to broadcast along one axis of `values`.
+  const Tensor* zero_point = nullptr;  ///< It is float32, and null if it is 0.
+};
+
+/// Returns the parts of the tensor `name`, if it is such a weight.
+std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::string& name);
+
 /// Counts the output channels of a Conv, ConvTranspose or Gemm with this weight, or returns nullopt for a wrong rank.
 std::optional<std::int64_t> output_channels(const Node& node, const Tensor& weight);
 

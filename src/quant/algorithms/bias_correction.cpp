@@ -6,7 +6,6 @@
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
 #include "quant/emit/emit.h"
-#include "quant/formats/quantize_tensor.h"
 #include "runtime/statistics/channels.h"
 
 namespace onnxquant {
@@ -54,18 +53,7 @@ std::vector<float> shift_of(const Layer& layer) {
 Model simulation(Model model, Plan plan, std::size_t threads) {
   {
     Editor editor(model);
-    for (Quantizer& quantizer : plan.quantizers) {
-      // A constant may share its scale with other tensors, and then keeps its Q/DQ like them.
-      const auto reads_the_weight = [&](const Site& site) {
-        return !site.node.empty() && site.tensor == quantizer.sites.front().tensor && editor.constant(site.tensor);
-      };
-      if (!quantizer.enabled || !std::ranges::all_of(quantizer.sites, reads_the_weight)) continue;
-      const Tensor quantized = quantize_weight(*editor.constant(quantizer.sites.front().tensor), quantizer);
-      const Tensor rounded = dequantize_tensor(quantized, quantizer.encodings, quantizer.axis, quantizer.block_size);
-      for (const Site& site : quantizer.sites)
-        editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded);
-      quantizer.enabled = false;
-    }
+    round_weights_in_place(editor, plan);
   }
   plan.integer_biases.clear();
   plan.lowerings = {.fusion_barriers = false};

@@ -6,14 +6,14 @@ namespace onnxquant {
 namespace {
 
 // An output with few scores, such as yes and no, needs more samples: its SQNR varies by several dB between draws of 16.
-std::size_t trial_sample_count(const Model& model, std::size_t available) {
+std::size_t trial_sample_count(const Model& model) {
   constexpr std::size_t usual = 16;
   constexpr std::int64_t narrow = 16;
   const bool has_few_scores = std::ranges::any_of(model.graph.outputs, [](const ValueInfo& output) {
     const auto& shape = output.type.shape;
     return shape && !shape->empty() && shape->size() <= 2 && shape->back().is_fixed() && shape->back().size <= narrow;
   });
-  return has_few_scores ? std::clamp(available / 3, usual, 4 * usual) : usual;
+  return has_few_scores ? 4 * usual : usual;
 }
 
 Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Placement& placement,
@@ -50,13 +50,16 @@ std::vector<Observer> MethodSetup::observers() {
 }
 
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
-                           const Samples& samples, const Executor& executor) {
+                           const Samples& samples, const Samples& held_out, const Executor& executor) {
   constexpr std::size_t channel_samples = 32;
   constexpr std::size_t layer_input_bytes = std::size_t{512} << 20U;
-  MethodSetup setup{evenly_spaced(samples, trial_sample_count(prepared.model(), samples.indices.size())), samples};
-  const std::vector<std::size_t>& trial = setup.trial_samples.indices;
-  if (samples.indices.size() >= 3 * trial.size())
-    std::erase_if(setup.fitting_samples.indices, [&](std::size_t at) { return std::ranges::binary_search(trial, at); });
+  const std::size_t wanted = trial_sample_count(prepared.model());
+  MethodSetup setup{evenly_spaced(held_out.indices.empty() ? samples : held_out, wanted), samples};
+  if (held_out.indices.empty() && samples.indices.size() >= 3) {
+    setup.trial_samples = evenly_spaced(samples, std::min(wanted, samples.indices.size() / 3));
+    std::erase_if(setup.fitting_samples.indices,
+                  [&](std::size_t at) { return std::ranges::binary_search(setup.trial_samples.indices, at); });
+  }
 
   if (recipe.methods.equalize || recipe.methods.smooth) {
     setup.rewrites =

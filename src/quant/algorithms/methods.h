@@ -8,18 +8,20 @@ namespace onnxquant {
 /// The part of the accuracy methods' work that comes before calibration, so that calibration can measure the rescaled
 /// tensors and gather GPTQ's inputs in the same pass.
 struct MethodSetup {
-  Samples trial_samples;    ///< These samples decide whether a method is kept.
-  Samples fitting_samples;  ///< The methods learn from these. Where there are enough, none of them is a trial sample.
-  Rewrites rewrites;        ///< The results of equalization and smoothing, in the order in which they are tried.
+  Samples trial_samples;  ///< These decide whether a method is kept.
+  Samples
+      fitting_samples;  ///< The methods learn from these. None is a trial sample, unless there are fewer than 3 in all.
+  Rewrites rewrites;    ///< The results of equalization and smoothing, in the order in which they are tried.
   std::vector<GptqGroup> gptq_groups;
 
   /// Returns the observers that the calibration pass must run. The setup must outlive them.
   std::vector<Observer> observers();
 };
 
-/// Splits the samples, and searches for the channel factors of equalization and smoothing if the recipe uses them.
+/// Searches for the channel factors of equalization and smoothing if the recipe uses them. The trial samples come from
+/// `held_out`. If that is empty, they are calibration samples that the methods then do not learn from.
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
-                           const Samples& samples, const Executor& executor);
+                           const Samples& samples, const Samples& held_out, const Executor& executor);
 
 /// Rounds the weights of `candidate` by GPTQ. Each group but the first takes a pass over the samples.
 RoundedWeights round_weights(MethodSetup& setup, const Model& prepared, const Candidate& candidate,

@@ -11,8 +11,12 @@ namespace {
 
 std::int64_t opset_needed(const Plan& plan) {
   std::int64_t opset = 0;
+  const HashSet<std::string> folded(plan.folded_weights.begin(), plan.folded_weights.end());
   for (const Quantizer& quantizer : plan.quantizers) {
-    if (!quantizer.enabled) continue;
+    const auto needs_no_dequantizer = [&](const Site& site) {
+      return quantizer.is_weight && can_be_folded(quantizer) && folded.contains(site.node);
+    };
+    if (!quantizer.enabled || std::ranges::all_of(quantizer.sites, needs_no_dequantizer)) continue;
     if (traits(quantizer.format.type).bits != 8 || quantizer.block_size > 0) return 21;
     if (is_floating(quantizer.format.type) || plan.lowerings.float16) opset = 19;
   }
@@ -25,6 +29,18 @@ std::size_t count_qdq(const Model& model) {
   }));
 }
 
+bool has_float16_tensor(const Model& model) {
+  const auto casts = [](const Node* node) {
+    return node->is("Cast") && node->integer("to", 0) == static_cast<std::int64_t>(ElementType::float16);
+  };
+  bool found = std::ranges::any_of(all_nodes(model.graph), casts);
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Initializer& stored : graph.initializers) found |= stored.tensor.type() == ElementType::float16;
+    for (const ValueInfo& input : graph.inputs) found |= input.type.element == ElementType::float16;
+  });
+  return found;
+}
+
 // Counts the quantized nodes and lists the float ones. It trusts the quantizers, as an edited plan's list may be stale.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
@@ -35,6 +51,7 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
     }
   }
   for (const FloatNode& node : plan.float_nodes) reasons[node.name] = node.reason;
+  const HashSet<std::string> folded(plan.folded_weights.begin(), plan.folded_weights.end());
   const auto& half = plan.lowerings.float16;
   HashSet<std::string> float32_nodes;
   if (half) float32_nodes.insert(half->float32_nodes.begin(), half->float32_nodes.end());
@@ -45,6 +62,9 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
     const bool is_halved = layout && half && plan.quantizers.empty() && !float32_nodes.contains(node->name);
     if (layout && (is_halved || sites.at_input(*node, layout->weight))) {
       ++emission.quantized_nodes;
+      // Rescue lists the nodes that it has made compute in float, although their weights are quantized.
+      if (reason != reasons.end() && folded.contains(node->name))
+        emission.float_nodes.push_back({.name = node->name, .reason = reason->second});
     } else if (reason != reasons.end()) {
       emission.float_nodes.push_back({.name = node->name, .reason = reason->second});
     } else if (layout && layout->activation) {
@@ -82,6 +102,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     editor.reset();
     drop_dead_nodes(model);
     (lowerings.float16->storage_only ? store_in_float16 : compute_in_float16)(model, *lowerings.float16);
+    emission.has_float16 = has_float16_tensor(model);
     editor.emplace(model);
   }
   lower(*editor, lowerings);

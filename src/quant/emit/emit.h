@@ -9,6 +9,7 @@ struct Emission {
   Model model;
   std::size_t qdq_nodes = 0;
   std::size_t quantized_nodes = 0;
+  bool has_float16 = false;  ///< Whether any tensor became float16.
   /// The nodes that stayed float, with the plan's reasons.
   std::vector<FloatNode> float_nodes;
   std::vector<IntegerIo> integer_io;
@@ -25,5 +26,14 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan);
 /// Inserts the Q/DQ nodes of a valid plan. A tensor `t` is followed by `t_quantized` and `t_dequantized`. A graph
 /// output keeps its name, and so does the result of a Relu or Clip that the quantizer's own saturation replaces.
 void insert_qdq(Editor& editor, const Plan& plan, std::span<const std::string> integer_biases, std::size_t threads);
+
+/// Inserts the nodes of a `FoldedWeight` before `reader`, and returns their result. `stored` names the quantized
+/// values, and the new names start with `stem`.
+std::string insert_folded_weight(Editor& editor, const Node& reader, const std::string& stem, const std::string& stored,
+                                 const Quantizer& quantizer);
+
+/// Replaces each weight by the float values that its quantizer makes of it, and disables that quantizer. A simulation
+/// of the plan then does not dequantize them again for each sample.
+void round_weights_in_place(Editor& editor, Plan& plan);
 
 }  // namespace onnxquant

@@ -30,7 +30,11 @@ bool saturation_clamps(const Quantizer& quantizer, Interval clamp) {
 class Emitter {
  public:
   Emitter(Editor& editor, const Plan& plan, std::span<const std::string> integer_biases)
-      : editor_(&editor), plan_(&plan), sites_(plan), integer_biases_(integer_biases.begin(), integer_biases.end()) {}
+      : editor_(&editor),
+        plan_(&plan),
+        sites_(plan),
+        integer_biases_(integer_biases.begin(), integer_biases.end()),
+        folded_weights_(plan.folded_weights.begin(), plan.folded_weights.end()) {}
 
   void run(std::size_t threads) {
     const std::vector<const Node*> nodes = all_nodes(editor_->model().graph);
@@ -144,7 +148,7 @@ class Emitter {
     }
     if (own && editor_->constant(tensor)) {
       const QTensor quantized{.stem = tensor, .name = constants_.at({tensor, *own}), .quantizer = *own};
-      source = has(node, Trait::looks_up) ? gather_quantized(node, quantized) : dequantized_for(node, quantized);
+      source = restore_constant(node, quantized);
     } else if (own) {
       const Graph& graph = editor_->graph_of(node);
       auto [quantized, is_new] =
@@ -157,6 +161,15 @@ class Emitter {
       source = dequantized_for(node, quantized->second);
     }
     if (source != tensor) editor_->set_input(node, input, source);
+  }
+
+  std::string restore_constant(const Node& reader, const QTensor& quantized) {
+    if (has(reader, Trait::looks_up)) return gather_quantized(reader, quantized);
+    const Quantizer& quantizer = plan_->quantizers[quantized.quantizer];
+    if (!folded_weights_.contains(reader.name) || !can_be_folded(quantizer)) return dequantized_for(reader, quantized);
+    std::string& name = folded_[{&editor_->graph_of(reader), quantized.name}];
+    if (name.empty()) name = insert_folded_weight(*editor_, reader, quantized.stem, quantized.name, quantizer);
+    return name;
   }
 
   // Gathers quantized rows and dequantizes only those, which spares the runtime from dequantizing the whole table.
@@ -246,11 +259,13 @@ class Emitter {
   const Plan* plan_;
   SiteMap sites_;
   HashSet<std::string> integer_biases_;
+  HashSet<std::string> folded_weights_;
 
   HashMap<std::pair<std::string, std::size_t>, std::string> constants_;
   HashMap<std::string, QTensor> results_;
   HashMap<std::tuple<const Graph*, std::string, std::size_t>, QTensor> inputs_;
   HashMap<std::pair<const Graph*, std::string>, std::string> dequantized_;
+  HashMap<std::pair<const Graph*, std::string>, std::string> folded_;
   HashMap<std::pair<const Graph*, std::size_t>, Parameters> parameters_;
 };
 

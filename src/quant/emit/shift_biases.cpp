@@ -12,6 +12,7 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan) {
   // A bias may use three quarters of int32's range. The rest is left for the dot product that is added to it.
   constexpr float largest_integer_bias = 0x1.8p30F;
   const SiteMap sites(plan);
+  const HashSet<std::string> folded(plan.folded_weights.begin(), plan.folded_weights.end());
   std::vector<std::string> integer_biases = plan.integer_biases;
   for (const auto& [name, shift] : plan.bias_shifts) {
     const Node* node = editor.node_named(name);
@@ -24,7 +25,7 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan) {
     // A bias that has a quantizer of its own is not shifted, since its range is already fixed.
     if (!weight || sites.at_input(*place->node, place->input)) continue;
     const Tensor* bias = editor.constant(place->node->input(place->input));
-    const auto input = sites.reaching(*node, 0);
+    const auto input = folded.contains(name) ? std::nullopt : sites.reaching(*node, 0);
     const Quantizer& quantizer = plan.quantizers[*weight];
     const bool was_absent = bias == nullptr;
     const bool target_takes_int32 = traits(plan.target).integer_biases.contains(node->op_type);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/error.h"
 #include "model/tensor/convert.h"
@@ -169,6 +170,21 @@ Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<con
     return as_tensor(encode_all<std::uint16_t>(tensor, encodings, axis, block_size, to_integer));
   std::vector<std::uint8_t> quantized = encode_all<std::uint8_t>(tensor, encodings, axis, block_size, to_integer);
   return as_tensor(traits(format.type).bits == 4 ? pack_nibbles(quantized) : std::move(quantized));
+}
+
+void round_in_place(std::span<float> values, Format format, Encoding encoding) {
+  if (is_floating(format.type)) {
+    const auto limit = static_cast<float>(format.high) * encoding.scale;
+    for (float& value : values) value = std::isnan(value) ? 0 : std::clamp(value, -limit, limit);
+    const Tensor view(ElementType::float32, {std::ssize(values)}, Buffer(nullptr, std::as_bytes(values)));
+    const Tensor quantized = quantize_tensor(view, format, {&encoding, 1}, std::nullopt);
+    std::ranges::copy(dequantize_tensor(quantized, {&encoding, 1}, std::nullopt).values<float>(), values.begin());
+    return;
+  }
+  for (float& value : values) {
+    const std::int32_t level = quantize_value(std::isnan(value) ? 0 : value, encoding, format);
+    value = static_cast<float>(level - encoding.zero_point) * encoding.scale;
+  }
 }
 
 }  // namespace onnxquant

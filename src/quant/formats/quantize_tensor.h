@@ -20,6 +20,15 @@ Tensor quantize_weight(const Tensor& tensor, const Quantizer& quantizer);
 Tensor dequantize_tensor(const Tensor& quantized, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
                          std::size_t block_size = 0);
 
+/// Returns the float values that a constant has after its quantizer.
+inline Tensor rounded_weight(const Tensor& tensor, const Quantizer& quantizer) {
+  return dequantize_tensor(quantize_weight(tensor, quantizer), quantizer.encodings, quantizer.axis,
+                           quantizer.block_size);
+}
+
+/// Replaces each value by what QuantizeLinear and then DequantizeLinear make of it. The values need not be finite.
+void round_in_place(std::span<float> values, Format format, Encoding encoding);
+
 /// Computes QuantizeLinear, and clamps the result to the format's bounds.
 Tensor quantize_tensor(const Tensor& tensor, const Format& format, std::span<const Encoding> encodings,
                        std::optional<std::size_t> axis, std::size_t block_size = 0);

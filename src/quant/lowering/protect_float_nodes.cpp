@@ -3,6 +3,7 @@
 // ONNX Runtime would otherwise quantize the weight itself, to full-range int8, or ignore the pool's dilations.
 
 #include "model/ops/operators.h"
+#include "model/ops/weights.h"
 #include "quant/lowering/fusion_barrier.h"
 #include "quant/lowering/lowering.h"
 
@@ -25,8 +26,8 @@ bool precedes_quantize(const GraphIndex& index, const Node& node) {
 }
 
 const Node* match_float_node_between_qdq(const Editor& editor, const Node& node) {
-  const bool has_float_weight =
-      role_of(node) == Role::weighted && !node.is("MatMul") && editor.float_constant(node.input(1));
+  const bool has_float_weight = role_of(node) == Role::weighted && !node.is("MatMul") &&
+                                (editor.float_constant(node.input(1)) || folded_weight(editor, node.input(1)));
   const bool is_dilated_pool = node.is("AveragePool") && !node.integers("dilations").empty();
   return (has_float_weight || is_dilated_pool) && follows_dequantize(editor, node) && precedes_quantize(editor, node)
              ? &node

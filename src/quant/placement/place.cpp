@@ -1,6 +1,5 @@
 #include "quant/placement/place.h"
 
-#include <ranges>
 #include <tuple>
 
 #include "model/ops/operators.h"
@@ -54,6 +53,9 @@ void place_weights(const GraphIndex& index, const Selection& selection, const Ta
       positions;
   for (const SelectedNode& selected : selection.nodes) {
     const Quantizer quantizer = weight_quantizer(index, selected, target);
+    if (selected.format->folds_weights && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
+        can_be_folded(quantizer))
+      placement.folded_weights.push_back(selected.node->name);
     for (const std::size_t input : selected.layout.weights()) {
       const std::string& weight = selected.node->input(input);
       const auto [position, is_new] = positions.try_emplace(
@@ -118,7 +120,9 @@ std::vector<Format> activation_formats(const PlacementRules& rules) {
     if (node.activation && std::ranges::count(formats, *node.activation) == 0) formats.push_back(*node.activation);
   };
   add(rules.format);
-  if (rules.node_formats) std::ranges::for_each(std::views::values(*rules.node_formats), add);
+  for (const auto& [name, own] : rules.overrides) {
+    if (own.format) add(*own.format);
+  }
   return formats;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/hash_map.h"
-#include "model/graph/model.h"
+#include "model/graph/index.h"
 #include "onnxquant/result.h"
 #include "quant/formats/quantizer.h"
 
@@ -13,6 +13,8 @@ struct Placement {
   /// The nodes whose bias is stored as int32 if their input and weight are quantized. Such a bias has no quantizer,
   /// because integer kernels take its scale to be the input's times the weight's.
   std::vector<std::string> integer_biases;
+  /// The nodes that compute in float, and read their quantized weights as a `FoldedWeight`.
+  std::vector<std::string> folded_weights;
   std::vector<FloatNode> float_nodes;
   /// These are shown to the user only if this placement is the one that is used.
   std::vector<std::string> warnings;
@@ -44,5 +46,9 @@ class SiteMap {
 
   HashMap<std::tuple<std::string, std::string, std::size_t>, std::size_t> quantizers_;
 };
+
+/// Returns, for each quantizer of activations, the nodes that make it necessary: those that write or read its tensors
+/// as integers. It goes away once all of them compute in float. The list for a quantizer of weights is empty.
+std::vector<std::vector<const Node*>> integer_users(const GraphIndex& index, const Placement& placement);
 
 }  // namespace onnxquant

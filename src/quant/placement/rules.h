@@ -18,13 +18,35 @@ struct NodeFormat {
   bool per_channel = false;
   /// If it is not 0, weights have a scale for each block of this length along their inner axis.
   std::size_t block_size = 0;
+  /// Whether a weight that no integer kernel reads is stored as a `FoldedWeight`, which costs no time in a run.
+  bool folds_weights = false;
+
+  /// Returns the format of a node that computes in float, but keeps its weights small.
+  [[nodiscard]] NodeFormat with_float_activations() const {
+    NodeFormat changed = *this;
+    changed.activation.reset();
+    changed.folds_weights = true;
+    return changed;
+  }
+  /// Returns the format with 16-bit activations. It must have integer ones.
+  [[nodiscard]] NodeFormat with_wide_activations() const {
+    NodeFormat changed = *this;
+    changed.activation =
+        make_format(is_signed(activation->type) ? ElementType::int16 : ElementType::uint16, activation->symmetric);
+    return changed;
+  }
+};
+
+/// A search's decision to treat one node differently from the rest.
+struct NodeOverride {
+  std::optional<NodeFormat> format;  ///< It is empty if the node stays float, weights and all.
+  /// If it is not empty, a weighted node is listed among the float nodes with this reason.
+  std::string reason;
 };
 
 struct PlacementRules {
-  /// The format of every node, unless `node_formats` is set.
   NodeFormat format;
-  /// A search sets this to give each node a format of its own, by name. A node that it leaves out stays float.
-  std::optional<std::map<std::string, NodeFormat>> node_formats;
+  std::map<std::string, NodeOverride> overrides;  ///< The nodes that do not have `format`, by name.
   /// Whether the graph's inputs and outputs are to be quantized for all their readers.
   bool integer_io = false;
   NodeFilter filter;
@@ -33,11 +55,11 @@ struct PlacementRules {
   /// Whether a node with a non-finite weight stays float. Otherwise such a weight is an error.
   bool keep_going = false;
 
-  /// Returns the node's format, or null if `node_formats` leaves it in float.
+  /// Returns the node's format, or null if an override leaves it in float.
   [[nodiscard]] const NodeFormat* format_of(const Node& node) const {
-    if (!node_formats) return &format;
-    const auto found = node_formats->find(node.name);
-    return found == node_formats->end() ? nullptr : &found->second;
+    const auto found = overrides.find(node.name);
+    if (found == overrides.end()) return &format;
+    return found->second.format ? &*found->second.format : nullptr;
   }
 };
 

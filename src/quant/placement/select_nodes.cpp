@@ -32,6 +32,9 @@ class Selector {
         selection_.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
       } else if (layout) {
         selection_.nodes.push_back({node, *layout, needs_of(*node, *layout), rules_->format_of(*node)});
+        const auto own = rules_->overrides.find(node->name);
+        if (own != rules_->overrides.end() && !own->second.reason.empty())
+          selection_.float_nodes.push_back({.name = node->name, .reason = own->second.reason});
       }
     }
     return std::move(selection_);
@@ -81,14 +84,12 @@ class Selector {
   Reason why_float(const Node& node, const WeightLayout& layout) {
     if (Reason refusal = rules_->filter.refusal(node)) return refusal;
     const NodeFormat* format = rules_->format_of(node);
-    if (!format) return "tuning found it better in float";
+    if (!format) return rules_->overrides.at(node.name).reason;
     for (const std::size_t weight : layout.weights()) {
       if (Reason cause = why_unusable(node, node.input(weight), !layout.activation)) return cause;
     }
     if (selection_.exact.contains(node.output(0))) return "it computes sizes or positions";
-    const bool has_8_bits = format->activation && traits(format->activation->type).bits == 8;
-    if (has_8_bits && role_of(node) == Role::weighted && spectral_.contains(node.output(0)))
-      return "it computes a spectrum whose logarithm is taken";
+    if (role_of(node) == Role::weighted && spectral_.contains(node.output(0))) return std::string(spectrum_reason);
     const bool is_filter_in_blocks = format->block_size > 0 && !has(node, Trait::matmul);
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);

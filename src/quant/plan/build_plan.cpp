@@ -1,6 +1,8 @@
 #include "quant/plan/build_plan.h"
 
+#include "model/ops/operators.h"
 #include "quant/placement/place.h"
+#include "quant/plan/slow_regions.h"
 
 namespace onnxquant {
 namespace {
@@ -42,7 +44,9 @@ void apply_roundings(const Corrections& corrections, Plan& plan) {
     const Site& site = quantizer.sites.front();
     if (quantizer.sites.size() != 1 || site.input != 1 || not_smoothed.contains(site.node)) continue;
     const auto found = corrections.roundings->find(site.node);
-    if (found == corrections.roundings->end() || found->second.format != quantizer.format) continue;
+    if (found == corrections.roundings->end() || found->second.format != quantizer.format ||
+        found->second.encodings.size() != quantizer.encodings.size())
+      continue;
     std::ranges::transform(quantizer.encodings, found->second.encodings, quantizer.encodings.begin(),
                            with_room_for_bias);
     quantizer.rounding_offsets = found->second.rounding_offsets;
@@ -56,15 +60,21 @@ Candidate rescale_and_place(const PlanInputs& inputs) {
   Candidate candidate{prepared->model(), {.target = recipe.target->id, .lowerings = recipe.lowerings}};
   if (!recipe.placement) return candidate;
   Placement& placement = candidate.plan;
-  placement = place(*prepared, *recipe.target, *recipe.placement, calibration->findings);
+  PlacementRules rules = *recipe.placement;
+  placement = place(*prepared, *recipe.target, rules, calibration->findings);
+  if (recipe.float_where_faster) {
+    for (const Node* node : find_slow_regions(*prepared, placement, calibration->statistics)) {
+      rules.overrides[node->name] = {.format = rules.format.with_float_activations()};
+      candidate.plan.faster_in_float += role_of(*node) == Role::weighted ? 1 : 0;
+    }
+    if (candidate.plan.faster_in_float > 0) placement = place(*prepared, *recipe.target, rules, calibration->findings);
+  }
   if (corrections.rewrites.empty()) return candidate;
 
-  // A new Mul takes time in every run, so it is inserted only before a node that gains from it.
+  // A new Mul takes time in every run, so it is inserted only before a node that has the format which it was made for.
   const SiteMap sites(placement);
   const auto gains_from_mul = [&](const Node& node) {
-    const bool input_is_left_float =
-        recipe.placement->node_formats && recipe.placement->format.activation && !sites.at_input(node, 0);
-    return sites.at_input(node, 1) && !input_is_left_float;
+    return sites.at_input(node, 1) && !rules.overrides.contains(node.name);
   };
   for (const auto& rewrite : corrections.rewrites) {
     for (const Rescaling& part : rewrite->rescalings) {
@@ -74,7 +84,7 @@ Candidate rescale_and_place(const PlanInputs& inputs) {
   }
   if (candidate.plan.rescalings.empty()) return candidate;
   rescale_channels(candidate.model, candidate.plan.rescalings);
-  placement = place(GraphIndex(candidate.model), *recipe.target, *recipe.placement, calibration->findings);
+  placement = place(GraphIndex(candidate.model), *recipe.target, rules, calibration->findings);
   return candidate;
 }
 

@@ -24,7 +24,7 @@ struct PlanInputs {
 /// always give the same plan.
 Candidate build_plan(const PlanInputs& inputs, std::size_t threads);
 
-/// Does the first part of `build_plan`. It gives the quantizers no encodings, so it needs no statistics.
+/// Does the first part of `build_plan`. It gives the quantizers no encodings, and reads only sizes from the statistics.
 Candidate rescale_and_place(const PlanInputs& inputs);
 
 /// Returns the tensors whose statistics the rest of `build_plan` reads. `index` describes the placed candidate's model.

@@ -37,6 +37,8 @@ struct Plan : Placement {
   /// The rescalings that turn the prepared model into the one that the rest of the plan refers to.
   std::vector<Rescaling> rescalings;
   BiasShifts bias_shifts;
+  /// How many of `folded_weights` compute in float because that is faster. It is for the summary, and is not stored.
+  std::size_t faster_in_float = 0;
 };
 
 /// A plan together with the model that it is for, which is the prepared one after the plan's rescalings.

@@ -161,6 +161,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   json["quantizers"] = Json::array();
   for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
   json["integer_biases"] = plan.integer_biases;
+  if (!plan.folded_weights.empty()) json["folded_weights"] = plan.folded_weights;
   json["finish"] = lowerings_json(plan.lowerings);
   if (!plan.rescalings.empty()) json["rescalings"] = rescalings_json(plan.rescalings);
   for (const auto& [node, shift] : plan.bias_shifts)
@@ -174,14 +175,15 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
   Plan plan;
   std::string where = path.string();
   try {
-    require_known_keys(json, {"format", "version", "model", "target", "quantizers", "integer_biases", "finish",
-                              "rescalings", "bias_shifts", "float_nodes"});
+    require_known_keys(json, {"format", "version", "model", "target", "quantizers", "integer_biases", "folded_weights",
+                              "finish", "rescalings", "bias_shifts", "float_nodes"});
     plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
     plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
     plan.lowerings = read_lowerings(json.value("finish", Json::object()));
     // Version 1 had no target, but only TensorRT's plans did without fusion barriers.
     plan.target = value_named<Target>(json.value("target", plan.lowerings.fusion_barriers ? "cpu" : "tensorrt"));
     plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
+    plan.folded_weights = json.value("folded_weights", std::vector<std::string>{});
     for (const Json& node : json.value("float_nodes", Json::array())) {
       plan.float_nodes.push_back({.name = node.at("name").get<std::string>(), .reason = node.value("reason", "")});
     }

@@ -26,12 +26,14 @@ class Float16Planner {
         rules_(&rules),
         types_(index.model()),
         exact_(find_exact_tensors(index)),
+        spectral_(find_spectral_tensors(index)),
         divisors_(find_divisors(index)),
         masked_(find_masked_tensors(index, -largest_half)) {}
 
   // Returns the reason why the node must stay float32, if it must. Call it for the nodes in execution order.
   Reason why_float32(const Node& node) {
     if (Reason refusal = rules_->filter.refusal(node)) return refusal;
+    if (rules_->float32_nodes.contains(node.name)) return rules_->float32_nodes.at(node.name);
     if (weight_layout(*index_, node)) ++weighted_seen_;
     if (rules_->early_stop && weighted_seen_ > *rules_->early_stop) return "after --early-stop";
     if (role_of(node) == Role::reads_shape) return std::nullopt;
@@ -45,6 +47,8 @@ class Float16Planner {
     if (!signature && !rules_->storage_only)
       return weight_layout(*index_, node) ? Reason("it has no float16 form") : std::nullopt;
     if (computes_exactly(node, inputs)) return "it computes sizes or positions";
+    const bool reads_spectrum = has(node, Trait::fails_at_zero) && spectral_.contains(node.input(0));
+    if (spectral_.contains(node.output(0)) || reads_spectrum) return std::string(spectrum_reason);
     if (never_ran(node)) {
       idle_nodes_.push_back(node.name);
       return "its branch never ran on the samples";
@@ -114,6 +118,7 @@ class Float16Planner {
   [[nodiscard]] bool computes_exactly(const Node& node, std::vector<std::string> inputs) const {
     const auto is_exact_float = [&](const std::string& name) { return types_.is_float32(name) && is_exact(name); };
     if (std::ranges::any_of(node.outputs, is_exact_float)) return true;
+    if (has(node, Trait::takes_coordinates) && is_exact_float(node.input(1))) return true;
     std::erase_if(inputs, [&](const std::string& name) { return index_->constant(name) != nullptr; });
     return !inputs.empty() && role_of(node) != Role::weighted && std::ranges::all_of(inputs, is_exact_float);
   }
@@ -129,6 +134,7 @@ class Float16Planner {
   const Float16Rules* rules_;
   ElementTypes types_;
   HashSet<std::string> exact_;
+  HashSet<std::string> spectral_;
   HashSet<std::string> divisors_;
   HashSet<std::string> masked_;
   HashSet<std::string> guarded_;

@@ -12,6 +12,7 @@ struct Float16Rules {
   bool keep_io_types = true;
   NodeFilter filter;
   std::optional<std::size_t> early_stop;
+  std::map<std::string, std::string> float32_nodes;  ///< The nodes that a search leaves out, each with the reason.
 };
 
 /// Which accuracy methods are to be tried.
@@ -32,11 +33,13 @@ struct Recipe {
   RangeMethod method;
   Methods methods;
   Lowerings lowerings;
+  /// Whether integer regions that would be slower than float on a CPU compute in float. See slow_regions.h.
+  bool float_where_faster = false;
 
   /// Whether candidates are evaluated with ONNX Runtime's fusions. A model for another runtime is run as it is written,
   /// so that this CPU's saturation does not count against it.
   [[nodiscard]] bool is_evaluated_fused() const {
-    return target->is_local && is_integer(placement->format.weight.type);
+    return target->is_local && (!placement || is_integer(placement->format.weight.type));
   }
   [[nodiscard]] const NodeFilter& filter() const { return placement ? placement->filter : float16->filter; }
   [[nodiscard]] bool computes_in_float16() const { return float16 && !float16->storage_only; }

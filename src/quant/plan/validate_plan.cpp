@@ -106,6 +106,9 @@ void validate_plan(const GraphIndex& index, const Plan& plan) {
   if (plan.lowerings.float16) validate_float16(index, *plan.lowerings.float16);
   const SiteMap sites(plan);
   for (const std::string& name : plan.integer_biases) validate_bias(index, plan, sites, name);
+  for (const std::string& name : plan.folded_weights) {
+    if (!index.node_named(name)) fail("'folded_weights' names '{}', which the prepared model does not have.", name);
+  }
 }
 
 }  // namespace onnxquant

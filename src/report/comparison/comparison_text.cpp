@@ -51,8 +51,8 @@ std::string fusion_remark(const Comparison& comparison) {
     return text + " This runtime skips roundings that another may make.";
   return text + (comparison.may_saturate
                      ? " Full-range int8 weights saturate on x86 CPUs without VNNI; try --reduce-range."
-                     : " The column 'own, fused' shows the nodes; a bias whose scale is not the product of its input's "
-                       "and its weight's does this.");
+                     : " The column 'own, fused' shows the nodes. MatMulNBits does this, since it rounds its input to "
+                       "8 bits.");
 }
 
 std::string section(std::string_view title, std::size_t total, const Rows& rows, std::string_view sides) {
@@ -125,10 +125,10 @@ std::string suggestion_sentence(const Comparison& comparison) {
   const bool has_readers = std::ranges::any_of(nodes, [&](const std::string& name) {
     return std::ranges::count(comparison.nodes, name, &Comparison::Suspect::name) == 0;
   });
-  const std::string these =
-      nodes.size() == 1 ? "this node"
-                        : fmt::format("these {} nodes{}", nodes.size(),
-                                      has_readers ? " (the worst, and those that pass their quantized values on)" : "");
+  const std::string these = nodes.size() == 1
+                                ? "this node"
+                                : fmt::format("these {} nodes{}", nodes.size(),
+                                              has_readers ? " (the worst, and those that only round values)" : "");
   if (after_db < before_db + 1)
     return fmt::format(
         "The error is spread widely, so try --target cpu or wider types first. Leaving {} in float gains under 1 dB:",

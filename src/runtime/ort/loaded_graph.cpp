@@ -26,11 +26,7 @@ Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
   // The optimizer cannot read borrowed weights, and prepacking would copy them.
   if (options.borrows_weights)
     configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
-  if (options.provider == Provider::cuda) {
-    OrtCUDAProviderOptions cuda;
-    cuda.cudnn_conv_algo_search = OrtCudnnConvAlgoSearchHeuristic;  // A search by timing is not repeatable.
-    configured.AppendExecutionProvider_CUDA(cuda);
-  }
+  append_provider(options.provider, configured);
   return configured;
 }
 
@@ -92,7 +88,7 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
   std::optional<ExecutedGraph> executed;
   if (options.lists_kernels) executed.emplace(configured);
   if (options.profiles) configured.EnableProfiling((profile_folder_.emplace().path() / "profile").c_str());
-  session_ = Ort::Session(*context.environment, bytes.data(), bytes.size(), configured);
+  session_ = Ort::Session(runtime_environment(), bytes.data(), bytes.size(), configured);
   if (profile_folder_) profile_ = profile_folder_->detach_file();
   if (executed) kernels_ = executed->kernels();
 }

@@ -13,7 +13,6 @@ class LoadedGraph {
   using Values = std::map<std::string_view, Ort::Value>;
 
   struct Context {
-    const Ort::Env* environment = nullptr;
     const SessionOptions* options = nullptr;
     OrtCustomOpDomain* operators = nullptr;
     bool is_piece = false;

@@ -7,7 +7,6 @@
 namespace onnxquant {
 namespace {
 
-constexpr const char* domain_name = "onnxquant";
 constexpr const char* operator_name = "Observe";
 constexpr const char* tensor_attribute = "tensor";
 
@@ -23,15 +22,14 @@ std::size_t alias_map(int** inputs, int** outputs) {
 
 }  // namespace
 
-Model with_observe_nodes(Model model, std::span<const std::string> tensors) {
-  model.set_opset(domain_name, 1);
+Model with_observe_nodes(Model model, std::span<const std::string> tensors, const std::string& domain) {
   Editor editor(model);
   for (std::int64_t number = 0; const std::string& name : tensors) {
     const std::string other = editor.fresh_name(name + "_observed");
     const Graph& graph = *editor.graph_of(name);
     editor.declare_type(graph, other, editor.type(name));
 
-    Node observer{.op_type = operator_name, .inputs = {other}, .outputs = {name}, .domain = domain_name};
+    Node observer{.op_type = operator_name, .inputs = {other}, .outputs = {name}, .domain = domain};
     observer.set(tensor_attribute, number++);
     if (const Node* producer = editor.producer(name)) {
       editor.rename_result(name, other);
@@ -66,10 +64,9 @@ OrtStatusPtr ObserveKernel::ComputeV2(OrtKernelContext* raw_context) const noexc
   }
 }
 
-ObserveOperator::ObserveOperator() : domain_(domain_name) {
+ObserveOperator::ObserveOperator() {
   GetAliasMap = alias_map;
   ReleaseAliasMap = [](int* /*inputs*/, int* /*outputs*/) {};
-  domain_.Add(this);
 }
 
 OrtStatusPtr ObserveOperator::CreateKernelV2(const OrtApi& api, const OrtKernelInfo* info, void** kernel) {

@@ -10,8 +10,8 @@
 // last and so keep every observed tensor alive. In the data path, it reads each one while that is still in the cache.
 namespace onnxquant {
 
-/// Returns `model` with an Observe node after each of `tensors`.
-Model with_observe_nodes(Model model, std::span<const std::string> tensors);
+/// Returns `model` with an Observe node of `domain` after each of `tensors`.
+Model with_observe_nodes(Model model, std::span<const std::string> tensors, const std::string& domain);
 
 /// While it exists, the Observe nodes that run on this thread call `on_tensor`. ONNX Runtime runs a graph's nodes on
 /// the calling thread, so runs that share a session are kept apart.
@@ -34,17 +34,12 @@ class ObserveOperator : public Ort::CustomOpBase<ObserveOperator, ObserveKernel,
  public:
   ObserveOperator();
 
-  [[nodiscard]] OrtCustomOpDomain* domain() const { return domain_; }
-
   static OrtStatusPtr CreateKernelV2(const OrtApi& api, const OrtKernelInfo* info, void** kernel);
   static const char* GetName();
   static std::size_t GetInputTypeCount() { return 1; }
   static std::size_t GetOutputTypeCount() { return 1; }
   static ONNXTensorElementDataType GetInputType(std::size_t /*index*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
   static ONNXTensorElementDataType GetOutputType(std::size_t /*index*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
-
- private:
-  Ort::CustomOpDomain domain_;
 };
 // NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
 

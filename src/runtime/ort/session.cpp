@@ -9,6 +9,8 @@
 #include "base/formatting/text.h"
 #include "base/hash_map.h"
 #include "model/graph/subgraphs.h"
+#include "model/ops/operators.h"
+#include "runtime/ort/draw_operator.h"
 #include "runtime/ort/loaded_graph.h"
 #include "runtime/ort/observe_operator.h"
 #include "runtime/ort/values.h"
@@ -39,33 +41,49 @@ std::string explain(const Ort::Exception& error) {
 
 // Only unprofiled single-threaded CPU sessions are cut, since each piece has its own threads, device and profile.
 bool may_cut(const Model& model, const SessionOptions& options) {
-  return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 &&
-         options.provider == Provider::cpu && !options.profiles;
+  return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 && options.provider.is_cpu() &&
+         !options.profiles;
 }
+
+struct CustomOperators {
+  static constexpr const char* name = "onnxquant";
+
+  CustomOperators() {
+    observe.version = draw.version = runtime_api_version;
+    domain.Add(&observe);
+    domain.Add(&draw);
+  }
+
+  ObserveOperator observe;
+  DrawOperator draw;
+  Ort::CustomOpDomain domain{name};
+};
 
 }  // namespace
 
 struct Session::State {
   // Members are destroyed in reverse order, so `graphs` must come after the members that it uses.
-  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL, "onnxquant"};
-  std::unique_ptr<ObserveOperator> observer;
+  std::unique_ptr<CustomOperators> custom;
+  bool has_draws = false;
   std::string label;
   std::string advice;
+  decltype(SessionOptions::diagnose) diagnose;
   std::vector<std::string> outputs;
   std::deque<LoadedGraph> graphs;
   // For each of `graphs`, the values that can be freed once it has run.
   std::vector<std::vector<std::string_view>> spent;
 
-  [[noreturn]] void fail_with(const std::string& cause) const {
+  [[noreturn]] void fail_with(const std::string& cause, const Feed* feed = nullptr) const {
+    if (const auto diagnosis = diagnose ? diagnose(feed) : std::nullopt) fail("{}\n{}", cause, *diagnosis);
     fail("{}{}{}{}{}", label, label.empty() ? "" : ": ", cause, advice.empty() ? "" : "\n", advice);
   }
 
   void load(const Model& model, const SessionOptions& options) {
     for (const ValueInfo& output : model.graph.outputs) outputs.push_back(output.name);
-    OrtCustomOpDomain* operators = observer ? observer->domain() : nullptr;
-    if (!may_cut(model, options) || !load_pieces(model, {&environment, &options, operators, true})) {
+    OrtCustomOpDomain* operators = custom ? static_cast<OrtCustomOpDomain*>(custom->domain) : nullptr;
+    if (!may_cut(model, options) || !load_pieces(model, {&options, operators, true})) {
       graphs.clear();
-      graphs.emplace_back(model, LoadedGraph::Context{&environment, &options, operators});
+      graphs.emplace_back(model, LoadedGraph::Context{&options, operators});
     }
     find_spent_values();
   }
@@ -98,13 +116,17 @@ struct Session::State {
 Session::Session(const Model& model, const SessionOptions& options) : state_(std::make_unique<State>()) {
   state_->label = options.label;
   state_->advice = options.advice;
+  state_->diagnose = options.diagnose;
+  state_->has_draws = options.fixed_draws && has_random_generator(model.graph);
   try {
-    state_->environment.DisableTelemetryEvents();
-    if (options.observed.empty()) {
+    runtime_environment();
+    if (options.observed.empty() && !state_->has_draws) {
       state_->load(model, options);
     } else {
-      state_->observer = std::make_unique<ObserveOperator>();
-      state_->load(with_observe_nodes(model, options.observed), options);
+      state_->custom = std::make_unique<CustomOperators>();
+      Model changed = state_->has_draws ? with_draw_nodes(model, CustomOperators::name) : model;
+      changed.set_opset(CustomOperators::name, 1);
+      state_->load(with_observe_nodes(std::move(changed), options.observed, CustomOperators::name), options);
     }
   } catch (const Ort::Exception& error) {
     state_->fail_with(fmt::format("ONNX Runtime {} cannot load it: {}", runtime_version(), explain(error)));
@@ -114,9 +136,10 @@ Session::Session(const Model& model, const SessionOptions& options) : state_(std
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-SessionOptions timed_like(const Model& model, std::size_t threads) {
-  const bool is_cut = may_cut(model, {.threads = threads});
-  return {.threads = threads, .most_nodes_whole = is_cut ? nodes_per_piece : std::numeric_limits<std::size_t>::max()};
+SessionOptions timed_like(const Model& model, std::size_t threads, const ExecutionProvider& provider) {
+  SessionOptions options{.threads = threads, .provider = provider};
+  options.most_nodes_whole = may_cut(model, options) ? nodes_per_piece : std::numeric_limits<std::size_t>::max();
+  return options;
 }
 
 std::size_t Session::pieces() const { return state_->graphs.size(); }
@@ -131,6 +154,7 @@ std::string Session::end_profile() { return state_->graphs.front().end_profile()
 
 std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tensor) const {
   const ObservedRun observed(on_tensor);
+  if (state_->has_draws) seed_draws(feed);
   try {
     LoadedGraph::Values values;
     for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
@@ -143,20 +167,8 @@ std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tens
                            [&](const std::string& name) { return to_tensor(values.at(name)); });
     return outputs;
   } catch (const Ort::Exception& error) {
-    state_->fail_with("ONNX Runtime cannot run it: " + explain(error));
+    state_->fail_with("ONNX Runtime cannot run it: " + explain(error), &feed);
   }
 }
-
-void require_provider(Provider provider) {
-  if (provider == Provider::cpu) return;
-  const std::vector<std::string> available = Ort::GetAvailableProviders();
-  if (std::ranges::find(available, "CUDAExecutionProvider") != available.end()) return;
-  reject(
-      "--provider cuda: this ONNX Runtime {} was built without CUDA; it has {}. Use --provider cpu, or build "
-      "onnxquant against a CUDA build of ONNX Runtime.",
-      runtime_version(), fmt::join(available, ", "));
-}
-
-std::string runtime_version() { return Ort::GetVersionString(); }
 
 }  // namespace onnxquant

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "model/graph/model.h"
-#include "onnxquant/options.h"
+#include "runtime/ort/library.h"
+#include "runtime/ort/providers.h"
 
 namespace onnxquant {
 
@@ -18,12 +19,16 @@ struct Kernel {
 
 struct SessionOptions {
   std::size_t threads = 1;
-  Provider provider = Provider::cpu;
+  ExecutionProvider provider;
   /// Whether ONNX Runtime optimizes the graph. If not, each node runs as it is written.
   bool optimize = true;
 
   /// The float32 tensors, in any subgraph, that a `TensorCallback` sees. Observing one does not keep it alive longer.
   std::vector<std::string> observed;
+
+  /// Whether random operators give the same values whenever they run on the same sample, in any form of the model. A
+  /// model that has such operators must then be normalized.
+  bool fixed_draws = false;
 
   /// Whether ONNX Runtime reads the weights in place instead of copying them. That turns off fusion and prepacking.
   bool borrows_weights = false;
@@ -37,10 +42,13 @@ struct SessionOptions {
   /// Errors call the model `label`, such as "the float model", and end with the line `advice`.
   std::string label;
   std::string advice;
+  /// If it is set, it is called after a failure, with the sample if there is one. Any text that it returns ends the
+  /// error in the place of `advice`, and `label` is then left out.
+  std::function<std::optional<std::string>(const Feed* feed)> diagnose;
 };
 
 /// Returns options for models that are timed against `model`: they run in pieces if and only if `model` would.
-SessionOptions timed_like(const Model& model, std::size_t threads);
+SessionOptions timed_like(const Model& model, std::size_t threads, const ExecutionProvider& provider = {});
 
 /// A model loaded into ONNX Runtime. The weights are passed from memory, so their size has no limit.
 class Session {
@@ -69,10 +77,5 @@ class Session {
 
 /// Runs a model that has no inputs, without optimizing it. Constant folding uses this.
 inline std::vector<Tensor> run_constants(const Model& model) { return Session(model, {.optimize = false}).run({}); }
-
-/// Fails if the installed ONNX Runtime was built without `provider`.
-void require_provider(Provider provider);
-
-std::string runtime_version();
 
 }  // namespace onnxquant

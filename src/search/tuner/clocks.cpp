@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/formatting/enum_names.h"
 #include "base/formatting/text.h"
 #include "base/os/process.h"
 #include "base/os/resources.h"
@@ -31,8 +32,8 @@ Timing summarize(std::vector<double> ratios) {
 
 class RuntimeClock : public Clock {
  public:
-  RuntimeClock(const Model& reference, Feed feed, std::size_t threads)
-      : options_(timed_like(reference, threads)), reference_(reference, options_), feed_(std::move(feed)) {}
+  RuntimeClock(const Model& reference, Feed feed, std::size_t threads, const ExecutionProvider& provider)
+      : options_(timed_like(reference, threads, provider)), reference_(reference, options_), feed_(std::move(feed)) {}
 
   std::vector<Timing> time(std::span<const Model> models, double effort) override {
     constexpr double quick_ms = 100;
@@ -59,7 +60,9 @@ class RuntimeClock : public Clock {
 
   [[nodiscard]] double reference_ms() const override { return reference_ms_; }
   [[nodiscard]] std::string hardware() const override {
-    return fmt::format("{}, ONNX Runtime {}, {}", cpu_name(), runtime_version(), counted(options_.threads, "thread"));
+    const ExecutionProvider& provider = options_.provider;
+    return fmt::format("{}, ONNX Runtime {}, {}{}", cpu_name(), runtime_version(), counted(options_.threads, "thread"),
+                       provider.is_cpu() ? "" : fmt::format(", {} {}", name_of(provider.id), provider.options));
   }
 
  private:
@@ -122,8 +125,9 @@ class CommandClock : public Clock {
 
 }  // namespace
 
-std::unique_ptr<Clock> runtime_clock(const Model& reference, Feed feed, std::size_t threads) {
-  return std::make_unique<RuntimeClock>(reference, std::move(feed), threads);
+std::unique_ptr<Clock> runtime_clock(const Model& reference, Feed feed, std::size_t threads,
+                                     const ExecutionProvider& provider) {
+  return std::make_unique<RuntimeClock>(reference, std::move(feed), threads, provider);
 }
 
 std::unique_ptr<Clock> command_clock(const Model& reference, std::vector<std::string> words, double timeout_seconds) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/ort/providers.h"
 #include "search/tuner/bench.h"
 
 namespace onnxquant {
@@ -23,7 +24,8 @@ class Clock {
 };
 
 /// Times with ONNX Runtime in this process. After a warm-up the models take turns, so a busy machine slows all alike.
-std::unique_ptr<Clock> runtime_clock(const Model& reference, Feed feed, std::size_t threads);
+std::unique_ptr<Clock> runtime_clock(const Model& reference, Feed feed, std::size_t threads,
+                                     const ExecutionProvider& provider);
 
 /// Times by running another program. In its command line `words`, `{}` stands for the model's file.
 std::unique_ptr<Clock> command_clock(const Model& reference, std::vector<std::string> words, double timeout_seconds);

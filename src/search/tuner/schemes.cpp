@@ -8,11 +8,22 @@ namespace onnxquant {
 using Kind = InsertionPoint::Kind;
 
 NodeFormat format_for(Treatment treatment, NodeFormat usual) {
-  std::optional<Format>& activation = usual.activation;
-  if (treatment == Treatment::wide)
-    activation =
-        make_format(is_signed(activation->type) ? ElementType::int16 : ElementType::uint16, activation->symmetric);
-  if (treatment == Treatment::weights) activation.reset();
+  constexpr std::size_t block_of_nibbles = 32;
+  if (treatment == Treatment::wide) return usual.with_wide_activations();
+  if (treatment == Treatment::weights) return usual.with_float_activations();
+  if (treatment == Treatment::bytes) {
+    // Integer kernels need one bit less, so as not to saturate.
+    const Format weight = make_format(ElementType::int8, /*symmetric=*/true, /*reduced=*/usual.activation.has_value());
+    return {.weight = weight,
+            .table = usual.table,
+            .activation = usual.activation,
+            .per_channel = true,
+            .folds_weights = true};
+  }
+  if (treatment == Treatment::nibbles)
+    return {.weight = make_format(ElementType::int4, /*symmetric=*/false),
+            .table = usual.table,
+            .block_size = block_of_nibbles};
   return usual;
 }
 
@@ -46,11 +57,13 @@ Site resolve(const Leaf& leaf, const InsertionPoint& point) {
 }
 
 Scheme::Scheme(std::span<const InsertionPoint> all, Treatment treatment, const NodeFormat& usual) {
-  for (const InsertionPoint& point : treatment == Treatment::none ? all.first(0) : all) {
+  if (treatment == Treatment::none) return;
+  const NodeFormat format = format_for(treatment, usual);
+  for (const InsertionPoint& point : all) {
     if (point.kind == Kind::weight) {
-      bits[point] = traits(usual.weight.type).bits;
-    } else if (treatment != Treatment::weights && usual.activation) {
-      bits[point] = treatment == Treatment::wide ? 16 : traits(usual.activation->type).bits;
+      bits[point] = traits(format.weight.type).bits;
+    } else if (format.activation) {
+      bits[point] = traits(format.activation->type).bits;
     }
   }
 }
@@ -67,15 +80,21 @@ Assignment with(Assignment assignment, std::span<const std::size_t> leaves, Trea
   return assignment;
 }
 
-std::map<std::string, NodeFormat> node_formats(const RegionMap& map, const Assignment& assignment,
-                                               const NodeFormat& usual) {
-  std::map<std::string, NodeFormat> formats;
+std::map<std::string, NodeOverride> overrides_for(const Model& model, const RegionMap& map,
+                                                  const Assignment& assignment, const NodeFormat& usual) {
+  std::map<std::string, NodeOverride> overrides;
+  for (const Node* node : all_nodes(model.graph)) overrides[node->name] = {.reason = "tuning found it better in float"};
   for (std::size_t at = 0; at < map.leaves.size(); ++at) {
     const auto treatment = static_cast<Treatment>(assignment[at]);
-    if (treatment == Treatment::none) continue;
-    for (const Node* node : map.leaves[at].nodes) formats[node->name] = format_for(treatment, usual);
+    for (const Node* node : map.leaves[at].nodes) {
+      if (treatment == Treatment::usual) {
+        overrides.erase(node->name);
+      } else if (treatment != Treatment::none) {
+        overrides[node->name] = {.format = format_for(treatment, usual)};
+      }
+    }
   }
-  return formats;
+  return overrides;
 }
 
 std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf, std::span<const InsertionPoint> points,
@@ -83,17 +102,30 @@ std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf,
   const Node* twin = other.node_named(leaf.weighted->name);
   if (!twin) twin = other.producer(leaf.weighted->output(0));
   if (!twin) return std::nullopt;
-  bool has_weight = false;
+  const Tensor* weight = nullptr;
+  bool is_folded = false;
   unsigned activation_bits = 0;
   for (const InsertionPoint& point : points) {
     if (resolve(leaf, point).node != leaf.weighted->name) continue;
-    const Node* dequantizer = other.producer(twin->input(point.slot), "DequantizeLinear");
-    const Tensor* stored = other.constant(twin->input(point.slot));
-    if (point.kind == Kind::weight) has_weight |= dequantizer != nullptr || (stored && is_integer(stored->type()));
-    if (point.kind == Kind::input && dequantizer)
+    const std::string& input = twin->input(point.slot);
+    const Node* dequantizer = other.producer(input, "DequantizeLinear");
+    if (const auto folded = point.kind == Kind::weight ? folded_weight(other, input) : std::nullopt) {
+      weight = folded->values;
+      is_folded = true;
+    } else if (point.kind == Kind::weight) {
+      weight = other.constant(dequantizer ? dequantizer->input(0) : input);
+    } else if (point.kind == Kind::input && dequantizer) {
       activation_bits = std::max(traits(other.type(dequantizer->input(2)).element).bits, 8U);
+    }
   }
-  if (!has_weight) return Treatment::none;
+  // Some tools keep the float weight, and quantize it in the graph. It is then not found here, but has a dequantizer.
+  const bool is_quantized =
+      weight ? weight->type() != ElementType::float32 : other.producer(twin->input(1), "DequantizeLinear") != nullptr;
+  if (!is_quantized) return Treatment::none;
+  const unsigned weight_bits = weight ? traits(weight->type()).bits : traits(usual.weight.type).bits;
+  if (role_of(*leaf.weighted) == Role::weighted && (weight_bits == 4) != (traits(usual.weight.type).bits == 4))
+    return weight_bits == 4 ? Treatment::nibbles : Treatment::bytes;
+  if (is_folded) activation_bits = 0;
   if (!usual.activation || role_of(*leaf.weighted) != Role::weighted) return Treatment::usual;
   if (activation_bits == 0) return Treatment::weights;
   return activation_bits > traits(usual.activation->type).bits ? Treatment::wide : Treatment::usual;

@@ -12,6 +12,8 @@ enum class Treatment : char {
   usual = 'q',    ///< The leaf has the format that the user asked for.
   wide = 'x',     ///< Its activations have 16 bits.
   weights = 'w',  ///< Only its weights are quantized.
+  bytes = '8',    ///< Its weights have 8 bits, where the user asked for 4.
+  nibbles = '4',  ///< Its weights have 4 bits in blocks, and its activations are float.
 };
 
 /// Returns the format that a treatment gives to a node. `treatment` must not be `none`.
@@ -57,9 +59,9 @@ inline Assignment uniform(const RegionMap& map, Treatment treatment) {
 /// Returns `assignment` with the treatment of `leaves` replaced.
 Assignment with(Assignment assignment, std::span<const std::size_t> leaves, Treatment treatment);
 
-/// Returns the format of each node that the assignment quantizes.
-std::map<std::string, NodeFormat> node_formats(const RegionMap& map, const Assignment& assignment,
-                                               const NodeFormat& usual);
+/// Returns the overrides that give each node of a model the format of its leaf. A node in no leaf stays float.
+std::map<std::string, NodeOverride> overrides_for(const Model& model, const RegionMap& map,
+                                                  const Assignment& assignment, const NodeFormat& usual);
 
 /// Returns the treatment that the Q/DQ nodes of another, normalized model give to a leaf. The leaf's weighted node is
 /// found there by its name or by that of its output. Returns nothing if it is not found.

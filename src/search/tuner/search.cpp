@@ -8,7 +8,7 @@ constexpr double end_of_sensitivity = 0.45;
 constexpr double end_of_probes = 0.58;
 constexpr std::array ends_of_rounds{0.72, 0.80, 0.85, 0.88};
 
-double noise_of(const Quality& quality) { return std::pow(10, -quality.safe_db / 10); }
+double safe_noise(const Quality& quality) { return std::pow(10, -quality.safe_db / 10); }
 
 class Search {
  public:
@@ -105,7 +105,7 @@ class Search {
         noises = measure_regions(treatment, whole);
       } else {
         noises = sensitivities_.at(Treatment::usual);
-        for (double& noise : noises) noise *= noise_of(whole.quality) / noise_of(timed(untuned_).quality);
+        for (double& noise : noises) noise *= safe_noise(whole.quality) / safe_noise(timed(untuned_).quality);
       }
     }
   }
@@ -119,15 +119,15 @@ class Search {
       for (const std::size_t leaf : region.leaves) noises[leaf] = noise / static_cast<double>(region.leaves.size());
       open.emplace(noise, &region);
     };
-    spread(map_->root, noise_of(whole.quality));
+    spread(map_->root, safe_noise(whole.quality));
     const double load = options_->threshold.load(whole.quality);
     const double negligible =
-        load < 0.25 ? noise_of(whole.quality) * 2 : negligible_load * noise_of(whole.quality) / load;
+        load < 0.25 ? safe_noise(whole.quality) * 2 : negligible_load * safe_noise(whole.quality) / load;
     for (std::size_t done = 0; !open.empty() && open.begin()->first > negligible;) {
       for (const Region& child : open.extract(open.begin()).mapped()->children) {
         if (!has_time(end_of_sensitivity)) break;
         log_->progress("Measuring sensitivity", done++, 2 * map_->leaves.size());
-        spread(child, noise_of(measured(with(all_float_, child.leaves, treatment), false).quality));
+        spread(child, safe_noise(measured(with(all_float_, child.leaves, treatment), false).quality));
       }
     }
     log_->progress("Measuring sensitivity", 1, 1);

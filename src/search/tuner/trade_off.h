@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/sources/open_samples.h"
 #include "search/tuner/search.h"
 
 namespace onnxquant {
@@ -32,6 +33,9 @@ struct TradeOff {
   std::size_t measurements = 0;
   std::size_t resumed_measurements = 0;
   bool ran_out_of_time = false;
+
+  /// Whether enough samples were held out for `confirmed` to say much about other inputs.
+  [[nodiscard]] bool is_confirmed() const { return confirmation_samples >= enough_check_samples; }
 };
 
 TradeOff make_trade_off(const RegionMap& map, const SearchOptions& options, const SearchResult& result,

@@ -2,6 +2,7 @@
 
 #include "base/os/process.h"
 #include "model/ops/lineage.h"
+#include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/passes/prepare.h"
 #include "quant/algorithms/bias_correction.h"
@@ -25,7 +26,9 @@ Space space_of(const PlanInputs& untuned) {
   std::set<std::string> weighted;
   const SiteMap sites(rescale_and_place(untuned).plan);
   for (const Node* node : all_nodes(index.model().graph)) {
-    if (const auto layout = weight_layout(index, *node); layout && sites.at_input(*node, layout->weight))
+    if (const auto layout = weight_layout(index, *node);
+        layout && (untuned.recipe.placement ? sites.at_input(*node, layout->weight).has_value()
+                                            : !untuned.recipe.filter().refusal(*node)))
       weighted.insert(node->name);
   }
   TensorSizes sizes;
@@ -38,13 +41,22 @@ Space space_of(const PlanInputs& untuned) {
   return space;
 }
 
-std::vector<Treatment> treatments_for(const Recipe& recipe) {
-  const auto& activation = recipe.placement->format.activation;
+std::vector<Treatment> treatments_for(const Recipe& recipe, const RegionMap& map) {
+  const NodeFormat usual = usual_format(recipe);
+  const auto& activation = usual.activation;
   std::vector treatments{Treatment::usual};
   const bool has_integers = activation && is_integer(activation->type);
   if (has_integers && traits(activation->type).bits == 8 && recipe.target->precisions.contains(Precision::w8a16))
     treatments.push_back(Treatment::wide);
   if (has_integers && recipe.target->restores_weights) treatments.push_back(Treatment::weights);
+  const bool can_mix_widths =
+      is_integer(usual.weight.type) && !recipe.float16 && (activation || recipe.target->restores_weights);
+  if (can_mix_widths && traits(usual.weight.type).bits == 4) treatments.push_back(Treatment::bytes);
+  // Only a MatMul has a kernel for 4 bits. It gains where loading the weights takes most of the time.
+  double matmul_work = 0;
+  for (const Leaf& leaf : map.leaves) matmul_work += has(*leaf.weighted, Trait::matmul) ? leaf.work : 0;
+  if (can_mix_widths && traits(usual.weight.type).bits == 8 && recipe.target->restores_weights && matmul_work > 0.5)
+    treatments.push_back(Treatment::nibbles);
   return treatments;
 }
 
@@ -78,7 +90,7 @@ void for_each_scheme(const Space& space, const SearchOptions& options, const Nod
 
 // Names a section of the pattern cache. Kernels also depend on formats' signs and scales, which a scheme leaves out.
 std::string cache_section(const Clock& clock, const Recipe& recipe) {
-  const NodeFormat& usual = recipe.placement->format;
+  const NodeFormat usual = usual_format(recipe);
   return fmt::format(
       "{}; {} {} {} {} {} {}", clock.hardware(), recipe.target->name, name_of(usual.weight.type),
       usual.weight.symmetric ? "symmetric" : "asymmetric", usual.per_channel ? "per-channel" : "per-tensor",
@@ -142,12 +154,11 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
   const TuningOptions& given = goal.options;
   Log& log = *executor.log;
   const PlanInputs untuned = inputs;
-  const NodeFormat& usual = untuned.recipe.placement->format;
+  const NodeFormat usual = usual_format(untuned.recipe);
   const Space space = space_of(untuned);
 
   const auto evaluator_on = [&](const Samples& some) {
-    Evaluator evaluator(inference_of(executor.load_float(untuned.prepared->model())), some, executor,
-                        goal.labels ? &*goal.labels : nullptr);
+    Evaluator evaluator(untuned.prepared->model(), some, executor, goal.labels ? &*goal.labels : nullptr);
     evaluator.keep_in_memory();
     return evaluator;
   };
@@ -155,18 +166,24 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
       evaluator_on(goal.labels ? samples.calibration : evenly_spaced(samples.calibration, search_samples));
   const Evaluator confirming = evaluator_on(samples.check);
 
-  if (!untuned.recipe.target->is_local && given.latency_command.empty())
-    log.warn("The times are ONNX Runtime's on this CPU, and say little about the target. See --latency-command.");
-  const auto clock = given.latency_command.empty()
-                         ? runtime_clock(source, first_feed(searching.samples()), goal.timing_threads)
-                         : command_clock(source, split_command(given.latency_command),
-                                         given.latency_timeout.value_or(default_timeout_seconds));
+  if (!untuned.recipe.target->is_local && given.latency_command.empty() && executor.verify_provider.is_cpu())
+    log.warn(
+        "The times are ONNX Runtime's on this CPU, and say little about the target. See --verify-provider and "
+        "--latency-command.");
+  const auto clock =
+      given.latency_command.empty()
+          ? runtime_clock(source, first_feed(searching.samples()), goal.timing_threads, executor.verify_provider)
+          : command_clock(source, split_command(given.latency_command),
+                          given.latency_timeout.value_or(default_timeout_seconds));
   const std::string section = cache_section(*clock, untuned.recipe);
 
-  SearchOptions options{.threshold = goal.threshold, .treatments = treatments_for(untuned.recipe)};
+  SearchOptions options{.threshold = goal.threshold, .treatments = treatments_for(untuned.recipe, space.map)};
   if (!given.baseline.empty()) options.baseline = read_baseline(given.baseline, space, usual, options.treatments, log);
   if (!given.state.empty()) {
-    const StateKey key{fingerprint, setup_hash(section + goal.settings, samples, executor), space.map.leaves.size()};
+    const StateKey key{
+        fingerprint,
+        setup_hash(section + goal.settings + (goal.labels ? goal.labels->listing() : ""), samples, executor),
+        space.map.leaves.size()};
     options.earlier = read_state(given.state, key, log);
     options.keep = [&given, key](const Measurements& measurements) { write_state(given.state, key, measurements); };
   }
@@ -186,8 +203,14 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
 
   TradeOff trade_off = make_trade_off(space.map, options, result, clock->reference_ms());
   trade_off.confirmation_samples = samples.check.indices.size();
+  if (!trade_off.is_confirmed() && result.chosen != uniform(space.map, Treatment::none)) {
+    log.warn(
+        "The result is not confirmed: only {} could be held out, and that takes {}. Pass more with --data or "
+        "--eval-data.",
+        counted(trade_off.confirmation_samples, "sample"), enough_check_samples);
+  }
   inputs = bench.inputs_of(result.chosen);
-  if (inputs.recipe.placement->node_formats && !untuned.corrections.bias_shifts.empty() && bench.time_spent() < 0.95)
+  if (inputs.corrections.bias_shifts.empty() && !untuned.corrections.bias_shifts.empty() && bench.time_spent() < 0.95)
     correct_winner(bench, searching, confirming, executor, inputs, trade_off);
   return trade_off;
 }

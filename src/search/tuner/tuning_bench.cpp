@@ -5,13 +5,24 @@
 
 namespace onnxquant {
 
+NodeFormat usual_format(const Recipe& recipe) {
+  return recipe.placement ? recipe.placement->format : NodeFormat{.weight = {.type = ElementType::float16}};
+}
+
 PlanInputs TuningBench::inputs_of(const Assignment& assignment) const {
   PlanInputs inputs = *parts_.untuned;
   if (assignment == uniform(*parts_.map, Treatment::usual) && !assignment.empty()) return inputs;
-  PlacementRules& rules = *inputs.recipe.placement;
-  rules.node_formats = node_formats(*parts_.map, assignment, rules.format);
+  Recipe& recipe = inputs.recipe;
+  const auto overrides = overrides_for(inputs.prepared->model(), *parts_.map, assignment, usual_format(recipe));
+  if (recipe.placement) recipe.placement->overrides = overrides;
+  for (const auto& [name, own] : overrides) {
+    if (recipe.float16 && !own.format) recipe.float16->float32_nodes[name] = own.reason;
+  }
   inputs.corrections.bias_shifts.clear();
-  if (rules.node_formats->empty()) inputs.corrections.rewrites.clear();
+  if (assignment == uniform(*parts_.map, Treatment::none)) {
+    inputs.corrections.rewrites.clear();
+    recipe.float16.reset();
+  }
   return inputs;
 }
 
@@ -21,8 +32,10 @@ Model TuningBench::model_of(const PlanInputs& inputs) const {
 }
 
 Quality TuningBench::assess(const Evaluator& evaluator, const Model& model) const {
-  const bool fused = parts_.untuned->recipe.is_evaluated_fused();
-  return quality_of(evaluator.evaluate(parts_.executor->load_quantized(model, {.optimize = fused})));
+  const ExecutionProvider& provider = parts_.executor->verify_provider;
+  const bool fused = !provider.is_cpu() || parts_.untuned->recipe.is_evaluated_fused();
+  return quality_of(
+      evaluator.evaluate(parts_.executor->load_quantized(model, {.provider = provider, .optimize = fused})));
 }
 
 Measurement TuningBench::measure(const Assignment& assignment, bool timed) {

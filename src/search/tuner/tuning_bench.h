@@ -7,6 +7,10 @@
 
 namespace onnxquant {
 
+/// Returns the format of a leaf whose treatment is `usual`. For a float16 recipe, it says only that weights have 16
+/// bits.
+NodeFormat usual_format(const Recipe& recipe);
+
 /// Measures the search's candidates as real models, each made by `build_plan` and `emit`.
 class TuningBench : public Bench {
  public:

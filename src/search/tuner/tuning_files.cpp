@@ -52,8 +52,8 @@ Measurements read_state(const std::filesystem::path& path, const StateKey& key, 
         measured.timing = {entry.at("time").get<double>(), entry.at("time_noise").get<double>()};
       const bool has_no_time = measured.timing && (measured.timing->ratio <= 0 || measured.timing->noise < 0);
       const bool float_failed = measured.failed && assignment.find_first_not_of('-') == std::string::npos;
-      if (assignment.size() != key.leaves || assignment.find_first_not_of("-qxw") != std::string::npos || has_no_time ||
-          float_failed) {
+      if (assignment.size() != key.leaves || assignment.find_first_not_of("-qxw84") != std::string::npos ||
+          has_no_time || float_failed) {
         reject("{}: is damaged at '{:.60}'; remove it to start anew.", path.string(), assignment);
       }
     }

@@ -39,5 +39,23 @@ TEST(Sqnr, LabelsHaveAnAgreement) {
   EXPECT_FALSE(total.accuracy("y").sqnr_db);
 }
 
+TEST(Sqnr, AShareOfChangedLabelsCountsAsNoise) {
+  std::vector<std::int64_t> labels(100);
+  const Tensor expected = Tensor::vector(labels);
+  labels[3] = 1;
+  EXPECT_DOUBLE_EQ(Difference(expected, Tensor::vector(labels)).sqnr_db(), 20);
+}
+
+TEST(Sqnr, LargeNegativeValuesThatVaryAreNoMask) {
+  EXPECT_NEAR(decibels({-6e4F, -8e4F, 0.5F}, {-6e4F, -9e4F, 0.5F}), 20, 1e-6);
+}
+
+TEST(Sqnr, NothingIsMeasuredWithoutAFiniteValue) {
+  for (const Tensor& tensor : {Tensor::vector<float>({}), Tensor::vector<float>({infinity, std::nanf("")})}) {
+    EXPECT_FALSE(Difference(tensor, tensor).is_measured());
+    EXPECT_EQ(to_string(Difference(tensor, tensor).accuracy("y")), "not measured");
+  }
+}
+
 }  // namespace
 }  // namespace onnxquant

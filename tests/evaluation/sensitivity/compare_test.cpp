@@ -6,6 +6,7 @@
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/editor.h"
+#include "model/tensor/convert.h"
 #include "report/comparison/views.h"
 
 namespace onnxquant {
@@ -93,20 +94,23 @@ TEST(Compare, TheSuggestionHelps) {
 }
 
 TEST(Compare, SaysWhenTheFusedRunDiffers) {
-  const Model model = five_convolutions();
-  Model planted = quantized(model).model;
-  EXPECT_FALSE(compared(model, planted).fusion_differs);
-  // The dequantized bias stays the same, but the integer kernel reads its quantized values and ignores its scale.
-  scale_constant(planted, "b1_scale", 1.0F / 32);
-  Tensor& stored = initializer(planted, "b1_quantized");
-  std::vector<std::int32_t> larger(stored.values<std::int32_t>().begin(), stored.values<std::int32_t>().end());
-  for (std::int32_t& value : larger) value *= 32;
-  stored = Tensor::vector(larger);
+  EXPECT_FALSE(compared(five_convolutions(), quantized(five_convolutions()).model).fusion_differs);
+  // The runtime fuses these to MatMulNBits, which rounds its input to 8 bits. Only `second` has loud channels in that.
+  Model model = parse_model(R"(g (float[4,64] x) => (float[4,64] y) {
+      [first] a = MatMul(x, u)  b = Mul(a, loud)  [second] y = MatMul(b, v) })",
+                            {{"u", {64, 64}}, {"v", {64, 64}}, {"loud", {4, 64}}});
+  std::vector<float> loud(4UL * 64, 1);
+  std::vector<float> weights = to_floats(initializer(model, "v"));
+  for (std::size_t at = 0; at < loud.size(); at += 16) loud[at] = 200;
+  for (std::size_t at = 0; at < weights.size(); ++at) weights[at] *= at / 64 % 16 == 0 ? 0 : 1;
+  initializer(model, "loud") = Tensor::of({4, 64}, loud);
+  initializer(model, "v") = Tensor::of({64, 64}, weights);
 
-  const Comparison comparison = compared(model, planted);
+  const Options options{.precision = Precision::int4, .block_size = 32, .equalize = false, .smooth = false};
+  const Comparison comparison = compared(model, quantized(model, options).model);
   EXPECT_THAT(remarks(comparison), ElementsAre(HasSubstr("The fused run differs")));
-  EXPECT_EQ(comparison.nodes.at(0).name, "conv1");
-  EXPECT_GT(comparison.nodes[0].own_db, comparison.nodes[0].fused_own_db.value() + 20);
+  EXPECT_EQ(comparison.nodes.at(0).name, "second");
+  EXPECT_GT(comparison.nodes[0].own_db, comparison.nodes[0].fused_own_db.value() + 6);
 }
 
 TEST(Compare, ReadsEveryFormat) {

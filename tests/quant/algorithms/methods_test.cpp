@@ -132,7 +132,7 @@ TEST(Methods, OneThatHarmsIsDropped) {
   const Placement placement = place(index, *recipe.target, *recipe.placement);
 
   for (const bool harms : {false, true}) {
-    MethodSetup setup = set_up_methods(index, recipe, placement, samples, executor);
+    MethodSetup setup = set_up_methods(index, recipe, placement, samples, {}, executor);
     if (harms) setup.rewrites = {inverted(*setup.rewrites.at(0))};
     const Calibration calibration =
         calibrate(index, recipe, placement, {.rewrites = setup.rewrites}, samples, {}, "", executor);
@@ -180,7 +180,7 @@ TEST(Methods, Int4UsesThemOnlyWithData) {
   folder.save_npz("d.npz", {{"x", random_tensor({20, 1, 16}, 3)}});
   EXPECT_THAT(folder.quantize("-m m.onnx -p int4").out, AllOf(HasSubstr("Samples: 0"), Not(HasSubstr("gptq"))));
   EXPECT_THAT(folder.quantize("-m m.onnx -p int4 --data d.npz").out,
-              AllOf(HasSubstr("Samples: 20"), HasSubstr("gptq")));
+              AllOf(HasSubstr("Samples: 14"), HasSubstr("gptq")));
 }
 
 TEST(Methods, AreRefusedWhereTheyCannotApply) {
@@ -195,10 +195,11 @@ TEST(Placement, LeavesAFilterBankBeforeALogarithmInFloat) {
   const Model model = parse_model(R"(g (float[1,1,64] x) => (float[1,2,57] y) <float tiny = {1e-6}> {
     [bank] s = Conv(x, waves) p = Mul(s, s) q = Add(p, tiny) l = Log(q) [layer] y = Conv(l, w) })",
                                   {{"waves", {4, 1, 8}}, {"w", {2, 4, 1}}});
-  const Result result = quantized(model).result;
-  ASSERT_THAT(result.float_nodes, SizeIs(1));
-  EXPECT_EQ(result.float_nodes[0].name, "bank");
-  EXPECT_THAT(quantized(model, {.precision = Precision::int16}).result.float_nodes, IsEmpty());
+  for (const Precision precision : {Precision::int8, Precision::int16, Precision::dynamic, Precision::fp16}) {
+    const Result result = quantized(model, {.precision = precision}).result;
+    EXPECT_THAT(result.float_nodes, Contains(testing::Field(&FloatNode::name, "bank"))) << name_of(precision);
+    EXPECT_EQ(result.quantized_nodes, 1) << name_of(precision);
+  }
 }
 
 TEST(LayerInputs, TimesTheWeightAreTheConvolution) {

@@ -121,7 +121,8 @@ TEST(Schemes, AreReadFromAnotherModel) {
   EXPECT_EQ(treatment({.exclude_nodes = {"a1"}}, 1), Treatment::none);
   EXPECT_EQ(treatment({.exclude_nodes = {"a1"}}, 2), Treatment::usual);
   EXPECT_EQ(treatment({.precision = Precision::w8a16}, 2), Treatment::wide);
-  EXPECT_EQ(treatment({.precision = Precision::int4}, 2), Treatment::weights);
+  EXPECT_EQ(treatment({.precision = Precision::int4}, 2), Treatment::nibbles);
+  EXPECT_EQ(treatment({.target = Target::cpu, .float_where_faster = true}, 2), Treatment::weights);
 }
 
 }  // namespace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "onnxquant/options.h"
+
+namespace Ort {  // NOLINT(readability-identifier-naming)
+struct Env;
+struct SessionOptions;
+}  // namespace Ort
+
+namespace onnxquant {
+
+/// An execution provider as the user has set it up.
+struct ExecutionProvider {
+  Provider id = Provider::cpu;
+  std::filesystem::path library;  ///< Its plug-in. If it is empty, the runtime has the provider, or has it beside it.
+  std::map<std::string, std::string> options;
+
+  [[nodiscard]] bool is_cpu() const { return id == Provider::cpu; }
+};
+
+/// Rejects a provider that the runtime does not have, that finds no device, or that refuses its options.
+void require_provider(const ExecutionProvider& provider);
+
+/// Makes a session prefer `provider` to the CPU. It throws `Ort::Exception` on failure.
+void append_provider(const ExecutionProvider& provider, Ort::SessionOptions& options);
+
+/// Loads the runtime, and returns the environment that all sessions share.
+Ort::Env& runtime_environment();
+
+}  // namespace onnxquant

@@ -1,0 +1,173 @@
+#include "search/rescue/rescue.h"
+
+#include "evaluation/verify.h"
+#include "quant/placement/place.h"
+#include "search/rescue/widen_layers.h"
+
+namespace onnxquant {
+namespace {
+
+// A smaller gain may be chance, and is no reason to depart from what the user expects.
+constexpr double least_rescue_gain_db = 0.2;
+
+// A change to the recipe that costs nothing when the model runs.
+struct FreeChange {
+  std::string name;
+  std::function<void(Recipe&)> apply;
+};
+
+// What applies to a run's format, and is not ruled out by the user.
+struct Choices {
+  Choices(const PoorRun& run, const RescueLimits& limits) {
+    const Recipe& recipe = *run.recipe;
+    if (recipe.placement) {
+      choose_free_changes(recipe, limits);
+      if (!run.samples->calibration.indices.empty()) choose_methods(recipe, limits);
+      const std::optional<NodeOverride> wider = wider_activations(recipe);
+      activations = wider && allows(limits.activations) && (wider->format || allows(limits.weights));
+    }
+    const bool has_activations = recipe.placement && recipe.placement->format.activation;
+    weights = allows(limits.weights) && recipe.placement && recipe.target->spread != Spread::everywhere &&
+              (activations || !has_activations);
+  }
+
+  [[nodiscard]] bool any() const { return !free_changes.empty() || !new_methods.empty() || activations || weights; }
+
+  bool allows(const RescueLimits::KeptBy& option) {
+    if (option && std::ranges::count(obstacles, *option) == 0) obstacles.push_back(*option);
+    return !option;
+  }
+
+  void choose_free_changes(const Recipe& recipe, const RescueLimits& limits) {
+    const NodeFormat& format = recipe.placement->format;
+    const bool has_bytes =
+        format.activation && is_integer(format.activation->type) && traits(format.activation->type).bits == 8;
+    const bool may_saturate = (has_bytes || recipe.lowerings.dynamic) && recipe.is_evaluated_fused() &&
+                              format.weight.type == ElementType::int8 &&
+                              format.weight.high == highest_integer(ElementType::int8);
+    if (may_saturate && allows(limits.full_range)) {
+      changes_weights = true;
+      free_changes.push_back({"reduce_range", [](Recipe& next) {
+                                Format& weight = next.placement->format.weight;
+                                weight = make_format(weight.type, weight.symmetric, /*reduced=*/true);
+                              }});
+    }
+    if (has_bytes && allows(limits.range_method)) {
+      const Method other = recipe.method.method == Method::minmax ? Method::mse : Method::minmax;
+      free_changes.push_back(
+          {fmt::format("{}_ranges", name_of(other)), [other](Recipe& next) { next.method.method = other; }});
+    }
+    if (!format.per_channel && format.block_size == 0 && !recipe.lowerings.gemm_float8 && allows(limits.per_tensor)) {
+      changes_weights = per_channel = true;
+      free_changes.push_back({"per_channel", [](Recipe& next) { next.placement->format.per_channel = true; }});
+    }
+  }
+
+  void choose_methods(const Recipe& recipe, const RescueLimits& limits) {
+    const std::vector<AccuracyMethod> used = listed(recipe.methods);
+    const auto choose = [&](AccuracyMethod method) {
+      const auto refusal = limits.without_methods.find(method);
+      if (std::ranges::count(used, method) > 0) return true;
+      if (refusal != limits.without_methods.end()) return allows(refusal->second);
+      new_methods.insert(method);
+      return true;
+    };
+    methods = {.equalize = choose(AccuracyMethod::equalize),
+               .smooth = choose(AccuracyMethod::smooth),
+               .gptq = limits.can_round && choose(AccuracyMethod::gptq),
+               .bias_correction = choose(AccuracyMethod::bias_correction)};
+  }
+
+  std::vector<FreeChange> free_changes;
+  bool per_channel = false;
+  bool changes_weights = false;
+  Methods methods;                       // The run's own methods, and the new ones.
+  std::set<AccuracyMethod> new_methods;  // Those that the run has not tried.
+  bool activations = false;
+  bool weights = false;
+  std::vector<std::string> obstacles;
+};
+
+// Returns the few samples whose scores are furthest off. Calibration samples cannot join those of --eval-data, which
+// come from another data set.
+Samples hardest_of(const Assessment& assessment, const Samples& trial_samples, const Samples& screen) {
+  constexpr std::size_t count = 3;
+  auto ranked = assessment.samples;
+  if (screen.dataset != trial_samples.dataset) ranked.resize(trial_samples.indices.size());
+  std::ranges::sort(ranked);
+  Samples hardest{.dataset = trial_samples.dataset};
+  for (const auto& [sqnr_db, index] : ranked | std::views::take(count)) hardest.indices.push_back(index);
+  std::ranges::sort(hardest.indices);
+  return hardest;
+}
+
+// Tries changes until the goal is reached, and lists those that were kept.
+struct Attempts {
+  Trials* trials;
+  std::vector<RescueStep>* steps;
+
+  [[nodiscard]] bool are_enough() const { return trials->assessment().safe_db >= rescue_goal_db; }
+
+  void make(const std::function<MethodTrial()>& attempt) const {
+    if (are_enough()) return;
+    const double before = trials->assessment().sqnr_db;
+    if (const MethodTrial trial = attempt(); trial.kept)
+      steps->push_back({trial.name, {before, trials->assessment().sqnr_db}});
+  }
+};
+
+}  // namespace
+
+Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, const RescueLimits& limits,
+              const Executor& executor) {
+  constexpr std::size_t most_trial_samples = 32;
+  const Choices choices(run, limits);
+  Rescue rescued{.report = {.obstacles = choices.obstacles}};
+  if (!choices.any()) return rescued;
+  const SampleSplit& samples = *run.samples;
+  const Model prepared = make_prepared();
+  const GraphIndex index(prepared);
+
+  // One more pass measures all that any step may need. The methods are fitted again if anything before them changes.
+  const bool refits = choices.changes_weights || !choices.new_methods.empty();
+  Recipe widest = *run.recipe;
+  widest.placement->format.per_channel |= choices.per_channel;
+  widest.methods = refits ? choices.methods : Methods{};
+  if (!limits.range_method) widest.method.method = Method::mse;
+  const Placement placement = place(index, *widest.target, *widest.placement);
+  MethodSetup setup = set_up_methods(index, widest, placement, samples.calibration, samples.check, executor);
+  const Samples trial_samples = evenly_spaced(samples.check, most_trial_samples);
+  const Calibration calibration =
+      calibrate(index, widest, placement, {true, refits ? setup.rewrites : run.corrections.rewrites, setup.observers()},
+                samples.calibration.indices.empty() ? trial_samples : samples.calibration,
+                {.load = run.stored_statistics}, run.fingerprint, executor);
+
+  const Samples screen = screen_samples(samples);
+  Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections}, trial_samples, screen,
+                executor);
+  std::vector<RescueStep>& steps = rescued.report.steps;
+  const Attempts attempts{&trials, &steps};
+  for (const FreeChange& change : choices.free_changes) {
+    attempts.make([&] {
+      return trials.attempt(change.name, 1, [&](PlanInputs& next) { change.apply(next.recipe); }, least_rescue_gain_db);
+    });
+  }
+  for (const AccuracyMethod method : listed(widest.methods)) {
+    if (choices.new_methods.contains(method)) {
+      attempts.make([&] { return try_method(method, setup, trials, executor, least_rescue_gain_db); });
+    } else {
+      try_method(method, setup, trials, executor);
+    }
+  }
+  if (!attempts.are_enough()) {
+    Widening widening{choices.activations, choices.weights, hardest_of(trials.assessment(), trial_samples, screen),
+                      samples.calibration.indices.size()};
+    const bool shifts_biases = !trials.inputs().corrections.bias_shifts.empty();
+    if (shifts_biases) widening.refit = [&] { try_method(AccuracyMethod::bias_correction, setup, trials, executor); };
+    std::ranges::move(widen_layers(trials, widening, executor), std::back_inserter(steps));
+  }
+  if (!steps.empty()) rescued.candidate = build_plan(trials.inputs(), executor.threads);
+  return rescued;
+}
+
+}  // namespace onnxquant

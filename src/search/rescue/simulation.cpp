@@ -1,0 +1,139 @@
+#include "search/rescue/simulation.h"
+
+#include "model/ops/operators.h"
+#include "model/passes/passes.h"
+#include "quant/emit/emit.h"
+#include "quant/formats/quantize_tensor.h"
+#include "runtime/statistics/kernels.h"
+#include "search/trials.h"
+
+namespace onnxquant {
+namespace {
+
+std::vector<NoiseSource> activation_sources(const GraphIndex& index, const Plan& plan, bool integer_io) {
+  const std::vector<std::vector<const Node*>> users = integer_users(index, plan);
+  const auto is_at_the_edge = [&](const Site& site) {
+    return site.node.empty() && (!index.producer(site.tensor) || index.is_output(site.tensor));
+  };
+  HashSet<const Node*> fixed;
+  for (std::size_t at = 0; at < users.size(); ++at) {
+    if (integer_io && std::ranges::any_of(plan.quantizers[at].sites, is_at_the_edge))
+      fixed.insert(users[at].begin(), users[at].end());
+  }
+  std::vector<NoiseSource> sources;
+  for (std::size_t at = 0; at < users.size(); ++at) {
+    const bool is_fixed = std::ranges::any_of(users[at], [&](const Node* node) { return fixed.contains(node); });
+    if (users[at].empty() || is_fixed) continue;
+    sources.push_back({.quantizer = at});
+    std::ranges::transform(users[at], std::back_inserter(sources.back().nodes), &Node::name);
+  }
+  return sources;
+}
+
+void round_at_own_range(std::span<float> values) {
+  const Extent extent = find_extent(values);
+  const Format format = make_format(ElementType::uint8, /*symmetric=*/false);
+  if (extent.low <= extent.high)
+    round_in_place(values, format, encode_range({std::min(extent.low, 0.0F), std::max(extent.high, 0.0F)}, format));
+}
+
+// Gives some readers a copy of a tensor, which can be rounded without the others seeing it. Returns its name.
+std::string copy_for(Editor& editor, const std::string& tensor, std::span<const Use> readers) {
+  const std::string copy = editor.fresh_name(tensor + "_copy");
+  Node node{.op_type = "Sum", .inputs = {tensor}, .outputs = {copy}};
+  if (const Node* producer = editor.producer(tensor)) {
+    editor.insert_after(*producer, std::move(node));
+  } else {
+    editor.prepend(*editor.graph_of(tensor), std::move(node));
+  }
+  for (const Use& use : readers) editor.set_input(*use.node, use.input, copy);
+  return copy;
+}
+
+// Returns the tensors that must be rounded to simulate a quantizer, each with the tensor of the model that it stands
+// for.
+std::vector<std::pair<std::string, std::string>> expose(Editor& editor, const Quantizer& quantizer) {
+  std::vector<std::pair<std::string, std::string>> exposed;
+  std::map<std::string, std::vector<Use>> readers;
+  HashSet<std::string> rounded;
+  for (const Site& site : quantizer.sites) {
+    const Node* producer = editor.producer(site.tensor);
+    if (!site.node.empty()) {
+      readers[site.tensor].push_back({editor.node_named(site.node), site.input});
+    } else if (!producer) {
+      std::ranges::copy(editor.uses(site.tensor), std::back_inserter(readers[site.tensor]));
+    } else if (const Role role = role_of(*producer); role != Role::moves_values) {
+      if (role != Role::clamps || !rounded.contains(producer->input(0))) exposed.emplace_back(site.tensor, site.tensor);
+    } else if (!rounded.contains(producer->input(0))) {
+      // The result of a Reshape and the like may be its input's memory, which others still read.
+      std::ranges::copy(editor.uses(site.tensor), std::back_inserter(readers[site.tensor]));
+    }
+    if (site.node.empty()) rounded.insert(site.tensor);
+  }
+  for (const auto& [tensor, uses] : readers) exposed.emplace_back(copy_for(editor, tensor, uses), tensor);
+  return exposed;
+}
+
+}  // namespace
+
+std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_io, bool with_weights) {
+  const GraphIndex index(candidate.model);
+  const Plan& plan = candidate.plan;
+  std::vector<NoiseSource> sources = activation_sources(index, plan, integer_io);
+  for (std::size_t at = 0; at < plan.quantizers.size(); ++at) {
+    if (!plan.quantizers[at].is_weight) continue;
+    NoiseSource weight{.quantizer = at, .is_weight = true};
+    for (const Site& site : plan.quantizers[at].sites) {
+      weight.nodes.push_back(site.node);
+      if (plan.lowerings.dynamic && site.input == 1 && has(*index.node_named(site.node), Trait::matmul))
+        sources.push_back({.nodes = {site.node}});
+    }
+    if (with_weights && !integer_io) sources.push_back(std::move(weight));
+  }
+  return sources;
+}
+
+Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor) {
+  Model model = with_scores_as_outputs(candidate.model);
+  // An optimizer would fold the copy of a weight or another constant, which would then be rounded for good.
+  SessionOptions options;
+  {
+    Editor editor(model);
+    Plan fixed_part = candidate.plan;
+    for (Quantizer& quantizer : fixed_part.quantizers) quantizer.enabled = quantizer.is_weight;
+    for (std::size_t at = 0; const auto& [position, is_weight, nodes] : sources) {
+      const std::size_t source = at++;
+      if (!position) {
+        const Use reader{editor.node_named(nodes.front()), 0};
+        options.observed.push_back(copy_for(editor, std::string(reader.node->input(0)), {&reader, 1}));
+        roundings_.push_back({source, round_at_own_range});
+        continue;
+      }
+      const Quantizer& quantizer = candidate.plan.quantizers[*position];
+      fixed_part.quantizers[*position].enabled = false;
+      for (const auto& [observed, tensor] : expose(editor, quantizer)) {
+        options.observed.push_back(observed);
+        if (const Tensor* constant = editor.constant(tensor)) {
+          options.optimize = false;
+          roundings_.push_back({source, [rounded = rounded_weight(*constant, quantizer)](std::span<float> values) {
+                                  std::ranges::copy(rounded.values<float>(), values.begin());
+                                }});
+        } else {
+          roundings_.push_back({source, [format = quantizer.format, encoding = quantizer.encodings.front()](
+                                            std::span<float> values) { round_in_place(values, format, encoding); }});
+        }
+      }
+    }
+    round_weights_in_place(editor, fixed_part);
+  }
+  drop_dead_nodes(model);
+  session_.emplace(executor.load_quantized(model, options));
+}
+
+std::vector<Tensor> Simulation::run(const Feed& feed, const NoiseSwitches& switches) const {
+  return session_->run(feed, [&](std::size_t tensor, std::span<float> values, const Shape& /*shape*/) {
+    if (switches[roundings_[tensor].source]) roundings_[tensor].apply(values);
+  });
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "search/rescue/rescue.h"
+
+namespace onnxquant {
+
+/// Rescue aims this far above `poor_db`, on top of the margin for the samples' spread.
+inline constexpr double rescue_goal_db = poor_db + 2;
+
+/// Returns the format that rescue gives to a layer whose activations are harmful, or nothing if the target has none.
+std::optional<NodeOverride> wider_activations(const Recipe& recipe);
+
+struct Widening {
+  bool activations = false;  ///< Whether layers may get wider activations.
+  bool weights = false;      ///< Whether they may get wider weights.
+  Samples ranking_samples;
+  std::size_t calibration_samples = 0;  ///< Their number bounds the work of ranking.
+  /// It is called after each change of the layers, to fit the bias shifts again. It may be null.
+  std::function<void()> refit;
+};
+
+/// Widens the most harmful layers of the best plan in `trials`, until that reaches `rescue_goal_db` or further layers
+/// would not help. Returns the steps, which are none if the plan was left as it was.
+std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, const Executor& executor);
+
+}  // namespace onnxquant

@@ -1,0 +1,136 @@
+#include "base/json/json_file.h"
+#include "helpers/files.h"
+#include "helpers/matchers.h"
+#include "helpers/models.h"
+#include "model/graph/load.h"
+#include "model/tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+// Before `touchy`, each row is scaled by a factor of up to 400 that is taken out again after it. So no method can
+// mend its 8-bit input. The `gain` of the model's first channel likewise passes only through `first`.
+Model touchy_model(float spread, float gain = 1) {
+  Model model = parse_model(R"(g (float[8,64] x) => (float[8,64] y) {
+      [first] a = MatMul(x, u)  even = Div(a, gains)  b = Tanh(even)  loud = Mul(b, rows)
+      [touchy] c = MatMul(loud, v)  soft = Div(c, rows)  d = Tanh(soft)  [last] y = MatMul(d, w) })",
+                            {{"u", {64, 64}}, {"v", {64, 64}}, {"w", {64, 64}}, {"rows", {8, 1}}, {"gains", {64}}});
+  initializer(model, "rows") = Tensor::of<float>({8, 1}, {spread, 1, 1, 1, 1, 1, 1, 1});
+  std::vector<float> gains(64, 1);
+  gains[0] = gain;
+  initializer(model, "gains") = Tensor::vector(gains);
+  std::vector<float> first = to_floats(initializer(model, "u"));
+  for (std::size_t row = 0; row < 64; ++row) first[64 * row] *= gain;
+  initializer(model, "u") = Tensor::of({64, 64}, first);
+  return model;
+}
+
+class RescueTest : public testing::Test {
+ protected:
+  RescueTest() { folder.save_npz("d.npz", {{"x", random_tensor({40, 8, 64}, 1)}}); }
+
+  Json report_of(const Model& model, const std::string& flags = "") {
+    folder.save("m.onnx", model);
+    finished = folder.quantize("-m m.onnx --data d.npz --report r.json " + flags);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    result = load_model(folder / "m_qdq.onnx").model;
+    unseen_db = sqnr_db(model, result, random_feed(model));
+    return read_json(folder / "r.json");
+  }
+
+  Folder folder;
+  Folder::Finished finished;
+  Model result;
+  double unseen_db = 0;
+};
+
+TEST_F(RescueTest, AGoodResultIsLeftAsItIs) {
+  EXPECT_TRUE(report_of(touchy_model(1))["rescue"].is_null());
+  const std::string bytes = folder.read("m_qdq.onnx");
+  report_of(touchy_model(1), "--no-rescue");
+  EXPECT_TRUE(folder.read("m_qdq.onnx") == bytes);
+}
+
+TEST_F(RescueTest, WhatCostsNothingComesFirst) {
+  const Json report = report_of(touchy_model(1, 100));
+  EXPECT_LT(report["rescue"]["sqnr_db"]["before"], 15);
+  EXPECT_EQ(report["rescue"]["steps"].back()["name"], "per_channel");
+  EXPECT_EQ(report["integer_nodes"], 3);
+  EXPECT_GT(unseen_db, 22);
+}
+
+TEST_F(RescueTest, OnlyTheHarmfulLayerComputesInFloat) {
+  const Json report = report_of(touchy_model(400));
+  EXPECT_LT(report["rescue"]["sqnr_db"]["before"], 10);
+  EXPECT_EQ(report["rescue"]["sqnr_db"]["after"], report["outputs"][0]["sqnr_db"]);
+  EXPECT_EQ(report["rescue"]["steps"].back()["nodes"], Json::array({"touchy"}));
+  EXPECT_EQ(report["float_nodes"][0]["name"], "touchy");
+  EXPECT_EQ(report["integer_nodes"], 2);
+  EXPECT_LT(report["size_bytes"]["after"].get<double>(), 0.35 * report["size_bytes"]["before"].get<double>());
+  EXPECT_GT(unseen_db, 22);
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("Rescue: "), HasSubstr("float activations"), HasSubstr("'touchy'")));
+
+  report_of(touchy_model(400), "--no-rescue");
+  EXPECT_LT(unseen_db, 10);
+  EXPECT_THAT(finished.err, HasSubstr("Try --rescue"));
+}
+
+TEST_F(RescueTest, AWiderLayerKeepsTheFreeChanges) {
+  Model model = touchy_model(400, 100);
+  std::vector<float> loud = to_floats(initializer(model, "v"));
+  for (std::size_t row = 0; row < 64; ++row) loud[64 * row] *= 100;
+  initializer(model, "v") = Tensor::of({64, 64}, loud);
+  const Json steps = report_of(model)["rescue"]["steps"];
+  EXPECT_EQ(steps.back()["name"], "float_activations");
+  EXPECT_GT(unseen_db, 20);
+}
+
+TEST_F(RescueTest, AWeightThatEightBitsRuinGetsSixteen) {
+  const Json report = report_of(touchy_model(1, 100), "--no-per-channel");
+  EXPECT_EQ(report["rescue"]["steps"].back()["name"], "16_bit_weights");
+  EXPECT_EQ(report["rescue"]["steps"].back()["nodes"], Json::array({"first"}));
+  EXPECT_EQ(result.opset(), 17);
+  EXPECT_GT(unseen_db, 22);
+}
+
+TEST_F(RescueTest, AnNpuGetsSixteenBits) {
+  const Json report = report_of(touchy_model(400), "--target qnn");
+  EXPECT_EQ(report["rescue"]["steps"].back()["name"], "16_bit_activations");
+  EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint16);
+  EXPECT_EQ(dequantized_input(result, "last", 0).zero_point.type(), ElementType::uint8);
+  EXPECT_THAT(finished.err, Not(HasSubstr("qnn")));
+  EXPECT_GT(unseen_db, 20);
+}
+
+TEST_F(RescueTest, ATypedOrConfiguredOptionIsKeptAndNamed) {
+  folder.write("c.json", R"({"quant": {"activation_type": "uint8"}})");
+  for (const char* flags : {"--activation-type uint8", "-c c.json"}) {
+    EXPECT_EQ(report_of(touchy_model(400), flags)["rescue"]["kept_options"], Json::array({"--activation-type uint8"}));
+    EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint8);
+    EXPECT_THAT(finished.err, HasSubstr("since it keeps --activation-type uint8"));
+  }
+  report_of(touchy_model(1, 100), "--no-per-channel --weight-type uint8");
+  EXPECT_THAT(finished.err, HasSubstr("--no-per-channel"));
+  EXPECT_EQ(dequantized_input(result, "first", 1).scale.size(), 1);
+}
+
+TEST_F(RescueTest, FourBitsAreNotWidened) {
+  const Json report = report_of(touchy_model(1), "-p int4");
+  EXPECT_LT(report["outputs"][0]["sqnr_db"], 20);
+  EXPECT_THAT(finished.err, HasSubstr("since it keeps --precision int4"));
+  for (const char* node : {"first", "touchy", "last"})
+    EXPECT_EQ(traits(dequantized_input(result, node, 1).values->type()).bits, 4);
+}
+
+TEST_F(RescueTest, ThreadsAndThePlanGiveTheSameBytes) {
+  report_of(touchy_model(400, 100), "--threads 1 --save-plan p.json");
+  const std::string bytes = folder.read("m_qdq.onnx");
+  report_of(touchy_model(400, 100), "--threads 3");
+  EXPECT_TRUE(folder.read("m_qdq.onnx") == bytes);
+  EXPECT_TRUE(report_of(touchy_model(400, 100), "--plan p.json")["rescue"].is_null());
+  EXPECT_TRUE(folder.read("m_qdq.onnx") == bytes);
+  EXPECT_GT(unseen_db, 22);
+}
+
+}  // namespace
+}  // namespace onnxquant

@@ -48,7 +48,9 @@ TEST_F(StoredFiles, ShardsMergeIntoTheStatisticsOfAllSamples) {
     folder.save_npz(fmt::format("part{}/{}.npz", index % 2, index), random_feed(residual_net(), index));
   }
   for (const std::string name : {"all", "part0", "part1"})
-    model_from(fmt::format("--data {0} --eval-data all --save-calibration {0}.json", name));
+    ASSERT_EQ(
+        folder.quantize(fmt::format("-m m.onnx --data {0} --eval-data all --save-calibration {0}.json", name)).status,
+        0);
   model_from("--load-calibration part1.json part0.json --save-calibration merged.json");
   EXPECT_TRUE(folder.read("merged.json") == folder.read("all.json"));
 }

@@ -9,12 +9,13 @@
 namespace onnxquant {
 namespace {
 
-std::int64_t opset_needed(const Plan& plan) {
+std::int64_t opset_needed(const Model& model, const Plan& plan) {
+  const auto index = plan.folded_weights.empty() ? nullptr : std::make_unique<GraphIndex>(model);
   std::int64_t opset = 0;
   const HashSet<std::string> folded(plan.folded_weights.begin(), plan.folded_weights.end());
   for (const Quantizer& quantizer : plan.quantizers) {
     const auto needs_no_dequantizer = [&](const Site& site) {
-      return quantizer.is_weight && can_be_folded(quantizer) && folded.contains(site.node);
+      return folded.contains(site.node) && index->constant(site.tensor) && can_be_folded(quantizer);
     };
     if (!quantizer.enabled || std::ranges::all_of(quantizer.sites, needs_no_dequantizer)) continue;
     if (traits(quantizer.format.type).bits != 8 || quantizer.block_size > 0) return 21;
@@ -88,7 +89,7 @@ void lower(Editor& editor, const Lowerings& lowerings) {
 
 Emission emit(Model model, const Plan& plan, std::size_t threads) {
   const Lowerings& lowerings = plan.lowerings;
-  if (const std::int64_t opset = opset_needed(plan); opset > 0) {
+  if (const std::int64_t opset = opset_needed(model, plan); opset > 0) {
     raise_opset(model, opset);
     model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
   }

@@ -26,6 +26,9 @@ struct NodeFormat {
     NodeFormat changed = *this;
     changed.activation.reset();
     changed.folds_weights = true;
+    // Only integer kernels saturate. Where a table keeps all 8 bits for that reason, so does this weight.
+    if (weight.type == ElementType::int8 && table != weight)
+      changed.weight = make_format(weight.type, weight.symmetric);
     return changed;
   }
   /// Returns the format with 16-bit activations. It must have integer ones.

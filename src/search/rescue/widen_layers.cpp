@@ -64,6 +64,14 @@ struct Layers {
     }
   }
 
+  // Returns some of `all`, the costliest first.
+  [[nodiscard]] std::vector<Layer> by_cost(std::vector<std::size_t> positions) const {
+    std::ranges::stable_sort(positions, std::greater{}, [&](std::size_t at) { return problem.layer_costs[at]; });
+    std::vector<Layer> layers(positions.size());
+    std::ranges::transform(positions, layers.begin(), [&](std::size_t at) { return all[at]; });
+    return layers;
+  }
+
   std::vector<Layer> all;
   HarmProblem problem;
 };
@@ -133,6 +141,32 @@ class HarmMeter {
   std::vector<double> weights_;
 };
 
+// The simulation only ranks, and a bold round may overshoot. So this takes back the costliest changes, in ever smaller
+// batches, as long as the real model stays at the goal.
+void take_back_needless(std::vector<Layer> changed, const PlanInputs& start, const Widening& widening, double goal_db,
+                        Trials& trials) {
+  constexpr int most_attempts = 10;
+  constexpr double slack_db = 1.5;
+  std::size_t kept = 0;  // So many layers at the front are known to be needed.
+  std::size_t batch = std::max<std::size_t>(changed.size() / 4, 1);
+  for (int attempt = 0; attempt < most_attempts && kept < changed.size() && changed.size() > 1; ++attempt) {
+    if (trials.assessment().safe_db < goal_db + slack_db) return;
+    std::vector<Layer> fewer = changed;
+    const auto first = fewer.begin() + static_cast<std::ptrdiff_t>(kept);
+    fewer.erase(first, first + static_cast<std::ptrdiff_t>(std::min(batch, fewer.size() - kept)));
+    PlanInputs inputs = widened(start, fewer, widening);
+    if (Assessment found = trials.assess(inputs); found.safe_db >= goal_db) {
+      trials.adopt(std::move(inputs), std::move(found));
+      changed = std::move(fewer);
+    } else if (batch > 1) {
+      batch = (batch + 2) / 3;
+    } else {
+      ++kept;
+      batch = std::max<std::size_t>((changed.size() - kept) / 4, 1);
+    }
+  }
+}
+
 // Returns a step for each kind of override. One that has changed only nodes without weights lists none.
 std::vector<RescueStep> steps_of(const PlanInputs& inputs, BeforeAfter<double> sqnr_db) {
   const PlacementRules& rules = *inputs.recipe.placement;
@@ -141,7 +175,7 @@ std::vector<RescueStep> steps_of(const PlanInputs& inputs, BeforeAfter<double> s
     if (!rules.overrides.contains(node->name)) continue;
     const NodeFormat* format = rules.format_of(*node);
     std::size_t kind = format && format->activation ? 0 : 1;
-    if (!format || format->weight != rules.format.weight) kind = format ? 2 : 3;
+    if (!format || format->weight.type != rules.format.weight.type) kind = format ? 2 : 3;
     constexpr std::array names{"16_bit_activations", "float_activations", "16_bit_weights", "float_layers"};
     if (!kinds.at(kind)) kinds.at(kind) = {names.at(kind), sqnr_db};
     if (weight_layout(*inputs.prepared, *node)) kinds.at(kind)->nodes.push_back(node->name);
@@ -196,7 +230,7 @@ std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, c
     measured += settings.size();
     return meter.measure(settings);
   };
-  HarmSearch search(std::move(layers.problem));
+  HarmSearch search(layers.problem);
 
   std::pair best{start, first};
   const double floor = noise_of(best_db);
@@ -204,12 +238,11 @@ std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, c
     // Each round that falls short makes the next one bolder.
     const double needed = (noise_of(goal_db) - floor) / (noise_of(trials.assessment().safe_db) - floor);
     if (!search.reduce_to(needed * std::pow(0.85, round + 1))) break;
-    std::vector<Layer> changed;
-    for (const std::size_t at : search.changed()) changed.push_back(layers.all[at]);
+    const std::vector<Layer> changed = layers.by_cost(search.changed());
     trials.adopt(widened(start, changed, widening));
     if (widening.refit && trials.assessment().safe_db < goal_db) widening.refit();
     executor.log->step("Rescue: {:.1f} dB with a margin, after widening {}", trials.assessment().safe_db,
-                       counted(changed.size(), "node"));
+                       counted(changed.size(), "layer"));
     const double needed_gain_db = trials.assessment().safe_db < poor_db ? least_gain_db : 0;
     if (trials.assessment().safe_db > best.second.safe_db + needed_gain_db)
       best = {trials.inputs(), trials.assessment()};
@@ -217,7 +250,8 @@ std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, c
   executor.log->progress("Rescue: ranking layers", budget, budget);
   trials.adopt(best.first, best.second);
   if (best.first.recipe.placement->overrides.empty()) return {};
-  return steps_of(best.first, {first.sqnr_db, best.second.sqnr_db});
+  take_back_needless(layers.by_cost(search.changed()), start, widening, goal_db, trials);
+  return steps_of(trials.inputs(), {first.sqnr_db, trials.assessment().sqnr_db});
 }
 
 }  // namespace onnxquant

@@ -92,7 +92,7 @@ Usage: quantize tune -m MODEL --data PATH [options]
 
 Examples:
   quantize tune -m model.onnx --data calib.npz --min-sqnr 25 --time-limit 60
-  quantize tune -m model.onnx --data calib.npz --target tensorrt --latency-command 'trtexec --onnx={}'
+  quantize tune -m model.onnx --data calib.npz --target tensorrt --latency-command 'trtexec --onnx={} --stronglyTyped'
 )";
 
 constexpr std::string_view calibrate_opening =

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <exception>
+#include <iostream>
 #include <new>
 
 #include "base/os/system.h"
@@ -49,6 +51,9 @@ void dispatch(const Command& command, const CommandLine& line, Console& console)
 
 int run(std::vector<std::string> arguments) {
   install_signal_handlers();
+  // A provider's library may print, and standard output may hold the model. Our own text goes to the descriptor.
+  stdout = stderr;
+  std::cout.rdbuf(std::cerr.rdbuf());
   Console console;
   const Command& command = take_command(arguments);
   const auto failed = [&](std::string_view cause) {

@@ -43,6 +43,11 @@ def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
+def _gpus_for(words: Sequence[str]) -> int:
+    on_gpu = {"--provider=cuda", "--verify-provider=cuda", "--verify-provider=tensorrt"}
+    return int(any(word.lower() in on_gpu for word in words))
+
+
 def _run_all(
     calls: Sequence[tuple[list[str], int]], threads: int, retries: int
 ) -> Iterator[tuple[int, tuple[Finished, str] | Error]]:
@@ -51,10 +56,12 @@ def _run_all(
     able = [node for node in _nodes() if node.get("CPU", 0) >= threads]
     if not able and any(node.get("CPU") for node in _nodes()):
         raise Error(f"No node of the cluster has {threads} cores. Lower `threads`.", 2)
+    if able and any(_gpus_for(words) for words, _ in calls) and not any(node.get("GPU") for node in able):
+        raise Error("No node of the cluster has a GPU, which this provider needs.", 2)
     most_memory = max((node.get("memory", 0) for node in able), default=sys.maxsize)
     task = ray.remote(num_cpus=threads, max_retries=retries, retry_exceptions=[KilledError])(_run_here)
     running = {
-        task.options(memory=int(min(memory, most_memory)) or None).remote(
+        task.options(memory=int(min(memory, most_memory)) or None, num_gpus=_gpus_for(words)).remote(
             [*words, f"--threads={threads}"], str(Path.cwd())
         ): at
         for at, (words, memory) in enumerate(calls)

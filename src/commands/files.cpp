@@ -1,6 +1,7 @@
 #include "commands/files.h"
 
 #include "base/formatting/encoding.h"
+#include "base/os/descriptor.h"
 #include "base/os/system.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"
@@ -79,10 +80,8 @@ void print_summary(const Arguments& arguments, const std::string& text) {
     return option->path_use == Option::PathUse::written &&
            std::ranges::any_of(option->field.paths(arguments), is_standard_output);
   });
-  std::FILE* stream = is_taken ? stderr : stdout;
   // The files are written, so a reader that has gone away is no failure.
-  std::ignore = std::fputs(printable(text).c_str(), stream);
-  std::ignore = std::fflush(stream);
+  std::ignore = write_all(is_taken ? STDERR_FILENO : STDOUT_FILENO, printable(text));
 }
 
 }  // namespace onnxquant

@@ -73,8 +73,8 @@ Checked emit_and_verify(Candidate candidate, const Source& source, const SampleS
   // If a plan from a file does not fit the model, that is reported as the user's error.
   result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
   if (options.sample_uses.check) {
-    result.verification = verify(source.reference, result.emission, result.plan.lowerings, samples,
-                                 options.rescue.has_value(), options.timing_threads, executor);
+    result.verification = verify(source.reference, result.emission, result.plan, samples, options.rescue.has_value(),
+                                 options.timing_threads, executor);
   }
   return result;
 }
@@ -95,6 +95,8 @@ RescueReport rescue_result(Checked& result, Corrections corrections, const Sourc
   if (candidate) {
     Checked rescued = emit_and_verify(std::move(*candidate), source, samples, options, executor);
     if (rescued.verification.safe_db > result.verification.safe_db) {
+      for (std::size_t at = 0; OutputCheck& output : rescued.verification.outputs)
+        output.has_mended_labels = result.verification.outputs[at++].accuracy.agreement.value_or(1) < 1;
       result = std::move(rescued);
     } else {
       report.steps.clear();

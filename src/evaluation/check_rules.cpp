@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "evaluation/verify.h"
 #include "model/graph/check.h"
 #include "quant/targets/target.h"
@@ -49,6 +50,10 @@ bool has_unprotected_float8(const Model& model, const Lowerings& lowerings) {
 void check_rules(const Model& model, const Plan& plan, bool source_was_valid, Log& log) {
   const Lowerings& lowerings = plan.lowerings;
   require_valid(model, source_was_valid, log);
+  if (const auto broken = strict_violations(model, traits(plan.target)); !broken.empty()) {
+    fail("the result would not load on {}. {}\nLeave those nodes out with --exclude-nodes, or choose another --target.",
+         traits(plan.target).name, fmt::join(broken, " "));
+  }
   for (const std::string& violation : target_violations(model, traits(plan.target))) log.warn("{}", violation);
   if (lowerings.gemm_float8) warn_of_gemm_float8(model, *lowerings.gemm_float8, log);
   if (lowerings.integer_io) warn_of_float_io(model, log);

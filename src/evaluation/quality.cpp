@@ -41,6 +41,8 @@ std::optional<double> expected_sqnr_db(const Evaluation& unseen, const Evaluatio
   const double of_unseen = variance_of(totals[0]);
   totals[0].add(totals[1]);
   const double variance = std::max(of_unseen, variance_of(totals[0]));
+  // Even if all these samples are confident ones, the next may not be. So one more is imagined, with odds of 4 to 1.
+  totals[0].add({.response = 0.1024, .signal = 0.68});
   return db_of(variance * totals[0].response / totals[0].signal);
 }
 

@@ -8,6 +8,7 @@
 #include "model/ops/operators.h"
 #include "onnxquant/error.h"
 #include "quant/lowering/lowering.h"
+#include "quant/targets/target.h"
 
 namespace onnxquant {
 namespace {
@@ -122,9 +123,10 @@ Samples screen_samples(const SampleSplit& samples) {
   return evenly_spaced(samples.calibration, is_needed ? enough_check_samples : 0);
 }
 
-Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings,
-                    const SampleSplit& samples, bool may_rescue, std::size_t timing_threads, const Executor& executor) {
+Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
+                    bool may_rescue, std::size_t timing_threads, const Executor& executor) {
   const ExecutionProvider& provider = executor.verify_provider;
+  const Lowerings& lowerings = plan.lowerings;
   // The saved form, with integer inputs and outputs, must load too, although a wrapped form is the one that is run.
   if (!result.integer_io.empty()) std::ignore = executor.load_quantized(result.model);
   const Model quantized = runnable_form(reference, result, lowerings);
@@ -141,11 +143,16 @@ Verification verify(const Model& reference, const Emission& result, const Loweri
   warn_of_pieces(actual, larger, timing_threads, *executor.log);
   if (alike.profiles) verification.fallback_nodes = find_fallback_nodes(actual, feed);
 
+  // The CPU's fused kernels would add faults that another target does not have, such as saturation without VNNI.
+  std::optional<Session> unfused;
+  if (provider.is_cpu() && !as_written && !onnxquant::traits(plan.target).is_local)
+    unfused.emplace(executor.load_quantized(quantized, {.optimize = false}));
+
   const std::vector<OutputTraits> traits = output_traits(quantized);
   const auto evaluate = [&](const Samples& some) {
     const Evaluator evaluator([&](const Feed& sample) { return expected.run(sample); }, traits, some,
                               executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1)));
-    return evaluator.evaluate(actual, "Verifying");
+    return evaluator.evaluate(unfused ? *unfused : actual, "Verifying");
   };
   const Evaluation evaluation = evaluate(samples.check);
   const bool may_be_lucky = samples.checked_on == CheckedOn::held_out &&
@@ -158,7 +165,8 @@ Verification verify(const Model& reference, const Emission& result, const Loweri
         .accuracy = difference.accuracy(output.name),
         .sqnr_db = difference.sqnr_db(),
         .spread = spread_of(evaluation, at, samples.check),
-        .is_unchecked = !difference.is_measured() && traits[at].follows_weights && !is_declared_empty(output)};
+        .is_unchecked = !difference.is_measured() && traits[at].follows_weights && !is_declared_empty(output),
+        .values = difference.count()};
     if (may_be_lucky) discount_easy_samples(check, expected_sqnr_db(evaluation, screen, at));
     verification.sqnr_db = std::min(verification.sqnr_db, check.sqnr_db);
     verification.safe_db = std::min(verification.safe_db, safe_sqnr_db(evaluation, screen, at++));
@@ -167,7 +175,7 @@ Verification verify(const Model& reference, const Emission& result, const Loweri
   if (as_written) return verification;
   verification.integer_nodes = count_integer_kernels(actual);
   verification.latency_ms =
-      provider.is_cpu()
+      provider.for_float().is_cpu()
           ? time_both(expected, actual, feed)
           : time_both(executor.load_float(reference, timed_like(larger, timing_threads, provider)), actual, feed);
   return verification;

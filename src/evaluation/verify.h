@@ -6,8 +6,8 @@
 
 namespace onnxquant {
 
-/// Checks a result without running it. It must pass ONNX's checker if its source did. Breaking a rule of the plan's
-/// target gives a warning, and so does a form that only some runtimes accept.
+/// Checks a result without running it. It must pass ONNX's checker if its source did. It must keep the strict
+/// rules of the plan's target. Breaking another gives a warning, and so does a form that only some runtimes accept.
 void check_rules(const Model& model, const Plan& plan, bool source_was_valid, Log& log);
 
 /// Whether the model has float8 nodes that ONNX Runtime's optimizer would break.
@@ -30,6 +30,9 @@ struct OutputCheck {
   bool is_unchecked = false;
   /// The SQNR of the checked samples, if the figures above are lower because those few were easy; see `Odds`.
   std::optional<double> measured_db;
+  std::size_t values = 0;  ///< The number of values that were compared.
+  /// Whether it holds labels that rescue has searched to make agree. They then show no rarer error than one among them.
+  bool has_mended_labels = false;
 };
 
 struct Verification {
@@ -48,7 +51,7 @@ Samples screen_samples(const SampleSplit& samples);
 
 /// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first
 /// sample. The result runs on the executor's `verify_provider`. `may_rescue` says whether `safe_db` will be read.
-Verification verify(const Model& reference, const Emission& result, const Lowerings& lowerings,
-                    const SampleSplit& samples, bool may_rescue, std::size_t timing_threads, const Executor& executor);
+Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
+                    bool may_rescue, std::size_t timing_threads, const Executor& executor);
 
 }  // namespace onnxquant

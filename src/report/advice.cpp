@@ -29,9 +29,10 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
                      fmt::join(ways, ", "));
 }
 
-std::string_view ways_to_be_faster(const Outcome& outcome, const Options& options) {
+std::string ways_to_be_faster(const Outcome& outcome, const Options& options) {
   if (outcome.provider != Provider::cpu) return "On an emulator that means nothing; on a device, try quantize tune.";
-  if (!traits(outcome.target).is_local) return "That says little about the target; see --verify-provider.";
+  if (!traits(outcome.target).is_local)
+    return fmt::format("That says little about the target; time it with {}.", traits(outcome.target).timing_advice);
   const bool multiplies_bytes = options.activation_type || options.precision == Precision::dynamic;
   const bool has_narrow_weights = options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
   if (!options.plan.empty())
@@ -67,6 +68,18 @@ std::string unchecked_text(const OutputCheck& output) {
                      output.accuracy.name);
 }
 constexpr std::string_view unchecked_advice = "Check the samples' preprocessing, or pass others with --eval-data.";
+
+std::optional<std::string> too_few_labels(std::span<const OutputCheck> checks, double min_sqnr) {
+  const double needed = std::ceil(std::pow(10, min_sqnr / 10));
+  for (const OutputCheck& output : checks) {
+    if (!output.has_mended_labels || static_cast<double>(output.values) >= needed) continue;
+    return fmt::format(
+        "--min-sqnr {} allows one changed label in {:.0f}, but output '{}' was checked on only {}, which agree "
+        "only after rescue. No model was written.\nPass more samples with --eval-data.",
+        min_sqnr, needed, output.accuracy.name, output.values);
+  }
+  return std::nullopt;
+}
 
 void warn_of_weak_check(const Outcome& outcome, Log& log) {
   for (const OutputCheck& output : outcome.checks) {
@@ -119,7 +132,7 @@ std::optional<std::string> missed_gate(const Outcome& outcome, const Options& op
     return fmt::format("--min-sqnr: output {}. No model was written.\n{}", unchecked_text(*unchecked),
                        unchecked_advice);
   const OutputCheck& worst = *std::ranges::min_element(checks, {}, &OutputCheck::sqnr_db);
-  if (worst.sqnr_db >= *options.min_sqnr) return std::nullopt;
+  if (worst.sqnr_db >= *options.min_sqnr) return too_few_labels(checks, *options.min_sqnr);
   return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}", worst.accuracy.name,
                      worst.accuracy.agreement ? finding(worst) : fmt::format("has {:.2f} dB", worst.sqnr_db),
                      *options.min_sqnr, ways_to_be_more_accurate(outcome, options));

@@ -100,6 +100,10 @@ TEST_F(Check, TheGateSeesLabelsBesideAnUntouchedOutput) {
   save_samples("d.npz", {16, 64, 16});
   report_of("--data d.npz --min-sqnr 20 --no-rescue", 3);
   EXPECT_THAT(finished.err, HasSubstr("output 'label' agrees with the float model's in only"));
+  // Rescue can make a few labels agree, but that shows no error as rare as one in ten thousand.
+  save_samples("d.npz", {4, 64, 16});
+  report_of("--data d.npz --min-sqnr 40", 3);
+  EXPECT_THAT(finished.err, HasSubstr("agree only after rescue"));
 }
 
 TEST_F(Check, SeparatesDimensionsThatOnlyShareAName) {

@@ -11,6 +11,7 @@
 #include "data/tensors/tensor_files.h"
 #include "report/printing/outline.h"
 #include "report/report_file.h"
+#include "runtime/ort/library.h"
 
 namespace onnxquant {
 namespace {
@@ -92,7 +93,9 @@ InputDigests::Inputs InputDigests::of(const Arguments& arguments, Log& log) {
   std::string text = fmt::format("{} {} {}", all_versions(), shared(own_program()).hash, model.hash);
   for (const Option* option : main_options()) {
     if (!changes_result(*option)) continue;
-    if (option->path_use != Option::PathUse::none) {
+    if (option->name == "runtime" && !arguments.options.runtime.empty()) {
+      text += '\n' + shared(find_runtime_library(arguments.options.runtime)).hash;
+    } else if (option->path_use != Option::PathUse::none) {
       for (const fs::path& path : option->field.paths(arguments)) {
         const Digest digest = option->path_use == Option::PathUse::read ? shared(path) : Digest{};
         text += fmt::format("\n{} {}", option->name, digest.hash);

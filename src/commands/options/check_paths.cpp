@@ -1,5 +1,7 @@
 #include "commands/options/check_paths.h"
 
+#include <unistd.h>
+
 #include "base/os/system.h"
 #include "commands/options/option_table.h"
 #include "data/images/decode.h"
@@ -93,7 +95,7 @@ void check_paths(const Arguments& arguments, std::span<const fs::path> sidecars)
     taken.push_back(output);
   }
 
-  if (is_standard_stream(arguments.files.output) && is_terminal(stdout)) {
+  if (is_standard_stream(arguments.files.output) && ::isatty(STDOUT_FILENO) == 1) {
     reject("the model would be written to the terminal. Redirect standard output, or name a file with -o.");
   }
 }

@@ -38,7 +38,7 @@ const std::vector<Option>& command_options() {
     {"pattern-cache", single, field(&TuningOptions::pattern_cache), "FILE", "Carry the times of patterns to other models on this hardware.", 0, updated},
     {"baseline", single, field(&TuningOptions::baseline), "FILE", "Start from the placement in this quantized model.", 0, read},
     {"latency-command", single, field(&TuningOptions::latency_command), "COMMAND",
-     "Let another program do the timing, as in 'trtexec --onnx={}'. It prints trtexec's report, or milliseconds."},
+     "Let another program do the timing, as in 'trtexec --onnx={} --stronglyTyped'. It prints trtexec's report, or milliseconds."},
     {"latency-timeout", single, bounded(&TuningOptions::latency_timeout, 1e-3, 1e9), "SECONDS", "For each run of that program. Default: 600."},
     {"models", repeated, field(&BatchOptions::models), "PATH...", "Folders, models or a JSON manifest. The flag may be left out.", 'm'},
     {"jobs", single, bounded(&BatchOptions::jobs, 1, 4096), "N", "Models at a time, as far as cores and memory allow. Default: one for each core.", 'j'},

@@ -1,7 +1,6 @@
 #include "commands/options/runtime_options.h"
 
 #include "base/error.h"
-#include "base/os/system.h"
 #include "runtime/ort/library.h"
 
 namespace onnxquant {
@@ -31,9 +30,8 @@ void settle_runtime(Options& options) {
   if (is_set_up && options.provider == Provider::cpu && options.verify_provider == Provider::cpu)
     reject("--provider-library and --provider-option need a provider other than the CPU. Add --verify-provider.");
 
-  const char* const origin = options.runtime.empty() ? "$QUANTIZE_RUNTIME" : "--runtime";
-  if (options.runtime.empty()) options.runtime = environment_variable("QUANTIZE_RUNTIME");
-  if (!options.runtime.empty()) options.runtime = with_context(origin, [&] { return use_runtime(options.runtime); });
+  if (!options.runtime.empty())
+    options.runtime = with_context("--runtime", [&] { return use_runtime(options.runtime); });
   with_context("--provider", [&] { require_provider(provider_of(options, options.provider)); });
   with_context("--verify-provider", [&] { require_provider(provider_of(options, options.verify_provider)); });
 }

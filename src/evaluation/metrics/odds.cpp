@@ -8,9 +8,8 @@
 namespace onnxquant {
 namespace {
 
-void add_log_errors(std::span<const float> expected, std::span<const float> actual, Odds& odds) {
+void add_log_errors(std::span<const float> expected, std::span<const float> actual, float least_exact, Odds& odds) {
   constexpr std::size_t likeliest = 5;
-  constexpr float least_exact = 1e-6F;  // A float16 output has few digits below this.
   std::vector<std::size_t> classes(expected.size());
   std::iota(classes.begin(), classes.end(), 0);
   std::ranges::stable_sort(classes, std::greater{}, [&](std::size_t at) { return expected[at]; });
@@ -36,6 +35,8 @@ std::optional<Odds> Odds::of(const Tensor& expected, const Tensor& actual) {
   if (expected.size() == 0 || expected.size() > most_rows * classes) return std::nullopt;
 
   const std::array values{to_floats(expected), to_floats(actual)};
+  // Below these, a probability has too few digits for its logarithm to mean much.
+  const float least_exact = expected.type() == ElementType::float16 ? 1e-6F : 1e-30F;
   Odds odds;
   for (std::size_t start = 0; start < expected.size(); start += classes) {
     const auto row = std::span(values[0]).subspan(start, classes);
@@ -52,7 +53,7 @@ std::optional<Odds> Odds::of(const Tensor& expected, const Tensor& actual) {
     // This is the squared Frobenius norm of Softmax's Jacobian.
     odds.response += std::max(squares - (2 * cubes) + (squares * squares), 0.0);
     odds.signal += squares;
-    add_log_errors(row, std::span(values[1]).subspan(start, classes), odds);
+    add_log_errors(row, std::span(values[1]).subspan(start, classes), least_exact, odds);
   }
   return odds;
 }

@@ -21,7 +21,13 @@ std::optional<std::string> catch_onnx_error(const std::function<void()>& call) {
 }
 
 std::optional<std::string> find_violation(const Model& model) {
-  return catch_onnx_error([&] { onnx::checker::check_model(HiddenWeights().hide(model)); });
+  if (model.opset() > newest_known_opset()) return std::nullopt;
+  return catch_onnx_error([&] {
+    onnx::ModelProto proto = HiddenWeights().hide(model);
+    // A later IR version only adds types and fields, which the checker either meets and names, or passes over.
+    proto.set_ir_version(std::min<std::int64_t>(proto.ir_version(), onnx::IR_VERSION));
+    onnx::checker::check_model(proto);
+  });
 }
 
 void require_valid(const Model& result, bool source_was_valid, Log& log) {
@@ -29,6 +35,10 @@ void require_valid(const Model& result, bool source_was_valid, Log& log) {
   if (!violation) return;
   if (source_was_valid) fail("the result is not valid ONNX, which is a fault in onnxquant: {}", *violation);
   log.warn("The model did not pass ONNX's checker, and neither does the result: {}", *violation);
+}
+
+std::int64_t newest_known_opset() {
+  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at(onnx::ONNX_DOMAIN).second;
 }
 
 bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t to) {

@@ -20,6 +20,9 @@ bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t 
 /// Returns the lowest IR version that allows a standard opset, which must be from 13 to 21.
 std::int64_t lowest_ir_version(std::int64_t opset);
 
+/// Returns the newest opset that the linked ONNX library knows. `find_violation` finds nothing in a newer model.
+std::int64_t newest_known_opset();
+
 /// Fails if subgraphs are nested more than `deepest_subgraph` levels deep. `depth` is the level of `graph` itself.
 void check_nesting(const Graph& graph, std::size_t depth = 0);
 

@@ -34,6 +34,9 @@ bool fuse_matmul_add(Editor& editor);
 bool fold_channel_affine(Editor& editor);
 bool fuse_layer_norm(Editor& editor);
 bool fuse_gelu(Editor& editor);
+inline constexpr std::int64_t gelu_opset = 20;
+/// Returns the nodes that `fuse_gelu` would join in that opset. The last of each group writes the result.
+std::vector<std::vector<const Node*>> find_gelus(const GraphIndex& index);
 bool fuse_hard_sigmoid(Editor& editor);
 void drop_dead_nodes(Model& model);
 

@@ -150,6 +150,31 @@ void grid_sample_20(Raise& r) {
   r.node.set("mode", mode.starts_with("bi") ? mode.substr(2) : mode);
 }
 
+// The mode that was dropped lies half a pixel beyond `half_pixel`, which two ways of rounding can make up for.
+void resize_13(Raise& r) {
+  if (r.node.text("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn") return;
+  const std::string rounding = r.node.text("nearest_mode", "round_prefer_floor");
+  if (r.node.text("mode", "nearest") != "nearest" || (rounding != "floor" && rounding != "round_prefer_floor"))
+    fail("its tf_half_pixel_for_nn has no equal there, except with the nearest_mode floor or round_prefer_floor");
+  r.node.set("coordinate_transformation_mode", "half_pixel");
+  r.node.set("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
+}
+
+// Its scale and bias had a value for each group, and now have one for each channel.
+void group_norm_21(Raise& r) {
+  const auto& shape = r.input->shape;
+  const auto channels = shape && shape->size() > 1 ? (*shape)[1].constant() : std::nullopt;
+  for (const std::size_t input : {1U, 2U}) {
+    const Tensor* stored = r.editor->constant(r.node.input(input));
+    if (!channels || !stored || stored->size() == 0 || *channels % std::ssize(to_doubles(*stored)) != 0)
+      fail("that needs a fixed number of channels, and a constant scale and bias");
+    std::vector<double> repeated;
+    for (const double value : to_doubles(*stored))
+      repeated.insert(repeated.end(), static_cast<std::size_t>(*channels) / stored->size(), value);
+    r.add_input(input, input == 1 ? "scale" : "bias", from_doubles(stored->type(), {*channels}, repeated));
+  }
+}
+
 struct Change {
   std::int64_t version;
   std::string_view op_type;
@@ -170,11 +195,16 @@ constexpr auto changes = std::to_array<Change>({
     {11, "Resize", resize_11},
     {11, "Scatter", [](Raise& r) { r.node.former_op_type = std::exchange(r.node.op_type, "ScatterElements"); }},
     {12, "Dropout", [](Raise& r) { r.node.erase("ratio"); }},
+    {13, "Erf",
+     [](Raise& r) {
+       if (is_integer(r.input->element)) fail("it no longer takes integers");
+     }},
     {13, "Hardmax", softmax_13},
     {13, "LogSoftmax", softmax_13},
     // ONNX's checker does not fill this default into the operator's function.
     {13, "MeanVarianceNormalization", [](Raise& r) { r.node.set("axes", r.node.integers("axes", {0, 2, 3})); }},
     {13, "ReduceSum", axes_to_input},
+    {13, "Resize", resize_13},
     {13, "Softmax", softmax_13},
     {13, "Split", [](Raise& r) { r.move_integers("split", 1); }},
     {13, "Squeeze", axes_to_input},
@@ -194,8 +224,7 @@ constexpr auto changes = std::to_array<Change>({
     {19, "AveragePool", average_pool_19},
     {20, "DFT", dft_20},
     {20, "GridSample", grid_sample_20},
-    {21, "GroupNormalization",
-     [](Raise&) { fail("its scale is for each group, and opset 21 has one for each channel"); }},
+    {21, "GroupNormalization", group_norm_21},
 });
 
 // Before opset 7, broadcasting had other rules. ONNX Runtime does not run those forms either.
@@ -223,8 +252,10 @@ void raise_opset(Model& model, std::int64_t version) {
   const std::int64_t from = model.opset();
   if (from == 0 || from >= version) return;
 
-  // Only the changes up to 13 depend on types and shapes.
-  SymbolicShapes shapes = from < 13 ? infer_symbolic_shapes(model, InputSizes::independent) : SymbolicShapes{};
+  // After opset 13, only one change depends on types and shapes.
+  const auto is_group_norm = [](const Node* node) { return node->is("GroupNormalization"); };
+  const bool needs_shapes = from < 13 || std::ranges::any_of(all_nodes(model.graph), is_group_norm);
+  SymbolicShapes shapes = needs_shapes ? infer_symbolic_shapes(model, InputSizes::independent) : SymbolicShapes{};
   Editor editor(model);
   for (const Node* node : all_nodes(model.graph)) {
     if (!node->is_standard()) continue;

@@ -5,6 +5,7 @@
 #include "model/passes/passes.h"
 #include "quant/lowering/lowering.h"
 #include "quant/plan/plan_file.h"
+#include "quant/targets/target.h"
 
 namespace onnxquant {
 namespace {
@@ -74,7 +75,18 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
   }
 }
 
-void lower(Editor& editor, const Lowerings& lowerings) {
+// Whether the plan leaves the inside of a spelled-out Gelu unquantized, for a target that needs it as one node.
+bool fuses_gelu(const Model& model, const Plan& plan) {
+  if (!traits(plan.target).needs_whole_gelu || plan.quantizers.empty()) return false;
+  const SiteMap sites(plan);
+  return std::ranges::any_of(find_gelus(GraphIndex(model)), [&](const std::vector<const Node*>& nodes) {
+    return !sites.at_producer(nodes.front()->output(0)) && sites.at_producer(nodes.back()->output(0));
+  });
+}
+
+void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& target) {
+  if (target.needs_whole_gelu) fuse_gelu(editor);
+  if (target.lacks_batch_norm) batch_norms_as_convs(editor);
   split_blocked_gemms(editor);
   if (lowerings.pad_channels) pad_input_channels(editor);
   if (lowerings.dynamic) quantize_inputs_at_run_time(editor);
@@ -89,7 +101,8 @@ void lower(Editor& editor, const Lowerings& lowerings) {
 
 Emission emit(Model model, const Plan& plan, std::size_t threads) {
   const Lowerings& lowerings = plan.lowerings;
-  if (const std::int64_t opset = opset_needed(model, plan); opset > 0) {
+  if (const std::int64_t opset = std::max(opset_needed(model, plan), fuses_gelu(model, plan) ? gelu_opset : 0);
+      opset > 0) {
     raise_opset(model, opset);
     model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
   }
@@ -106,11 +119,12 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     emission.has_float16 = has_float16_tensor(model);
     editor.emplace(model);
   }
-  lower(*editor, lowerings);
+  lower(*editor, lowerings, traits(plan.target));
   editor.reset();
   if (lowerings.integer_io) emission.integer_io = use_integer_io(model);
   drop_dead_nodes(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
+  if (emission.qdq_nodes > 0) fit_newer_opset(model);
   record_rescalings(model, plan.rescalings);
   emission.model = std::move(model);
   return emission;

@@ -12,6 +12,8 @@ void protect_float_nodes(Editor& editor);
 void protect_float8(Editor& editor);
 void keep_matmuls_fusable(Editor& editor);
 void pad_input_channels(Editor& editor);
+void batch_norms_as_convs(Editor& editor);
+void fit_newer_opset(Model& model);
 void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
 

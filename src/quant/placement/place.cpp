@@ -20,9 +20,10 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
                       .reason = layout.activation ? "weight" : "embedding table",
                       .is_weight = true};
 
-  if (target.unsigned_per_tensor.contains(node->op_type)) {
-    quantizer.format = make_format(traits(wanted->weight.type).bits > 8 ? ElementType::uint16 : ElementType::uint8,
-                                   /*symmetric=*/false);
+  if (const unsigned bits = traits(wanted->weight.type).bits;
+      bits >= 8 && target.unsigned_per_tensor.contains(node->op_type)) {
+    quantizer.format = make_format(bits > 8 ? ElementType::uint16 : ElementType::uint8,
+                                   bits > 8 && target.symmetric_wide_operands.contains(node->op_type));
     return quantizer;
   }
 
@@ -31,7 +32,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
   if (wanted->block_size > 0 && !is_table &&
       (has(*node, Trait::matmul) || weight.shape()[layout.inner_axis] >= shortest_blocked_filter)) {
     quantizer.axis = layout.inner_axis;
-    quantizer.block_size = wanted->block_size;
+    quantizer.block_size = fitting_block_size(index, *node, layout, *wanted, target);
   } else if (wanted->per_channel || wanted->block_size > 0) {
     // First layers and depthwise filters are small, and 4 bits would ruin them.
     if (wanted->block_size > 0) quantizer.format = wanted->table;
@@ -101,6 +102,18 @@ void place_outputs(const RegionScope& scope, Placement& placement) {
   }
 }
 
+// A constant that is no weight, such as a norm's scale, has the activations' format unless the target refuses that.
+void centre_wide_operands(const GraphIndex& index, const TargetTraits& target, Placement& placement) {
+  for (Quantizer& quantizer : placement.quantizers) {
+    const auto must_be_symmetric = [&](const Site& site) {
+      return site.input == 1 && index.constant(site.tensor) &&
+             target.symmetric_wide_operands.contains(index.node_named(site.node)->op_type);
+    };
+    if (traits(quantizer.format.type).bits == 16 && std::ranges::any_of(quantizer.sites, must_be_symmetric))
+      quantizer.format = make_format(quantizer.format.type, /*symmetric=*/true);
+  }
+}
+
 IntegerRegion find_region(const RegionScope& scope) {
   // No runtime has float8 kernels for anything but the weighted operators.
   switch (is_floating(scope.activation.type) ? Spread::weighted_inputs : scope.target->spread) {
@@ -138,6 +151,7 @@ Placement place(const GraphIndex& index, const TargetTraits& target, const Place
                       std::back_inserter(placement.quantizers));
     if (rules.integer_io && !selection.nodes.empty()) place_outputs(scope, placement);
   }
+  centre_wide_operands(index, target, placement);
   place_weights(index, selection, target, placement);
   place_biases(index, target, rules, placement);
   return placement;

@@ -94,6 +94,8 @@ class Selector {
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);
     }
+    if (format->block_size > 0 && fitting_block_size(*index_, node, layout, *format, *target_) == 0)
+      return fmt::format("{} takes only whole blocks, and no size that it has divides this weight", target_->name);
     if (rules_->early_stop && ++qualified_ > *rules_->early_stop) {
       if (!selection_.first_past_early_stop) selection_.first_past_early_stop = &node;
       return "after --early-stop";
@@ -120,6 +122,18 @@ class Selector {
 Selection select_nodes(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
                        const Findings& findings) {
   return Selector(index, target, rules, findings).run();
+}
+
+std::size_t fitting_block_size(const GraphIndex& index, const Node& node, const WeightLayout& layout,
+                               const NodeFormat& format, const TargetTraits& target) {
+  if (!target.blocks_divide_axis) return format.block_size;
+  const Tensor& weight = *index.constant(node.input(layout.weight));
+  std::size_t fitting = 0;
+  for (const std::size_t size : target.block_sizes) {
+    const bool divides = weight.rank() > 1 && static_cast<std::size_t>(weight.shape()[layout.inner_axis]) % size == 0;
+    if (size <= format.block_size && divides) fitting = size;
+  }
+  return fitting;
 }
 
 bool has_plain_values(const Tensor& constant) {

@@ -32,4 +32,8 @@ Selection select_nodes(const GraphIndex& index, const TargetTraits& target, cons
 /// Whether a float32 constant is finite and holds no mask.
 bool has_plain_values(const Tensor& constant);
 
+/// Returns the largest block size up to the format's that the target takes for a node's weight, or 0 if it has none.
+std::size_t fitting_block_size(const GraphIndex& index, const Node& node, const WeightLayout& layout,
+                               const NodeFormat& format, const TargetTraits& target);
+
 }  // namespace onnxquant

@@ -45,6 +45,7 @@ TargetTraits tensorrt() {
       .activation_types = {Type::int8},
       .block_sizes = {64, 128},
       .only_symmetric = true,
+      .blocks_divide_axis = true,
       .blocks_only_for_int4 = true,
       .spread = Spread::weighted_inputs,
       .weighted = {{"Conv", Needs::input},
@@ -52,12 +53,14 @@ TargetTraits tensorrt() {
                    {"Gemm", Needs::input},
                    {"MatMul", Needs::input}},
       .any_layout = true,
-      .rules = {zero_points_are_zero, types_suit_tensorrt, activations_have_one_scale, scales_follow_output_channels,
-                operators_are_standard},
+      .strict_rules = {zero_points_are_zero, types_suit_tensorrt, blocks_are_whole, activations_have_one_scale,
+                       scales_follow_output_channels},
+      .rules = {operators_are_standard},  // The user may have a plug-in.
+      .timing_advice = "trtexec --onnx=MODEL --stronglyTyped",
   };
 }
 
-// This row follows the documentation of ONNX Runtime's QNN provider, and its tool for that provider's models.
+// This row follows the source of ONNX Runtime's QNN provider, and what release 2.7 of it accepts on the NPU's emulator.
 TargetTraits qnn() {
   using enum Precision;
   constexpr Needs both = Needs::input_and_output;
@@ -72,6 +75,22 @@ TargetTraits qnn() {
       .weighted = {{"Conv", both}, {"ConvTranspose", both}, {"Gemm", both}, {"MatMul", both}},
       .any_layout = true,
       .unsigned_per_tensor = {"Gemm", "MatMul"},
+      .symmetric_wide_operands = {"Gemm", "LayerNormalization", "MatMul"},
+      // clang-format off
+      .operators = {"Abs", "Add", "ArgMax", "ArgMin", "Asin", "Atan", "AveragePool", "BatchNormalization", "Ceil", "Clip",
+                    "Concat", "Cos", "CumSum", "DepthToSpace", "Div", "Einsum", "Elu", "Equal", "Exp", "Expand", "Flatten",
+                    "Floor", "Gather", "GatherElements", "GatherND", "Gelu", "GlobalAveragePool", "GlobalMaxPool",
+                    "Greater", "GreaterOrEqual", "GridSample", "HardSigmoid", "HardSwish", "Identity",
+                    "InstanceNormalization", "LRN", "LayerNormalization", "LeakyRelu", "Less", "LessOrEqual", "Log",
+                    "LogSoftmax", "LpNormalization", "LpPool", "MatMul", "Max", "MaxPool", "Mean", "Min", "Mish", "Mul",
+                    "Neg", "PRelu", "Pad", "Pow", "RMSNormalization", "Reciprocal", "ReduceL2", "ReduceMax", "ReduceMean",
+                    "ReduceMin", "ReduceSum", "Relu", "Reshape", "Resize", "Round", "ScatterElements", "ScatterND", "Selu",
+                    "Sigmoid", "Sign", "Sin", "Slice", "Softmax", "Softplus", "SpaceToDepth", "Split", "Sqrt", "Squeeze",
+                    "Sub", "Sum", "Tan", "Tanh", "ThresholdedRelu", "Tile", "TopK", "Transpose", "Unsqueeze", "Where"},
+      // clang-format on
+      .narrow_operators = {"Einsum", "LRN"},
+      .needs_whole_gelu = true,
+      .lacks_batch_norm = true,
       .integer_biases = {"Conv", "ConvTranspose", "Gemm", "InstanceNormalization", "LayerNormalization"},
       // The provider fixes the last two. The first is for ONNX Runtime, whose Softmax overflows at a finer scale.
       .fixed_encodings = {{"Softmax", ElementType::uint8, {0x1p-8F, 0}},
@@ -79,14 +98,25 @@ TargetTraits qnn() {
                           {"Tanh", ElementType::uint16, {0x1p-15F, 32768}, true}},
       .smallest_range = smallest_qnn_range,
       .rules = {shapes_are_static, control_flow_is_absent, activations_are_unsigned, activations_have_one_scale,
-                matmul_weights_have_one_scale, ranges_are_wide_enough, gates_have_fixed_scales,
-                bias_scales_match_their_operands, every_operator_is_quantized, operators_are_standard},
+                weights_suit_qnn, ranges_are_wide_enough, gates_have_fixed_scales, bias_scales_match_their_operands,
+                every_operator_is_quantized, operators_are_standard},
+      .timing_advice = "--verify-provider qnn, on the device",
   };
 }
 
 const std::vector<TargetTraits>& target_table() {
   static const std::vector table{cpu(), tensorrt(), qnn()};
   return table;
+}
+
+std::vector<std::string> violations_of(const Model& model, std::span<const TargetRule> rules) {
+  if (rules.empty()) return {};
+  const GraphIndex index(model);
+  std::vector<std::string> violations;
+  for (const TargetRule rule : rules) {
+    if (auto violation = rule(index)) violations.push_back(std::move(*violation));
+  }
+  return violations;
 }
 
 }  // namespace
@@ -99,13 +129,14 @@ EnumNames<Target> names(Target /*type*/) {
   return all;
 }
 
+std::vector<std::string> strict_violations(const Model& model, const TargetTraits& target) {
+  return violations_of(model, target.strict_rules);
+}
+
 std::vector<std::string> target_violations(const Model& model, const TargetTraits& target) {
-  const GraphIndex index(model);
-  std::vector<std::string> violations;
-  for (const TargetRule rule : target.rules) {
-    if (auto violation = rule(index)) violations.push_back(std::move(*violation));
-  }
-  return violations;
+  std::vector<TargetRule> all = target.strict_rules;
+  all.insert(all.end(), target.rules.begin(), target.rules.end());
+  return violations_of(model, all);
 }
 
 }  // namespace onnxquant

@@ -43,12 +43,13 @@ struct TargetTraits {
     Method method = Method::minmax;
   } defaults;
 
-  // These six fields describe the formats that the target can run.
+  // These fields describe the formats that the target can run.
   std::set<Precision> precisions;
   std::set<IntegerType> weight_types;
   std::set<IntegerType> activation_types;
   std::set<std::size_t> block_sizes;
   bool only_symmetric = false;
+  bool blocks_divide_axis = false;    ///< Whether a last, shorter block is refused.
   bool blocks_only_for_int4 = false;  ///< Whether int4 weights must be in blocks, and all others must not.
 
   /// Whether it is the runtime that we link, so that its fusions and its speed can be measured here.
@@ -62,8 +63,15 @@ struct TargetTraits {
   bool any_layout = false;
   /// Whether weights that no integer kernel reads, such as an LSTM's, may still be stored quantized.
   bool restores_weights = false;
-  /// Operators whose weights must be unsigned, with one scale.
+  /// Operators whose weights of 8 or 16 bits are unsigned, with one scale.
   std::set<std::string_view> unsigned_per_tensor;
+  /// Operators whose constant second input must be symmetric if it has 16 bits.
+  std::set<std::string_view> symmetric_wide_operands;
+  /// With `Spread::everywhere`, the operators that it runs between Q/DQ nodes, and those of them that need 8 bits.
+  std::set<std::string_view> operators;
+  std::set<std::string_view> narrow_operators;
+  bool needs_whole_gelu = false;  ///< Whether it has Gelu, but not the Erf by which older opsets spell it out.
+  bool lacks_batch_norm = false;  ///< See quant/lowering/batch_norms_as_convs.cpp.
   /// Operators that it runs directly on quantized values, if input and output share a scale.
   std::set<std::string_view> keeps_quantized;
   /// Operators with an integer kernel, whose output has a scale of its own.
@@ -73,7 +81,10 @@ struct TargetTraits {
   std::vector<FixedEncoding> fixed_encodings;
   float smallest_range = 0;
 
+  /// A model that breaks one of the first does not load there, and is an error. The second give warnings.
+  std::vector<TargetRule> strict_rules;
   std::vector<TargetRule> rules;
+  std::string_view timing_advice;  ///< How to time a model there, if it is not local.
 };
 
 const TargetTraits& traits(Target target);
@@ -81,5 +92,7 @@ EnumNames<Target> names(Target type);
 
 /// Returns a sentence for each of the runtime's documented rules that a normalized model breaks.
 std::vector<std::string> target_violations(const Model& model, const TargetTraits& target);
+/// Does the same for its `strict_rules` alone.
+std::vector<std::string> strict_violations(const Model& model, const TargetTraits& target);
 
 }  // namespace onnxquant

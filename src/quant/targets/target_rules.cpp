@@ -124,6 +124,13 @@ Violation types_suit_tensorrt(const GraphIndex& index) {
                          });
 }
 
+Violation blocks_are_whole(const GraphIndex& index) {
+  return quantizers_that(index, "TensorRT takes only blocks that divide their axis.", [](const Parameters& found) {
+    return found.constant && found.block_size > 0 &&
+           found.constant->size() != found.scales.size() * static_cast<std::size_t>(found.block_size);
+  });
+}
+
 Violation activations_have_one_scale(const GraphIndex& index) {
   return quantizers_that(index, "An activation must have one scale.",
                          [](const Parameters& found) { return !found.constant && found.scales.size() > 1; });
@@ -162,12 +169,16 @@ Violation activations_are_unsigned(const GraphIndex& index) {
   });
 }
 
-Violation matmul_weights_have_one_scale(const GraphIndex& index) {
-  return nodes_that(index, "QNN takes one scale for each operand of a MatMul.", [&](const Node& node) {
-    const auto has_many = [&](std::size_t input) {
-      return input_parameters(index, node, input).value_or(Parameters{}).scales.size() > 1;
-    };
-    return node.is("MatMul") && (has_many(0) || has_many(1));
+Violation weights_suit_qnn(const GraphIndex& index) {
+  constexpr std::string_view rule =
+      "QNN takes 4-bit filters only per channel, and the 16-bit weights of Gemm and LayerNormalization only symmetric.";
+  return nodes_that(index, rule, [&](const Node& node) {
+    const auto weight = input_parameters(index, node, 1);
+    if (!weight || !weight->constant) return false;
+    if (node.is("Conv"))
+      return weight->type == int4 && weight->scales.size() == 1 && weight->constant->shape().at(0) > 1;
+    return (node.is("Gemm") || node.is("LayerNormalization")) && weight->type == uint16 &&
+           weight->zero_points[0] != 32768;
   });
 }
 

@@ -17,6 +17,7 @@ Violation bias_scales_match_their_operands(const GraphIndex& index);
 
 Violation zero_points_are_zero(const GraphIndex& index);
 Violation types_suit_tensorrt(const GraphIndex& index);
+Violation blocks_are_whole(const GraphIndex& index);
 Violation activations_have_one_scale(const GraphIndex& index);
 Violation scales_follow_output_channels(const GraphIndex& index);
 Violation operators_are_standard(const GraphIndex& index);
@@ -24,7 +25,7 @@ Violation operators_are_standard(const GraphIndex& index);
 Violation shapes_are_static(const GraphIndex& index);
 Violation control_flow_is_absent(const GraphIndex& index);
 Violation activations_are_unsigned(const GraphIndex& index);
-Violation matmul_weights_have_one_scale(const GraphIndex& index);
+Violation weights_suit_qnn(const GraphIndex& index);
 Violation ranges_are_wide_enough(const GraphIndex& index);
 Violation gates_have_fixed_scales(const GraphIndex& index);
 Violation every_operator_is_quantized(const GraphIndex& index);

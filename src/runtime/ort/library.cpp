@@ -8,6 +8,7 @@
 #include "base/finally.h"
 #include "base/formatting/text.h"
 #include "base/os/shared_library.h"
+#include "base/os/system.h"
 
 namespace onnxquant {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct LoadedRuntime {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   const OrtApiBase* base = nullptr;
   fs::path chosen;
 };
@@ -33,20 +34,6 @@ std::optional<fs::path> first_match(const fs::path& folder, std::string_view pat
   // NOLINTNEXTLINE(concurrency-mt-unsafe): without GLOB_TILDE it is safe.
   if (::glob(fmt::format("{}/{}", text, pattern).c_str(), 0, nullptr, &matches) != 0) return std::nullopt;
   return *matches.gl_pathv;
-}
-
-fs::path find_runtime_library(const fs::path& path) {
-  if (!fs::exists(path)) reject("'{}' does not exist.", path.string());
-  const bool is_python = !fs::is_directory(path) && path.filename().string().starts_with("python");
-  if (!is_python && !fs::is_directory(path)) return fs::canonical(path);
-  // An environment's `python` is a link out of it, and so is not resolved.
-  const fs::path folder = is_python ? fs::absolute(path).parent_path().parent_path() : path;
-  for (const char* below : {"lib*/python*/*-packages/onnxruntime/capi", "onnxruntime/capi", "capi", "lib*", "."}) {
-    if (const auto found = first_match(folder, fmt::format("{}/libonnxruntime.so*", below)))
-      return fs::canonical(*found);
-  }
-  reject("'{}' has no libonnxruntime.so. Give that file, or a Python environment with onnxruntime 1.{} or later.",
-         folder.string(), runtime_api_version);
 }
 
 const OrtApiBase* open_runtime(const fs::path& library) {
@@ -67,6 +54,20 @@ void start_using(const OrtApiBase* base) {
 
 }  // namespace
 
+fs::path find_runtime_library(const fs::path& path) {
+  if (!fs::exists(path)) reject("'{}' does not exist.", path.string());
+  const bool is_python = !fs::is_directory(path) && path.filename().string().starts_with("python");
+  if (!is_python && !fs::is_directory(path)) return fs::canonical(path);
+  // An environment's `python` is a link out of it, and so is not resolved.
+  const fs::path folder = is_python ? fs::absolute(path).parent_path().parent_path() : path;
+  for (const char* below : {"lib*/python*/*-packages/onnxruntime/capi", "onnxruntime/capi", "capi", "lib*", "."}) {
+    if (const auto found = first_match(folder, fmt::format("{}/libonnxruntime.so*", below)))
+      return fs::canonical(*found);
+  }
+  reject("'{}' has no libonnxruntime.so. Give that file, or a Python environment with onnxruntime 1.{} or later.",
+         folder.string(), runtime_api_version);
+}
+
 fs::path use_runtime(const fs::path& path) {
   const fs::path library = find_runtime_library(path);
   LoadedRuntime& runtime = loaded_runtime();
@@ -82,7 +83,12 @@ fs::path use_runtime(const fs::path& path) {
 void load_runtime() {
   LoadedRuntime& runtime = loaded_runtime();
   const std::scoped_lock lock(runtime.mutex);
-  if (!runtime.base) start_using(open_runtime(ONNXQUANT_RUNTIME));
+  if (runtime.base) return;
+  if (const std::string path = environment_variable("QUANTIZE_RUNTIME"); !path.empty()) {
+    with_context("$QUANTIZE_RUNTIME", [&] { use_runtime(path); });
+  } else {
+    start_using(open_runtime(ONNXQUANT_RUNTIME));
+  }
 }
 
 fs::path chosen_runtime() {

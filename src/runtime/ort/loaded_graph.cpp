@@ -97,6 +97,10 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
 std::string LoadedGraph::share_weights(const Model& model, Ort::SessionOptions& options, bool borrowed) {
   HashSet<std::string_view> shareable;
   for (const Initializer& stored : model.graph.initializers) shareable.insert(stored.name);
+  // The runtime drops an initializer that nothing reads, and then misses it.
+  HashSet<std::string_view> read(outputs_.begin(), outputs_.end());
+  for (const Node* node : all_nodes(model.graph)) read.insert(node->inputs.begin(), node->inputs.end());
+  std::erase_if(shareable, [&](std::string_view name) { return !read.contains(name); });
   for (const ValueInfo& input : model.graph.inputs) shareable.erase(input.name);
 
   std::vector<std::string> names;

@@ -61,6 +61,9 @@ ProviderOptions options_with_defaults(const ExecutionProvider& provider, const s
   // HTP is the NPU. On x86, its library is an emulator.
   if (provider.id == Provider::qnn && !options.contains("backend_type"))
     options.try_emplace("backend_path", plug_in.parent_path() / "libQnnHtp.so");
+  // The emulator would otherwise stand for an old chip without 16-bit weights. This is a Snapdragon X Elite.
+  if (provider.id == Provider::qnn && !options.contains("soc_model") && !options.contains("htp_arch"))
+    options.insert({{"soc_model", "60"}, {"htp_arch", "73"}});
   return options;
 }
 

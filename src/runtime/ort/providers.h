@@ -18,6 +18,8 @@ struct ExecutionProvider {
   std::map<std::string, std::string> options;
 
   [[nodiscard]] bool is_cpu() const { return id == Provider::cpu; }
+  /// Returns where the float model is timed beside a result. An NPU often cannot compile it, or takes many minutes.
+  [[nodiscard]] ExecutionProvider for_float() const { return id == Provider::qnn ? ExecutionProvider{} : *this; }
 };
 
 /// Rejects a provider that the runtime does not have, that finds no device, or that refuses its options.

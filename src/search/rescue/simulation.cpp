@@ -62,7 +62,7 @@ std::vector<std::pair<std::string, std::string>> expose(Editor& editor, const Qu
       readers[site.tensor].push_back({editor.node_named(site.node), site.input});
     } else if (!producer) {
       std::ranges::copy(editor.uses(site.tensor), std::back_inserter(readers[site.tensor]));
-    } else if (const Role role = role_of(*producer); role != Role::moves_values) {
+    } else if (const Role role = role_of(*producer); role != Role::moves_values || editor.is_output(site.tensor)) {
       if (role != Role::clamps || !rounded.contains(producer->input(0))) exposed.emplace_back(site.tensor, site.tensor);
     } else if (!rounded.contains(producer->input(0))) {
       // The result of a Reshape and the like may be its input's memory, which others still read.
@@ -127,6 +127,13 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
     round_weights_in_place(editor, fixed_part);
   }
   drop_dead_nodes(model);
+  // The tensors after the scores are gone.
+  const GraphIndex index(model);
+  for (std::size_t at = options.observed.size(); at-- > 0;) {
+    if (index.graph_of(options.observed[at])) continue;
+    options.observed.erase(options.observed.begin() + static_cast<std::ptrdiff_t>(at));
+    roundings_.erase(roundings_.begin() + static_cast<std::ptrdiff_t>(at));
+  }
   session_.emplace(executor.load_quantized(model, options));
 }
 

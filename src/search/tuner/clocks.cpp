@@ -33,7 +33,9 @@ Timing summarize(std::vector<double> ratios) {
 class RuntimeClock : public Clock {
  public:
   RuntimeClock(const Model& reference, Feed feed, std::size_t threads, const ExecutionProvider& provider)
-      : options_(timed_like(reference, threads, provider)), reference_(reference, options_), feed_(std::move(feed)) {}
+      : options_(timed_like(reference, threads, provider)),
+        reference_(reference, timed_like(reference, threads, provider.for_float())),
+        feed_(std::move(feed)) {}
 
   std::vector<Timing> time(std::span<const Model> models, double effort) override {
     constexpr double quick_ms = 100;

@@ -61,7 +61,7 @@ TEST(Targets, ResultsForAnotherRuntimeBreakThem) {
   EXPECT_THAT(violations(perceptron(), {.precision = Precision::dynamic}, Target::tensorrt),
               Contains(HasSubstr("at run time")));
   EXPECT_THAT(violations(gated_net(), {.target = Target::tensorrt}, Target::qnn),
-              ElementsAre(HasSubstr("uint8 or uint16"), HasSubstr("operand of a MatMul"), HasSubstr("without Q/DQ")));
+              ElementsAre(HasSubstr("uint8 or uint16"), HasSubstr("without Q/DQ")));
   EXPECT_THAT(violations(perceptron(), {.target = Target::qnn}, Target::qnn), ElementsAre(HasSubstr("--batch-size")));
 }
 
@@ -134,6 +134,58 @@ TEST(Targets, WhatATargetCannotRunIsAWrongCall) {
                                  Options{.precision = Precision::int4, .block_size = 48}}) {
     EXPECT_THAT(error_of([&] { quantized(perceptron(), options); }), rejects_with("target"));
   }
+}
+
+TEST(Targets, TensorRtGetsOnlyWholeBlocks) {
+  const auto with_rows = [](std::int64_t rows) {
+    return quantized(parse_model(fmt::format("g (float[1,{}] x) => (float[1,8] y) {{ [fc] y = MatMul(x, w) }}", rows),
+                                 {{"w", {rows, 8}}}),
+                     {.target = Target::tensorrt, .precision = Precision::int4});
+  };
+  EXPECT_EQ(dequantized_input(with_rows(256).model, "fc", 1).scale.shape(), (Shape{2, 8}));
+  EXPECT_EQ(dequantized_input(with_rows(192).model, "fc", 1).scale.shape(), (Shape{3, 8}));
+  EXPECT_THAT(with_rows(96).result.float_nodes.at(0).reason, HasSubstr("whole blocks"));
+}
+
+TEST(Targets, ABrokenRuleOfTensorRtWritesNoModel) {
+  const Folder folder;
+  folder.save("m.onnx", perceptron());
+  ASSERT_EQ(folder.quantize("-m m.onnx --save-plan p.json").status, 0);
+  const auto finished = folder.quantize("-m m.onnx --plan p.json --target tensorrt -o t.onnx");
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("would not load on tensorrt. TensorRT takes only zero points of 0"));
+  EXPECT_THAT(folder.files(), Not(Contains("t.onnx")));
+}
+
+TEST(Targets, QnnGetsASpelledOutGeluAsOneNode) {
+  const Model source = parse_model(
+      R"(g (float[4,16] x) => (float[4,16] y) <float root = {1.4142135}, float one = {1}, float half = {0.5}> {
+      h = MatMul(x, u)  a = Div(h, root)  e = Erf(a)  p = Add(e, one)  m = Mul(h, p)  [gelu] g = Mul(m, half)  y = MatMul(g, v) })",
+      {{"u", {16, 16}}, {"v", {16, 16}}});
+  const Model model = close_after(source, {.target = Target::qnn}, 26);
+  EXPECT_EQ(find_node(model, "gelu").op_type, "Gelu");
+  EXPECT_THAT(target_violations(model, traits(Target::qnn)), IsEmpty());
+}
+
+TEST(Targets, QnnGetsABatchNormAsAnExactConv) {
+  Model source = parse_model(R"(g (float[1,4,5] x) => (float[1,4,5] y) {
+      t = Neg(x)  [norm] y = BatchNormalization(t, scale, bias, mean, variance) })",
+                             {{"scale", {4}}, {"bias", {4}}, {"mean", {4}}, {"variance", {4}}});
+  initializer(source, "scale") = Tensor::vector<float>({0, -1e-4F, 0.3F, -2});
+  initializer(source, "variance") = random_tensor({4}, 1, 0.5, 2);
+  std::vector<Feed> feeds(3, random_feed(source));
+  const Model model = quantized(source, {.target = Target::qnn, .precision = Precision::w8a16}, feeds).model;
+  EXPECT_EQ(find_node(model, "norm").op_type, "Conv");
+  EXPECT_GT(sqnr_db(source, model, feeds[0]), 75);
+  EXPECT_THAT(target_violations(model, traits(Target::qnn)), IsEmpty());
+}
+
+TEST(Targets, QnnMatricesHaveTheWidthThatWasAskedFor) {
+  const auto weight_with = [](Precision precision) {
+    return dequantized_input(quantized(perceptron(), {.target = Target::qnn, .precision = precision}).model, "fc1", 1);
+  };
+  EXPECT_EQ(weight_with(Precision::int16).zero_point, Tensor::scalar<std::uint16_t>(32768));
+  EXPECT_EQ(weight_with(Precision::w4a8).values->type(), int4);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ TEST_F(RescueTest, AnNpuGetsSixteenBits) {
   EXPECT_EQ(report["rescue"]["steps"].back()["name"], "16_bit_activations");
   EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint16);
   EXPECT_EQ(dequantized_input(result, "last", 0).zero_point.type(), ElementType::uint8);
-  EXPECT_THAT(finished.err, Not(HasSubstr("qnn")));
+  EXPECT_THAT(finished.err, Not(HasSubstr("QNN")));
   EXPECT_GT(unseen_db, 20);
 }
 

@@ -23,5 +23,5 @@ fi
 mkdir "$work/archive"
 tar -xf "$2" -C "$work/archive" --strip-components 1
 cd "$work"
-PATH=$work/venv/bin:$PATH ARCHIVE=$work/archive PYTHONDONTWRITEBYTECODE=1 \
+PATH=$work/venv/bin:$PATH ARCHIVE=$work/archive PYTHONDONTWRITEBYTECODE=1 ORT_DISABLE_TELEMETRY=1 \
   "${wrapper[@]}" pytest -q --tb=short -p no:cacheprovider "$root/tests/packages" "${@:3}"

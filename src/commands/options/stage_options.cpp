@@ -78,19 +78,20 @@ Recipe recipe_of(const Options& options) {
   const NodeFilter filter{.op_types = options.op_types,
                           .exclude_op_types = options.exclude_op_types,
                           .exclude_nodes = options.exclude_nodes};
-  Recipe recipe{
-      .target = &target,
-      .method = {.method = *options.method, .percentile = options.percentile.value_or(RangeMethod{}.percentile)},
-      .methods = {.equalize = options.equalize == true,
-                  .smooth = options.smooth == true,
-                  .gptq = options.rounding == Rounding::gptq,
-                  .bias_correction = options.bias_correction == true},
-      .lowerings = {.dynamic = precision == Precision::dynamic,
-                    .integer_io = options.integer_io,
-                    .pad_channels = options.target && target.defaults.pad_channels,
-                    .fusion_barriers = target.needs_fusion_barriers,
-                    .gemm_float8 = options.index_transpose},
-      .float_where_faster = options.float_where_faster == true};
+  Recipe recipe{.target = &target,
+                .method = {.method = *options.method,
+                           .percentile = options.percentile.value_or(RangeMethod{}.percentile),
+                           .wide_headroom = options.target ? 2.0F : 1.0F},
+                .methods = {.equalize = options.equalize == true,
+                            .smooth = options.smooth == true,
+                            .gptq = options.rounding == Rounding::gptq,
+                            .bias_correction = options.bias_correction == true},
+                .lowerings = {.dynamic = precision == Precision::dynamic,
+                              .integer_io = options.integer_io,
+                              .pad_channels = options.target && target.defaults.pad_channels,
+                              .fusion_barriers = target.needs_fusion_barriers,
+                              .gemm_float8 = options.index_transpose},
+                .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
                       .keep_io_types = *options.keep_io_types,

@@ -27,6 +27,10 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     return quantizer;
   }
 
+  const bool is_dilated = std::ranges::any_of(node->integers("dilations"), [](std::int64_t step) { return step > 1; });
+  if (target.narrows_dilated_filters && is_dilated && traits(quantizer.format.type).bits > 8)
+    quantizer.format = make_format(ElementType::int8, /*symmetric=*/true);
+
   if (wanted->block_size > 0 && weight.rank() == 1)
     return {.format = wanted->table, .reason = quantizer.reason, .is_weight = true};
   if (wanted->block_size > 0 && !is_table &&

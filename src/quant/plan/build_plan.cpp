@@ -103,7 +103,7 @@ Candidate build_plan(const PlanInputs& inputs, std::size_t threads) {
   Plan& plan = candidate.plan;
   const GraphIndex index(candidate.model);
   const Statistics statistics = statistics_for(index, plan, inputs);
-  encode(index, statistics, recipe.method, recipe.target->smallest_range, threads, plan);
+  encode(index, statistics, recipe.method, *recipe.target, threads, plan);
   if (inputs.corrections.roundings) apply_roundings(inputs.corrections, plan);
   plan.bias_shifts = inputs.corrections.bias_shifts;
   if (recipe.float16) plan_float16(index, statistics, *recipe.float16, plan);

@@ -35,8 +35,8 @@ bool is_rescaled(const std::string& tensor, const PlanInputs& inputs);
 
 /// Gives each quantizer its scales and zero points, unless it has them. `statistics` must hold a finite range for
 /// every observed tensor. A weight's scale is widened where its node's bias would overflow int32 otherwise.
-void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method, float smallest_range,
-            std::size_t threads, Placement& plan);
+void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method,
+            const TargetTraits& target, std::size_t threads, Placement& plan);
 
 /// Decides which nodes stay float32: those whose values would overflow or vanish in float16, or must be exact.
 /// They are added to the plan's float nodes. If only the storage is float16, `statistics` may be empty.

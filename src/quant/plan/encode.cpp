@@ -12,19 +12,22 @@ namespace {
 constexpr float largest_integer_bias = 0x1p30F;
 
 // Returns a tensor's statistics, clamped so that no range is spent on values that all its readers treat alike.
-TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, const Statistics& statistics) {
+TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, const Statistics& statistics,
+                         float headroom) {
   TensorStatistics seen = statistics.tensors.at(tensor);
   const auto [low, high] = relevant_interval(index, tensor);
-  seen.extent.low = std::clamp(seen.extent.low, low, high);
-  seen.extent.high = std::clamp(seen.extent.high, low, high);
+  seen.extent.low = std::clamp(seen.extent.low * headroom, low, high);
+  seen.extent.high = std::clamp(seen.extent.high * headroom, low, high);
   return seen;
 }
 
 std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer, const Statistics& statistics,
                              const RangeMethod& method) {
   if (!quantizer.observed.empty()) {
+    const bool is_wide = method.method == Method::minmax && traits(quantizer.format.type).bits == 16;
     TensorStatistics seen;
-    for (const std::string& tensor : quantizer.observed) seen.merge(as_read(index, tensor, statistics));
+    for (const std::string& tensor : quantizer.observed)
+      seen.merge(as_read(index, tensor, statistics, is_wide ? method.wide_headroom : 1));
     return {choose_range(seen, quantizer.format, method)};
   }
   std::vector<Range> ranges =
@@ -72,14 +75,14 @@ bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap
 
 }  // namespace
 
-void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method, float smallest_range,
-            std::size_t threads, Placement& plan) {
+void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method,
+            const TargetTraits& target, std::size_t threads, Placement& plan) {
   std::vector<std::vector<Range>> ranges(plan.quantizers.size());
   parallel_for(plan.quantizers.size(), threads, [&](std::size_t at) {
     Quantizer& quantizer = plan.quantizers[at];
     if (!quantizer.encodings.empty()) return;
     ranges[at] = ranges_of(index, quantizer, statistics, method);
-    const float min_scale = smallest_range / static_cast<float>(quantizer.format.high - quantizer.format.low);
+    const float min_scale = target.smallest_range / static_cast<float>(quantizer.format.high - quantizer.format.low);
     for (const Range range : ranges[at])
       quantizer.encodings.push_back(encode_range(range, quantizer.format, min_scale));
   });
@@ -87,6 +90,10 @@ void encode(const GraphIndex& index, const Statistics& statistics, const RangeMe
   const SiteMap sites(plan);
   for (const std::string& name : std::exchange(plan.integer_biases, {})) {
     if (make_room_for_bias(index, *index.node_named(name), sites, ranges, plan)) plan.integer_biases.push_back(name);
+  }
+  for (Quantizer& quantizer : plan.quantizers) {
+    if (!quantizer.is_weight || traits(quantizer.format.type).bits != 16 || !quantizer.format.symmetric) continue;
+    for (Encoding& encoding : quantizer.encodings) encoding.scale *= target.wide_weight_headroom;
   }
 }
 

@@ -10,6 +10,9 @@ namespace onnxquant {
 struct RangeMethod {
   Method method = Method::minmax;
   double percentile = 99.999;
+  /// The factor by which `minmax` widens the range of a 16-bit activation. Such values have bits to spare, and nearly
+  /// all their error comes from new inputs that exceed the samples' range.
+  float wide_headroom = 1;
 
   [[nodiscard]] Detail needs() const { return method == Method::minmax ? Detail::extent : Detail::histogram; }
 };

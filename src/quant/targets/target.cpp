@@ -97,6 +97,8 @@ TargetTraits qnn() {
                           {"Sigmoid", ElementType::uint16, {0x1p-16F, 0}, true},
                           {"Tanh", ElementType::uint16, {0x1p-15F, 32768}, true}},
       .smallest_range = smallest_qnn_range,
+      .wide_weight_headroom = 4,
+      .narrows_dilated_filters = true,
       .rules = {shapes_are_static, control_flow_is_absent, activations_are_unsigned, activations_have_one_scale,
                 weights_suit_qnn, ranges_are_wide_enough, gates_have_fixed_scales, bias_scales_match_their_operands,
                 every_operator_is_quantized, operators_are_standard},

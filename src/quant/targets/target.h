@@ -80,6 +80,9 @@ struct TargetTraits {
   std::set<std::string_view> integer_biases;
   std::vector<FixedEncoding> fixed_encodings;
   float smallest_range = 0;
+  /// The factor by which the scales of 16-bit weights are widened, since its kernels lose precision near their limits.
+  float wide_weight_headroom = 1;
+  bool narrows_dilated_filters = false;  ///< Whether a dilated Conv reads only the high byte of a 16-bit weight.
 
   /// A model that breaks one of the first does not load there, and is an error. The second give warnings.
   std::vector<TargetRule> strict_rules;

@@ -188,5 +188,21 @@ TEST(Targets, QnnMatricesHaveTheWidthThatWasAskedFor) {
   EXPECT_EQ(weight_with(Precision::w4a8).values->type(), int4);
 }
 
+TEST(Targets, SixteenBitsLeaveRoomForLouderInputs) {
+  const Model source = perceptron();
+  const Feed loud{{"x", random_tensor({8, 16}, 5, -1.5, 1.5)}};
+  EXPECT_GT(sqnr_db(source, quantized(source, {.target = Target::qnn, .precision = Precision::int16}).model, loud), 60);
+  EXPECT_LT(sqnr_db(source, quantized(source, {.precision = Precision::int16}).model, loud), 30);
+}
+
+TEST(Targets, QnnGetsWideFiltersThatItsKernelsCanTake) {
+  const Model source = parse_model(R"(g (float[1,4,8,8] x) => (float[1,4,2,2] y) {
+      [plain] a = Conv(x, u)  [dilated] y = Conv<dilations=[2,2]>(a, v) })",
+                                   {{"u", {4, 4, 3, 3}}, {"v", {4, 4, 3, 3}}});
+  const Model model = close_after(source, {.target = Target::qnn, .precision = Precision::int16}, 40);
+  EXPECT_EQ(std::ranges::max(to_integers(*dequantized_input(model, "plain", 1).values)), 8192);
+  EXPECT_EQ(dequantized_input(model, "dilated", 1).values->type(), int8);
+}
+
 }  // namespace
 }  // namespace onnxquant

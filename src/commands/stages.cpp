@@ -140,7 +140,7 @@ Planned plan_from_samples(Model model, const Source& source, const SampleSplit& 
   const Samples fitted = options.sample_uses.calibration ? samples.calibration : Samples{};
 
   const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
-  MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.held_out, executor);
+  MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.for_trials(), executor);
   const Calibration calibration =
       calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()}, fitted,
                 options.calibration_files, source.fingerprint, executor);

@@ -44,6 +44,13 @@ struct SampleSplit {
   Samples held_out;
   Samples check;
   CheckedOn checked_on = CheckedOn::held_out;
+
+  /// Returns the samples on which accuracy methods are kept or dropped. Those of --eval-data serve only where the
+  /// methods could hardly spare calibration samples for that. It is empty if they must.
+  [[nodiscard]] const Samples& for_trials() const {
+    constexpr std::size_t enough_to_spare = 48;
+    return checked_on == CheckedOn::eval_data && calibration.indices.size() < enough_to_spare ? check : held_out;
+  }
 };
 
 /// Opens the data for a normalized model, and draws the samples for each use.

@@ -44,6 +44,7 @@ void Console::configure(const MessageOptions& options) {
   steps_->set_level(options.verbose > 1 ? spdlog::level::debug : spdlog::level::info);
   if (options.verbose == 0) steps_->set_level(spdlog::level::off);
   wants_bar_ = !options.quiet && is_terminal(stderr) && environment_variable("TERM") != "dumb";
+  wants_lines_ = !options.quiet && !wants_bar_;
 }
 
 Log Console::make_log() {
@@ -68,13 +69,19 @@ void Console::message(Log::Level level, std::string_view text) {
 void Console::progress(std::string_view stage, std::size_t done, std::size_t total) {
   constexpr std::size_t width = 24;
   constexpr auto pause = std::chrono::milliseconds(100);
+  constexpr auto pause_between_lines = std::chrono::seconds(10);
   const auto now = std::chrono::steady_clock::now();
   if (done == 0) stage_start_ = last_drawn_ = now;
   if (done == total) erase_bar();
-  if (!wants_bar_ || done == total || now - last_drawn_ < pause) return;
+  const bool is_line_due = wants_lines_ && now - last_line_ >= pause_between_lines;
+  if (done == 0 || done == total || !(is_line_due || (wants_bar_ && now - last_drawn_ >= pause))) return;
 
   const double elapsed = std::chrono::duration<double>(now - stage_start_).count();
   const double left = elapsed * static_cast<double>(total - done) / static_cast<double>(done);
+  if (is_line_due) {
+    last_line_ = now;
+    return draw(fmt::format("{}: {}/{}, {:.0f} s left\n", stage, done, total, left));
+  }
   draw(fmt::format("\r{} [{:<{}}] {}/{}, {:.0f} s left\x1b[K", stage, std::string(width * done / total, '='), width,
                    done, total, left));
   bar_shown_ = true;

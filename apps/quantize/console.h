@@ -30,6 +30,9 @@ class Console {
 
   std::shared_ptr<spdlog::logger> problems_;
   std::shared_ptr<spdlog::logger> steps_;
+  // Without a terminal, as in a CI log, a long run shows its progress by a line now and then.
+  bool wants_lines_ = false;
+  std::chrono::steady_clock::time_point last_line_ = std::chrono::steady_clock::now();
   bool wants_bar_ = false;
   bool bar_shown_ = false;
   std::chrono::steady_clock::time_point stage_start_;

@@ -59,6 +59,12 @@ def cost(command: list[Any]) -> tuple[float, float]:
     return seconds, usage.ru_maxrss / 1024
 
 
+def with_check_or_not(flags: str) -> list[str]:
+    """The peers check nothing, so neither do we. Only rescue needs the check."""
+    words = shlex.split(flags)
+    return words if "--rescue" in words else [*words, "--no-verify"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -80,7 +86,7 @@ def main() -> None:
         itself = [sys.executable, __file__, *sys.argv[1:], "--output", output, "--here"]
         ours = [args.program, "-m", args.model, "--data", args.data, "--samples", "1000000", "-o", output]
         commands = {"floor": [*itself, "floor"]}
-        commands |= {f"`{flags}`": [*ours, "--no-verify", *shlex.split(flags)] for flags in args.flags or OURS}
+        commands |= {f"`{flags}`": [*ours, *with_check_or_not(flags)] for flags in args.flags or OURS}
         commands |= {peer: [*itself, peer] for peer in args.peers}
         rounds = [{name: cost(command) for name, command in commands.items()} for _ in range(args.rounds)]
 

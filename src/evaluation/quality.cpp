@@ -40,16 +40,17 @@ std::optional<double> expected_sqnr_db(const Evaluation& unseen, const Evaluatio
   const auto variance_of = [](const Odds& odds) { return odds.squared_errors / static_cast<double>(odds.errors); };
   const double of_unseen = variance_of(totals[0]);
   totals[0].add(totals[1]);
-  const double variance = std::max(of_unseen, variance_of(totals[0]));
+  // The errors of some inputs are several times those of the others, and a few samples mostly miss those inputs.
+  const double missed = 1 + (2 / static_cast<double>(unseen.odds.size()));
+  const double variance = missed * std::max(of_unseen, variance_of(totals[0]));
   // Even if all these samples are confident ones, the next may not be. So one more is imagined, with odds of 4 to 1.
   totals[0].add({.response = 0.1024, .signal = 0.68});
   return db_of(variance * totals[0].response / totals[0].signal);
 }
 
 double safe_sqnr_db(const Evaluation& unseen, const Evaluation& screen, std::size_t output) {
-  // A few samples of probabilities hold only a few errors in all, and the errors of some inputs are several times those
-  // of others.
-  constexpr double margin_of_odds_db = 5;
+  // A few samples of probabilities hold only a few errors in all, so their noise is often twice the expected one.
+  constexpr double margin_of_odds_db = 2.5;
   const double own = safe_sqnr_db(unseen, output);
   if (screen.samples.empty()) return own;
   return std::min({own, safe_sqnr_db(screen, output),

@@ -96,12 +96,13 @@ bool are_all_the_same(const Samples& samples) {
                      [&](std::size_t index) { return feed_at(index) == first; });
 }
 
-// Returns how many of `total` real samples are held out: a third of a few, a fifth of many, and at most 32.
+// Returns how many of `total` real samples are held out: a quarter of a few, a fifth of many, and at most 32.
 std::size_t held_out_count(std::size_t total, const DataOptions& options, bool tuning) {
   constexpr std::size_t fewest_to_split = 4;
   constexpr std::size_t most = 32;
-  const std::size_t usual =
-      total < fewest_to_split ? 0 : std::min(total / 3, std::clamp(total / 5, enough_check_samples, most));
+  const std::size_t usual = total < fewest_to_split ? 0
+                                                    : std::min(std::max(total / 4, std::min<std::size_t>(total / 3, 2)),
+                                                               std::clamp(total / 5, enough_check_samples, most));
   if (!tuning) return usual;
   if (total < 3) {
     reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",

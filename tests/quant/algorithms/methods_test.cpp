@@ -180,7 +180,7 @@ TEST(Methods, Int4UsesThemOnlyWithData) {
   folder.save_npz("d.npz", {{"x", random_tensor({20, 1, 16}, 3)}});
   EXPECT_THAT(folder.quantize("-m m.onnx -p int4").out, AllOf(HasSubstr("Samples: 0"), Not(HasSubstr("gptq"))));
   EXPECT_THAT(folder.quantize("-m m.onnx -p int4 --data d.npz").out,
-              AllOf(HasSubstr("Samples: 14"), HasSubstr("gptq")));
+              AllOf(HasSubstr("Samples: 15"), HasSubstr("gptq")));
 }
 
 TEST(Methods, AreRefusedWhereTheyCannotApply) {

@@ -163,8 +163,8 @@ Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const Suspe
   if (best.before_db > flawless_db) return best;
 
   const double ceiling = std::max(enough_db, best.before_db + 6);
-  // Leaving the whole model in float counts as much as 20 dB, and one node never more than a quarter of a dB.
-  const double db_per_node = std::min(0.25, 20.0 / static_cast<double>(candidates.size()));
+  // Leaving the whole model in float counts as much as 40 dB, and one node never more than a quarter of a dB.
+  const double db_per_node = std::min(0.25, 40.0 / static_cast<double>(candidates.size()));
   const auto merit = [&](const Comparison::Suggestion& suggestion) {
     return std::min(suggestion.after_db, ceiling) - (db_per_node * static_cast<double>(suggestion.nodes.size()));
   };

@@ -13,7 +13,7 @@ from typing import IO, Any, Protocol, runtime_checkable
 from onnxquant._program import Error, FilePath, QuantizationWarning
 
 DEFAULT_SAMPLES = 256
-CHECK_SAMPLES = 8
+CHECK_SAMPLES = 32
 
 
 @runtime_checkable

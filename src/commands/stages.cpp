@@ -106,6 +106,19 @@ RescueReport rescue_result(Checked& result, Corrections corrections, const Sourc
   return report;
 }
 
+// The result itself has run, so a form of it that the runtime refuses does not end the job.
+std::optional<RescueReport> try_rescue(Checked& result, Corrections corrections, const Source& source,
+                                       const SampleSplit& samples, const StageOptions& options,
+                                       const Executor& executor) {
+  try {
+    return rescue_result(result, std::move(corrections), source, samples, options, executor);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::failed) throw;
+    executor.log->warn("Rescue failed, so the result is left as it was: {}", error.what());
+    return std::nullopt;
+  }
+}
+
 Model fill_outcome(Checked checked, const SampleSplit& samples, const StageOptions& options, Outcome& outcome,
                    Log& log) {
   auto& [plan, emission, verification] = checked;
@@ -169,7 +182,7 @@ StagesResult run_stages(Model model, const StageOptions& options, Executor execu
                         : plan_from_file(std::move(model), source, options, log);
   Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);
   if (options.rescue && result.verification.safe_db < poor_db)
-    done.outcome.rescue = rescue_result(result, std::move(planned.corrections), source, samples, options, executor);
+    done.outcome.rescue = try_rescue(result, std::move(planned.corrections), source, samples, options, executor);
   check_rules(result.emission.model, result.plan, source.is_valid, log);
 
   if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/error.h"
 #include "evaluation/evaluator.h"
 #include "evaluation/profiling/profile.h"
 #include "evaluation/profiling/timing.h"
@@ -44,6 +45,19 @@ Session open_listed(const Model& model, const SessionOptions& options, const Exe
   Session session = executor.load_quantized(model, options);
   executor.log->warn("Which nodes run in integers is not known, since the runtime could not save its graph: {}", cause);
   return session;
+}
+
+// A model for another target is not wrong because the CPU's optimizer trips over it. That is then switched off.
+Session open_foreign(const Model& model, SessionOptions& options, const Executor& executor) {
+  try {
+    return open_listed(model, options, executor);
+  } catch (const Error& error) {
+    options.optimize = false;
+    Session session = executor.load_quantized(model, options);
+    executor.log->warn("The result is not timed, since on the CPU it loads only without optimizations: {}",
+                       error.what());
+    return session;
+  }
 }
 
 std::optional<std::size_t> count_integer_kernels(const Session& session) {
@@ -90,7 +104,14 @@ std::vector<std::string> find_fallback_nodes(Session& session, const Feed& feed)
   if (!has_kernel_calls(text)) return nodes;
   Log unheard;
   HashSet<std::string> seen;
-  for (const KernelCall& call : parse_profile(text, unheard).calls) {
+  const std::vector<KernelCall> calls = parse_profile(text, unheard).calls;
+  if (std::ranges::all_of(calls, &KernelCall::is_on_cpu)) {
+    fail(
+        "--verify-provider: the provider took none of the nodes, so nothing would be checked there.\n"
+        "Its backend may have failed to load; check --provider-option. An NPU also needs fixed sizes; see "
+        "--input-shape.");
+  }
+  for (const KernelCall& call : calls) {
     if (call.is_on_cpu && seen.insert(call.node).second) nodes.push_back(call.node);
   }
   return nodes;
@@ -130,7 +151,8 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   // The saved form, with integer inputs and outputs, must load too, although a wrapped form is the one that is run.
   if (!result.integer_io.empty()) std::ignore = executor.load_quantized(result.model);
   const Model quantized = runnable_form(reference, result, lowerings);
-  const bool as_written = provider.is_cpu() && (lowerings.gemm_float8 || has_unprotected_float8(quantized, lowerings));
+  const bool is_foreign = provider.is_cpu() && !onnxquant::traits(plan.target).is_local;
+  bool as_written = provider.is_cpu() && (lowerings.gemm_float8 || has_unprotected_float8(quantized, lowerings));
   const Feed feed = first_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
@@ -139,14 +161,14 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   SessionOptions alike = timed_like(larger, timing_threads, provider);
   alike.optimize = !as_written;
   alike.profiles = !provider.is_cpu();
-  Session actual = open_listed(quantized, alike, executor);
+  Session actual = is_foreign ? open_foreign(quantized, alike, executor) : open_listed(quantized, alike, executor);
+  as_written = !alike.optimize;
   warn_of_pieces(actual, larger, timing_threads, *executor.log);
   if (alike.profiles) verification.fallback_nodes = find_fallback_nodes(actual, feed);
 
   // The CPU's fused kernels would add faults that another target does not have, such as saturation without VNNI.
   std::optional<Session> unfused;
-  if (provider.is_cpu() && !as_written && !onnxquant::traits(plan.target).is_local)
-    unfused.emplace(executor.load_quantized(quantized, {.optimize = false}));
+  if (is_foreign && !as_written) unfused.emplace(executor.load_quantized(quantized, {.optimize = false}));
 
   const std::vector<OutputTraits> traits = output_traits(quantized);
   const auto evaluate = [&](const Samples& some) {

@@ -6,9 +6,13 @@ namespace {
 bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int16 || type == IntegerType::uint16; }
 
 std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options) {
-  if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db && !outcome.rescue->obstacles.empty())
-    return fmt::format("Rescue could not mend that, since it keeps {}.", fmt::join(outcome.rescue->obstacles, ", ")) +
-           (options.block_size > 32U ? " Try --block-size 32." : "");
+  if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db) {
+    const std::vector<std::string>& kept = outcome.rescue->obstacles;
+    return fmt::format(
+        "Rescue could not mend that{}{}. {} the harmful nodes with quantize compare, and name them in --exclude-nodes.",
+        kept.empty() ? "" : ", since it keeps ", fmt::join(kept, ", "),
+        options.block_size > 32U ? "Try --block-size 32; or find" : "You can find");
+  }
   if (is_synthetic(outcome.checked_on) && (!options.plan.empty() || !options.load_calibration.empty()))
     return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";

@@ -68,15 +68,16 @@ std::string in_words(std::string name) {
   return name;
 }
 
+std::string decibel_text(double sqnr_db) { return to_string(OutputAccuracy{.sqnr_db = sqnr_db}); }
+
 std::string rescue_lines(const RescueReport& rescue) {
   if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
   Rows rows;
   for (const auto& [name, sqnr_db, nodes] : rescue.steps) {
-    rows.push_back(
-        {in_words(name), fmt::format("{:.1f} dB", sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
+    rows.push_back({in_words(name), decibel_text(sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
   }
-  return fmt::format("Rescue: {:.1f} dB -> {:.1f} dB, by these changes to the format:\n{}", rescue.sqnr_db.before,
-                     rescue.sqnr_db.after, aligned(rows, "lrl"));
+  return fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", decibel_text(rescue.sqnr_db.before),
+                     decibel_text(rescue.sqnr_db.after), aligned(rows, "lrl"));
 }
 
 std::string trial_lines(std::span<const MethodTrial> trials) {

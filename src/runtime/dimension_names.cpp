@@ -1,5 +1,7 @@
 #include "runtime/dimension_names.h"
 
+#include <ranges>
+
 #include "model/shapes/symbolic_shapes.h"
 
 namespace onnxquant {

@@ -34,7 +34,10 @@ def test_an_earlier_release_calibrates_and_checks(release):
 def test_a_release_that_is_too_old_is_named():
     runtime = installed("runtime", "onnxruntime==1.20.1")
     done = subprocess.run([*MAIN_JOB, "--runtime", runtime], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, "error: --runtime: ONNX Runtime 1.20.1 is too old. Use 1.22 or later.\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: --runtime: ONNX Runtime 1.20.1 is too old. Use 1.22 or later.\n",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +63,12 @@ def test_nodes_that_the_npu_lacks_are_listed_and_its_chatter_stays_out_of_the_mo
     onnx.checker.check_model(onnx.load_from_string(done.stdout))
     assert "odd" in json.loads(Path("report.json").read_text())["runtime"]["fallback_nodes"]
     assert b"to the CPU: " in done.stderr
+
+
+def test_a_provider_that_does_not_start_checks_nothing(on_npu):
+    done = subprocess.run([*MAIN_JOB, *on_npu, "--provider-option", "backend_path=none.so"], capture_output=True)
+    assert done.returncode == 1
+    assert b"took none of the nodes" in done.stderr
 
 
 def test_the_tuner_measures_on_the_npu(on_npu):

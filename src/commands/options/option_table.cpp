@@ -33,6 +33,19 @@ void forget_unused_percentile(Arguments& arguments) {
   if (arguments.options.method != Method::percentile) arguments.options.percentile.reset();
 }
 
+void forget_provider_setup(Arguments& arguments) {
+  Options& options = arguments.options;
+  if (options.provider != Provider::cpu || options.verify_provider != Provider::cpu) return;
+  options.provider_library.clear();
+  options.provider_option.clear();
+}
+
+void forget_unused_provider(Arguments& arguments) {
+  if (arguments.options.verify) return;
+  arguments.options.verify_provider = Provider::cpu;
+  forget_provider_setup(arguments);
+}
+
 // clang-format off
 std::vector<Option> model_options() {
   return {
@@ -147,7 +160,7 @@ std::vector<Option> calibration_options() {
 
 std::vector<Option> checking_options() {
   return {
-      {"verify", toggle, field(&Options::verify), "", "Run both models, and compare them. Default: yes."},
+      {"verify", toggle, followed_by(field(&Options::verify), forget_unused_provider), "", "Run both models, and compare them. Default: yes."},
       {"min-sqnr", single, bounded(&Options::min_sqnr, -200, 200), "DB",
        "Exit with 3, and write no model, if an output's SQNR (signal-to-noise ratio) is lower."},
       {"eval-data", single, field(&Options::eval_data), "PATH",
@@ -164,7 +177,7 @@ std::vector<Option> runtime_options() {
   return {
       {"runtime", single, field(&Options::runtime), "PATH",
        "Your own ONNX Runtime: its library, or a Python environment. Default: $QUANTIZE_RUNTIME, or the bundled one.", 0, read, file_or_folder},
-      {"verify-provider", single, field(&Options::verify_provider), "NAME",
+      {"verify-provider", single, followed_by(field(&Options::verify_provider), forget_provider_setup), "NAME",
        "Where the result is checked and timed: cpu (default), cuda, tensorrt, qnn or openvino."},
       {"provider-library", single, field(&Options::provider_library), "FILE", "That provider's plug-in.", 0, read},
       {"provider-option", repeated, parsed_by(&Options::provider_option, parse_provider_option), "KEY=VALUE", "An option of that provider."},

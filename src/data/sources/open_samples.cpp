@@ -181,6 +181,10 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
     split.check =
         draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log).chosen;
     split.checked_on = CheckedOn::eval_data;
+    if (std::error_code ignored;
+        uses.calibration && std::filesystem::equivalent(options.data, options.eval_data, ignored))
+      log.warn(
+          "--eval-data is the same as --data, so the check uses calibration samples, and its figures are too good.");
   }
   if (!uses.check) split.check = {};
   return split;

@@ -1,5 +1,7 @@
 #include "evaluation/metrics/align.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 

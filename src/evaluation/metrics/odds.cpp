@@ -1,7 +1,9 @@
 #include "evaluation/metrics/odds.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "model/tensor/convert.h"
 
@@ -29,8 +31,9 @@ void add_log_errors(std::span<const float> expected, std::span<const float> actu
 std::optional<Odds> Odds::of(const Tensor& expected, const Tensor& actual) {
   constexpr std::size_t most_rows = 4;
   const Shape& shape = expected.shape();
-  const auto last = std::find_if(shape.rbegin(), shape.rend(), [](std::int64_t size) { return size > 1; });
-  if (!is_floating(expected.type()) || shape != actual.shape() || last == shape.rend()) return std::nullopt;
+  const auto sizes = std::views::reverse(shape);
+  const auto last = std::ranges::find_if(sizes, [](std::int64_t size) { return size > 1; });
+  if (!is_floating(expected.type()) || shape != actual.shape() || last == sizes.end()) return std::nullopt;
   const auto classes = static_cast<std::size_t>(*last);
   if (expected.size() == 0 || expected.size() > most_rows * classes) return std::nullopt;
 

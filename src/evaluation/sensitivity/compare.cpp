@@ -4,6 +4,7 @@
 #include "base/formatting/text.h"
 #include "evaluation/evaluator.h"
 #include "evaluation/sensitivity/measurements.h"
+#include "model/graph/check.h"
 #include "model/passes/prepare.h"
 #include "model/passes/rescale_channels.h"
 #include "quant/targets/target_rules.h"
@@ -72,6 +73,9 @@ std::pair<Model, Model> aligned_models(const Model& original, Model quantized, L
         "seem far off: {}",
         error.what());
   }
+  // See fit_newer_opset.cpp.
+  if (quantized.opset() == newest_known_opset())
+    reference.set_opset("", std::min(reference.opset(), quantized.opset()));
   const std::int64_t opset = std::max(reference.opset(), quantized.opset());
   raise_opset(reference, opset);
   raise_opset(quantized, opset);

@@ -1,6 +1,5 @@
 #include "evaluation/sensitivity/graft.h"
 
-#include "model/graph/check.h"
 #include "model/graph/proto.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
@@ -105,8 +104,6 @@ class Copier {
 Model host_model(const Matching& matching) {
   Model model = matching.reference().model();
   model.ir_version = std::max(model.ir_version, matching.quantized().model().ir_version);
-  // See fit_newer_opset.cpp.
-  if (model.opset() > newest_known_opset()) model.set_opset("", matching.quantized().model().opset());
   return model;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "model/graph/model.h"
 
 namespace onnxquant {

@@ -94,6 +94,7 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
   if (!lowerings.fusion_barriers) return;
   protect_float_nodes(editor);
   protect_float8(editor);
+  protect_outer_weights(editor);
   keep_matmuls_fusable(editor);
 }
 

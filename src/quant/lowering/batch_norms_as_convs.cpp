@@ -2,6 +2,7 @@
 // After:  the same around a depthwise 1x1 Conv, with a scale for each channel that makes its weight exact
 // QNN runs a BatchNormalization only with one 8-bit scale for all its factors, which loses the small ones.
 
+#include <algorithm>
 #include <cmath>
 
 #include "quant/lowering/lowering.h"

@@ -9,6 +9,7 @@
 namespace onnxquant {
 
 void protect_float_nodes(Editor& editor);
+void protect_outer_weights(Editor& editor);
 void protect_float8(Editor& editor);
 void keep_matmuls_fusable(Editor& editor);
 void pad_input_channels(Editor& editor);

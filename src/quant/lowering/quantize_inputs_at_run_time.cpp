@@ -14,7 +14,9 @@ std::optional<QuantizedMatMul> match_dynamic(const Editor& editor, const Node& n
   const Tensor& scale = *editor.constant(matmul->weight->input(1));
   const bool by_column = scale.rank() == 1 && matmul->weight->integer("axis", 1) == 1 - node.integer("transB", 0);
   const bool fits = scale.type() == ElementType::float32 && (scale.rank() == 0 || by_column);
-  return fits && !editor.producer(node.input(0), "DequantizeLinear") ? matmul : std::nullopt;
+  // An input that is quantized with one scale already needs nothing. The rows of a table may have many.
+  const Node* source = editor.producer(node.input(0), "DequantizeLinear");
+  return fits && (!source || editor.rank(source->input(1)) != 0U) ? matmul : std::nullopt;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "model/graph/editor.h"
 #include "model/ops/operators.h"
 #include "model/shapes/element_types.h"
+#include "runtime/ort/values.h"
 
 namespace onnxquant {
 namespace {
@@ -100,14 +101,17 @@ OrtStatusPtr DrawKernel::ComputeV2(OrtKernelContext* raw_context) const noexcept
   try {
     const Ort::KernelContext context(raw_context);
     const Ort::ConstValue input = context.GetInput(0);
-    const auto* sizes = input.GetTensorData<std::int64_t>();
+    const auto* sizes = static_cast<const std::int64_t*>(data_of(input));
     const Shape shape(sizes, sizes + input.GetTensorTypeAndShapeInfo().GetElementCount());
     Shape position(shape.size());
     for (float& value : std::span(context.GetOutput(0, shape).GetTensorMutableData<float>(), element_count(shape))) {
       const std::uint64_t bits =
           XXH3_64bits_withSeed(position.data(), std::span(position).size_bytes(), seed ^ sample_seed);
       value = offset + (scale * static_cast<float>(standard_draw(law, bits)));
-      for (std::size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
+      for (std::size_t axis = shape.size(); axis-- > 0;) {
+        if (++position[axis] < shape[axis]) break;
+        position[axis] = 0;
+      }
     }
     return nullptr;
   } catch (const std::exception& error) {

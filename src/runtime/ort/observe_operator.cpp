@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/graph/editor.h"
+#include "runtime/ort/values.h"
 
 namespace onnxquant {
 namespace {
@@ -51,7 +52,7 @@ OrtStatusPtr ObserveKernel::ComputeV2(OrtKernelContext* raw_context) const noexc
     const Ort::KernelContext context(raw_context);
     const Ort::ConstValue input = context.GetInput(0);
     const auto info = input.GetTensorTypeAndShapeInfo();
-    const std::span values(input.GetTensorData<float>(), info.GetElementCount());
+    const std::span values(static_cast<const float*>(data_of(input)), info.GetElementCount());
     const Shape shape = info.GetShape();
 
     // ONNX Runtime ignores the alias for a graph output, so then the values must be copied.

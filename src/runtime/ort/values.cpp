@@ -19,6 +19,12 @@ Tensor flat_concatenation(const std::vector<Tensor>& parts) {
 
 }  // namespace
 
+const void* data_of(const OrtValue* tensor) {
+  void* data = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetTensorMutableData(const_cast<OrtValue*>(tensor), &data));
+  return data;
+}
+
 Ort::Value view_of(const Tensor& tensor) {
   const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
   if (tensor.type() == ElementType::string || tensor.size() == 0) {
@@ -54,8 +60,7 @@ Tensor to_tensor(const Ort::Value& value) {
     for (std::size_t index = 0; index < strings.size(); ++index) strings[index] = value.GetStringTensorElement(index);
     return {info.GetShape(), std::move(strings)};
   }
-  const std::span bytes(static_cast<const std::byte*>(value.GetTensorRawData()),
-                        byte_count(type, info.GetElementCount()));
+  const std::span bytes(static_cast<const std::byte*>(data_of(value)), byte_count(type, info.GetElementCount()));
   return {type, info.GetShape(), Buffer::own(std::vector(bytes.begin(), bytes.end()))};
 }
 

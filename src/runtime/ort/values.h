@@ -7,6 +7,9 @@
 // Conversions between `Tensor` and `Ort::Value`. Only code in `runtime/` may use them.
 namespace onnxquant {
 
+/// Returns a tensor's values. The C++ API's own getters for constant data need release 1.23.
+const void* data_of(const OrtValue* tensor);
+
 /// Wraps a tensor, without copying numeric data. `tensor` must outlive the result.
 Ort::Value view_of(const Tensor& tensor);
 

@@ -1,5 +1,7 @@
 #include "search/rescue/rescue.h"
 
+#include <ranges>
+
 #include "evaluation/verify.h"
 #include "quant/placement/place.h"
 #include "search/rescue/widen_layers.h"
@@ -26,6 +28,7 @@ struct Choices {
       const std::optional<NodeOverride> wider = wider_activations(recipe);
       activations = wider && allows(limits.activations) && (wider->format || allows(limits.weights));
     }
+    if (recipe.placement && recipe.placement->integer_io) obstacles.emplace_back("--integer-io");
     const bool has_activations = recipe.placement && recipe.placement->format.activation;
     weights = allows(limits.weights) && recipe.placement && recipe.target->spread != Spread::everywhere &&
               (activations || !has_activations);
@@ -101,6 +104,20 @@ Samples hardest_of(const Assessment& assessment, const Samples& trial_samples, c
   return hardest;
 }
 
+// Rescaling moves the spread of the channels into weights, where one scale for all may do as much harm. Then neither
+// change gains anything alone.
+MethodTrial try_per_channel_with_rescaling(const MethodSetup& setup, Trials& trials) {
+  Rewrites useful;
+  std::ranges::copy_if(setup.rewrites, std::back_inserter(useful),
+                       [](const auto& rewrite) { return rewrite->groups > 0; });
+  const bool is_untried = !trials.inputs().recipe.placement->format.per_channel;
+  const auto change = [&](PlanInputs& next) {
+    next.recipe.placement->format.per_channel = true;
+    next.corrections.rewrites = useful;
+  };
+  return trials.attempt("per_channel_with_rescaling", is_untried ? useful.size() : 0, change, least_rescue_gain_db);
+}
+
 // Tries changes until the goal is reached, and lists those that were kept.
 struct Attempts {
   Trials* trials;
@@ -121,6 +138,7 @@ struct Attempts {
 Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, const RescueLimits& limits,
               const Executor& executor) {
   constexpr std::size_t most_trial_samples = 32;
+  constexpr int most_passes = 3;
   const Choices choices(run, limits);
   Rescue rescued{.report = {.obstacles = choices.obstacles}};
   if (!choices.any()) return rescued;
@@ -152,20 +170,37 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
       return trials.attempt(change.name, 1, [&](PlanInputs& next) { change.apply(next.recipe); }, least_rescue_gain_db);
     });
   }
-  for (const AccuracyMethod method : listed(widest.methods)) {
-    if (choices.new_methods.contains(method)) {
-      attempts.make([&] { return try_method(method, setup, trials, executor, least_rescue_gain_db); });
-    } else {
-      try_method(method, setup, trials, executor);
+  const std::vector<AccuracyMethod> methods = listed(widest.methods);
+  const auto weight_methods = std::ranges::find_if(methods, [](AccuracyMethod method) {
+    return method == AccuracyMethod::gptq || method == AccuracyMethod::bias_correction;
+  });
+  const auto try_each = [&](std::span<const AccuracyMethod> some) {
+    for (const AccuracyMethod method : some) {
+      if (choices.new_methods.contains(method)) {
+        attempts.make([&] { return try_method(method, setup, trials, executor, least_rescue_gain_db); });
+      } else {
+        try_method(method, setup, trials, executor);
+      }
     }
+  };
+  try_each({methods.begin(), weight_methods});
+  if (choices.per_channel) attempts.make([&] { return try_per_channel_with_rescaling(setup, trials); });
+  try_each({weight_methods, methods.end()});
+
+  Widening widening{choices.activations, choices.weights, {}, samples.calibration.indices.size()};
+  const bool shifts_biases = !trials.inputs().corrections.bias_shifts.empty();
+  if (shifts_biases) widening.refit = [&] { try_method(AccuracyMethod::bias_correction, setup, trials, executor); };
+  std::vector<RescueStep> widened;
+  // Once the hardest samples are mended, others are the hardest, which may take another branch of the model.
+  for (int pass = 0; pass < most_passes && trials.assessment().safe_db < (pass == 0 ? rescue_goal_db : poor_db);
+       ++pass) {
+    widening.ranking_samples = hardest_of(trials.assessment(), trial_samples, screen);
+    std::vector<RescueStep> found = widen_layers(trials, widening, executor);
+    if (found.empty()) break;
+    for (RescueStep& step : found) step.sqnr_db.before = (widened.empty() ? found : widened).front().sqnr_db.before;
+    widened = std::move(found);
   }
-  if (!attempts.are_enough()) {
-    Widening widening{choices.activations, choices.weights, hardest_of(trials.assessment(), trial_samples, screen),
-                      samples.calibration.indices.size()};
-    const bool shifts_biases = !trials.inputs().corrections.bias_shifts.empty();
-    if (shifts_biases) widening.refit = [&] { try_method(AccuracyMethod::bias_correction, setup, trials, executor); };
-    std::ranges::move(widen_layers(trials, widening, executor), std::back_inserter(steps));
-  }
+  std::ranges::move(widened, std::back_inserter(steps));
   if (!steps.empty()) rescued.candidate = build_plan(trials.inputs(), executor.threads);
   return rescued;
 }

@@ -58,15 +58,18 @@ std::vector<std::pair<std::string, std::string>> expose(Editor& editor, const Qu
   HashSet<std::string> rounded;
   for (const Site& site : quantizer.sites) {
     const Node* producer = editor.producer(site.tensor);
+    const Role role = producer ? role_of(*producer) : Role::other;
+    const bool only_passes_on = role == Role::moves_values || role == Role::clamps;
+    // The result of a Reshape and the like may be its input's memory, which others still read.
+    const bool needs_copy = !producer || (role == Role::moves_values && !editor.is_output(site.tensor));
     if (!site.node.empty()) {
       readers[site.tensor].push_back({editor.node_named(site.node), site.input});
-    } else if (!producer) {
+    } else if (only_passes_on && rounded.contains(producer->input(0))) {
+      // Its values are rounded already.
+    } else if (needs_copy) {
       std::ranges::copy(editor.uses(site.tensor), std::back_inserter(readers[site.tensor]));
-    } else if (const Role role = role_of(*producer); role != Role::moves_values || editor.is_output(site.tensor)) {
-      if (role != Role::clamps || !rounded.contains(producer->input(0))) exposed.emplace_back(site.tensor, site.tensor);
-    } else if (!rounded.contains(producer->input(0))) {
-      // The result of a Reshape and the like may be its input's memory, which others still read.
-      std::ranges::copy(editor.uses(site.tensor), std::back_inserter(readers[site.tensor]));
+    } else {
+      exposed.emplace_back(site.tensor, site.tensor);
     }
     if (site.node.empty()) rounded.insert(site.tensor);
   }

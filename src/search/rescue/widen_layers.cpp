@@ -168,17 +168,18 @@ void take_back_needless(std::vector<Layer> changed, const PlanInputs& start, con
 }
 
 // Returns a step for each kind of override. One that has changed only nodes without weights lists none.
-std::vector<RescueStep> steps_of(const PlanInputs& inputs, BeforeAfter<double> sqnr_db) {
-  const PlacementRules& rules = *inputs.recipe.placement;
+std::vector<RescueStep> steps_of(Trials& trials, BeforeAfter<double> sqnr_db) {
+  const PlacementRules& rules = *trials.inputs().recipe.placement;
+  const GraphIndex index(trials.candidate().model);  // It also has the nodes that smoothing has added.
   std::array<std::optional<RescueStep>, 4> kinds;
-  for (const Node* node : all_nodes(inputs.prepared->model().graph)) {
+  for (const Node* node : all_nodes(index.model().graph)) {
     if (!rules.overrides.contains(node->name)) continue;
     const NodeFormat* format = rules.format_of(*node);
     std::size_t kind = format && format->activation ? 0 : 1;
     if (!format || format->weight.type != rules.format.weight.type) kind = format ? 2 : 3;
     constexpr std::array names{"16_bit_activations", "float_activations", "16_bit_weights", "float_layers"};
     if (!kinds.at(kind)) kinds.at(kind) = {names.at(kind), sqnr_db};
-    if (weight_layout(*inputs.prepared, *node)) kinds.at(kind)->nodes.push_back(node->name);
+    if (weight_layout(index, *node)) kinds.at(kind)->nodes.push_back(node->name);
   }
   std::vector<RescueStep> steps;
   for (const auto& step : kinds) {
@@ -249,9 +250,9 @@ std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, c
   }
   executor.log->progress("Rescue: ranking layers", budget, budget);
   trials.adopt(best.first, best.second);
-  if (best.first.recipe.placement->overrides.empty()) return {};
+  if (best.second.safe_db <= first.safe_db) return {};
   take_back_needless(layers.by_cost(search.changed()), start, widening, goal_db, trials);
-  return steps_of(trials.inputs(), {first.sqnr_db, trials.assessment().sqnr_db});
+  return steps_of(trials, {first.sqnr_db, trials.assessment().sqnr_db});
 }
 
 }  // namespace onnxquant

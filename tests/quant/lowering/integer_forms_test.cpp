@@ -118,5 +118,13 @@ TEST(IntegerInputsAndOutputs, AnInputThatIsNotQuantizedKeepsItsTypeWithAWarning)
   EXPECT_THAT(outcome.result.warnings, ElementsAre(HasSubstr("'gain'")));
 }
 
+TEST(Dynamic, TakesTheRowsOfATableThatHasManyScales) {
+  const Model source =
+      parse_model("g (int64[1,4] ids) => (float[1,4,8] y) { rows = Gather(table, ids)  y = MatMul(rows, w) }",
+                  {{"table", {200, 32}}, {"w", {32, 8}}});
+  EXPECT_THAT(op_types(close_after(source, {.precision = Precision::dynamic, .per_channel = true}, 30)),
+              Contains("MatMulInteger"));
+}
+
 }  // namespace
 }  // namespace onnxquant

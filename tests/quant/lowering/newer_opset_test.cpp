@@ -17,6 +17,9 @@ Model from_newer_onnx(const std::string& last_node, const std::string& flags) {
   const auto finished = folder.quantize("-m m.onnx --data d.npz -o q.onnx --min-sqnr 30 " + flags);
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.err, Not(HasSubstr("checker")));
+  if (flags.empty() && last_node.ends_with("Tanh(a)")) {
+    EXPECT_EQ(folder.quantize("compare -m m.onnx --quantized q.onnx --data d.npz").status, 0);
+  }
   return load_model(folder / "q.onnx").model;
 }
 

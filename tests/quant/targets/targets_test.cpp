@@ -204,5 +204,13 @@ TEST(Targets, QnnGetsWideFiltersThatItsKernelsCanTake) {
   EXPECT_EQ(dequantized_input(model, "dilated", 1).values->type(), int8);
 }
 
+TEST(Targets, AFaultOfTheCpusOptimizerDoesNotFailAnotherTarget) {
+  const Folder folder;
+  folder.save("m.onnx", parse_model("g (float[1,4,32] x) => (float[1,4,32] y) { h = MatMul(x, w)  y = Add(h, b) }",
+                                    {{"w", {32, 32}}, {"b", {32}}}, 21));
+  const auto finished = folder.quantize("-m m.onnx --target tensorrt --min-sqnr 25");
+  EXPECT_EQ(finished.status, 0) << finished.err;
+}
+
 }  // namespace
 }  // namespace onnxquant

@@ -85,6 +85,13 @@ TEST_F(Runtime, WhatCannotWorkIsAWrongCall) {
   }
 }
 
+TEST_F(Runtime, AFlagOverridesTheProviderOfAConfig) {
+  folder.write("c.json", R"({"quant": {"verify_provider": "qnn", "provider_option": ["htp_arch=75"]}})");
+  EXPECT_EQ(folder.quantize("-m m.onnx -c c.json").status, 2);
+  EXPECT_EQ(folder.quantize("-m m.onnx -c c.json --verify-provider cpu").status, 0);
+  EXPECT_EQ(folder.quantize("-m m.onnx -c c.json --no-verify").status, 0);
+}
+
 TEST_F(Runtime, TheReportNamesIt) {
   ASSERT_EQ(folder.quantize("-m m.onnx --report r.json").status, 0);
   EXPECT_EQ(read_json(folder / "r.json")["runtime"],

@@ -132,5 +132,54 @@ TEST_F(RescueTest, ThreadsAndThePlanGiveTheSameBytes) {
   EXPECT_GT(unseen_db, 22);
 }
 
+// The input has two loud channels, which the weights of `first` make up for.
+Model loud_channels(const std::string& graph, const Weights& weights) {
+  Model model = parse_model(graph, weights);
+  std::vector<float> gains(64, 1);
+  gains[3] = gains[17] = 300;
+  initializer(model, "gains") = Tensor::vector(gains);
+  for (const char* name : {"u", "v"}) {
+    std::vector<float> values = to_floats(initializer(model, name));
+    for (std::size_t at = 0; at < values.size(); ++at) values[at] /= gains[at / 64];
+    initializer(model, name) = Tensor::of({64, 64}, values);
+  }
+  return model;
+}
+
+TEST_F(RescueTest, MendsEachBranchThatTheSamplesTake) {
+  const Model model = loud_channels(R"(g (float[8,64] x) => (float[8,64] y) <float zero = {0}> {
+      loud = Mul(x, gains)  total = ReduceSum<keepdims=0>(x)  up = Greater(total, zero)
+      y = If(up) <then_branch = yes () => (float[8,64] a) { [one] a = MatMul(loud, u) },
+                  else_branch = no () => (float[8,64] b) { [other] b = MatMul(loud, v) }> })",
+                                    {{"gains", {64}}, {"u", {64, 64}}, {"v", {64, 64}}});
+  for (const char* flags : {"", "--target cpu", "--target qnn -p w8a16 --no-rescue", "-p w8a16"}) {
+    const Json report = report_of(model, flags);
+    EXPECT_TRUE(std::string(flags).ends_with("--no-rescue") || report["outputs"][0]["spread_db"]["lowest"] > 20)
+        << flags;
+  }
+}
+
+TEST_F(RescueTest, WidensTheNodeThatSmoothingAdded) {
+  const Model model = loud_channels(R"(g (float[8,64] x) => (float[8,64] y) {
+      loud = Mul(x, gains)  bent = Neg(loud)  y = MatMul(bent, u) })",
+                                    {{"gains", {64}}, {"u", {64, 64}}, {"v", {64, 64}}});
+  report_of(model, "--target qnn");
+  EXPECT_GT(unseen_db, 22);
+}
+
+TEST_F(RescueTest, TriesTogetherWhatGainsNothingAlone) {
+  Model model = loud_channels(R"(g (float[8,64] x) => (float[8,64] y) {
+      loud = Mul(x, gains)  bent = Neg(loud)  h = MatMul(bent, u)  y = Div(h, spread) })",
+                              {{"gains", {64}}, {"u", {64, 64}}, {"v", {64, 64}}, {"spread", {64}}});
+  std::vector<float> spread(64, 1);
+  std::vector<float> weights = to_floats(initializer(model, "u"));
+  spread[0] = 1000;
+  for (std::size_t row = 0; row < 64; ++row) weights[64 * row] *= spread[0];
+  initializer(model, "spread") = Tensor::vector(spread);
+  initializer(model, "u") = Tensor::of({64, 64}, weights);
+  report_of(model, "--activation-type uint8");
+  EXPECT_GT(unseen_db, 22);
+}
+
 }  // namespace
 }  // namespace onnxquant

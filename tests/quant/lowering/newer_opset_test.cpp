@@ -3,6 +3,7 @@
 #include "helpers/models.h"
 #include "model/graph/check.h"
 #include "model/graph/load.h"
+#include "runtime/ort/library.h"
 
 namespace onnxquant {
 namespace {
@@ -23,12 +24,19 @@ Model from_newer_onnx(const std::string& last_node, const std::string& flags) {
   return load_model(folder / "q.onnx").model;
 }
 
-TEST(NewerOpset, IsLoweredOnlyForQdqNodes) {
+class NewerOpset : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (runtime_version() < "1.32") GTEST_SKIP() << "The runtime of $QUANTIZE_RUNTIME may lack opset 28.";
+  }
+};
+
+TEST_F(NewerOpset, IsLoweredOnlyForQdqNodes) {
   EXPECT_EQ(from_newer_onnx("y = Tanh(a)", "").opset(), newest_known_opset());
   EXPECT_EQ(from_newer_onnx("y = Tanh(a)", "-p fp16").opset(), 28);
 }
 
-TEST(NewerOpset, IsKeptWhereAnOperatorNeedsIt) {
+TEST_F(NewerOpset, IsKeptWhereAnOperatorNeedsIt) {
   const Model model = from_newer_onnx(R"(y = SpaceToDepth<blocksize=2, mode="CRD">(a))", "");
   EXPECT_EQ(model.opset(), 28);
   EXPECT_EQ(GraphIndex(model).producer(find_node(model, "fc").input(1))->domain, "com.microsoft");

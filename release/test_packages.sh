@@ -19,7 +19,8 @@ fi
 ((${#wrapper[@]})) || echo "The build environment cannot be hidden here; the tests still check that nothing loads from it."
 
 "$python" -m venv "$work/venv"
-"$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$1[ray]" cmake ninja onnxruntime pytest
+"$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$1[ray]" cmake ninja onnxruntime pytest \
+  onnxruntime-qnn==2.7.0
 mkdir "$work/archive"
 tar -xf "$2" -C "$work/archive" --strip-components 1
 cd "$work"

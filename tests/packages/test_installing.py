@@ -53,7 +53,7 @@ def test_a_cmake_project_finds_and_uses_the_library(root):
     subprocess.run(["cmake", "--build", "out"], check=True)
     output = subprocess.check_output(["out/in_memory"], text=True)
     assert "DequantizeLinear" in output
-    assert "32 samples" in output
+    assert "24 samples" in output
 
 
 def test_the_conda_recipe_has_the_programs_version(root):

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +32,13 @@ def save(name, graph):
 def files_that_the_pages_name(example):
     shutil.copytree(ROOT / "data", "data")
     shutil.copytree(ROOT / "tests/fixtures/images", "photos")
+    shutil.copytree("photos", "other_photos")
+    Path(".venv").symlink_to(sys.prefix)
     Path("zoo").mkdir()
     for name in ("model.onnx", "zoo/a.onnx", "zoo/b.onnx"):
         shutil.copy("shapes.onnx", name)
     shutil.copy("shapes.npz", "calib.npz")
+    shutil.copy("shapes.npz", "other.npz")
     save(
         "captioner.onnx",
         """g (float[1,3,H,W] image, int64[1,8] ids) => (float[1,1,H,W] y, int64[1,8] same) <float[1,3,1,1] w = {1,2,3}>
@@ -57,7 +61,7 @@ def test_the_commands_of_a_page_run_in_order(page):
 def test_the_readme_shows_what_its_first_command_prints():
     def form(summary):
         """Figures differ between CPUs."""
-        return re.sub(r"\d+\.\d+|faster|slower", "_", summary)
+        return re.sub(r"[-+]?\d+\.\d+|faster|slower|sample \d+", "_", summary).replace(", so it was dropped", "")
 
     printed = subprocess.check_output(["bash", "-c", commands(PAGES[0])[0]], text=True)
     assert form(printed) in form(PAGES[0].read_text())

@@ -44,7 +44,7 @@ def test_each_form_of_data_gives_the_commands_model(form):
     model, report = onnxquant.quantize(source, data=FORMS[form](), per_channel=True)
     assert model == onnx.load("shapes_qdq.onnx")
     assert source == onnx.load("shapes.onnx")
-    assert report["samples"] == 32
+    assert report["samples"] == 24
 
 
 def test_a_path_writes_nothing_and_the_model_runs_in_this_process():

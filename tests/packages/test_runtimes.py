@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import onnx
@@ -40,10 +41,9 @@ def test_a_release_that_is_too_old_is_named():
     )
 
 
-@pytest.fixture(scope="module")
-def on_npu(tmp_path_factory):
-    plug_in = installed(tmp_path_factory.mktemp("qnn"), "onnxruntime-qnn==2.7.0")
-    library = plug_in / "onnxruntime_qnn/libonnxruntime_providers_qnn.so"
+@pytest.fixture
+def on_npu():
+    library = Path(sysconfig.get_path("platlib"), "onnxruntime_qnn/libonnxruntime_providers_qnn.so")
     return ["--target", "qnn", "--batch-size", "1", "--verify-provider", "qnn", "--provider-library", library]
 
 

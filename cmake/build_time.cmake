@@ -26,6 +26,11 @@ function(precompile_common_headers target)
     <ranges> <set> <span> <variant> <ankerl/unordered_dense.h> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> ${ARGN})
 endfunction()
 
+# Under a sanitizer, optimizing takes longer than all the tests would save by it.
 function(optimize_lightly target)
-  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang>>:-O1>)
+  set(level -O1)
+  if(ONNXQUANT_SANITIZE)
+    set(level -O0)
+  endif()
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang>>:${level}>)
 endfunction()

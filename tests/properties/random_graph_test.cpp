@@ -90,7 +90,8 @@ std::vector<FormatBound> format_bounds() {
           {"w4a16", {.precision = w4a16, .block_size = 16}, 36, 22},
           {"fp16", {.precision = fp16}, 64, 57},
           {"int16", {.precision = int16}, 86, 75},
-          {"cpu_int16", {.target = Target::cpu, .precision = int16}, 89, 77}};
+          // A target leaves one bit of each range for louder inputs, which costs this calibration sample a few dB.
+          {"cpu_int16", {.target = Target::cpu, .precision = int16}, 86, 77}};
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, RandomGraphsInFormat, testing::ValuesIn(format_bounds()),

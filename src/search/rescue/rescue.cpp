@@ -27,6 +27,10 @@ struct Choices {
       if (!run.samples->calibration.indices.empty()) choose_methods(recipe, limits);
       const std::optional<NodeOverride> wider = wider_activations(recipe);
       activations = wider && allows(limits.activations) && (wider->format || allows(limits.weights));
+      // A range method that the user has chosen would mean nothing to a float activation.
+      const bool drops_ranges =
+          wider && recipe.placement->format.activation && !(wider->format && wider->format->activation);
+      activations = activations && (!drops_ranges || allows(limits.range_method));
     }
     if (recipe.placement && recipe.placement->integer_io) obstacles.emplace_back("--integer-io");
     const bool has_activations = recipe.placement && recipe.placement->format.activation;

@@ -109,6 +109,9 @@ TEST_F(RescueTest, ATypedOrConfiguredOptionIsKeptAndNamed) {
     EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint8);
     EXPECT_THAT(finished.err, HasSubstr("since it keeps --activation-type uint8"));
   }
+  report_of(touchy_model(400), "--method minmax");
+  EXPECT_THAT(finished.err, HasSubstr("since it keeps --method minmax"));
+  EXPECT_TRUE(reads_dequantized(result, "touchy", 0));
   report_of(touchy_model(1, 100), "--no-per-channel --weight-type uint8");
   EXPECT_THAT(finished.err, HasSubstr("--no-per-channel"));
   EXPECT_EQ(dequantized_input(result, "first", 1).scale.size(), 1);

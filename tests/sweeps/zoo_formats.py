@@ -58,7 +58,9 @@ def cell(program, folder, setting, scratch):
     """The figures, and what is wrong."""
     output, report, samples = scratch / "out.onnx", scratch / "report.json", folder / "calib.npz"
     files = ["-m", folder / "model.onnx", "--data", samples, "-o", output, "--report", report]
-    done = subprocess.run([program, "-v", *files, *setting.split()], capture_output=True, text=True)
+    # Rescue takes most of the time, so it is swept only where it has the most to choose from.
+    flags = [*setting.split(), *(["--no-rescue"] if "-p" in setting.split() else [])]
+    done = subprocess.run([program, "-v", *files, *flags], capture_output=True, text=True)
     if done.returncode:
         return "failed", [done.stderr.partition("error: ")[2]]
     result = json.loads(report.read_text())

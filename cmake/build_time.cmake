@@ -26,7 +26,7 @@ function(precompile_common_headers target)
     <ranges> <set> <span> <variant> <ankerl/unordered_dense.h> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> ${ARGN})
 endfunction()
 
-# Under a sanitizer, optimizing takes longer than all the tests would save by it.
+# Under a sanitizer nothing is optimized, since that makes compiling slow.
 function(optimize_lightly target)
   set(level -O1)
   if(ONNXQUANT_SANITIZE)

@@ -8,6 +8,15 @@
 
 namespace onnxquant {
 
+Samples hardest_samples(const Samples& samples, std::vector<std::pair<double, std::size_t>> ranked, std::size_t count) {
+  std::ranges::sort(ranked);
+  ranked.resize(std::min(count, ranked.size()));
+  Samples hardest{.dataset = samples.dataset};
+  for (const auto& [sqnr_db, index] : ranked) hardest.indices.push_back(index);
+  std::ranges::sort(hardest.indices);
+  return hardest;
+}
+
 Evaluator::Evaluator(Inference reference, std::vector<OutputTraits> traits, Samples samples, Executor executor,
                      const Labels* labels)
     : reference_(std::move(reference)),

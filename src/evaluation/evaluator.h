@@ -20,6 +20,9 @@ struct Evaluation {
   std::vector<std::vector<std::optional<Odds>>> odds;  ///< It is laid out like `samples`.
 };
 
+/// Returns the `count` samples with the lowest SQNR. `ranked` has the SQNR and the index of each candidate.
+Samples hardest_samples(const Samples& samples, std::vector<std::pair<double, std::size_t>> ranked, std::size_t count);
+
 /// Compares models with a reference on a set of samples. The check, the trials of accuracy methods, rescue,
 /// `compare` and `tune` all use it. It streams: it never leaves a sample out, and its memory does not grow with their
 /// size. Outputs are aligned before they are compared; see metrics/align.h.

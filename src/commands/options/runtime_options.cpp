@@ -24,8 +24,6 @@ ExecutionProvider provider_of(const Options& options, Provider provider) {
 void settle_runtime(Options& options) {
   if (options.provider != Provider::cpu && options.provider != Provider::cuda)
     reject("Invalid value for '--provider': it is cpu or cuda. To check the result elsewhere, use --verify-provider.");
-  if (options.verify_provider != Provider::cpu && !options.verify)
-    reject("--verify-provider cannot go with --no-verify: nothing would run there. Leave one out.");
   const bool is_set_up = !options.provider_library.empty() || !options.provider_option.empty();
   if (is_set_up && options.provider == Provider::cpu && options.verify_provider == Provider::cpu)
     reject("--provider-library and --provider-option need a provider other than the CPU. Add --verify-provider.");

@@ -22,6 +22,8 @@ void check_contradictions(const Options& options, bool has_reader) {
                   "nothing would be measured");
   refuse_together(!options.eval_data.empty(), "--eval-data", !options.verify, "--no-verify",
                   "nothing would be measured");
+  refuse_together(options.verify_provider != Provider::cpu, "--verify-provider", !options.verify, "--no-verify",
+                  "nothing would run there");
   refuse_together(options.rescue == true, "--rescue", !options.verify, "--no-verify", "nothing would be measured");
   refuse_together(options.rescue == true, "--rescue", has_plan, "--plan", "a plan is applied as it is");
   refuse_together(has_plan, "--plan", !options.save_calibration.empty(), "--save-calibration",

@@ -98,11 +98,9 @@ bool are_all_the_same(const Samples& samples) {
 
 // Returns how many of `total` real samples are held out: a quarter of a few, a fifth of many, and at most 32.
 std::size_t held_out_count(std::size_t total, const DataOptions& options, bool tuning) {
-  constexpr std::size_t fewest_to_split = 4;
   constexpr std::size_t most = 32;
-  const std::size_t usual = total < fewest_to_split ? 0
-                                                    : std::min(std::max(total / 4, std::min<std::size_t>(total / 3, 2)),
-                                                               std::clamp(total / 5, enough_check_samples, most));
+  const std::size_t of_a_few = total < 6 ? total / 4 : std::max<std::size_t>(total / 4, 2);
+  const std::size_t usual = std::min(of_a_few, std::clamp(total / 5, enough_check_samples, most));
   if (!tuning) return usual;
   if (total < 3) {
     reject("tune holds samples back to confirm its result, and so needs at least 3, or --eval-data. --data has {}.",

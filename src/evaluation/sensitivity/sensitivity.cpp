@@ -20,14 +20,6 @@ constexpr std::size_t leading_samples = 4;
 using Group = std::vector<const Segment*>;
 using Switches = std::vector<std::int64_t>;
 
-// Returns the `count` samples with the lowest SQNR at the outputs.
-Samples hardest_samples(const Samples& samples, const Comparison& comparison, std::size_t count) {
-  Samples hardest{.dataset = samples.dataset};
-  for (const auto& [sqnr_db, index] : comparison.hardest | std::views::take(count)) hardest.indices.push_back(index);
-  std::ranges::sort(hardest.indices);
-  return hardest;
-}
-
 // Measures the worst output's SQNR with some groups quantized and the others float, all in one session.
 class SwitchTrials {
  public:
@@ -43,7 +35,7 @@ class SwitchTrials {
   [[nodiscard]] std::vector<double> run(std::span<const Switches> settings, std::size_t sample_count,
                                         std::string_view stage) const {
     const Evaluator evaluator([&](const Feed& feed) { return run(feed, Switches(settings.front().size())); }, traits_,
-                              hardest_samples(*samples_, *comparison_, sample_count), *executor_);
+                              hardest_samples(*samples_, comparison_->hardest, sample_count), *executor_);
     const auto run_setting = [&](std::size_t at, const Feed& feed) { return run(feed, settings[at]); };
     std::vector<double> sqnr_db;
     for (const Evaluation& evaluation : evaluator.evaluate_each(settings.size(), run_setting, stage))
@@ -183,8 +175,8 @@ Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const Suspe
 
 void rank_nodes(const Matching& matching, const Samples& samples, const Executor& executor, Comparison& comparison) {
   if (matching.segments().empty()) return;
-  const Samples few =
-      hardest_samples(samples, comparison, std::max(affordable_samples(matching, comparison, 8), leading_samples));
+  const Samples few = hardest_samples(samples, comparison.hardest,
+                                      std::max(affordable_samples(matching, comparison, 8), leading_samples));
   std::vector<SuspectNode> candidates = find_candidates(matching, few, executor, comparison);
   if (candidates.empty()) return;
   std::vector<Group> groups;

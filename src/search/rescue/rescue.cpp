@@ -1,7 +1,5 @@
 #include "search/rescue/rescue.h"
 
-#include <ranges>
-
 #include "evaluation/verify.h"
 #include "quant/placement/place.h"
 #include "search/rescue/widen_layers.h"
@@ -31,8 +29,8 @@ struct Choices {
       const bool drops_ranges =
           wider && recipe.placement->format.activation && !(wider->format && wider->format->activation);
       activations = activations && (!drops_ranges || allows(limits.range_method));
+      if (recipe.placement->integer_io) obstacles.emplace_back("--integer-io");
     }
-    if (recipe.placement && recipe.placement->integer_io) obstacles.emplace_back("--integer-io");
     const bool has_activations = recipe.placement && recipe.placement->format.activation;
     weights = allows(limits.weights) && recipe.placement && recipe.target->spread != Spread::everywhere &&
               (activations || !has_activations);
@@ -101,11 +99,7 @@ Samples hardest_of(const Assessment& assessment, const Samples& trial_samples, c
   constexpr std::size_t count = 3;
   auto ranked = assessment.samples;
   if (screen.dataset != trial_samples.dataset) ranked.resize(trial_samples.indices.size());
-  std::ranges::sort(ranked);
-  Samples hardest{.dataset = trial_samples.dataset};
-  for (const auto& [sqnr_db, index] : ranked | std::views::take(count)) hardest.indices.push_back(index);
-  std::ranges::sort(hardest.indices);
-  return hardest;
+  return hardest_samples(trial_samples, std::move(ranked), count);
 }
 
 // Rescaling moves the spread of the channels into weights, where one scale for all may do as much harm. Then neither

@@ -98,7 +98,6 @@ std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_
 
 Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor) {
   Model model = with_scores_as_outputs(candidate.model);
-  // An optimizer would fold the copy of a weight or another constant, which would then be rounded for good.
   SessionOptions options;
   {
     Editor editor(model);
@@ -117,6 +116,7 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
       for (const auto& [observed, tensor] : expose(editor, quantizer)) {
         options.observed.push_back(observed);
         if (const Tensor* constant = editor.constant(tensor)) {
+          // An optimizer would fold the copy of a weight or another constant, which would then be rounded for good.
           options.optimize = false;
           roundings_.push_back({source, [rounded = rounded_weight(*constant, quantizer)](std::span<float> values) {
                                   std::ranges::copy(rounded.values<float>(), values.begin());

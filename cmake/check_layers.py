@@ -16,9 +16,9 @@ AREAS = {
     "model": "tensor graph ops shapes passes",
     "data": ". hub tensors synthetic images text sources",
     "runtime": "ort . statistics",
-    "quant": "formats targets ranges placement plan lowering emit algorithms .",
+    "quant": "formats targets ranges placement plan lowering emit algorithms blocks .",
     "evaluation": "metrics profiling . sensitivity",
-    "search": ". rescue tuner",
+    "search": ". rescue tuner decoder",
     "report": "charts printing comparison .",
     "commands": "options . batch",
 }

@@ -22,7 +22,7 @@ endfunction()
 
 # These folders have the loops over weights, activations, pixels and nodes. The others spend their time in those loops or
 # in ONNX Runtime, and optimizing them fully would only lengthen the build.
-set(busy_folders "/src/(model|data/(images|tensors)|runtime/statistics|quant/(formats|ranges|algorithms)|evaluation/metrics)/")
+set(busy_folders "/src/(model|data/(images|tensors)|runtime/statistics|quant/(formats|ranges|algorithms|blocks)|evaluation/metrics)/")
 set(busy_sources ${sources})
 list(FILTER busy_sources INCLUDE REGEX ${busy_folders})
 list(FILTER sources EXCLUDE REGEX ${busy_folders})

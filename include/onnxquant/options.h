@@ -9,11 +9,12 @@
 
 namespace onnxquant {
 
-enum class Precision { int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16 };
+enum class Precision { int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16, w8a32 };
 enum class IntegerType { uint8, int8, uint16, int16, uint4, int4 };
 enum class Target { cpu, tensorrt, qnn };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
+enum class WeightForm { qdq, nbits };
 enum class Rounding { nearest, gptq };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
@@ -41,6 +42,8 @@ struct Options {
   std::optional<bool> activation_symmetric;
   std::optional<bool> reduce_range;
   std::optional<std::size_t> block_size;
+  std::optional<WeightForm> weight_form;
+  std::optional<bool> integer_compute;
   std::optional<Fp8Form> fp8_form;
   std::optional<std::size_t> index_transpose;
   std::optional<Fp16Form> fp16_form;
@@ -80,6 +83,11 @@ struct Options {
   std::vector<std::filesystem::path> load_calibration;
   std::optional<std::size_t> threads;
   Provider provider = Provider::cpu;
+
+  // Language models
+  std::optional<double> max_size;  ///< It is in MiB.
+  std::optional<double> max_kl;
+  std::optional<std::size_t> sequence_length;
 
   // Checking the result
   bool verify = true;

@@ -55,4 +55,6 @@ def quantize(
         raise Error("No model was made: one of the options only prints something.", 2)
     if output is None:
         return onnx.load_from_string(finished.output), finished.report
+    if Path(output).is_dir():
+        output = min(Path(output).rglob("*.onnx"))
     return onnx.load(output, format="protobuf", load_external_data=False), finished.report

@@ -12,8 +12,8 @@ namespace onnxquant {
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(std::shared_ptr<const void> owner, std::span<const std::byte> bytes)
-      : owner_(std::move(owner)), bytes_(bytes) {}
+  Buffer(std::shared_ptr<const void> owner, std::span<const std::byte> bytes, bool is_mapped = false)
+      : owner_(std::move(owner)), bytes_(bytes), is_mapped_(is_mapped) {}
 
   /// Takes over a vector or a string without copying it.
   template <typename Container>
@@ -26,10 +26,13 @@ class Buffer {
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
   [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
+  /// Whether the bytes lie in a mapped file, so that their pages can be released and read again.
+  [[nodiscard]] bool is_mapped() const { return is_mapped_; }
 
  private:
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> bytes_;
+  bool is_mapped_ = false;
 };
 
 }  // namespace onnxquant

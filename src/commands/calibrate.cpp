@@ -5,6 +5,7 @@
 #include "commands/options/settle.h"
 #include "commands/options/shard.h"
 #include "commands/options/stage_options.h"
+#include "commands/recognize_decoder.h"
 #include "model/graph/fingerprint.h"
 #include "report/summary.h"
 #include "runtime/statistics/statistics_file.h"
@@ -15,12 +16,22 @@ namespace {
 Statistics measure_shard(Model model, const Arguments& arguments, const ModelOrigin& origin, Log& log) {
   const Options& options = arguments.options;
   model = normalized(std::move(model), input_shapes_of(options));
-  Samples samples = open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log).calibration;
+  const DataOptions data = data_options_of(arguments, origin);
+  const Executor executor = executor_of(options, log);
+  const SampleUses uses{.calibration = true};
+  const auto decoder = recognize_decoder(model, options, data, log);
+  if (!decoder) require_no_decoder_options(options);
+  Samples samples =
+      (decoder ? decoder_samples(model, *decoder,
+                                 open_decoder_text(model, *decoder, text_options_of(options), data, uses, executor),
+                                 executor)
+               : open_samples(model, data, uses, log))
+          .calibration;
   samples.indices = parse_shard(arguments.other.shard).of(std::move(samples.indices));
   if (samples.indices.empty()) return {};
   model = prepare(std::move(model), preparation_of(options), run_constants, log);
   const std::array requests{unscaled(float_activations(GraphIndex(model)))};
-  return collect_statistics(model, requests, Detail::histogram, samples, executor_of(options, log)).front();
+  return collect_statistics(model, requests, Detail::histogram, samples, executor).front();
 }
 
 }  // namespace

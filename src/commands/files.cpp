@@ -23,7 +23,7 @@ std::filesystem::path default_output(const std::filesystem::path& model, std::st
 
 OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) {
   require_model(arguments);
-  auto& [model, output, config] = arguments.files;
+  auto& [model, output, config, is_from_folder] = arguments.files;
   const bool needs_output = output.empty() && !ending.empty();
   if (needs_output && !is_named_model(model)) output = default_output(model, ending);
   check_paths(arguments);
@@ -49,15 +49,11 @@ std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
   std::optional<bool>& external = arguments.options.external_data;
   if (!external) external = !is_piped_or_device(arguments.files.output) && needs_sidecar(model);
   check_paths(arguments, sidecars);
-  return model_files(model, arguments.files.output, *external);
-}
-
-std::uint64_t total_size(std::span<const FileContent> files) {
-  std::uint64_t size = 0;
-  for (const FileContent& file : files) {
-    for (const Buffer& part : file.parts) size += part.size();
-  }
-  return size;
+  // optimum and transformers.js look for a sidecar by their own ending.
+  const bool keeps_ending = arguments.files.is_from_folder && !sidecars.empty() &&
+                            sidecars.front().native().ends_with(".onnx_data") &&
+                            arguments.files.output.filename() == arguments.files.model.filename();
+  return model_files(model, arguments.files.output, *external, keeps_ending ? "_data" : ".data");
 }
 
 void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,

@@ -31,8 +31,6 @@ void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path
 std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
                                       std::span<const std::filesystem::path> sidecars);
 
-std::uint64_t total_size(std::span<const FileContent> files);
-
 /// Adds a file, unless `path` is empty.
 void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,
                    const std::function<std::string()>& make_text);

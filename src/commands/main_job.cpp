@@ -3,9 +3,11 @@
 #include <onnx/onnx_pb.h>
 
 #include "commands/files.h"
+#include "commands/folder_job.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
+#include "commands/recognize_decoder.h"
 #include "report/advice.h"
 #include "report/report_file.h"
 #include "report/trade_off_view.h"
@@ -40,21 +42,30 @@ StagesResult run_and_assess(Model model, Arguments& arguments, const StageOption
 
 Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, Log& log) {
   require_model(arguments);
+  std::optional<FolderJob> folder;
+  if (std::error_code ignored; std::filesystem::is_directory(arguments.files.model, ignored)) folder.emplace(arguments);
   settle(arguments, reader != nullptr, log);
   auto [loaded, origin] = open_model(arguments, output_ending(arguments.options), log);
+  DataOptions data = data_options_of(arguments, origin, reader);
+  const auto decoder =
+      search == Search::none ? recognize_decoder(loaded.model, arguments.options, data, log) : std::nullopt;
+  settle_for_model(arguments, decoder, log);
   inherit_sidecar(arguments, loaded.sidecars);
   const std::filesystem::path& output = arguments.files.output;
   if (search == Search::tuning && arguments.other.png.empty() && !is_piped_or_device(output))
     arguments.other.png = output.parent_path() / (output.stem().string() + "_tuning.png");
   check_paths(arguments, loaded.sidecars);
+  if (folder) folder->take_companions(arguments, loaded.sidecars);
 
   const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
-  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, origin, reader), tuning);
+  const StageOptions stages = stage_options_of(arguments, std::move(data), tuning, decoder);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
-  const std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
+  std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
   done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
+  if (folder) files = folder->finish(std::move(files), arguments);
   write_with_records(done, arguments, files);
+  if (folder && !done.outcome.missed_gate) folder->tidy_up(files);
   return std::move(done.outcome);
 }
 
@@ -66,7 +77,10 @@ Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, co
   LoadedModel loaded = load_model(model);
   check_paths(arguments, loaded.sidecars);
 
-  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, reader));
+  DataOptions data = data_options_of(arguments, {}, reader);
+  const auto decoder = recognize_decoder(loaded.model, arguments.options, data, log);
+  settle_for_model(arguments, decoder, log);
+  const StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
   onnx::ModelProto result = to_proto(done.model);

@@ -1,7 +1,7 @@
-// The main job. Read it from the bottom: `run_stages` and `plan_from_samples` call the stages in their order.
+// The main job. Read it from the bottom: `run_stages`, `run_general_stages` and `plan_from_samples` call the stages in
+// their order.
 
-#include "commands/stages.h"
-
+#include "commands/stage_parts.h"
 #include "model/graph/check.h"
 #include "model/graph/fingerprint.h"
 #include "model/ops/operators.h"
@@ -11,14 +11,6 @@
 
 namespace onnxquant {
 namespace {
-
-// The facts about the user's original model that later stages need.
-struct Source {
-  std::string fingerprint;
-  // The result is checked against this. Without a check it is empty, so that it keeps no replaced weights alive.
-  Model reference;
-  bool is_valid = false;
-};
 
 Source normalize_source(Model& model, const StageOptions& options) {
   Source source{options.needs_fingerprint ? fingerprint(model) : "", options.sample_uses.check ? model : Model{}};
@@ -32,8 +24,10 @@ Source normalize_source(Model& model, const StageOptions& options) {
 
 void mend_dimension_names(Model& model, Source& source, const SampleSplit& samples, const Preparation& steps,
                           const Executor& executor) {
+  Executor unblamed = executor;
+  unblamed.source = nullptr;
   const auto renames = find_false_dimension_names(
-      model, samples.calibration.indices.empty() ? samples.check : samples.calibration, executor);
+      model, samples.calibration.indices.empty() ? samples.check : samples.calibration, unblamed);
   // Without shape inference, nothing would name the inner dimensions again, so names that look right are kept.
   if (steps.symbolic_shapes || !renames.empty()) separate_dimension_names(model, renames);
   separate_dimension_names(source.reference, renames);
@@ -46,32 +40,18 @@ Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
   return model;
 }
 
-// A plan with its model, and what the accuracy methods have put into it.
-struct Planned {
-  Candidate candidate;
-  Corrections corrections;
-};
-
 Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
   Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
+  stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), options.preparation, log)
+                                              : prepare_for_blocks(std::move(stored.model), options.preparation);
   stored.plan.target = options.target.value_or(stored.plan.target);
   as_wrong_call(options.plan.string(), [&] { rescale_channels(stored.model, stored.plan.rescalings); });
   return {std::move(stored)};
 }
 
-// A plan that has been applied, and what the check has found.
-struct Checked {
-  Plan plan;
-  Emission emission;
-  Verification verification;
-};
-
 Checked emit_and_verify(Candidate candidate, const Source& source, const SampleSplit& samples,
                         const StageOptions& options, const Executor& executor) {
-  Checked result{std::move(candidate.plan)};
-  const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
-  // If a plan from a file does not fit the model, that is reported as the user's error.
-  result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
+  Checked result = apply_plan(std::move(candidate), options, executor);
   if (options.sample_uses.check) {
     result.verification = verify(source.reference, result.emission, result.plan, samples, options.rescue.has_value(),
                                  options.timing_threads, executor);
@@ -119,17 +99,19 @@ std::optional<RescueReport> try_rescue(Checked& result, Corrections corrections,
   }
 }
 
-Model fill_outcome(Checked checked, const SampleSplit& samples, const StageOptions& options, Outcome& outcome,
-                   Log& log) {
+Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   auto& [plan, emission, verification] = checked;
   for (const std::string& warning : plan.warnings) log.warn("{}", warning);
   for (const auto& [name, reason] : emission.float_nodes) log.step("Node '{}' stays float: {}", name, reason);
   outcome.target = plan.target;
   outcome.has_float16 = emission.has_float16;
   outcome.faster_in_float = plan.faster_in_float;
-  outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
-  outcome.checked_samples = samples.check.indices.size();
-  outcome.checked_on = samples.checked_on;
+  outcome.language_model = verification.language_model;
+  for (const auto& [nodes, weight] : plan.matrices) {
+    outcome.matrices.push_back({nodes, weight.format, weight.input_factors.size() > 0,
+                                BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(weight.scales.type())});
+  }
+  if (plan.lowerings.nbits) outcome.integer_compute = plan.lowerings.integer_compute;
   outcome.fallback_nodes = std::move(verification.fallback_nodes);
   outcome.checks = std::move(verification.outputs);
   outcome.result = {.samples = outcome.result.samples,
@@ -166,28 +148,48 @@ Planned plan_from_samples(Model model, const Source& source, const SampleSplit& 
   return {build_plan(inputs, executor.threads), inputs.corrections};
 }
 
-}  // namespace
-
-StagesResult run_stages(Model model, const StageOptions& options, Executor executor) {
-  Log& log = *executor.log;
-  StagesResult done;
-
-  Source source = normalize_source(model, options);
-  const SampleSplit samples = open_samples(model, options.data, options.sample_uses, log);
-  mend_dimension_names(model, source, samples, options.preparation, executor);
+Checked run_general_stages(Model model, Source& source, const StageOptions& options, Executor executor,
+                           Outcome& outcome) {
+  const SampleSplit samples = open_samples(model, options.data, options.sample_uses, *executor.log);
+  outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
+  outcome.checked_samples = samples.check.indices.size();
+  outcome.checked_on = samples.checked_on;
   if (options.sample_uses.check) executor.source = &source.reference;
-  model = prepare_for_plans(std::move(model), options.preparation, log);
-  Planned planned = options.recipe
-                        ? plan_from_samples(std::move(model), source, samples, options, executor, done.outcome)
-                        : plan_from_file(std::move(model), source, options, log);
+  Planned planned = plan_model(std::move(model), source, samples, options, executor, outcome);
   Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);
   if (options.rescue && result.verification.safe_db < poor_db)
-    done.outcome.rescue = try_rescue(result, std::move(planned.corrections), source, samples, options, executor);
-  check_rules(result.emission.model, result.plan, source.is_valid, log);
+    outcome.rescue = try_rescue(result, std::move(planned.corrections), source, samples, options, executor);
+  return result;
+}
+
+}  // namespace
+
+Planned plan_model(Model model, Source& source, const SampleSplit& samples, const StageOptions& options,
+                   const Executor& executor, Outcome& outcome) {
+  mend_dimension_names(model, source, samples, options.preparation, executor);
+  if (!options.recipe) return plan_from_file(std::move(model), source, options, *executor.log);
+  model = prepare_for_plans(std::move(model), options.preparation, *executor.log);
+  return plan_from_samples(std::move(model), source, samples, options, executor, outcome);
+}
+
+Checked apply_plan(Candidate candidate, const StageOptions& options, const Executor& executor) {
+  Checked result{std::move(candidate.plan)};
+  const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
+  // If a plan from a file does not fit the model, that is reported as the user's error.
+  result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
+  return result;
+}
+
+StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor) {
+  StagesResult done;
+  Source source = normalize_source(model, options);
+  Checked result = options.decoder ? run_decoder_stages(std::move(model), source, options, executor, done.outcome)
+                                   : run_general_stages(std::move(model), source, options, executor, done.outcome);
+  check_rules(result.emission.model, result.plan, source.is_valid, *executor.log);
 
   if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);
   done.outcome.provider = executor.verify_provider.id;
-  done.model = fill_outcome(std::move(result), samples, options, done.outcome, log);
+  done.model = fill_outcome(std::move(result), done.outcome, *executor.log);
   return done;
 }
 

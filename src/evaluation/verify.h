@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/sources/open_samples.h"
+#include "evaluation/metrics/next_token.h"
 #include "evaluation/quality.h"
 #include "quant/emit/emit.h"
 
@@ -21,6 +22,10 @@ struct SampleSpread {
   std::string worst_sample;  ///< The sample with the lowest SQNR, as messages name it.
 };
 
+/// Sums up pairs of an SQNR and the number of its sample. `describe` names a sample.
+std::optional<SampleSpread> spread_of(std::vector<std::pair<double, std::size_t>> figures,
+                                      const std::function<std::string(std::size_t)>& describe);
+
 /// What the check found for one output.
 struct OutputCheck {
   OutputAccuracy accuracy;
@@ -35,7 +40,18 @@ struct OutputCheck {
   bool has_mended_labels = false;
 };
 
+/// What the check found for a language model.
+struct LanguageCheck {
+  NextTokenScores scores;
+  NextTokenScores quick_scores;  ///< The same for the windows of `DecoderCheck::quick_kl`.
+  std::size_t prompt_tokens = 0;
+  /// The times to read a prompt and to decode one token. The float model's are unknown if it does not fit into memory.
+  BeforeAfter<std::optional<double>> prompt_ms;
+  BeforeAfter<std::optional<double>> decode_ms;
+};
+
 struct Verification {
+  std::optional<LanguageCheck> language_model;
   std::vector<OutputCheck> outputs;
   double sqnr_db = 0;  ///< The SQNR of the worst output.
   double safe_db = 0;  ///< The same with a margin, and no higher than on the `screen` samples.

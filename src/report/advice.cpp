@@ -1,5 +1,8 @@
 #include "report/advice.h"
 
+#include "report/language_model_view.h"
+#include "report/summary.h"
+
 namespace onnxquant {
 namespace {
 
@@ -49,11 +52,6 @@ std::string ways_to_be_faster(const Outcome& outcome, const Options& options) {
   if (options.weight_type == IntegerType::uint8) return "Try --target cpu.";
   if (options.float_where_faster != true) return "Try --target cpu --float-where-faster.";
   return "Small and depthwise layers gain little from integers; quantize tune finds the fastest placement by timing.";
-}
-
-// Differences of a few microseconds are the cost of calling the runtime, not of the model.
-bool is_slower(const BeforeAfter<double>& milliseconds) {
-  return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
 }
 
 // Describes an output's accuracy, to follow its name.
@@ -117,6 +115,7 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
                  ? "the model has no Conv, Gemm, MatMul or embedding with float weights"
                  : fmt::format("'{}' stays float ({})", result.float_nodes[0].name, result.float_nodes[0].reason));
   }
+  if (outcome.language_model) return advise_on_language_model(outcome, options, log);
   if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
       worst != outcome.checks.end() && worst->sqnr_db < poor_db)
     log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst), ways_to_be_more_accurate(outcome, options));
@@ -126,7 +125,7 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
 }
 
 std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options) {
-  if (!options.min_sqnr) return std::nullopt;
+  if (auto missed = missed_max_kl(outcome, options); missed || !options.min_sqnr) return missed;
   const std::vector<OutputCheck>& checks = outcome.checks;
   auto unchecked = std::ranges::find_if(checks, &OutputCheck::is_unchecked);
   if (std::ranges::none_of(checks, [](const OutputCheck& output) { return output.spread.has_value(); }))

@@ -6,12 +6,23 @@
 
 namespace onnxquant {
 
+/// How one matrix of a language model is stored.
+struct StoredMatrix {
+  std::vector<std::string> nodes;
+  BlockFormat format;
+  bool is_scaled = false;  ///< Whether it has activation-aware scaling.
+  std::uint64_t bytes = 0;
+};
+
 /// Everything that the main job has to report about a run.
 struct Outcome {
   Result result;
   Target target = Target::cpu;  ///< The plan's target.
   bool has_float16 = false;
   std::size_t faster_in_float = 0;  ///< The number of weighted nodes that compute in float because that is faster.
+  std::optional<LanguageCheck> language_model;
+  std::vector<StoredMatrix> matrices;
+  std::optional<bool> integer_compute;  ///< It is set for MatMulNBits alone.
   std::vector<MethodTrial> trials;
   std::optional<RescueReport> rescue;   ///< It is empty if rescue was off, or not needed.
   std::optional<TradeOff> trade_off;    ///< Only `quantize tune` sets it.
@@ -21,7 +32,7 @@ struct Outcome {
   Provider provider = Provider::cpu;  ///< Where the result was checked.
   std::vector<std::string> fallback_nodes;
   std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
-  /// The error message if the result misses --min-sqnr, in which case the model must not be written.
+  /// The error message if the result misses --min-sqnr or --max-kl, in which case the model must not be written.
   std::optional<std::string> missed_gate;
 };
 

@@ -3,6 +3,7 @@
 #include <onnx/common/version.h>
 
 #include "quant/plan/plan_file.h"
+#include "report/language_model_view.h"
 
 namespace onnxquant {
 namespace {
@@ -89,6 +90,9 @@ std::string report_text(const Outcome& outcome, const Json& options) {
             {"checked_on", checked_on_json(outcome)},
             {"checked_samples", outcome.checked_samples},
             {"outputs", Json::array()},
+            {"language_model", outcome.language_model ? language_model_json(*outcome.language_model) : Json()},
+            {"matrices", matrices_json(outcome.matrices)},
+            {"integer_compute", to_json(outcome.integer_compute)},
             {"rescue", outcome.rescue ? rescue_json(*outcome.rescue) : Json()},
             {"faster_in_float", outcome.faster_in_float},
             {"float_nodes", float_nodes_json(result.float_nodes)},

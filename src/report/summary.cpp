@@ -2,15 +2,11 @@
 
 #include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
+#include "report/language_model_view.h"
 #include "report/trade_off_view.h"
 
 namespace onnxquant {
 namespace {
-
-std::string ratio(double before, double after, std::string_view less, std::string_view more) {
-  return after <= before ? fmt::format("{:.2f}x {}", before / after, less)
-                         : fmt::format("{:.2f}x {}", after / before, more);
-}
 
 std::string format_of(const Options& options) {
   if (options.precision == Precision::fp16)
@@ -18,6 +14,9 @@ std::string format_of(const Options& options) {
   std::string scales = *options.per_channel ? "per channel" : "per tensor";
   if (options.block_size) scales = fmt::format("in blocks of {}", *options.block_size);
   std::string_view activations = options.activation_type ? name_of(*options.activation_type) : "float32";
+  if (options.precision == Precision::w8a32 || options.precision == Precision::int4) activations = "float";
+  if (options.max_size)
+    return fmt::format("4-bit and 8-bit weights in blocks, within {} MiB, float activations", *options.max_size);
   if (options.precision == Precision::fp8) activations = "float8";
   if (options.precision == Precision::w4a16) activations = "float16";
   if (options.precision == Precision::dynamic) activations = "dynamic uint8";
@@ -25,11 +24,16 @@ std::string format_of(const Options& options) {
                      options.reduce_range == true ? " (one bit less)" : "", scales, activations);
 }
 
-std::string format_lines(const Options& options) {
+std::string format_lines(const Outcome& outcome, const Options& options) {
   if (!options.plan.empty()) return fmt::format("Plan: {}\n", options.plan.string());
-  return fmt::format("Format: {}{}\nMethod: {}{}\n", format_of(options),
-                     options.target ? fmt::format(", for {}", name_of(*options.target)) : "", name_of(*options.method),
-                     options.percentile ? fmt::format(" {}", *options.percentile) : "");
+  std::string method =
+      fmt::format("{}{}", name_of(*options.method), options.percentile ? fmt::format(" {}", *options.percentile) : "");
+  if (!outcome.matrices.empty())
+    method = fmt::format("{}, with searched ranges",
+                         options.rounding == Rounding::gptq && outcome.calibration_samples > 0 ? "gptq" : "nearest");
+  return fmt::format("Format: {}{}{}\nMethod: {}\n", format_of(options),
+                     options.weight_form == WeightForm::nbits ? ", as MatMulNBits" : "",
+                     options.target ? fmt::format(", for {}", name_of(*options.target)) : "", method);
 }
 
 std::string spread_text(const OutputCheck& output) {
@@ -95,9 +99,9 @@ std::string trial_lines(std::span<const MethodTrial> trials) {
 std::string main_job_summary(const Outcome& outcome, const Options& options, bool verbose) {
   const Result& result = outcome.result;
 
-  std::string text = format_lines(options);
+  std::string text = format_lines(outcome, options);
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
-  text += trial_lines(outcome.trials);
+  text += matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
   if (outcome.rescue) text += rescue_lines(*outcome.rescue);
   if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
@@ -116,16 +120,24 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
     text += fmt::format("Integer input or output {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
   }
   text += size_line(result.size_bytes);
+  if (outcome.language_model)
+    return text + language_model_lines(outcome, options) + (options.min_sqnr ? accuracy_lines(outcome, verbose) : "");
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
-                        time->before, time->after, ratio(time->before, time->after, "faster", "slower"));
+                        time->before, time->after, ratio_text(time->before, time->after, "faster", "slower"));
   }
   return options.verify ? text + accuracy_lines(outcome, verbose) : text;
 }
 
+std::string ratio_text(double before, double after, std::string_view less, std::string_view more) {
+  return after <= before ? fmt::format("{:.2f}x {}", before / after, less)
+                         : fmt::format("{:.2f}x {}", after / before, more);
+}
+
 std::string size_line(const BeforeAfter<std::uint64_t>& bytes) {
-  return fmt::format("Size: {} -> {} ({})\n", byte_size(bytes.before), byte_size(bytes.after),
-                     ratio(static_cast<double>(bytes.before), static_cast<double>(bytes.after), "smaller", "larger"));
+  return fmt::format(
+      "Size: {} -> {} ({})\n", byte_size(bytes.before), byte_size(bytes.after),
+      ratio_text(static_cast<double>(bytes.before), static_cast<double>(bytes.after), "smaller", "larger"));
 }
 
 std::string wrote_line(const std::filesystem::path& path) {

@@ -7,6 +7,14 @@ namespace onnxquant {
 /// Returns the text that the main job prints when it ends. `options` must be settled.
 std::string main_job_summary(const Outcome& outcome, const Options& options, bool verbose);
 
+/// Returns text such as `4.00x smaller`, with `less` or `more` as the last word.
+std::string ratio_text(double before, double after, std::string_view less, std::string_view more);
+
+/// Whether a result takes clearly longer. A few microseconds are the cost of calling the runtime, not of the model.
+inline bool is_slower(const BeforeAfter<double>& milliseconds) {
+  return milliseconds.after > (1.05 * milliseconds.before) + 0.01;
+}
+
 /// Returns a line such as `Size: 4.0 MiB -> 1.0 MiB (4.00x smaller)`.
 std::string size_line(const BeforeAfter<std::uint64_t>& bytes);
 

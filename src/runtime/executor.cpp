@@ -41,6 +41,16 @@ Session Executor::load_quantized(const Model& model, SessionOptions options) con
   return Session(model, options);
 }
 
+void Executor::for_count(std::size_t count, std::string_view stage,
+                         const std::function<void(std::size_t)>& work) const {
+  parallel_stream(count, threads, [&](std::size_t at) {
+    // The first call of each thread starts before any has finished.
+    log->progress(stage, at < threads ? 0 : at + 1 - threads, count);
+    return [&work, at] { work(at); };
+  });
+  log->progress(stage, count, count);
+}
+
 void Executor::for_each(const Samples& samples, std::string_view stage,
                         const std::function<void(std::size_t, const Feed&)>& visit) const {
   const std::size_t count = samples.indices.size();

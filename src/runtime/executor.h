@@ -34,6 +34,9 @@ struct Executor {
   [[nodiscard]] Session load_float(const Model& model, SessionOptions options = {}) const;
   [[nodiscard]] Session load_quantized(const Model& model, SessionOptions options = {}) const;
 
+  /// Calls `work(0)` to `work(count - 1)` from several threads, for work that needs no `Samples`.
+  void for_count(std::size_t count, std::string_view stage, const std::function<void(std::size_t)>& work) const;
+
   /// Calls `visit` from several threads, with each sample and its position in `samples.indices`.
   void for_each(const Samples& samples, std::string_view stage,
                 const std::function<void(std::size_t position, const Feed&)>& visit) const;

@@ -21,7 +21,7 @@ std::string offers(const std::string& words) {
 TEST(Completion, OffersEachCommandsOwnFlagsAndValues) {
   EXPECT_EQ(offers("ba"), "batch");
   EXPECT_EQ(offers("--no-per"), "--no-per-channel");
-  EXPECT_EQ(offers("-m a.onnx -p w8"), "w8a8 w8a16");
+  EXPECT_EQ(offers("-m a.onnx -p w8"), "w8a8 w8a16 w8a32");
   EXPECT_EQ(offers("batch zoo --j"), "--jobs --junit");
   EXPECT_EQ(offers("--j"), "");
   EXPECT_EQ(offers("--method = en"), "entropy");

@@ -10,6 +10,7 @@
 #include "data/sources/labels.h"
 #include "data/synthetic/input_spec.h"
 #include "data/tensors/npy.h"
+#include "data/text/chat.h"
 #include "data/text/table.h"
 #include "data/text/text_file.h"
 #include "data/text/tokenizer_files.h"
@@ -107,6 +108,14 @@ Parser tables() {
 Parser json_lines() {
   return {[] { return Seeds{"{\"text\": \"a\", \"label\": 1, \"x\": [NaN]}\n\n{\"text\": \"b\", \"label\": 0}\n"}; },
           [](const std::string& bytes) { read_text_labels(scratch().write("d.jsonl", bytes), {}, "label"); }};
+}
+
+Parser conversations() {
+  return {
+      [] {
+        return Seeds{R"({"messages": [{"role": "user", "content": [{"text": "a"}]}, {"from": "gpt", "value": "b"}]})"};
+      },
+      [](const std::string& bytes) { parse_conversations(read_text(scratch().write("chat.jsonl", bytes))); }};
 }
 
 Parser labels() {
@@ -291,6 +300,7 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"statistics", statistics()},
                                                  {"configs", configs()},
                                                  {"json_lines", json_lines()},
+                                                 {"conversations", conversations()},
                                                  {"labels", labels()},
                                                  {"manifests", manifests()},
                                                  {"tuner_states", tuner_states()},

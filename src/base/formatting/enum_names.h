@@ -15,9 +15,9 @@ using EnumNames = std::vector<std::pair<std::string_view, Enum>>;
 
 inline EnumNames<Precision> names(Precision /*type*/) {
   using enum Precision;
-  return {{"int8", int8},       {"w8a8", int8}, {"int16", int16}, {"w16a16", int16}, {"w8a16", w8a16},
-          {"w16a8", w16a8},     {"w4a8", w4a8}, {"int4", int4},   {"w4a32", int4},   {"w4a16", w4a16},
-          {"dynamic", dynamic}, {"fp8", fp8},   {"fp16", fp16}};
+  return {{"int8", int8},   {"w8a8", int8},       {"int16", int16}, {"w16a16", int16}, {"w8a16", w8a16},
+          {"w16a8", w16a8}, {"w4a8", w4a8},       {"int4", int4},   {"w4a32", int4},   {"w4a16", w4a16},
+          {"w8a32", w8a32}, {"dynamic", dynamic}, {"fp8", fp8},     {"fp16", fp16}};
 }
 
 inline EnumNames<IntegerType> names(IntegerType /*type*/) {
@@ -38,6 +38,9 @@ inline EnumNames<Fp16Form> names(Fp16Form /*type*/) {
   return {{"compute", Fp16Form::compute}, {"storage", Fp16Form::storage}};
 }
 inline EnumNames<Fp8Form> names(Fp8Form /*type*/) { return {{"qdq", Fp8Form::qdq}, {"gemm", Fp8Form::gemm}}; }
+inline EnumNames<WeightForm> names(WeightForm /*type*/) {
+  return {{"qdq", WeightForm::qdq}, {"nbits", WeightForm::nbits}};
+}
 inline EnumNames<Rounding> names(Rounding /*type*/) {
   return {{"nearest", Rounding::nearest}, {"gptq", Rounding::gptq}};
 }

@@ -14,6 +14,14 @@ struct FileContent {
   std::vector<Buffer> parts;
 };
 
+inline std::uint64_t total_size(std::span<const FileContent> files) {
+  std::uint64_t size = 0;
+  for (const FileContent& file : files) {
+    for (const Buffer& part : file.parts) size += part.size();
+  }
+  return size;
+}
+
 /// Whether `path` is a device, a pipe or an open descriptor, which must be written to and cannot be replaced.
 bool is_stream(const std::filesystem::path& path);
 

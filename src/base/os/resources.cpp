@@ -1,5 +1,6 @@
 #include "base/os/resources.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -72,6 +73,8 @@ std::uint64_t usable_memory(const fs::path& root) {
   }
   return bytes;
 }
+
+void release_free_memory() { ::malloc_trim(0); }
 
 std::string cpu_name() {
   std::ifstream description("/proc/cpuinfo");

@@ -19,6 +19,9 @@ void confine_thread_to_one_core();
 /// Returns the machine's available memory in bytes, or the cgroup limit if that is lower.
 std::uint64_t usable_memory(const std::filesystem::path& root = "/");
 
+/// Gives the memory that has been freed back to the system. The allocator would keep it for small requests.
+void release_free_memory();
+
 /// Returns the name of the CPU, or an empty string if the system does not report it.
 std::string cpu_name();
 

@@ -39,7 +39,7 @@ Buffer read_file(const std::filesystem::path& path) {
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) fail("cannot map {}: {}.", name, last_system_error());
   std::shared_ptr<const void> owner(start, [size](void* mapping) { ::munmap(mapping, size); });
-  return {std::move(owner), {static_cast<const std::byte*>(start), size}};
+  return {std::move(owner), {static_cast<const std::byte*>(start), size}, /*is_mapped=*/true};
 }
 
 Buffer read_standard_input() { return read_to_end(STDIN_FILENO, "standard input"); }

@@ -21,6 +21,11 @@ void write_result(std::string_view text);
 /// mapped file or never be used again.
 void release_pages(std::span<const std::byte> bytes);
 
+/// Releases the pages of a buffer that lies in a mapped file, and leaves any other alone.
+inline void release_if_mapped(const Buffer& buffer) {
+  if (buffer.is_mapped()) release_pages(buffer.bytes());
+}
+
 bool is_terminal(std::FILE* stream);
 
 /// Whether what is written to `path` comes out of standard output, as with `-` and /dev/stdout.

@@ -13,6 +13,7 @@ struct FileOptions {
   std::filesystem::path model;   ///< `-` is standard input.
   std::filesystem::path output;  ///< `-` is standard output.
   std::filesystem::path config;
+  bool is_from_folder = false;  ///< Whether `model` is a graph of an export folder that the user has named.
 };
 
 struct MessageOptions {

@@ -25,8 +25,18 @@ void set_symmetric(Arguments& arguments, bool value) {
   arguments.options.weight_symmetric = arguments.options.activation_symmetric = value;
 }
 
-void forget_types(Arguments& arguments) {
-  arguments.options.weight_type = arguments.options.activation_type = std::nullopt;
+// As in winml, `-p int4 -p fp16` means both. Of any other precisions, the last one counts.
+Option::Field precision_field() {
+  Option::Field tied = field(&Options::precision);
+  tied.set = [](Arguments& arguments, std::span<const std::string> texts) {
+    std::vector<Precision> given;
+    parse_values(texts, given);
+    if (given.empty()) return;
+    const bool is_both = std::set(given.begin(), given.end()) == std::set{Precision::int4, Precision::fp16};
+    arguments.options.precision = is_both ? Precision::w4a16 : given.back();
+    arguments.options.weight_type = arguments.options.activation_type = std::nullopt;
+  };
+  return tied;
 }
 
 void forget_unused_percentile(Arguments& arguments) {
@@ -49,9 +59,9 @@ void forget_unused_provider(Arguments& arguments) {
 // clang-format off
 std::vector<Option> model_options() {
   return {
-      {"model", single, field(&FileOptions::model), "FILE", "The float model: a file, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB.", 'm', read, file_or_stream},
+      {"model", single, field(&FileOptions::model), "FILE", "The float model: a file, an export folder, - for standard input, hf:OWNER/REPO[@REVISION][/FILE] or zoo:STUB.", 'm', read, file_or_stream},
       {"output", single, field(&FileOptions::output), "FILE",
-       "Where the result goes; - is standard output. Default: <stem>_qdq.onnx or <stem>_fp16.onnx, beside the model.",
+       "Where the result goes; - is standard output. Default: <stem>_qdq.onnx or <stem>_fp16.onnx beside the model, or <folder>_qdq.",
        'o', written, file_or_stream},
       {"config", single, field(&FileOptions::config), "FILE",
        R"(JSON of the form {"quant": {"per_channel": true}}. Flags beat it.)", 'c', read},
@@ -72,8 +82,8 @@ std::vector<Option> format_options() {
   return {
       {"target", single, field(&Options::target), "NAME",
        "cpu, tensorrt or qnn: the types, scales and placement that suit that runtime, as defaults."},
-      {"precision", single, followed_by(field(&Options::precision), forget_types), "NAME",
-       "int8 (default), int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8 or fp16.", 'p'},
+      {"precision", single, precision_field(), "NAME",
+       "int8 (default), int16, w8a16, w16a8, w4a8, int4, w4a16, w8a32, dynamic, fp8 or fp16.", 'p'},
       {"weight-type", single, field(&Options::weight_type), "TYPE",
        "uint8, int8, uint16, int16, uint4 or int4. Beats the precision."},
       {"activation-type", single, field(&Options::activation_type), "TYPE",
@@ -84,7 +94,11 @@ std::vector<Option> format_options() {
       {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "Centre only the activations' ranges on zero."},
       {"reduce-range", toggle, field(&Options::reduce_range), "",
        "Weights use one bit less, for x86 CPUs without VNNI. Default: no."},
-      {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4 and w4a16. Default: 128."},
+      {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4, w4a16 and w8a32. Default: 32 for w8a32 and language models, else 128."},
+      {"weight-form", single, field(&Options::weight_form), "NAME",
+       "qdq, or nbits for ONNX Runtime's MatMulNBits. Default: nbits with --target cpu or a folder."},
+      {"integer-compute", toggle, field(&Options::integer_compute), "",
+       "A 4-bit MatMulNBits rounds its input to 8 bits, which is faster. Default: yes, unless it harms a language model."},
       {"fp8-form", single, field(&Options::fp8_form), "NAME", "qdq (default), or gemm for ONNX Runtime's GemmFloat8."},
       {"index-transpose", single, bounded(&Options::index_transpose, 0, 3), "0..3",
        "The operands that GemmFloat8 gets transposed: none, first, second (default), both."},
@@ -158,6 +172,15 @@ std::vector<Option> calibration_options() {
   };
 }
 
+std::vector<Option> language_model_options() {
+  return {
+      {"max-size", single, bounded(&Options::max_size, 1e-6, 1e9), "MIB", "The most faithful mix of 4 and 8 bits whose model files fit."},
+      {"max-kl", single, bounded(&Options::max_kl, 0, 1e9), "X",
+       "Exit with 3, and write no model, if the KL divergence of the next-token distribution is higher."},
+      {"sequence-length", single, bounded(&Options::sequence_length, 2, 1'000'000), "N", "Tokens in each window of text. Default: 256."},
+  };
+}
+
 std::vector<Option> checking_options() {
   return {
       {"verify", toggle, followed_by(field(&Options::verify), forget_unused_provider), "", "Run both models, and compare them. Default: yes."},
@@ -221,6 +244,7 @@ const std::vector<OptionGroup>& option_groups() {
                                                {"Accuracy", accuracy_options(), true},
                                                {"Samples", sample_options()},
                                                {"Calibration", calibration_options(), true},
+                                               {"Language models", language_model_options()},
                                                {"Checking the result", checking_options()},
                                                {"Runtime", runtime_options()},
                                                {"Messages", message_options()}};

@@ -20,6 +20,8 @@ void check_contradictions(const Options& options, bool has_reader) {
   const bool has_data = has_reader || !options.data.empty();
   refuse_together(options.min_sqnr.has_value(), "--min-sqnr", !options.verify, "--no-verify",
                   "nothing would be measured");
+  refuse_together(options.max_kl.has_value(), "--max-kl", !options.verify, "--no-verify", "nothing would be measured");
+  refuse_together(options.max_size.has_value(), "--max-size", has_plan, "--plan", "a plan is applied as it is");
   refuse_together(!options.eval_data.empty(), "--eval-data", !options.verify, "--no-verify",
                   "nothing would be measured");
   refuse_together(options.verify_provider != Provider::cpu, "--verify-provider", !options.verify, "--no-verify",
@@ -54,8 +56,9 @@ void check_contradictions(const Options& options, bool has_reader) {
 void warn_of_flags_beside_plan(const Options& options, Log& log) {
   const bool sets_format = options.precision || options.weight_type || options.activation_type || options.per_channel ||
                            options.weight_symmetric || options.activation_symmetric || options.reduce_range ||
-                           options.block_size || options.fp8_form || options.index_transpose || options.fp16_form ||
-                           options.keep_io_types || options.integer_io || options.float_where_faster;
+                           options.block_size || options.weight_form || options.integer_compute || options.fp8_form ||
+                           options.index_transpose || options.fp16_form || options.keep_io_types ||
+                           options.integer_io || options.float_where_faster;
   const bool sets_nodes = !options.op_types.empty() || !options.exclude_op_types.empty() ||
                           !options.exclude_nodes.empty() || options.early_stop;
   if (sets_format || sets_nodes || options.method || options.percentile || options.equalize || options.smooth ||
@@ -81,13 +84,58 @@ void settle(Arguments& arguments, bool has_reader, Log& log) {
   Options& options = arguments.options;
   arguments.unsettled = options;
   if (!options.plan.empty()) return warn_of_flags_beside_plan(options, log);
-  settle_formats(options);
+  settle_formats(options, {.is_folder = arguments.files.is_from_folder});
   const bool has_data = has_reader || !options.data.empty();
   if (options.target && options.activation_type && !options.load_calibration.empty() && !has_data && !options.rounding)
     log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
   settle_methods(options, has_data);
   const bool has_real_samples = has_data || (!options.load_calibration.empty() && !options.eval_data.empty());
   options.rescue = options.rescue.value_or(has_real_samples && options.verify);
+}
+
+bool goes_by_levels(const Options& options, const Decoder& decoder) {
+  if (!options.plan.empty() || !options.block_size) return false;
+  const bool keeps_types =
+      options.precision != Precision::w4a16 || (decoder.has_half_weights && options.keep_io_types != false);
+  const bool needs_statistics = !options.save_calibration.empty() || !options.load_calibration.empty();
+  return keeps_types && !needs_statistics && options.target.value_or(Target::cpu) == Target::cpu &&
+         traits(element_type(*options.weight_type)).bits <= 8 && options.reduce_range != true &&
+         options.equalize != true && options.bias_correction != true;
+}
+
+void require_no_decoder_options(const Options& options) {
+  for (const auto& [given, flag] : {std::pair{options.max_size.has_value(), "--max-size"},
+                                    {options.max_kl.has_value(), "--max-kl"},
+                                    {options.sequence_length.has_value(), "--sequence-length"}}) {
+    if (!given) continue;
+    reject(
+        "{} is for language models: those that take 'input_ids' of any length and a key/value cache, and give "
+        "'logits'.\n"
+        "Their samples must be text. For one without a cache, add --data and --task text-generation.",
+        flag);
+  }
+}
+
+void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decoder, Log& log) {
+  Options& options = arguments.options;
+  if (!decoder) return require_no_decoder_options(options);
+  if (!options.plan.empty()) return;
+  options = arguments.unsettled;
+  settle_formats(options, {.is_folder = arguments.files.is_from_folder, .is_decoder = true});
+  if (std::exchange(options.rescue, false) == true)
+    log.warn("--rescue has no effect on a language model. Use --max-size to trade size for accuracy.");
+  if (goes_by_levels(options, *decoder)) {
+    options.equalize = options.bias_correction = false;
+    options.smooth = options.smooth.value_or(true);
+    options.rounding = options.rounding.value_or(Rounding::gptq);
+  } else if (options.max_size) {
+    reject(
+        "--max-size cannot go with another target than cpu, --reduce-range, --equalize, --bias-correction, stored "
+        "statistics, or "
+        "w4a16 from a float32 model.");
+  } else {
+    settle_methods(options, !options.data.empty());
+  }
 }
 
 void settle_tuning(Arguments& arguments) {

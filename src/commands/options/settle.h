@@ -1,14 +1,31 @@
 #pragma once
 
 #include "commands/options/arguments.h"
+#include "model/passes/decoder.h"
 
 namespace onnxquant {
 
 // Settling rejects options that are wrong or contradict each other, and fills in each default that does not depend on
 // the model. An option that does not apply to the run stays empty.
 
+/// What some defaults depend on, besides the options.
+struct Subject {
+  bool is_folder = false;
+  bool is_decoder = false;
+};
+
 /// Settles the main job's options. `has_reader` says that a library caller supplies the samples.
 void settle(Arguments& arguments, bool has_reader, Log& log);
+
+/// Settles them again once the model has turned out to be a language model, which has defaults of its own.
+void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decoder, Log& log);
+
+/// Rejects the options that only a language model takes.
+void require_no_decoder_options(const Options& options);
+
+/// Whether a language model with these settled formats is quantized one level at a time. The other formats and options
+/// need the whole prepared model, as those of any other model do.
+bool goes_by_levels(const Options& options, const Decoder& decoder);
 
 /// Settles the options of a command that quantizes nothing.
 void settle_without_formats(Arguments& arguments, bool has_reader = false);
@@ -17,7 +34,7 @@ void settle_without_formats(Arguments& arguments, bool has_reader = false);
 void settle_tuning(Arguments& arguments);
 
 /// The part of `settle` that deals with the precision, the types and the target.
-void settle_formats(Options& options);
+void settle_formats(Options& options, Subject subject = {});
 
 /// The part of `settle` that deals with the accuracy methods, once the formats are settled. They need samples, so by
 /// default they run only where the run calibrates anyway, or `has_data`.

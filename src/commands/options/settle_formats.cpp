@@ -5,6 +5,7 @@ namespace onnxquant {
 namespace {
 
 constexpr std::size_t default_block_size = 128;
+constexpr std::size_t fine_block_size = 32;
 constexpr std::size_t second_operand = 2;
 
 // The bit widths of a precision's integer weights and activations, with 0 where it has none.
@@ -16,9 +17,17 @@ struct Widths {
 
 Widths widths_of(Precision precision) {
   using enum Precision;
-  static const std::map<Precision, Widths> table{
-      {int8, {8, 8}},       {int16, {16, 16}},     {w8a16, {8, 16}},  {w16a8, {16, 8}}, {w4a8, {4, 8}},
-      {int4, {4, 0, true}}, {w4a16, {4, 0, true}}, {dynamic, {8, 0}}, {fp8, {}},        {fp16, {}}};
+  static const std::map<Precision, Widths> table{{int8, {8, 8}},
+                                                 {int16, {16, 16}},
+                                                 {w8a16, {8, 16}},
+                                                 {w16a8, {16, 8}},
+                                                 {w4a8, {4, 8}},
+                                                 {int4, {4, 0, true}},
+                                                 {w4a16, {4, 0, true}},
+                                                 {w8a32, {8, 0, true}},
+                                                 {dynamic, {8, 0}},
+                                                 {fp8, {}},
+                                                 {fp16, {}}};
   return table.at(precision);
 }
 
@@ -41,7 +50,10 @@ void check_against_precision(const Options& options) {
   only_for(options.activation_type.has_value(), "--activation-type", widths.activation > 0,
            "calibrated integer activations");
   only_for(options.integer_io, "--integer-io", widths.activation > 0, "calibrated integer activations");
-  only_for(options.block_size.has_value(), "--block-size", widths.in_blocks, "int4 and w4a16");
+  only_for(options.block_size.has_value(), "--block-size", widths.in_blocks, "int4, w4a16 and w8a32");
+  only_for(options.weight_form == WeightForm::nbits, "--weight-form nbits", widths.in_blocks, "int4, w4a16 and w8a32");
+  only_for(options.integer_compute.has_value(), "--integer-compute", widths.in_blocks, "4-bit weights in blocks");
+  only_for(options.max_size.has_value(), "--max-size", widths.in_blocks, "int4, w4a16 and w8a32");
   only_for(options.per_channel == true, "--per-channel", precision != Precision::fp16 && !is_gemm_form,
            "weights with Q/DQ nodes");
   only_for(is_gemm_form, "--fp8-form gemm", precision == Precision::fp8, "fp8");
@@ -60,7 +72,7 @@ void check_against_precision(const Options& options) {
   }
 }
 
-void fill_integer_defaults(Options& options, const TargetTraits& target) {
+void fill_integer_defaults(Options& options, const TargetTraits& target, Subject subject) {
   const Widths widths = widths_of(*options.precision);
   const bool tuned = options.target.has_value();
   if (widths.activation > 0) {
@@ -68,13 +80,30 @@ void fill_integer_defaults(Options& options, const TargetTraits& target) {
         options.activation_type.value_or(integer_type(widths.activation, target.defaults.signed_activations));
     options.activation_symmetric = options.activation_symmetric.value_or(target.only_symmetric);
   }
-  options.weight_type = options.weight_type.value_or(integer_type(widths.weight, tuned || widths.weight != 8));
-  options.weight_symmetric = options.weight_symmetric.value_or(target.only_symmetric || (tuned && !widths.in_blocks));
-  if (widths.in_blocks) options.block_size = options.block_size.value_or(default_block_size);
+  // With 8 bits in blocks, zero points cost more bytes than they are worth.
+  const bool has_wide_blocks = *options.precision == Precision::w8a32;
+  options.weight_type =
+      options.weight_type.value_or(integer_type(widths.weight, tuned || widths.weight != 8 || has_wide_blocks));
+  options.weight_symmetric =
+      options.weight_symmetric.value_or(target.only_symmetric || (tuned && !widths.in_blocks) || has_wide_blocks);
+  const bool wants_fine_blocks =
+      has_wide_blocks || (subject.is_decoder && target.block_sizes.contains(fine_block_size));
+  if (widths.in_blocks)
+    options.block_size = options.block_size.value_or(wants_fine_blocks ? fine_block_size : default_block_size);
   const bool multiplies_bytes =
       options.activation_type ? bits_of(*options.activation_type) == 8 : options.precision == Precision::dynamic;
   const bool saturates = multiplies_bytes && options.weight_type == IntegerType::int8;
   options.reduce_range = options.reduce_range.value_or(tuned && target.defaults.reduce_range && saturates);
+}
+
+void settle_weight_form(Options& options, const TargetTraits& target, Subject subject) {
+  const bool has_kernels = target.is_local && bits_of(*options.weight_type) <= 8;
+  if (options.weight_form == WeightForm::nbits && !has_kernels)
+    reject("--weight-form nbits is for ONNX Runtime, and for weights of 4 or 8 bits. Leave it out.");
+  const bool suits = has_kernels && (options.target || subject.is_folder);
+  options.weight_form = options.weight_form.value_or(suits ? WeightForm::nbits : WeightForm::qdq);
+  if (options.integer_compute && options.weight_form == WeightForm::qdq)
+    reject("--integer-compute cannot go with Q/DQ nodes, for which the runtime decides. Add --weight-form nbits.");
 }
 
 void settle_float_where_faster(Options& options, const TargetTraits& target) {
@@ -121,15 +150,26 @@ void check_against_target(const Options& options, const TargetTraits& target) {
   }
 }
 
+// A decoder multiplies one token at a time, so its speed is that of reading its weights, and its activations have
+// outliers that no static scale can hold.
+Precision default_precision(const Options& options, Subject subject) {
+  if (options.max_size) return Precision::int4;
+  const bool names_format =
+      options.weight_type || options.activation_type || options.integer_io || options.float_where_faster;
+  const bool may_choose = subject.is_folder && options.target == Target::cpu && !names_format;
+  return subject.is_decoder && may_choose ? Precision::w8a32 : Precision::int8;
+}
+
 }  // namespace
 
-void settle_formats(Options& options) {
-  const Precision precision = options.precision.value_or(Precision::int8);
+void settle_formats(Options& options, Subject subject) {
+  const Precision precision = options.precision.value_or(default_precision(options, subject));
   const TargetTraits& target = traits(options.target.value_or(Target::cpu));
   options.precision = precision;
   check_against_precision(options);
 
-  if (widths_of(precision).weight > 0) fill_integer_defaults(options, target);
+  if (widths_of(precision).weight > 0) fill_integer_defaults(options, target, subject);
+  if (widths_of(precision).in_blocks) settle_weight_form(options, target, subject);
   settle_float_where_faster(options, target);
   if (precision != Precision::fp16) options.per_channel = options.per_channel.value_or(options.target.has_value());
   if (precision == Precision::fp8) options.fp8_form = options.fp8_form.value_or(Fp8Form::qdq);

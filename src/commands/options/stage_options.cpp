@@ -27,7 +27,34 @@ NodeFormat node_format_of(const Options& options) {
   return format;
 }
 
+DecoderOptions decoder_options_of(const Arguments& arguments, const Decoder& decoder,
+                                  const std::optional<Recipe>& recipe) {
+  const Options& options = arguments.options;
+  const Options& given = arguments.unsettled;
+  DecoderOptions result{decoder, text_options_of(options)};
+  if (!goes_by_levels(options, decoder)) return result;
+  result.blocks = {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
+                   .nbits = options.weight_form == WeightForm::nbits,
+                   .gptq = recipe->methods.gptq,
+                   .smooth = recipe->methods.smooth,
+                   .integer_compute = options.integer_compute,
+                   .has_block_size = given.block_size.has_value(),
+                   .has_symmetry = given.weight_symmetric.has_value(),
+                   .filter = recipe->filter(),
+                   .early_stop = options.early_stop,
+                   .keep_going = options.keep_going};
+  if (options.max_size) result.blocks->max_bytes = static_cast<std::uint64_t>(std::ldexp(*options.max_size, 20));
+  result.may_skip_text = options.data.empty() && !options.verify && !options.max_size && given.smooth != true &&
+                         given.rounding != Rounding::gptq;
+  return result;
+}
+
 }  // namespace
+
+// 8-bit weights in blocks gain nothing from more text.
+TextOptions text_options_of(const Options& options) {
+  return {options.sequence_length, options.precision == Precision::w8a32 && !options.max_size ? 2048U : 8192U};
+}
 
 InputShapes input_shapes_of(const Options& options) { return {options.input_shape, options.batch_size}; }
 
@@ -90,7 +117,9 @@ Recipe recipe_of(const Options& options) {
                               .integer_io = options.integer_io,
                               .pad_channels = options.target && target.defaults.pad_channels,
                               .fusion_barriers = target.needs_fusion_barriers,
-                              .gemm_float8 = options.index_transpose},
+                              .gemm_float8 = options.index_transpose,
+                              .nbits = options.weight_form == WeightForm::nbits,
+                              .integer_compute = options.integer_compute != false},
                 .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
@@ -129,18 +158,24 @@ TuningGoal tuning_goal_of(const Arguments& arguments) {
   return goal;
 }
 
-StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning) {
+StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning,
+                              const std::optional<Decoder>& decoder) {
   const Options& options = arguments.options;
   const auto recipe = options.plan.empty() ? std::optional(recipe_of(options)) : std::nullopt;
   const bool saves = !options.save_calibration.empty();
   const bool loads = !options.load_calibration.empty();
-  const bool calibrates = recipe && (tuning || recipe->methods.any() || (!loads && (recipe->needs_ranges() || saves)));
+  auto for_decoder = decoder ? std::optional(decoder_options_of(arguments, *decoder, recipe)) : std::nullopt;
+  const bool calibrates =
+      for_decoder && for_decoder->blocks
+          ? for_decoder->blocks->needs_text()
+          : recipe && (tuning || recipe->methods.any() || (!loads && (recipe->needs_ranges() || saves)));
   const SampleUses uses{.calibration = calibrates,
                         .check = options.verify,
                         .stored_ranges = loads || !recipe,
                         .rescue = options.rescue == true,
                         .tuning = tuning.has_value()};
   return {
+      .decoder = std::move(for_decoder),
       .shapes = input_shapes_of(options),
       .preparation = preparation_of(options),
       .data = std::move(data),

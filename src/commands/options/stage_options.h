@@ -2,6 +2,8 @@
 
 #include "commands/options/arguments.h"
 #include "model/passes/prepare.h"
+#include "quant/blocks/select_matrices.h"
+#include "search/decoder/decoder_text.h"
 #include "search/rescue/rescue.h"
 
 namespace onnxquant {
@@ -18,7 +20,18 @@ Recipe recipe_of(const Options& options);
 TuningGoal tuning_goal_of(const Arguments& arguments);
 RescueLimits rescue_limits_of(const Arguments& arguments);
 
+/// The options for a language model that is calibrated and checked on windows of text.
+struct DecoderOptions {
+  Decoder decoder;
+  TextOptions text;
+  std::optional<BlockRecipe> blocks;  ///< If it is set, the model is quantized one level at a time, and not prepared.
+  bool may_skip_text = false;         ///< Whether only defaults ask for text, so that the run can do without.
+};
+
+TextOptions text_options_of(const Options& options);
+
 struct StageOptions {
+  std::optional<DecoderOptions> decoder;
   InputShapes shapes;
   Preparation preparation;
   DataOptions data;
@@ -34,6 +47,7 @@ struct StageOptions {
   std::size_t timing_threads = 1;
 };
 
-StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning = {});
+StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning = {},
+                              const std::optional<Decoder>& decoder = {});
 
 }  // namespace onnxquant

@@ -147,7 +147,8 @@ std::string counted(std::size_t count, CheckedOn samples) {
                                                            {calibration_samples, "calibration sample"},
                                                            {random_inputs, "random input"},
                                                            {built_in_samples, "built-in sample"},
-                                                           {given_samples, "sample"}};
+                                                           {given_samples, "sample"},
+                                                           {own_text, "self-written sample"}};
   return counted(count, nouns.at(samples));
 }
 

@@ -6,10 +6,18 @@
 namespace onnxquant {
 
 /// What kind of samples a result was checked on.
-enum class CheckedOn { held_out, eval_data, calibration_samples, random_inputs, built_in_samples, given_samples };
+enum class CheckedOn {
+  held_out,
+  eval_data,
+  calibration_samples,
+  random_inputs,
+  built_in_samples,
+  given_samples,
+  own_text
+};
 
 inline bool is_synthetic(CheckedOn kind) {
-  return kind == CheckedOn::random_inputs || kind == CheckedOn::built_in_samples;
+  return kind == CheckedOn::random_inputs || kind == CheckedOn::built_in_samples || kind == CheckedOn::own_text;
 }
 
 /// With fewer samples than this, a figure says little about other inputs.

@@ -9,6 +9,7 @@
 #include "data/synthetic/random_samples.h"
 #include "data/text/sentences.h"
 #include "data/text/text_samples.h"
+#include "model/passes/decoder.h"
 
 namespace onnxquant {
 namespace {
@@ -79,6 +80,11 @@ Reader open_images(const fs::path& data, std::size_t count, std::span<const Valu
           .filled = {input->info.name, input->mask ? input->mask->name : ""}};
 }
 
+std::string place_of_tokenizer(const DataOptions& options) {
+  if (!options.model_id.empty()) return options.model_id;
+  return options.origin.repository.empty() ? options.origin.folder : options.origin.repository;
+}
+
 Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs, const DataOptions& options,
                  Log& log) {
   std::vector<ValueInfo> filled = find_text_inputs(inputs);
@@ -92,28 +98,36 @@ Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueI
   for (Random random(options.seed); data.empty() && texts.size() < count * batch;)
     texts.push_back({built_in_text(random)});
 
-  std::string source = options.model_id.empty() ? options.origin.repository : options.model_id;
-  if (source.empty()) source = options.origin.folder;
-  auto encoder = source.empty() ? std::nullopt : load_text_encoder(files_of(source, log));
-  if (!encoder) {
-    reject(
-        "text needs the model's tokenizer, and tokenizer.json or vocab.txt does not exist in '{}'. Name a Hub id or a "
-        "folder with --model-id.",
-        source);
-  }
   std::vector<std::string> names = names_of(filled);
-  return {.dataset = text_samples(std::move(texts), data.empty() ? "built-in text" : data.string(), std::move(*encoder),
-                                  std::move(filled)),
+  return {.dataset = text_samples(std::move(texts), data.empty() ? "built-in text" : data.string(),
+                                  require_text_encoder(options, log), std::move(filled)),
           .filled = std::move(names)};
 }
 
 }  // namespace
 
+FileFinder files_beside(const DataOptions& options, Log& log) {
+  const std::string source = place_of_tokenizer(options);
+  return source.empty() ? [](const std::string&) { return std::optional<fs::path>(); } : files_of(source, log);
+}
+
+TextEncoder require_text_encoder(const DataOptions& options, Log& log) {
+  auto encoder = load_text_encoder(files_beside(options, log));
+  if (!encoder) {
+    reject(
+        "text needs the model's tokenizer, and tokenizer.json or vocab.txt does not exist in '{}'. Name a Hub id or a "
+        "folder with --model-id.",
+        place_of_tokenizer(options));
+  }
+  return std::move(*encoder);
+}
+
 std::unique_ptr<Dataset> open_raw_data(Modality modality, const fs::path& data, std::size_t built_in_count,
                                        const Model& model, const DataOptions& options, Log& log) {
   // The inputs that --input describes are drawn at random, and are hidden from the image or text reader.
   Model described = model;
-  described.graph.inputs = sized_inputs(model, options, log);
+  fix_cache_widths(described);
+  described.graph.inputs = sized_inputs(described, options, log);
   std::vector<ValueInfo> inputs = described.graph.inputs;
   const auto is_described = [&](const ValueInfo& input) {
     return std::ranges::any_of(options.input,

@@ -14,4 +14,10 @@ Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& i
 std::unique_ptr<Dataset> open_raw_data(Modality modality, const std::filesystem::path& data, std::size_t built_in_count,
                                        const Model& model, const DataOptions& options, Log& log);
 
+/// Finds the files of --model-id, or else those that lie beside the model.
+FileFinder files_beside(const DataOptions& options, Log& log);
+
+/// Loads the tokenizer among those files. It is a usage error if there is none.
+TextEncoder require_text_encoder(const DataOptions& options, Log& log);
+
 }  // namespace onnxquant

@@ -17,19 +17,8 @@ constexpr std::string_view nested = "\xFF";
 
 // Parses JSON Lines into a table. Numbers and booleans are left out, except under the key `label_key`.
 Table parse_json_lines(std::string_view text, std::string_view label_key) {
-  // Python writes NaN for a missing value, which is not valid JSON. This matches NaN and Infinity outside strings.
-  const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
   Table table;
-  for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
-    ++number;
-    if (trim(line).empty()) continue;
-    Json record;
-    try {
-      record =
-          with_context(fmt::format("line {}", number), [&] { return parse_json(no_number.replace_all(line, "null")); });
-    } catch (const Json::exception& error) {
-      fail("line {} is not valid JSON: {:.200}", number, explain(error));
-    }
+  for_each_record(text, [&](std::size_t number, Json record) {
     if (record.is_string()) record = {{"text", record}};
     if (!record.is_object())
       fail(R"(line {} is not a JSON object. Each line needs one, such as {{"text": "..."}}.)", number);
@@ -43,7 +32,8 @@ Table parse_json_lines(std::string_view text, std::string_view label_key) {
       row[column] = value.is_structured() ? std::string(nested) : value.dump();
       if (value.is_string()) row[column] = value.get<std::string>();
     }
-  }
+    return true;
+  });
   for (std::vector<std::string>& row : table.rows) row.resize(table.header.size());
   return table;
 }
@@ -94,6 +84,23 @@ std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<c
 }
 
 }  // namespace
+
+void for_each_record(std::string_view text, const std::function<bool(std::size_t, Json)>& visit) {
+  // Python writes NaN for a missing value, which is not valid JSON. This matches NaN and Infinity outside strings.
+  const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
+  for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
+    ++number;
+    if (trim(line).empty()) continue;
+    Json record;
+    try {
+      record =
+          with_context(fmt::format("line {}", number), [&] { return parse_json(no_number.replace_all(line, "null")); });
+    } catch (const Json::exception& error) {
+      fail("line {} is not valid JSON: {:.200}", number, explain(error));
+    }
+    if (!visit(number, std::move(record))) return;
+  }
+}
 
 bool is_text_file(const std::filesystem::path& path) {
   const std::string extension = extension_of(path);

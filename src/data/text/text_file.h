@@ -1,6 +1,9 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +22,9 @@ std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std
 /// Returns the cell in `label_column` for each of the samples that `read_text_samples` returns.
 std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
                                           const std::string& label_column);
+
+/// Calls `visit` with the number and the value of each line of JSON Lines that is not empty, until it returns false.
+void for_each_record(std::string_view text, const std::function<bool(std::size_t line, nlohmann::ordered_json)>& visit);
 
 /// Reads a UTF-8 or UTF-16 file as UTF-8. Any other encoding is an error that names the line.
 std::string read_text(const std::filesystem::path& path);

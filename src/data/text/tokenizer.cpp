@@ -105,6 +105,17 @@ struct Tokenizer::Stages {
 
 Tokenizer::Tokenizer(const Spec& spec) : stages_(std::make_shared<const Stages>(spec)) {}
 
+Ids Tokenizer::plain_ids(const std::string& text) const { return stages_->ids_of(text); }
+
+Ids Tokenizer::opening_ids() const {
+  Ids ids;
+  for (const auto& [own, text, type_id] : stages_->templates.single) {
+    if (text) break;
+    ids.insert(ids.end(), own.begin(), own.end());
+  }
+  return ids;
+}
+
 Tokens Tokenizer::encode(std::span<const std::string> texts, std::size_t longest, bool cuts_left) const {
   const bool is_pair = texts.size() > 1;
   const std::vector<Slot>& slots = is_pair ? stages_->templates.pair : stages_->templates.single;

@@ -25,6 +25,11 @@ class Tokenizer {
   /// Encodes a text or a pair, with the template's special tokens. Truncates to `longest` ids, the longer text first.
   [[nodiscard]] Tokens encode(std::span<const std::string> texts, std::size_t longest, bool cuts_left = false) const;
 
+  /// Encodes a text without the template's special tokens.
+  [[nodiscard]] std::vector<std::int64_t> plain_ids(const std::string& text) const;
+  /// Returns the special tokens that the template puts before a text.
+  [[nodiscard]] std::vector<std::int64_t> opening_ids() const;
+
  private:
   struct Stages;
   std::shared_ptr<const Stages> stages_;

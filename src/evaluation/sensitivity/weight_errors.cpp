@@ -1,7 +1,9 @@
 #include "evaluation/sensitivity/measurements.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
+#include "quant/emit/emit.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/lowering/nbits.h"
 
 namespace onnxquant {
 namespace {
@@ -62,6 +64,28 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
   return restored(stored, index.constant(stem + "_scale"), index.constant(stem + "_zero_point"), has_rows ? 0 : -1, 0);
 }
 
+// Returns the weight of a MatMulNBits as (inputs, outputs), or the table of a GatherBlockQuantized.
+std::optional<Tensor> packed_values(const GraphIndex& index, const Node& node) {
+  const auto weight = nbits_weight_of(index, node);
+  if (!weight) return std::nullopt;
+  return Tensor::of({static_cast<std::int64_t>(weight->inputs), static_cast<std::int64_t>(weight->outputs)},
+                    restore_outputs(*weight, 0, weight->outputs));
+}
+
+// Returns a stored matrix times the factors of activation-aware scaling that its segment applies to the same axis.
+Tensor with_input_factors(const GraphIndex& index, const Segment& segment, Tensor matrix) {
+  for (const Node* node : segment.quantized_nodes) {
+    const bool applies_them = node->is("Mul") && node->input(1).find(input_factors_ending) != std::string::npos;
+    const Tensor* stored = applies_them && matrix.rank() == 2 ? index.constant(node->input(1)) : nullptr;
+    if (!stored || std::cmp_not_equal(stored->size(), matrix.shape()[0])) continue;
+    const std::vector<float> factors = to_floats(*stored);
+    std::vector<float> values = to_floats(matrix);
+    for (std::size_t at = 0; at < values.size(); ++at) values[at] *= factors[at / (values.size() / factors.size())];
+    return Tensor::of(matrix.shape(), std::move(values));
+  }
+  return matrix;
+}
+
 // Returns the filters without the input channels that were added as padding.
 Tensor cropped(const Tensor& filters, const Shape& shape) {
   const std::size_t kept = element_count(std::span(shape).subspan(1));
@@ -89,14 +113,18 @@ std::optional<Difference> smallest_error(const GraphIndex& index, const Segment&
   const Tensor expected =
       weight.type() == ElementType::float32 ? weight : Tensor::of(weight.shape(), to_floats(weight));
   std::optional<Difference> best;
+  const auto consider = [&](const std::optional<Tensor>& values) {
+    if (!values) return;
+    for (const Tensor& form : in_shape_of(expected, with_input_factors(index, segment, *values))) {
+      if (const Difference error(expected, form); !best || error.sqnr_db() > best->sqnr_db()) best = error;
+    }
+  };
   for (const Node* node : segment.quantized_nodes) {
+    consider(packed_values(index, *node));
     for (const std::string& name : node->inputs) {
       const Tensor* stored = index.constant(name);
-      const bool may_be_it = stored && stored->size() >= expected.size() && stored->type() != ElementType::string;
-      const auto values = may_be_it ? real_values(index, *node, name) : std::nullopt;
-      for (const Tensor& form : values ? in_shape_of(expected, *values) : std::vector<Tensor>{}) {
-        if (const Difference error(expected, form); !best || error.sqnr_db() > best->sqnr_db()) best = error;
-      }
+      if (stored && stored->size() >= expected.size() && stored->type() != ElementType::string)
+        consider(real_values(index, *node, name));
     }
   }
   return best;

@@ -8,6 +8,26 @@
 #include "model/graph/proto.h"
 
 namespace onnxquant {
+namespace {
+
+constexpr std::string_view unchecked_domain = "onnxquant.unchecked";
+
+// ONNX Runtime keeps one operator of its own in the standard domain, and its exporters write it there. The checker
+// would stop at it. Returns whether the graph has it.
+bool move_out_of_standard_domain(onnx::GraphProto& graph) {
+  bool found = false;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    if (node.op_type() == "SimplifiedLayerNormalization" && node.domain().empty()) {
+      node.set_domain(unchecked_domain);
+      found = true;
+    }
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute())
+      found |= attribute.has_g() && move_out_of_standard_domain(*attribute.mutable_g());
+  }
+  return found;
+}
+
+}  // namespace
 
 std::optional<std::string> catch_onnx_error(const std::function<void()>& call) {
   try {
@@ -26,6 +46,11 @@ std::optional<std::string> find_violation(const Model& model) {
     onnx::ModelProto proto = HiddenWeights().hide(model);
     // A later IR version only adds types and fields, which the checker either meets and names, or passes over.
     proto.set_ir_version(std::min<std::int64_t>(proto.ir_version(), onnx::IR_VERSION));
+    if (move_out_of_standard_domain(*proto.mutable_graph())) {
+      onnx::OperatorSetIdProto& opset = *proto.add_opset_import();
+      opset.set_domain(unchecked_domain);
+      opset.set_version(1);
+    }
     onnx::checker::check_model(proto);
   });
 }

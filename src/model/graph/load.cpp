@@ -35,7 +35,8 @@ class Sidecars {
     }
     // When a pass replaces a weight, its pages are released at once, although other weights keep the file mapped.
     const auto bytes = file.bytes().subspan(place.offset, place.length);
-    return {std::shared_ptr<const void>(nullptr, [file, bytes](const void*) { release_pages(bytes); }), bytes};
+    return {std::shared_ptr<const void>(nullptr, [file, bytes](const void*) { release_pages(bytes); }), bytes,
+            file.is_mapped()};
   }
 
   [[nodiscard]] const std::map<fs::path, Buffer>& files() const { return files_; }

@@ -68,14 +68,16 @@ std::string serialize(const Model& model) { return to_bytes(to_proto(model)); }
 
 std::filesystem::path sidecar_path(const std::filesystem::path& path) { return path.string() + ".data"; }
 
-std::vector<FileContent> model_files(const Model& model, const std::filesystem::path& path, bool with_sidecar) {
+std::vector<FileContent> model_files(const Model& model, const std::filesystem::path& path, bool with_sidecar,
+                                     std::string_view sidecar_ending) {
   if (!with_sidecar) return {{.path = path, .parts = {Buffer::own(serialize(model))}}};
 
-  SidecarLayout layout(model, sidecar_path(path).filename().string());
+  const std::filesystem::path sidecar = path.string().append(sidecar_ending);
+  SidecarLayout layout(model, sidecar.filename().string());
   const auto place = [&](const std::string& name, const Tensor& tensor) { return layout.place(name, tensor); };
   FileContent main{.path = path, .parts = {Buffer::own(to_bytes(to_proto(model, place)))}};
   if (layout.parts().empty()) return {std::move(main)};
-  return {{.path = sidecar_path(path), .parts = layout.parts()}, std::move(main)};
+  return {{.path = sidecar, .parts = layout.parts()}, std::move(main)};
 }
 
 }  // namespace onnxquant

@@ -16,6 +16,7 @@ std::filesystem::path sidecar_path(const std::filesystem::path& path);
 
 /// Returns the files that store the model at `path`, in the order in which to write them. A sidecar takes the weights,
 /// however small. Scales, zero points and shape constants stay inside the model, where tools look for them.
-std::vector<FileContent> model_files(const Model& model, const std::filesystem::path& path, bool with_sidecar);
+std::vector<FileContent> model_files(const Model& model, const std::filesystem::path& path, bool with_sidecar,
+                                     std::string_view sidecar_ending = ".data");
 
 }  // namespace onnxquant

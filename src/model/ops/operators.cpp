@@ -26,6 +26,8 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"InstanceNormalization", {other, blocked, scales_channels | integer_scale, 2}},
       {"LayerNormalization",    {other, blocked, scales_last_axis | integer_scale, 2}},
       {"RMSNormalization",      {other, blocked, scales_last_axis}},
+      {"Attention",             {other, blocked, takes_positions}},
+      {"RotaryEmbedding",       {other, blocked, takes_positions}},
 
       {"Concat",                {joins, concat}},
       {"DepthToSpace",          {moves_values}},
@@ -110,6 +112,18 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"DequantizeLinear",      {other, blocked, converts}},
       {"DynamicQuantizeLinear", {other, blocked, converts}},
       {"QuantizeLinear",        {other, blocked, converts}},
+
+      // ONNX Runtime has the first of these in the standard domain, although ONNX does not.
+      {"SimplifiedLayerNormalization",                   {.traits = keeps_shape}},
+      {"com.microsoft.SkipLayerNormalization",           {.traits = keeps_shape}},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", {.traits = keeps_shape}},
+      {"com.microsoft.BiasGelu",                         {.traits = keeps_shape}},
+      {"com.microsoft.FastGelu",                         {.traits = keeps_shape}},
+      {"com.microsoft.Gelu",                             {.traits = keeps_shape}},
+      {"com.microsoft.QuickGelu",                        {.traits = keeps_shape}},
+      {"com.microsoft.RotaryEmbedding",                  {.traits = keeps_shape | takes_positions}},
+      {"com.microsoft.GroupQueryAttention",              {.traits = takes_positions}},
+      {"com.microsoft.MultiHeadAttention",               {.traits = takes_positions}},
 
       {"ConvInteger",                          {.traits = integer_kernel}},
       {"MatMulInteger",                        {.traits = integer_kernel}},

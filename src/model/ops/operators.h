@@ -9,6 +9,9 @@ namespace onnxquant {
 // The operator table: what each operator means, whichever runtime executes it. Placement, the accuracy methods and
 // emission ask this table instead of comparing names. What a runtime can fuse is in quant/targets/target.cpp.
 
+/// The domain of the operators that ONNX Runtime adds to ONNX.
+inline constexpr std::string_view runtime_domain = "com.microsoft";
+
 /// How an operator's output relates to its inputs.
 enum class Role {
   other,
@@ -52,6 +55,8 @@ enum class Trait : unsigned {
   sized_by_inputs = 1U << 24U,        ///< The values of any input decide the size of its output.
   sized_by_parameters = 1U << 25U,    ///< The values of any input but the first decide the size of its output.
   takes_coordinates = 1U << 26U,      ///< Its second input holds the positions at which it samples its first.
+  keeps_shape = 1U << 27U,            ///< ONNX has no schema for it, and its output has the shape of its first input.
+  takes_positions = 1U << 28U,        ///< Its constant matrices are tables of positions or masks, and not weights.
 };
 
 constexpr Trait operator|(Trait left, Trait right) {
@@ -102,6 +107,12 @@ Role role_of(const Node& node);
 /// Whether the node's operator has any of `traits`.
 inline bool has(const Node& node, Trait traits) {
   return (static_cast<unsigned>(operator_of(node).traits) & static_cast<unsigned>(traits)) != 0;
+}
+
+/// Whether a constant matrix among the node's inputs may be a weight, of a kind that is not supported.
+inline bool may_have_other_weights(const Node& node) {
+  return has(node, Trait::other_weights) ||
+         (!node.is_standard() && !has(node, Trait::takes_positions | Trait::integer_kernel));
 }
 
 /// Whether the node is a normalization that multiplies each channel by its second input, and adds its third.

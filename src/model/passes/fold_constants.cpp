@@ -37,7 +37,14 @@ bool may_trap(const Editor& editor, const Node& node) {
                                                                holds(0, [](double value) { return value <= -0x1p31; }));
 }
 
+// A tied table is stored once for two operators, of which one needs another shape.
+bool reshapes_packed_table(const Editor& editor, const Node& node) {
+  const Node* reader = node.is("Reshape") ? editor.sole_consumer(node.output(0)) : nullptr;
+  return reader && reader->op_type == "GatherBlockQuantized";
+}
+
 bool may_fold(const Editor& editor, const Node& node) {
+  if (reshapes_packed_table(editor, node)) return false;
   const auto is_constant = [&](const std::string& name) { return name.empty() || editor.constant(name); };
   return node.is_standard() && !node.inputs.empty() && std::ranges::all_of(node.inputs, is_constant) &&
          !node.has_body() && role_of(node) != Role::draws_random && !node.is("Identity") &&

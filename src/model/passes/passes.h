@@ -18,6 +18,9 @@ void widen_float16(Model& model);
 void raise_opset(Model& model, std::int64_t version);
 void simplify_attributes(Model& model);
 
+/// Makes all that is float16 or bfloat16 float32, the inputs and outputs too. CPUs have few kernels for those types.
+Model in_float32(Model model);
+
 /// Runs a model that has no inputs. The passes must not depend on the runtime layer, so their caller supplies this.
 using ConstantRunner = std::vector<Tensor> (*)(const Model& model);
 
@@ -38,6 +41,8 @@ inline constexpr std::int64_t gelu_opset = 20;
 /// Returns the nodes that `fuse_gelu` would join in that opset. The last of each group writes the result.
 std::vector<std::vector<const Node*>> find_gelus(const GraphIndex& index);
 bool fuse_hard_sigmoid(Editor& editor);
+/// It is no part of `prepare`, since it removes tensors that stored plans may name.
+void share_sizes(Model& model);
 void drop_dead_nodes(Model& model);
 
 }  // namespace onnxquant

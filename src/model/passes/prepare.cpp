@@ -66,6 +66,12 @@ Model normalized(Model model, const InputShapes& shapes) {
   return model;
 }
 
+Model prepare_for_blocks(Model model, const Preparation& steps) {
+  raise_opset(model, base_opset);
+  if (steps.optimization && steps.symbolic_shapes) share_sizes(model);
+  return model;
+}
+
 Model prepare(Model model, const Preparation& steps, ConstantRunner run, Log& log) {
   const std::size_t nodes_before = all_nodes(model.graph).size();
   const std::int64_t opset_before = model.opset();

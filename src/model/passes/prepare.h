@@ -25,4 +25,7 @@ struct Preparation {
 /// Converts a normalized model to float32 and at least `base_opset`, then runs the steps that `steps` enables.
 Model prepare(Model model, const Preparation& steps, ConstantRunner run, Log& log);
 
+/// Prepares a normalized language model for weights in blocks. It keeps its types, and its weights are not touched.
+Model prepare_for_blocks(Model model, const Preparation& steps);
+
 }  // namespace onnxquant

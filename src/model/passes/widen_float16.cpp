@@ -10,7 +10,6 @@
 namespace onnxquant {
 namespace {
 
-constexpr auto float16_number = static_cast<std::int64_t>(ElementType::float16);
 constexpr auto float32_number = static_cast<std::int64_t>(ElementType::float32);
 
 bool has_float16_weights(const Model& model) {
@@ -27,26 +26,38 @@ bool has_float16_weights(const Model& model) {
   });
 }
 
-void widen(Tensor& tensor) {
-  if (tensor.type() == ElementType::float16) tensor = Tensor::of(tensor.shape(), to_floats(tensor));
-}
+// Says whether a type is to become float32.
+using IsNarrow = bool (*)(ElementType);
 
-void widen(std::vector<ValueInfo>& infos) {
+void widen(std::vector<ValueInfo>& infos, IsNarrow is_narrow) {
   for (ValueInfo& info : infos) {
-    if (info.type.element == ElementType::float16) info.type.element = ElementType::float32;
+    if (is_narrow(info.type.element)) info.type.element = ElementType::float32;
   }
 }
 
-void widen(Attribute& attribute) {
-  if (auto* tensor = std::get_if<Tensor>(&attribute.value)) widen(*tensor);
+void widen(Attribute& attribute, IsNarrow is_narrow) {
+  if (auto* tensor = std::get_if<Tensor>(&attribute.value); tensor && is_narrow(tensor->type()))
+    *tensor = widened(*tensor);
   auto* number = std::get_if<std::int64_t>(&attribute.value);
   const bool names_type =
       attribute.name == "to" || attribute.name.ends_with("dtype") || attribute.name == "output_datatype";
-  if (number && names_type && *number == float16_number) *number = float32_number;
+  if (number && names_type && is_narrow(static_cast<ElementType>(*number))) *number = float32_number;
   for (Graph& body : attribute.body) {
-    widen(body.inputs);
-    widen(body.outputs);
+    widen(body.inputs, is_narrow);
+    widen(body.outputs, is_narrow);
   }
+}
+
+void widen_inside(Model& model, IsNarrow is_narrow) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    widen(graph.value_infos, is_narrow);
+    for (Initializer& stored : graph.initializers) {
+      if (is_narrow(stored.tensor.type())) stored.tensor = widened(stored.tensor);
+    }
+    for (Node& node : graph.nodes) {
+      for (Attribute& attribute : node.attributes) widen(attribute, is_narrow);
+    }
+  });
 }
 
 void cast_at_borders(Model& model) {
@@ -80,14 +91,15 @@ void widen_float16(Model& model) {
   if (!has_float16_weights(model) || !std::ranges::all_of(model.graph.inputs, is_tensor) ||
       !std::ranges::all_of(model.graph.outputs, is_tensor))
     return;
-  for_each_graph(model.graph, [](Graph& graph) {
-    widen(graph.value_infos);
-    for (Initializer& stored : graph.initializers) widen(stored.tensor);
-    for (Node& node : graph.nodes) {
-      for (Attribute& attribute : node.attributes) widen(attribute);
-    }
-  });
+  widen_inside(model, [](ElementType type) { return type == ElementType::float16; });
   cast_at_borders(model);
+}
+
+Model in_float32(Model model) {
+  widen_inside(model, is_half);
+  widen(model.graph.inputs, is_half);
+  widen(model.graph.outputs, is_half);
+  return model;
 }
 
 }  // namespace onnxquant

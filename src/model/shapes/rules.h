@@ -76,4 +76,7 @@ void apply_shape_rule(const RuleContext& context);
 /// Infers the output values of an operator that is used in shape computations, such as Shape, Gather or Concat.
 void apply_value_rule(const RuleContext& context);
 
+/// Infers the types and shapes after an operator of ONNX Runtime's own, such as GroupQueryAttention.
+void apply_runtime_rule(const RuleContext& context);
+
 }  // namespace onnxquant

@@ -79,6 +79,11 @@ class Inference {
       run_rule(apply_shape_rule, context);
       run_rule(apply_value_rule, context);
     }
+    // Rewrites do not see these shapes. They would fold more nodes, and so remove tensors that stored plans name.
+    if (!inferred && input_sizes_ == InputSizes::named) {
+      inferred.emplace(node.outputs.size());
+      run_rule(apply_runtime_rule, RuleContext(node, inputs, *inferred, sizes_));
+    }
     for (const Attribute& attribute : node.attributes) {
       for (const Graph& body : attribute.body) {
         if (!visited_.contains(&body)) infer_graph(body, {});

@@ -140,6 +140,10 @@ Tensor convert(const Tensor& tensor, ElementType type) {
   return from_doubles(type, tensor.shape(), values);
 }
 
+Tensor spilled(const Tensor& tensor, SpillFile& file) {
+  return tensor.data().size() == 0 ? tensor : Tensor(tensor.type(), tensor.shape(), file.spill(tensor.data()));
+}
+
 Tensor transposed(const Tensor& matrix) {
   const Shape shape{matrix.shape().at(1), matrix.shape().at(0)};
   const auto rows = static_cast<std::size_t>(shape[1]);

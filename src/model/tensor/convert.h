@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/os/spill_file.h"
 #include "model/tensor/tensor.h"
 
 // Conversions between tensors of any numeric type and plain vectors. A complex element counts as two numbers.
@@ -22,6 +23,18 @@ Tensor convert(const Tensor& tensor, ElementType type);
 
 /// Converts a float32 tensor to float16, rounding to nearest. Values beyond float16's range become infinite.
 Tensor to_float16(const Tensor& tensor);
+
+/// Whether a type is float16 or bfloat16.
+inline bool is_half(ElementType type) { return type == ElementType::float16 || type == ElementType::bfloat16; }
+
+/// Writes the elements of a float32, float16 or bfloat16 tensor from `first` on, as many as `target` has room for.
+void read_floats(const Tensor& tensor, std::size_t first, std::span<float> target);
+
+/// Returns a float16 or bfloat16 tensor as float32, and any other as it is.
+Tensor widened(const Tensor& tensor);
+
+/// Returns a tensor whose bytes lie in `file` instead of in memory.
+Tensor spilled(const Tensor& tensor, SpillFile& file);
 
 /// Transposes a matrix of any numeric type.
 Tensor transposed(const Tensor& matrix);

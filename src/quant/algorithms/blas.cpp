@@ -22,19 +22,36 @@ const SharedLibrary& openblas() {
 
 blasint dimension(std::ptrdiff_t size) { return static_cast<blasint>(size); }
 
-}  // namespace
-
-void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right) {
+void add_matmul(const MatrixBlock& target, const MatrixBlock& left, CBLAS_TRANSPOSE left_form,
+                const MatrixBlock& right) {
   static auto* const sgemm = openblas().function<decltype(cblas_sgemm)>("cblas_sgemm");
-  sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, dimension(target.rows), dimension(target.columns),
-        dimension(left.columns), 1, left.data, dimension(left.stride), right.data, dimension(right.stride), 1,
+  sgemm(CblasRowMajor, left_form, CblasNoTrans, dimension(target.rows), dimension(target.columns),
+        dimension(right.rows), 1, left.data, dimension(left.stride), right.data, dimension(right.stride), 1,
         target.data, dimension(target.stride));
 }
 
-void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
+void update_triangle(const MatrixBlock& target, float kept, const MatrixBlock& source, CBLAS_TRANSPOSE form) {
   static auto* const ssyrk = openblas().function<decltype(cblas_ssyrk)>("cblas_ssyrk");
-  ssyrk(CblasRowMajor, CblasUpper, CblasNoTrans, dimension(rows.rows), dimension(rows.columns), 1, rows.data,
-        dimension(rows.stride), 0, target.data, dimension(target.stride));
+  ssyrk(CblasRowMajor, CblasUpper, form, dimension(target.rows),
+        dimension(form == CblasTrans ? source.rows : source.columns), 1, source.data, dimension(source.stride), kept,
+        target.data, dimension(target.stride));
+}
+
+}  // namespace
+
+void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right) {
+  add_matmul(target, left, CblasNoTrans, right);
+}
+
+void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
+  update_triangle(target, 0, rows, CblasNoTrans);
+}
+
+void add_outer_products(const MatrixBlock& target, const MatrixBlock& vectors, std::size_t first, std::size_t count) {
+  const auto rows = static_cast<std::size_t>(vectors.rows);
+  const MatrixBlock own = vectors.part(0, first, rows, count);
+  if (first > 0) add_matmul(target.part(0, first, first, count), vectors.part(0, 0, rows, first), CblasTrans, own);
+  update_triangle(target.part(first, first, count, count), 1, own, CblasTrans);
 }
 
 // LAPACK is column-major, so it sees our upper triangle as a lower one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 namespace onnxquant {
 
@@ -13,13 +14,33 @@ struct MatrixBlock {
   std::ptrdiff_t rows = 0;
   std::ptrdiff_t columns = 0;
   std::ptrdiff_t stride = 0;  ///< The number of elements from the start of one row to that of the next.
+
+  [[nodiscard]] MatrixBlock part(std::size_t row, std::size_t column, std::size_t height, std::size_t width) const {
+    return {data + (static_cast<std::ptrdiff_t>(row) * stride) + column, static_cast<std::ptrdiff_t>(height),
+            static_cast<std::ptrdiff_t>(width), stride};
+  }
 };
+
+/// Views a whole matrix of `columns` columns. Only a target is written to.
+inline MatrixBlock matrix_block(std::span<const float> values, std::size_t columns) {
+  const auto width = static_cast<std::ptrdiff_t>(columns);
+  return {const_cast<float*>(values.data()), std::ssize(values) / width, width, width};
+}
+
+/// Views a row-major matrix of Eigen's, or a block of one.
+template <typename Block>
+MatrixBlock block_of(Block&& matrix) {
+  return {matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()};
+}
 
 /// Computes target += left * right.
 void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
 
 /// Sets the upper triangle of `target` to that of rows * transpose(rows).
 void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
+
+/// Adds transpose(vectors) * vectors to the upper triangle of `target`, in `count` columns from `first` on.
+void add_outer_products(const MatrixBlock& target, const MatrixBlock& vectors, std::size_t first, std::size_t count);
 
 /// Factors H = transpose(R) * R in place, in the upper triangle. Returns false if H is not positive definite.
 bool cholesky(const MatrixBlock& matrix);

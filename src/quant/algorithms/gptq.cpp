@@ -17,11 +17,6 @@ using Eigen::Index;
 constexpr std::size_t longest_piece = 3072;
 constexpr Index rows_at_once = 64;
 
-template <typename Block>
-MatrixBlock block_of(Block&& matrix) {
-  return {matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()};
-}
-
 // Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only chance,
 // so the fewer there are, the more of each input's own variance is added to the diagonal.
 std::optional<Matrix> gram_factor(Matrix inputs) {

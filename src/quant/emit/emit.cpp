@@ -4,6 +4,7 @@
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
 #include "quant/lowering/lowering.h"
+#include "quant/lowering/nbits.h"
 #include "quant/plan/plan_file.h"
 #include "quant/targets/target.h"
 
@@ -11,6 +12,7 @@ namespace onnxquant {
 namespace {
 
 std::int64_t opset_needed(const Model& model, const Plan& plan) {
+  if (!plan.matrices.empty()) return plan.lowerings.nbits ? 0 : 21;
   const auto index = plan.folded_weights.empty() ? nullptr : std::make_unique<GraphIndex>(model);
   std::int64_t opset = 0;
   const HashSet<std::string> folded(plan.folded_weights.begin(), plan.folded_weights.end());
@@ -46,6 +48,8 @@ bool has_float16_tensor(const Model& model) {
 // Counts the quantized nodes and lists the float ones. It trusts the quantizers, as an edited plan's list may be stale.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
+  HashSet<std::string> in_blocks;
+  for (const BlockedMatrix& matrix : plan.matrices) in_blocks.insert(matrix.nodes.begin(), matrix.nodes.end());
   HashMap<std::string, std::string> reasons;
   for (const Quantizer& quantizer : plan.quantizers) {
     for (const Site& site : quantizer.sites) {
@@ -62,7 +66,7 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
     const auto layout = weight_layout(index, *node);
     const auto reason = reasons.find(node->name);
     const bool is_halved = layout && half && plan.quantizers.empty() && !float32_nodes.contains(node->name);
-    if (layout && (is_halved || sites.at_input(*node, layout->weight))) {
+    if (in_blocks.contains(node->name) || (layout && (is_halved || sites.at_input(*node, layout->weight)))) {
       ++emission.quantized_nodes;
       // Rescue lists the nodes that it has made compute in float, although their weights are quantized.
       if (reason != reasons.end() && folded.contains(node->name))
@@ -88,6 +92,7 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
   if (target.needs_whole_gelu) fuse_gelu(editor);
   if (target.lacks_batch_norm) batch_norms_as_convs(editor);
   split_blocked_gemms(editor);
+  if (lowerings.nbits) use_nbits(editor);
   if (lowerings.pad_channels) pad_input_channels(editor);
   if (lowerings.dynamic) quantize_inputs_at_run_time(editor);
   if (lowerings.gemm_float8) use_gemm_float8(editor, *lowerings.gemm_float8);
@@ -113,6 +118,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   validate_plan(*editor, plan);
   account_for_nodes(*editor, plan, emission);
   insert_qdq(*editor, plan, shift_biases(*editor, plan), threads);
+  insert_matrices(*editor, plan);
   if (lowerings.float16) {
     editor.reset();
     drop_dead_nodes(model);
@@ -123,6 +129,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   lower(*editor, lowerings, traits(plan.target));
   editor.reset();
   if (lowerings.integer_io) emission.integer_io = use_integer_io(model);
+  if (lowerings.nbits && !lowerings.integer_compute) set_integer_compute(model, false);
   drop_dead_nodes(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   if (emission.qdq_nodes > 0) fit_newer_opset(model);

@@ -27,6 +27,12 @@ std::vector<std::string> shift_biases(Editor& editor, const Plan& plan);
 /// output keeps its name, and so does the result of a Relu or Clip that the quantizer's own saturation replaces.
 void insert_qdq(Editor& editor, const Plan& plan, std::span<const std::string> integer_biases, std::size_t threads);
 
+/// Makes the readers of a valid plan's matrices read the quantized weights. The float ones are left as dead constants.
+void insert_matrices(Editor& editor, const Plan& plan);
+
+/// The ending of the name under which a matrix's input factors are stored, by which `compare` finds them.
+inline constexpr std::string_view input_factors_ending = "_input_factors";
+
 /// Inserts the nodes of a `FoldedWeight` before `reader`, and returns their result. `stored` names the quantized
 /// values, and the new names start with `stem`.
 std::string insert_folded_weight(Editor& editor, const Node& reader, const std::string& stem, const std::string& stored,

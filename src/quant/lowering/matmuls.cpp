@@ -1,17 +1,10 @@
 #include "quant/lowering/matmuls.h"
 
+#include "model/ops/matrices.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
-
-// Inserts `follower` after `node`. It takes over the name of the node's output, which becomes its first input.
-void follow_with(Editor& editor, const Node& node, Node follower, std::string_view suffix) {
-  follower.outputs = {node.output(0)};
-  follower.set_input(0, editor.fresh_name(node.output(0) + std::string(suffix)));
-  editor.rename_result(follower.output(0), follower.input(0));
-  editor.insert_after(node, std::move(follower));
-}
 
 std::string add_factor(Editor& editor, const Node& gemm, std::string_view attribute, ElementType type) {
   const std::vector<double> value{gemm.real(attribute, 1)};
@@ -21,10 +14,19 @@ std::string add_factor(Editor& editor, const Node& gemm, std::string_view attrib
 
 ElementType float_type(const Editor& editor, const Node& gemm) {
   const Node* weight = editor.producer(gemm.input(1), "DequantizeLinear");
-  return weight ? editor.type(weight->input(1)).element : ElementType::float32;
+  if (weight) return editor.type(weight->input(1)).element;
+  const auto matrix = matrix_of(editor, gemm);
+  return matrix ? matrix->type : ElementType::float32;
 }
 
 }  // namespace
+
+void follow_with(Editor& editor, const Node& node, Node follower, std::string_view suffix) {
+  follower.outputs = {node.output(0)};
+  follower.set_input(0, editor.fresh_name(node.output(0) + std::string(suffix)));
+  editor.rename_result(follower.output(0), follower.input(0));
+  editor.insert_after(node, std::move(follower));
+}
 
 std::optional<QuantizedMatMul> match_matmul(const GraphIndex& index, const Node& node) {
   const Node* weight =
@@ -65,21 +67,29 @@ void split_off_bias(Editor& editor, const Node& gemm) {
   editor.set_input(gemm, 2, "");
 }
 
-QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& matmul) {
-  const Node& node = *matmul.node;
-  if (node.is("MatMul")) return matmul;
+void reduce_to_matmul(Editor& editor, const Node& node) {
   split_off_bias(editor, node);
   if (node.real("alpha", 1) != 1) {
     follow_with(editor, node,
                 {.op_type = "Mul", .inputs = {"", add_factor(editor, node, "alpha", float_type(editor, node))}},
                 "_unscaled");
   }
+  if (node.integer("transA", 0) == 0) return;
+  Node plain = node;
+  plain.inputs[0] = transposed_matrix(editor, node, node.input(0));
+  plain.erase("transA");
+  editor.replace(node, std::move(plain));
+}
+
+QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& matmul) {
+  const Node& node = *matmul.node;
+  if (node.is("MatMul")) return matmul;
+  reduce_to_matmul(editor, node);
   Node plain{.op_type = "MatMul",
              .inputs = {node.input(0), node.input(1)},
              .outputs = node.outputs,
              .name = node.name,
              .rest = node.rest};
-  if (node.integer("transA", 0) != 0) plain.inputs[0] = transposed_matrix(editor, node, node.input(0));
   if (node.integer("transB", 0) != 0) {
     Node weight = *matmul.weight;
     for (std::string& input : weight.inputs) input = transposed_matrix(editor, node, input);

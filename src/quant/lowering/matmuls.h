@@ -13,6 +13,9 @@ struct QuantizedMatMul {
   ElementType type = ElementType::undefined;
 };
 
+/// Inserts `follower` after `node`. It takes over the name of the node's output, which becomes its first input.
+void follow_with(Editor& editor, const Node& node, Node follower, std::string_view suffix);
+
 std::optional<QuantizedMatMul> match_matmul(const GraphIndex& index, const Node& node);
 
 /// Returns the QuantizeLinear that feeds the node's first operand, or null if that is not quantized.
@@ -23,6 +26,10 @@ std::string transposed_matrix(Editor& editor, const Node& anchor, const std::str
 
 /// Moves a Gemm's bias into a new Add after it, which takes over the name of the output.
 void split_off_bias(Editor& editor, const Node& gemm);
+
+/// Moves a Gemm's bias, its factors and the transposition of its input into nodes of their own. The caller must then
+/// replace the Gemm by a node that only multiplies.
+void reduce_to_matmul(Editor& editor, const Node& node);
 
 /// Turns a Gemm into a MatMul and an Add, transposing the quantized weight if needed. Returns the new MatMul.
 QuantizedMatMul as_matmul(Editor& editor, const QuantizedMatMul& matmul);

@@ -60,7 +60,7 @@ class Selector {
       const Tensor* constant = index_->float_constant(name);
       return constant && constant->rank() > 1 && constant->size() >= smallest_table;
     };
-    const bool multiplies = !node.is_standard() || has(node, Trait::other_weights);
+    const bool multiplies = may_have_other_weights(node);
     if (multiplies && std::ranges::any_of(node.inputs, is_matrix))
       return fmt::format("{} has no quantized form", node.op_type);
     return std::nullopt;

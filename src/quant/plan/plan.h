@@ -2,6 +2,7 @@
 
 #include "model/passes/rescale_channels.h"
 #include "onnxquant/options.h"
+#include "quant/formats/block_weight.h"
 #include "quant/placement/placement.h"
 
 namespace onnxquant {
@@ -25,6 +26,16 @@ struct Lowerings {
   /// If it is set, GemmFloat8 is used. Bit 0 says that its first operand is transposed, and bit 1 its second.
   std::optional<std::size_t> gemm_float8;
   std::optional<Float16Plan> float16;
+  /// Whether weights in blocks are written as MatMulNBits and GatherBlockQuantized.
+  bool nbits = false;
+  /// Whether a 4-bit MatMulNBits rounds its input to 8 bits. An 8-bit one always does, as CPUs have no other kernel.
+  bool integer_compute = true;
+};
+
+/// A matrix of a language model, quantized in blocks, with the MatMul, Gemm and Gather nodes that read it.
+struct BlockedMatrix {
+  std::vector<std::string> nodes;
+  BlockWeight weight;
 };
 
 /// Maps a node's name to the values that are added to its bias, one for each output channel.
@@ -37,6 +48,8 @@ struct Plan : Placement {
   /// The rescalings that turn the prepared model into the one that the rest of the plan refers to.
   std::vector<Rescaling> rescalings;
   BiasShifts bias_shifts;
+  /// A plan with these has no quantizers, and refers to the model of `prepare_for_blocks`.
+  std::vector<BlockedMatrix> matrices;
   /// How many of `folded_weights` compute in float because that is faster. It is for the summary, and is not stored.
   std::size_t faster_in_float = 0;
 };

@@ -10,7 +10,7 @@
 namespace onnxquant {
 namespace {
 
-StoredHeader header(const std::string& model) { return {.format = "onnxquant-plan", .version = 2, .model = model}; }
+StoredHeader header(const std::string& model) { return {.format = "onnxquant-plan", .version = 3, .model = model}; }
 
 // Returns the double that prints like the float, so that the file says 0.1 and not 0.10000000149011612.
 double shortest(float value) {
@@ -117,12 +117,55 @@ Quantizer read_quantizer(const Json& json, Log& log) {
   return quantizer;
 }
 
+Json matrix_json(const BlockedMatrix& matrix) {
+  const BlockWeight& weight = matrix.weight;
+  return {
+      {"nodes", matrix.nodes},
+      {"type", name_of(weight.format.type)},
+      {"block_size", weight.format.block_size},
+      {"inputs", weight.inputs},
+      {"outputs", weight.outputs},
+      {"scale_type", name_of(weight.scales.type())},
+      {"values", pack(weight.values.data().text())},
+      {"scales", pack(weight.scales.data().text())},
+      {"zero_points", weight.format.symmetric ? Json() : Json(pack(weight.zero_points.data().text()))},
+      {"input_factors", weight.input_factors.size() == 0 ? Json() : Json(pack(weight.input_factors.data().text()))}};
+}
+
+BlockedMatrix read_matrix(const Json& json) {
+  require_known_keys(json, {"nodes", "type", "block_size", "inputs", "outputs", "scale_type", "values", "scales",
+                            "zero_points", "input_factors"});
+  const auto type_at = [&](const char* key) {
+    return parse_element_type(json.at(key).get<std::string>()).value_or(ElementType::undefined);
+  };
+  const auto size_at = [&](const char* key) { return static_cast<std::size_t>(integer_in(json.at(key), 1)); };
+  const auto tensor_at = [&](const char* key, ElementType type, const Shape& shape) {
+    if (json.at(key).is_null() && (key == std::string_view("input_factors") || element_count(shape) == 0))
+      return Tensor();
+    return with_context(fmt::format("'{}' does not fit the type and the sizes, which cannot be edited", key), [&] {
+      return Tensor(type, shape,
+                    Buffer::own(unpack(json.at(key).get<std::string>(), byte_count(type, element_count(shape)))));
+    });
+  };
+  BlockWeight weight{{type_at("type"), size_at("block_size"), json.at("zero_points").is_null()},
+                     size_at("inputs"),
+                     size_at("outputs")};
+  if (!weight.format.is_supported()) fail("{} is no format for a matrix.", to_string(weight.format));
+  const BlockShapes shapes(weight.format, weight.inputs, weight.outputs);
+  weight.values = tensor_at("values", ElementType::uint8, shapes.values);
+  weight.scales = tensor_at("scales", type_at("scale_type"), shapes.scales);
+  weight.zero_points = tensor_at("zero_points", ElementType::uint8, shapes.zero_points);
+  weight.input_factors = tensor_at("input_factors", weight.scales.type(), {static_cast<std::int64_t>(weight.inputs)});
+  return {json.at("nodes").get<std::vector<std::string>>(), std::move(weight)};
+}
+
 Json lowerings_json(const Lowerings& lowerings) {
   Json json{{"dynamic", lowerings.dynamic},
             {"integer_io", lowerings.integer_io},
             {"pad_channels", lowerings.pad_channels},
             {"shields", lowerings.fusion_barriers}};
   if (lowerings.gemm_float8) json["gemm_float8"] = *lowerings.gemm_float8;
+  if (lowerings.nbits) json.update({{"nbits", true}, {"integer_compute", lowerings.integer_compute}});
   if (const auto& half = lowerings.float16) {
     json["float16"] = {
         {"storage_only", half->storage_only}, {"float32_nodes", half->float32_nodes}, {"ports", half->io_tensors}};
@@ -131,11 +174,14 @@ Json lowerings_json(const Lowerings& lowerings) {
 }
 
 Lowerings read_lowerings(const Json& json) {
-  require_known_keys(json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16"});
+  require_known_keys(
+      json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16", "nbits", "integer_compute"});
   Lowerings lowerings{.dynamic = json.value("dynamic", false),
                       .integer_io = json.value("integer_io", false),
                       .pad_channels = json.value("pad_channels", false),
-                      .fusion_barriers = json.value("shields", true)};
+                      .fusion_barriers = json.value("shields", true),
+                      .nbits = json.value("nbits", false),
+                      .integer_compute = json.value("integer_compute", true)};
   if (json.contains("gemm_float8")) lowerings.gemm_float8 = integer_in(json.at("gemm_float8"), 0);
   if (json.contains("float16")) {
     const Json& half = json.at("float16");
@@ -160,6 +206,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   json["target"] = name_of(plan.target);
   json["quantizers"] = Json::array();
   for (const Quantizer& quantizer : plan.quantizers) json["quantizers"].push_back(quantizer_json(quantizer));
+  for (const BlockedMatrix& matrix : plan.matrices) json["matrices"].push_back(matrix_json(matrix));
   json["integer_biases"] = plan.integer_biases;
   if (!plan.folded_weights.empty()) json["folded_weights"] = plan.folded_weights;
   json["finish"] = lowerings_json(plan.lowerings);
@@ -175,8 +222,8 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
   Plan plan;
   std::string where = path.string();
   try {
-    require_known_keys(json, {"format", "version", "model", "target", "quantizers", "integer_biases", "folded_weights",
-                              "finish", "rescalings", "bias_shifts", "float_nodes"});
+    require_known_keys(json, {"format", "version", "model", "target", "quantizers", "matrices", "integer_biases",
+                              "folded_weights", "finish", "rescalings", "bias_shifts", "float_nodes"});
     plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
     plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
     plan.lowerings = read_lowerings(json.value("finish", Json::object()));
@@ -190,6 +237,10 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
     for (const Json& quantizer : json.at("quantizers")) {
       where = fmt::format("{}: quantizer {}", path.string(), plan.quantizers.size());
       plan.quantizers.push_back(read_quantizer(quantizer, log));
+    }
+    for (const Json& matrix : json.value("matrices", Json::array())) {
+      where = fmt::format("{}: matrix {}", path.string(), plan.matrices.size());
+      plan.matrices.push_back(read_matrix(matrix));
     }
   } catch (const Json::exception& error) {
     reject("{}: {}.", where, explain(error));

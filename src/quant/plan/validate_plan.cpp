@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "model/ops/matrices.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
@@ -91,9 +92,31 @@ void validate_float16(const GraphIndex& index, const Float16Plan& plan) {
   }
 }
 
+void validate_matrices(const GraphIndex& index, const Plan& plan) {
+  if (!plan.matrices.empty() && (!plan.quantizers.empty() || plan.lowerings.float16))
+    fail("'matrices' cannot go with 'quantizers' or 'float16'.");
+  HashSet<std::string> seen;
+  for (const auto& [nodes, weight] : plan.matrices) {
+    if (nodes.empty()) fail("a matrix has no node.");
+    for (const std::string& name : nodes) {
+      const Node* node = index.node_named(name);
+      const auto matrix = node ? matrix_of(index, *node) : std::nullopt;
+      if (!matrix || matrix->inputs() != weight.inputs || matrix->outputs() != weight.outputs ||
+          matrix->type != weight.scales.type()) {
+        fail("'{}' is no node that reads a {} matrix of {} inputs and {} outputs.", name, name_of(weight.scales.type()),
+             weight.inputs, weight.outputs);
+      }
+      if (!seen.insert(name).second) fail("the node '{}' has two matrices.", name);
+      if (!plan.lowerings.nbits && !matrix->lookups.empty() && weight.format.bits() != 8)
+        fail("the table of '{}' can have 4 bits only with 'nbits'.", name);
+    }
+  }
+}
+
 }  // namespace
 
 void validate_plan(const GraphIndex& index, const Plan& plan) {
+  validate_matrices(index, plan);
   for (const Quantizer& quantizer : plan.quantizers) {
     if (!quantizer.enabled) continue;
     if (quantizer.sites.empty()) fail("a quantizer has no site.");

@@ -16,7 +16,7 @@ TargetTraits cpu() {
       .id = Target::cpu,
       .name = "cpu",
       .defaults = {.reduce_range = true, .pad_channels = true},
-      .precisions = {int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16},
+      .precisions = {int8, int16, w8a16, w16a8, w4a8, int4, w4a16, w8a32, dynamic, fp8, fp16},
       .weight_types = {Type::uint8, Type::int8, Type::uint16, Type::int16, Type::uint4, Type::int4},
       .activation_types = {Type::uint8, Type::int8, Type::uint16, Type::int16},
       .block_sizes = {16, 32, 64, 128, 256},

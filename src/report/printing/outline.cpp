@@ -216,6 +216,12 @@ class Outliner {
     return stored + (scale->dims_size() > 1 ? " in blocks" : " per channel");
   }
 
+  static std::string packed_storage(const onnx::NodeProto& node) {
+    std::map<std::string, std::int64_t> values{{"bits", 4}, {"block_size", 128}};
+    for (const auto& attribute : node.attribute()) values[attribute.name()] = attribute.i();
+    return fmt::format("{} bits, packed in blocks of {}", values["bits"], values["block_size"]);
+  }
+
   void add_quantization(const onnx::NodeProto& node) {
     static const std::map<std::string_view, int> weight_inputs{{"Conv", 1},
                                                                {"ConvInteger", 1},
@@ -224,6 +230,7 @@ class Outliner {
                                                                {"DynamicQuantizeMatMul", 1},
                                                                {"GRU", 1},
                                                                {"Gather", 0},
+                                                               {"GatherBlockQuantized", 0},
                                                                {"Gemm", 1},
                                                                {"GemmFloat8", 1},
                                                                {"LSTM", 1},
@@ -246,7 +253,8 @@ class Outliner {
       return;
     std::string stored = storage_of(node, weight->second);
     if (stored.empty() && (node.op_type() == "MatMul" || node.op_type() == "Gemm")) stored = storage_of(node, 0);
-    if (!stored.empty()) ++outline_->weighted_nodes[node.op_type() == "MatMulNBits" ? "packed in blocks" : stored];
+    const bool is_packed = node.op_type() == "MatMulNBits" || node.op_type() == "GatherBlockQuantized";
+    if (!stored.empty()) ++outline_->weighted_nodes[is_packed ? packed_storage(node) : stored];
   }
 
   Outline* outline_;

@@ -89,6 +89,12 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
   if (options.lists_kernels) executed.emplace(configured);
   if (options.profiles) configured.EnableProfiling((profile_folder_.emplace().path() / "profile").c_str());
   session_ = Ort::Session(runtime_environment(), bytes.data(), bytes.size(), configured);
+  // Unless it borrows the weights, the runtime now has its own copy.
+  if (!options.borrows_weights) {
+    for (const Tensor& weight : weights_) release_if_mapped(weight.data());
+    weight_views_.clear();
+    weights_.clear();
+  }
   if (profile_folder_) profile_ = profile_folder_->detach_file();
   if (executed) kernels_ = executed->kernels();
 }

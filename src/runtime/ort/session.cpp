@@ -65,6 +65,7 @@ struct Session::State {
   // Members are destroyed in reverse order, so `graphs` must come after the members that it uses.
   std::unique_ptr<CustomOperators> custom;
   bool has_draws = false;
+  bool shares_outputs = false;
   std::string label;
   std::string advice;
   decltype(SessionOptions::diagnose) diagnose;
@@ -114,6 +115,7 @@ struct Session::State {
 };
 
 Session::Session(const Model& model, const SessionOptions& options) : state_(std::make_unique<State>()) {
+  state_->shares_outputs = options.shares_outputs;
   state_->label = options.label;
   state_->advice = options.advice;
   state_->diagnose = options.diagnose;
@@ -163,8 +165,12 @@ std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tens
       for (const std::string_view name : state_->spent[at++]) values.erase(name);
     }
     std::vector<Tensor> outputs(state_->outputs.size());
-    std::ranges::transform(state_->outputs, outputs.begin(),
-                           [&](const std::string& name) { return to_tensor(values.at(name)); });
+    std::ranges::transform(state_->outputs, outputs.begin(), [&](const std::string& name) {
+      // An output may be an input's own memory, or be listed twice. Those are copied.
+      const bool may_share =
+          state_->shares_outputs && !feed.contains(name) && std::ranges::count(state_->outputs, name) == 1;
+      return may_share ? adopt(std::move(values.at(name))) : to_tensor(values.at(name));
+    });
     return outputs;
   } catch (const Ort::Exception& error) {
     state_->fail_with("ONNX Runtime cannot run it: " + explain(error), &feed);

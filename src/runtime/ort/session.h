@@ -32,6 +32,8 @@ struct SessionOptions {
 
   /// Whether ONNX Runtime reads the weights in place instead of copying them. That turns off fusion and prepacking.
   bool borrows_weights = false;
+  /// Whether outputs stay in the runtime's memory instead of being copied. That suits a cache that is fed back.
+  bool shares_outputs = false;
   /// Whether the executed nodes are recorded, for `Session::kernels`.
   bool lists_kernels = false;
   /// Whether the time of each kernel is recorded, for `Session::end_profile`.
@@ -46,6 +48,9 @@ struct SessionOptions {
   /// error in the place of `advice`, and `label` is then left out.
   std::function<std::optional<std::string>(const Feed* feed)> diagnose;
 };
+
+/// Exporters give a decoder thousands of nodes that compute shapes. The runtime folds those only in a whole graph.
+inline constexpr std::size_t most_decoder_nodes_whole = 40'000;
 
 /// Returns options for models that are timed against `model`: they run in pieces if and only if `model` would.
 SessionOptions timed_like(const Model& model, std::size_t threads, const ExecutionProvider& provider = {});

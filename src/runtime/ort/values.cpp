@@ -64,4 +64,13 @@ Tensor to_tensor(const Ort::Value& value) {
   return {type, info.GetShape(), Buffer::own(std::vector(bytes.begin(), bytes.end()))};
 }
 
+Tensor adopt(Ort::Value value) {
+  if (value == nullptr || !value.HasValue() || !value.IsTensor()) return to_tensor(value);
+  const auto info = value.GetTensorTypeAndShapeInfo();
+  const auto type = static_cast<ElementType>(info.GetElementType());
+  if (type == ElementType::string) return to_tensor(value);
+  const std::span bytes(static_cast<const std::byte*>(data_of(value)), byte_count(type, info.GetElementCount()));
+  return {type, info.GetShape(), Buffer(std::make_shared<const Ort::Value>(std::move(value)), bytes)};
+}
+
 }  // namespace onnxquant

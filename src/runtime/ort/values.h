@@ -16,4 +16,7 @@ Ort::Value view_of(const Tensor& tensor);
 /// Copies a value. A sequence or a map becomes a flat vector of its values, and an absent optional an empty tensor.
 Tensor to_tensor(const Ort::Value& value);
 
+/// Works like `to_tensor`, but keeps a tensor of numbers where it is.
+Tensor adopt(Ort::Value value);
+
 }  // namespace onnxquant

@@ -52,5 +52,25 @@ TEST(Convert, RefusesToLoseAValue) {
   EXPECT_THAT(error_of([] { convert(Tensor::vector<float>({70000}), float16); }), fails_with("70000"));
 }
 
+TEST(Tensor, EveryHalfValueIsWidenedExactly) {
+  std::vector<std::uint16_t> bits(65536);
+  for (std::size_t at = 0; at < bits.size(); ++at) bits[at] = static_cast<std::uint16_t>(at);
+  for (const ElementType type : {ElementType::float16, ElementType::bfloat16}) {
+    const Tensor all(type, {65536}, Buffer::own(bits));
+    EXPECT_THAT(to_floats(widened(all)), testing::Pointwise(testing::NanSensitiveFloatNear(0), to_floats(all)));
+  }
+}
+
+TEST(Tensor, ASpilledOneKeepsItsValues) {
+  SpillFile file;
+  std::vector<float> values(100'000, 2);
+  const Tensor first = spilled(Tensor::vector(values), file);
+  values.back() = 3;
+  std::optional<Tensor> second = spilled(Tensor::vector(values), file);
+  EXPECT_TRUE(second->data().is_mapped() && *second == Tensor::vector(values));
+  second.reset();
+  EXPECT_THAT(to_floats(first), Each(2));
+}
+
 }  // namespace
 }  // namespace onnxquant

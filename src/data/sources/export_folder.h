@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace onnxquant {
+
+/// What an exporter such as optimum or onnxruntime-genai has written. All paths but `root` are relative to it.
+struct ExportFolder {
+  std::filesystem::path root;
+  std::vector<std::filesystem::path> graphs;  ///< The float models, without the quantized variants beside them.
+  /// The configs, the tokenizer, and all else that is neither a model nor weights.
+  std::vector<std::filesystem::path> companions;
+};
+
+/// Lists a folder. What lies in `skipped`, such as an earlier output, is left out. It is a usage error if no model is
+/// left.
+ExportFolder open_export_folder(const std::filesystem::path& root, const std::filesystem::path& skipped = {});
+
+}  // namespace onnxquant

@@ -1,0 +1,208 @@
+#include "evaluation/decoder_check.h"
+
+#include <chrono>
+
+#include "base/os/resources.h"
+#include "base/os/system.h"
+#include "evaluation/opened_result.h"
+#include "model/passes/prepare.h"
+#include "model/tensor/convert.h"
+#include "quant/blocks/round_in_order.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr std::size_t timed_prompt = 128;
+constexpr std::size_t timed_steps = 8;
+constexpr int timed_rounds = 3;
+constexpr std::size_t quick_windows = 2;
+// A piece has a row of logits for each token, which for a large vocabulary takes a megabyte.
+constexpr std::size_t longest_piece = 64;
+
+bool has_bfloat16(const Model& model) {
+  bool found = false;
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Initializer& stored : graph.initializers) found |= stored.tensor.type() == ElementType::bfloat16;
+  });
+  return found;
+}
+
+// A CPU computes in float32, and while the runtime loads a model it holds each weight up to three times.
+std::uint64_t bytes_to_load(const Model& model) {
+  std::uint64_t bytes = 0;
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Initializer& stored : graph.initializers)
+      bytes += stored.tensor.data().size() * (is_half(stored.tensor.type()) ? 2 : 1);
+  });
+  return 3 * bytes;
+}
+
+SessionOptions decoding_options(std::size_t threads, const ExecutionProvider& provider = {}) {
+  return {
+      .threads = threads, .provider = provider, .shares_outputs = true, .most_nodes_whole = most_decoder_nodes_whole};
+}
+
+// Returns the lengths of the pieces in which all but the last of a window's tokens are read.
+std::vector<std::size_t> piece_lengths(const Decoder& decoder, const TokenIds& window) {
+  const std::size_t length = window.size() - 1;
+  if (!decoder.find(Decoder::Input::cache) || length < 2) return {length};
+  std::vector<std::size_t> lengths(std::max<std::size_t>((length + longest_piece - 1) / longest_piece, 2));
+  for (std::size_t at = 0; at < lengths.size(); ++at) lengths[at] = (length + at) / lengths.size();
+  return lengths;
+}
+
+// Returns the rows of a window's logits that a piece gives, which end at the position `end`.
+Tensor rows_before(const Tensor& logits, std::size_t end, std::size_t length) {
+  const auto width = static_cast<std::size_t>(logits.shape().back());
+  const std::span rows = logits.values<float>().subspan((end - length) * width, length * width);
+  return Tensor::of({1, static_cast<std::int64_t>(length), logits.shape().back()},
+                    std::vector(rows.begin(), rows.end()));
+}
+
+struct WindowFigures {
+  NextTokenScores scores;
+  std::vector<Difference> outputs;
+};
+
+// The best times of one model.
+struct Stopwatch {
+  const Session* session = nullptr;
+  std::optional<double> prompt_ms;
+  std::optional<double> decode_ms;
+
+  void run(const Decoder& decoder, std::span<const std::int64_t> tokens, std::size_t prompt) {
+    std::vector<Tensor> outputs;
+    const auto time = [&](std::size_t first, std::size_t count, std::optional<double>& best) {
+      const Feed feed = decoder.feed(tokens.subspan(first, count), 1, first, outputs);
+      const auto start = std::chrono::steady_clock::now();
+      outputs = session->run(feed);
+      const double taken = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+      best = std::min(best.value_or(taken), taken);
+    };
+    if (!session) return;
+    time(0, prompt, prompt_ms);
+    if (!decoder.find(Decoder::Input::cache)) return;
+    for (std::size_t at = prompt; at < std::min(prompt + timed_steps, tokens.size()); ++at) time(at, 1, decode_ms);
+  }
+};
+
+}  // namespace
+
+DecoderCheck::DecoderCheck(Model reference, const Decoder& decoder, std::span<const TokenIds> windows,
+                           std::size_t timing_threads, std::uint64_t memory_bytes, const Executor& executor)
+    : windows_(windows), timing_threads_(timing_threads), executor_(&executor), is_widened_(has_bfloat16(reference)) {
+  decoder_ = is_widened_ ? decoder.in_float32() : decoder;
+  signature_ = {.graph = {.inputs = reference.graph.inputs, .outputs = reference.graph.outputs}};
+  if (is_widened_)
+    executor.log->warn("The CPU has no kernels for bfloat16, so both models are checked with float32 activations.");
+  if (bytes_to_load(reference) > memory_bytes) {
+    executor.log->warn("The float model does not fit into memory whole, so it is run in parts, and is not timed.");
+    run_by_levels(normalized(std::move(reference)));
+    return;
+  }
+  release_free_memory();
+  if (is_widened_) reference = in_float32(std::move(reference));
+  expected_.emplace(executor.load_float(reference, decoding_options(timing_threads)));
+  if (const ExecutionProvider provider = executor.verify_provider.for_float(); !provider.is_cpu())
+    on_provider_.emplace(executor.load_float(reference, decoding_options(timing_threads, provider)));
+}
+
+void DecoderCheck::run_by_levels(const Model& reference) {
+  const std::vector<WeightMatrix> matrices =
+      find_matrices(GraphIndex(reference), all_nodes(reference.graph), /*joins_tied=*/false);
+  const BlockJob job{.matrices = matrices, .executor = executor_};
+  const LayerWalk walk(reference, decoder_, matrices, *executor_);
+  std::vector<TokenIds> read;
+  for (const TokenIds& window : windows_) read.emplace_back(window.begin(), window.end() - 1);
+  std::vector<Feed> states = start_windows(walk, read, executor_->threads);
+  for (std::size_t level = 0; level < walk.levels(); ++level) {
+    executor_->log->progress("Running the float model", level, walk.levels());
+    pass_level(walk, level, kernels_of(job, walk, level, {}), states, executor_->threads);
+  }
+  executor_->log->progress("Running the float model", walk.levels(), walk.levels());
+  for (const Feed& state : states) stored_logits_.push_back(walk.logits(state));
+}
+
+Verification DecoderCheck::compare(const Emission& result, const Plan& plan, std::span<const TokenIds> windows,
+                                   bool times) const {
+  Model runnable = runnable_form(signature_, result, plan.lowerings);
+  if (is_widened_) runnable = in_float32(std::move(runnable));
+  const OpenedResult opened(result, runnable, plan, decoding_options(timing_threads_, executor_->verify_provider),
+                            decoder_.feed(windows.front()), *executor_);
+  const auto measure = [&](std::size_t position) {
+    const std::span<const std::int64_t> window = windows[position];
+    WindowFigures figures;
+    std::vector<Tensor> wanted;
+    std::vector<Tensor> found;
+    for (std::size_t past = 0; const std::size_t length : piece_lengths(decoder_, windows[position])) {
+      const auto read = [&](const Session& session, std::vector<Tensor>& outputs) {
+        outputs = session.run(decoder_.feed(window.subspan(past, length), 1, past, outputs));
+        return widened(outputs[decoder_.logits]);
+      };
+      const Tensor actual = read(opened.judged(), found);
+      Tensor expected = expected_ ? read(*expected_, wanted) : stored_logits_[position];
+      past += length;
+      if (!expected_ && expected.shape()[1] > 1) expected = rows_before(expected, past, length);
+      // A model that gives only its last position has one stored row, which belongs to the last piece.
+      if (!expected_ && expected.shape()[1] == 1 && length > 1 && past + 1 < window.size()) continue;
+      figures.scores.add({expected, actual, window.first(past + 1)});
+      add_each(figures.outputs, expected_ ? differences(wanted, found) : std::vector{Difference(expected, actual)});
+    }
+    if (!expected_) release_if_mapped(stored_logits_[position].data());
+    return figures;
+  };
+  // Each thread holds several copies of a piece's logits.
+  const std::size_t piece_bytes =
+      4 * sizeof(float) * piece_lengths(decoder_, windows.front()).back() * decoder_.vocabulary.value_or(1);
+  const std::size_t threads =
+      std::max<std::size_t>(std::min(executor_->threads / timing_threads_, (std::size_t{1} << 30U) / piece_bytes), 1);
+  std::vector<WindowFigures> figures(windows.size());
+  executor_->on_threads(threads).for_count(windows.size(), "Verifying",
+                                           [&](std::size_t position) { figures[position] = measure(position); });
+
+  Verification verification{.sqnr_db = sqnr_limit_db, .fallback_nodes = opened.fallback_nodes()};
+  LanguageCheck& check = verification.language_model.emplace();
+  for (const WindowFigures& own : figures) check.scores.add(own.scores);
+  for (const WindowFigures& own : std::span(figures).first(std::min(quick_windows, figures.size())))
+    check.quick_scores.add(own.scores);
+  for (std::size_t at = 0; at < figures.front().outputs.size(); ++at) {
+    Difference total;
+    std::vector<std::pair<double, std::size_t>> each;
+    for (const WindowFigures& own : figures) {
+      total.add(own.outputs[at]);
+      each.emplace_back(own.outputs[at].sqnr_db(), each.size());
+    }
+    verification.outputs.push_back(
+        {.accuracy = total.accuracy(signature_.graph.outputs[expected_ ? at : decoder_.logits].name),
+         .sqnr_db = total.sqnr_db(),
+         .spread = spread_of(std::move(each), [](std::size_t window) { return fmt::format("window {}", window); }),
+         .values = total.count()});
+    verification.safe_db = verification.sqnr_db = std::min(verification.sqnr_db, total.sqnr_db());
+  }
+  if (!times || !opened.can_be_timed()) return verification;
+
+  verification.integer_nodes = opened.integer_nodes();
+  check.prompt_tokens = std::min(timed_prompt, (windows.front().size() + 1) / 2);
+  const std::optional<Session>& timed_float = on_provider_ ? on_provider_ : expected_;
+  Stopwatch before{timed_float ? &*timed_float : nullptr};
+  Stopwatch after{&opened.timed()};
+  // The models take turns, so that a busy machine slows both alike.
+  for (int round = 0; round < timed_rounds; ++round) {
+    for (Stopwatch* stopwatch : {&before, &after}) stopwatch->run(decoder_, windows.front(), check.prompt_tokens);
+  }
+  check.prompt_ms = {before.prompt_ms, after.prompt_ms};
+  check.decode_ms = {before.decode_ms, after.decode_ms};
+  if (before.prompt_ms) verification.latency_ms = {*before.prompt_ms, *after.prompt_ms};
+  return verification;
+}
+
+Verification DecoderCheck::verify(const Emission& result, const Plan& plan) const {
+  return compare(result, plan, windows_, /*times=*/true);
+}
+
+double DecoderCheck::quick_kl(const Emission& result, const Plan& plan) const {
+  return compare(result, plan, windows_.first(std::min(quick_windows, windows_.size())), /*times=*/false)
+      .language_model->scores.kl();
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,194 @@
+#include "model/passes/decoder.h"
+
+#include "base/formatting/text.h"
+#include "model/ops/matrices.h"
+#include "model/ops/operators.h"
+#include "model/passes/passes.h"
+#include "model/tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+using Input = Decoder::Input;
+
+std::optional<Input> role_of_input(const ValueInfo& input) {
+  static const std::map<std::string_view, Input> roles{
+      {"input_ids", Input::ids},          {"attention_mask", Input::mask},
+      {"position_ids", Input::positions}, {"cache_position", Input::positions},
+      {"token_type_ids", Input::zeros},   {"num_logits_to_keep", Input::zeros},
+      {"logits_to_keep", Input::zeros},   {"use_cache_branch", Input::cache_switch}};
+  if (!input.type.shape || traits(input.type.element).bits == 0) return std::nullopt;
+  const std::size_t rank = input.type.shape->size();
+  if (const auto found = roles.find(input.name); found != roles.end() && rank <= 2) return found->second;
+  const bool is_cache = input.name.starts_with("past") && is_floating(input.type.element) && rank > 2;
+  return is_cache ? std::optional(Input::cache) : std::nullopt;
+}
+
+std::optional<std::size_t> output_named(const Graph& graph, const std::string& name) {
+  const auto found = std::ranges::find(graph.outputs, name, &ValueInfo::name);
+  return found == graph.outputs.end() ? std::nullopt : std::optional<std::size_t>(found - graph.outputs.begin());
+}
+
+// Infers shapes on first use, since most exports declare all that is needed.
+class InferredSizes {
+ public:
+  explicit InferredSizes(const Model& model) : model_(&model) {}
+
+  std::optional<std::int64_t> of(const std::string& tensor, std::size_t axis) {
+    if (!shapes_) shapes_ = infer_symbolic_shapes(*model_, InputSizes::named);
+    const auto found = shapes_->find(tensor);
+    if (found == shapes_->end() || !found->second.shape || axis >= found->second.shape->size()) return std::nullopt;
+    return (*found->second.shape)[axis].constant();
+  }
+
+ private:
+  const Model* model_;
+  std::optional<SymbolicShapes> shapes_;
+};
+
+// Fills in a cache's slot. Returns false unless it has an output, and one open axis besides that of the batch.
+bool describe_cache(const Graph& graph, InferredSizes& sizes, Decoder::Slot& slot) {
+  const std::string& name = slot.info.name;
+  const std::string_view stem = name.starts_with("past_key_values") ? "past_key_values" : "past";
+  const auto present = output_named(graph, "present" + name.substr(stem.size()));
+  const std::vector<Dim>& dims = *slot.info.type.shape;
+  if (!present || lower_case(dims[0].name).find("head") != std::string::npos) return false;
+  slot.present = *present;
+  slot.batch_axis = dims.size() > 4 ? 1 : 0;
+  std::vector<std::size_t> open;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    slot.empty_shape.push_back(std::max<std::int64_t>(dims[axis].size, 0));
+    if (!dims[axis].is_fixed() && axis != slot.batch_axis) open.push_back(axis);
+  }
+  if (open.size() > 1) {
+    std::erase_if(open, [&](std::size_t axis) {
+      slot.empty_shape[axis] = sizes.of(graph.outputs[*present].name, axis).value_or(0);
+      return slot.empty_shape[axis] > 0;
+    });
+  }
+  return open.size() == 1;
+}
+
+void find_limits(const Model& model, Decoder& decoder) {
+  // OPT and BART skip the first two rows of their tables.
+  constexpr std::size_t skipped_rows = 2;
+  const GraphIndex index(model);
+  const auto limit = [](std::optional<std::size_t>& most, std::size_t rows) {
+    most = std::min(most.value_or(rows), rows);
+  };
+  for (const Node* node : all_nodes(model.graph)) {
+    if (const auto table = has(*node, Trait::looks_up) ? matrix_of(index, *node) : std::nullopt) {
+      if (origin_of(index, node->input(1)) == decoder.find(Input::ids)->info.name) {
+        limit(decoder.vocabulary, table->outputs());
+        decoder.has_half_weights = is_half(table->type);
+      } else if (table->outputs() > 4 * skipped_rows) {
+        limit(decoder.most_positions, table->outputs() - skipped_rows);
+      }
+    }
+    for (const std::string& name : node->inputs) {
+      const Tensor* table = has(*node, Trait::takes_positions) ? index.constant(name) : nullptr;
+      if (table && table->rank() == 2 && table->shape()[0] > 1)
+        limit(decoder.most_positions, static_cast<std::size_t>(table->shape()[0]));
+    }
+  }
+}
+
+Tensor filled(ElementType type, Shape shape, double value) {
+  const std::vector values(element_count(shape), value);
+  return from_doubles(type, std::move(shape), values);
+}
+
+}  // namespace
+
+const Decoder::Slot* Decoder::find(Input role) const {
+  const auto found = std::ranges::find(inputs, role, &Slot::role);
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+Decoder Decoder::in_float32() const {
+  Decoder wide = *this;
+  for (Slot& slot : wide.inputs) {
+    if (is_half(slot.info.type.element)) slot.info.type.element = ElementType::float32;
+  }
+  return wide;
+}
+
+Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std::size_t past,
+                   std::span<const Tensor> outputs) const {
+  const auto rows = static_cast<std::int64_t>(batch);
+  const std::int64_t length = std::ssize(tokens) / rows;
+  const auto start = static_cast<std::int64_t>(past);
+  const auto value_of = [&](const Slot& slot) {
+    const ElementType type = slot.info.type.element;
+    const std::size_t rank = slot.info.type.shape->size();
+    Shape shape = rank == 2 ? Shape{rows, length} : Shape(rank, slot.role == Input::positions ? length : 1);
+    switch (slot.role) {
+      case Input::ids:
+        return from_integers(type, shape, tokens);
+      case Input::mask:
+        return filled(type, {rows, start + length}, 1);
+      case Input::zeros:
+        return filled(type, shape, 0);
+      case Input::cache_switch:
+        return filled(type, shape, past > 0 ? 1 : 0);
+      case Input::cache:
+        shape = slot.empty_shape;
+        shape[slot.batch_axis] = rows;
+        return past > 0 ? outputs[slot.present] : filled(type, shape, 0);
+      case Input::positions:
+        break;
+    }
+    std::vector<double> positions(element_count(shape));
+    for (std::int64_t at = 0; double& position : positions) position = static_cast<double>(start + (at++ % length));
+    return from_doubles(type, shape, positions);
+  };
+  Feed values;
+  for (const Slot& slot : inputs) values[slot.info.name] = value_of(slot);
+  return values;
+}
+
+std::optional<Decoder> find_decoder(const Model& model) {
+  const auto logits = output_named(model.graph, "logits");
+  if (!logits) return std::nullopt;
+  const ValueType& scores = model.graph.outputs[*logits].type;
+  if (!is_floating(scores.element) || (scores.shape && scores.shape->size() != 3)) return std::nullopt;
+  Decoder decoder{.logits = *logits};
+  InferredSizes sizes(model);
+  for (const ValueInfo& input : model.graph.inputs) {
+    const auto role = role_of_input(input);
+    if (!role) return std::nullopt;
+    Decoder::Slot& slot = decoder.inputs.emplace_back(Decoder::Slot{.role = *role, .info = input});
+    if (role == Input::cache && !describe_cache(model.graph, sizes, slot)) return std::nullopt;
+  }
+  const Decoder::Slot* ids = decoder.find(Input::ids);
+  if (!ids || ids->info.type.shape->size() != 2 || !is_integer(ids->info.type.element)) return std::nullopt;
+  const std::vector<Dim>& dims = *ids->info.type.shape;
+  if (dims[0].size > 1 || dims[1].is_fixed()) return std::nullopt;
+  decoder.takes_batches = !dims[0].is_fixed();
+  find_limits(model, decoder);
+  return decoder;
+}
+
+void fix_cache_widths(Model& model) {
+  const auto decoder = find_decoder(model);
+  for (std::size_t at = 0; decoder && at < decoder->inputs.size(); ++at) {
+    for (std::size_t axis = 0; const std::int64_t size : decoder->inputs[at].empty_shape) {
+      Dim& dim = (*model.graph.inputs[at].type.shape)[axis++];
+      if (size > 0) dim = {.size = size};
+    }
+  }
+}
+
+Model first_step_of(Model model, const Decoder& decoder) {
+  const Decoder::Slot* flag = decoder.find(Input::cache_switch);
+  if (!flag) return model;
+  std::erase_if(model.graph.inputs, [&](const ValueInfo& input) { return input.name == flag->info.name; });
+  model.graph.initializers.push_back({.name = flag->info.name, .tensor = filled(flag->info.type.element, {1}, 0)});
+  {
+    Editor editor(model);
+    inline_constant_if(editor);
+  }
+  return model;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+namespace onnxquant {
+
+using TokenIds = std::vector<std::int64_t>;
+
+/// How to feed a language model that predicts the next token. It goes by the names that optimum, transformers.js and
+/// onnxruntime-genai give to inputs and outputs.
+struct Decoder {
+  enum class Input { ids, mask, positions, zeros, cache_switch, cache };
+  struct Slot {
+    Input role = Input::ids;
+    ValueInfo info;
+    // These three are for a part of the key/value cache.
+    Shape empty_shape;
+    std::size_t batch_axis = 0;
+    std::size_t present = 0;  ///< The graph output that holds its next value.
+  };
+
+  std::vector<Slot> inputs;
+  std::size_t logits = 0;  ///< An index among the graph outputs.
+  bool takes_batches = true;
+  bool has_half_weights = false;  ///< Whether its table of tokens is float16 or bfloat16.
+  /// The longest sequence that the model's tables of positions allow, if it has any.
+  std::optional<std::size_t> most_positions;
+  std::optional<std::size_t> vocabulary;
+
+  /// Returns the first input with this role, or null.
+  [[nodiscard]] const Slot* find(Input role) const;
+  /// Returns the decoder that `in_float32` makes of this one.
+  [[nodiscard]] Decoder in_float32() const;
+
+  /// Makes the feed that reads `tokens`, which are `batch` rows of one length. If `past` tokens have been read before
+  /// them, `outputs` are those of that run.
+  [[nodiscard]] Feed feed(std::span<const std::int64_t> tokens, std::size_t batch = 1, std::size_t past = 0,
+                          std::span<const Tensor> outputs = {}) const;
+};
+
+/// Returns nullopt unless the normalized model takes only token ids of any length and what follows from them, and gives
+/// logits. Without a cache that holds for masked language models too, which the caller must rule out.
+std::optional<Decoder> find_decoder(const Model& model);
+
+/// Gives the cache inputs of a decoder their head size, which onnxruntime-genai's exports leave open.
+void fix_cache_widths(Model& model);
+
+/// Returns the model as it runs without a cache. A merged decoder has a branch for that, which is inlined.
+Model first_step_of(Model model, const Decoder& decoder);
+
+}  // namespace onnxquant

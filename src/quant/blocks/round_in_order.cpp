@@ -1,0 +1,147 @@
+#include "quant/blocks/round_in_order.h"
+
+#include "base/error.h"
+#include "base/os/system.h"
+#include "base/parallel.h"
+#include "model/tensor/convert.h"
+#include "quant/blocks/round_matrix.h"
+
+namespace onnxquant {
+namespace {
+
+// The results for a larger model wait on disk until they are written.
+constexpr std::uint64_t most_source_bytes = std::uint64_t{256} << 20U;
+
+// Returns the matrices whose last layer is at `level`, by that layer's input. Tables come under the empty name.
+std::map<std::string, std::vector<std::size_t>> due_matrices(const LayerWalk& walk, std::size_t level) {
+  std::map<std::size_t, std::string> inputs;
+  for (const LayerWalk::Layer& layer : walk.layers(level)) inputs[layer.matrix] = layer.is_lookup ? "" : layer.input;
+  for (std::size_t later = level + 1; later < walk.levels(); ++later) {
+    for (const LayerWalk::Layer& layer : walk.layers(later)) inputs.erase(layer.matrix);
+  }
+  std::map<std::string, std::vector<std::size_t>> groups;
+  for (const auto& [matrix, input] : inputs) groups[input].push_back(matrix);
+  return groups;
+}
+
+std::optional<InputProfile> profile_of(const BlockJob& job, std::span<const std::size_t> group,
+                                       const std::string& input, std::span<const Feed> states) {
+  if (input.empty()) return std::nullopt;
+  std::vector<Tensor> tensors;
+  for (const Feed& state : states) tensors.push_back(state.at(input));
+  const WeightMatrix& first = job.matrices[group.front()];
+  const bool is_tied =
+      std::ranges::any_of(group, [&](std::size_t matrix) { return !job.matrices[matrix].lookups.empty(); });
+  return with_context(fmt::format("node '{}' cannot be quantized", first.matmuls.front()), [&] {
+    return profile_inputs(tensors, first.inputs(), {job.recipe->gptq, is_tied, job.executor->threads});
+  });
+}
+
+// Holds the results, and shows how far the work has come. A matrix counts by its size.
+class RoundedMatrices {
+ public:
+  explicit RoundedMatrices(const BlockJob& job) : job_(&job) {
+    if (weight_bytes(*job.model) > most_source_bytes) spill_.emplace();
+    for (const WeightMatrix& matrix : job.matrices) total_ += work_of(matrix);
+    job.executor->log->progress(stage, 0, total_);
+  }
+
+  void add(std::size_t matrix, BlockWeight weight) {
+    if (spill_) {
+      for (Tensor* part : {&weight.values, &weight.scales, &weight.zero_points}) *part = spilled(*part, *spill_);
+    }
+    weights_[matrix] = std::move(weight);
+    job_->executor->log->progress(stage, done_ += work_of(job_->matrices[matrix]), total_);
+  }
+
+  [[nodiscard]] const std::map<std::size_t, BlockWeight>& weights() const { return weights_; }
+
+ private:
+  static constexpr std::string_view stage = "Rounding weights";
+  // A table takes far less time for its size, since no level follows it.
+  static std::size_t work_of(const WeightMatrix& matrix) {
+    return 1 + (matrix.stored.size() >> (matrix.lookups.empty() ? 20U : 23U));
+  }
+
+  const BlockJob* job_;
+  std::optional<SpillFile> spill_;
+  std::map<std::size_t, BlockWeight> weights_;
+  std::size_t done_ = 0;
+  std::size_t total_ = 0;
+};
+
+}  // namespace
+
+void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, std::span<const Feed> states,
+                 std::span<const BlockFormat> formats, const RoundedVisitor& visit) {
+  for (const auto& [input, group] : due_matrices(walk, level)) {
+    std::optional<InputProfile> profile = profile_of(job, group, input, states);
+    const InputProfile* seen = profile ? &*profile : nullptr;
+    std::vector<ErrorModel> models;
+    std::vector<BlockFormat> own_formats;
+    for (const std::size_t matrix : group) {
+      models.emplace_back(job.matrices[matrix], seen);
+      own_formats.push_back(formats[matrix]);
+    }
+    if (profile && job.recipe->smooth) {
+      profile->input_factors = choose_input_factors(*profile, models, own_formats, job.matrices[group.front()].type,
+                                                    job.rounds_inputs(own_formats.front()));
+    }
+    for (std::size_t at = 0; const std::size_t matrix : group) {
+      visit(matrix, round_matrix(job.matrices[matrix], formats[matrix], seen, job.executor->threads), models[at++],
+            profile ? profile->input_factors : std::span<const float>{});
+    }
+  }
+}
+
+std::vector<LayerKernel> kernels_of(const BlockJob& job, const LayerWalk& walk, std::size_t level,
+                                    const std::map<std::size_t, BlockWeight>& rounded) {
+  std::vector<LayerKernel> kernels;
+  for (const LayerWalk::Layer& layer : walk.layers(level)) {
+    const BlockWeight* weight = rounded.contains(layer.matrix) ? &rounded.at(layer.matrix) : nullptr;
+    kernels.emplace_back(job.matrices[layer.matrix], weight, layer.is_lookup, job.executor->threads);
+    if (!weight) continue;
+    for (const Tensor* part : {&weight->values, &weight->scales, &weight->zero_points}) release_if_mapped(part->data());
+  }
+  return kernels;
+}
+
+std::vector<Feed> start_windows(const LayerWalk& walk, std::span<const TokenIds> windows, std::size_t threads) {
+  std::vector<Feed> states(windows.size());
+  parallel_for(states.size(), threads, [&](std::size_t at) { states[at] = walk.start(windows[at]); });
+  return states;
+}
+
+void pass_level(const LayerWalk& walk, std::size_t level, std::span<const LayerKernel> kernels, std::span<Feed> states,
+                std::size_t threads) {
+  parallel_for(states.size(), threads, [&](std::size_t at) {
+    states[at] = walk.pass(level, std::move(states[at]),
+                           [&](std::size_t layer) -> const LayerKernel& { return kernels[layer]; });
+    walk.put_away(states[at], states.size());
+  });
+}
+
+std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const BlockFormat> formats,
+                                          std::span<const TokenIds> windows) {
+  const std::size_t threads = job.executor->threads;
+  RoundedMatrices rounded(job);
+  if (!windows.empty()) {
+    const LayerWalk walk(*job.model, *job.decoder, job.matrices, *job.executor);
+    std::vector<Feed> states = start_windows(walk, windows, threads);
+    for (std::size_t level = 0; level < walk.levels(); ++level) {
+      round_level(job, walk, level, states, formats, [&](std::size_t matrix, BlockWeight weight, const auto&...) {
+        rounded.add(matrix, std::move(weight));
+      });
+      if (level + 1 < walk.levels())
+        pass_level(walk, level, kernels_of(job, walk, level, rounded.weights()), states, threads);
+    }
+  }
+  std::vector<BlockedMatrix> result;
+  for (std::size_t at = 0; at < job.matrices.size(); ++at) {
+    if (!rounded.weights().contains(at)) rounded.add(at, round_matrix(job.matrices[at], formats[at], nullptr, threads));
+    result.push_back(with_readers(job.matrices[at], rounded.weights().at(at)));
+  }
+  return result;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "quant/blocks/input_scaling.h"
+#include "quant/blocks/layer_walk.h"
+#include "quant/blocks/select_matrices.h"
+
+namespace onnxquant {
+
+/// What the passes over a decoder's matrices share.
+struct BlockJob {
+  const Model* model = nullptr;  ///< It is normalized.
+  const Decoder* decoder = nullptr;
+  const BlockRecipe* recipe = nullptr;
+  std::span<const WeightMatrix> matrices;
+  const Executor* executor = nullptr;
+
+  [[nodiscard]] bool rounds_inputs(const BlockFormat& format) const {
+    return format.bits() == 8 || recipe->integer_compute != false;
+  }
+};
+
+/// Receives a matrix that has just been rounded, with the model of its error and its input factors.
+using RoundedVisitor = std::function<void(std::size_t matrix, BlockWeight weight, const ErrorModel& errors,
+                                          std::span<const float> factors)>;
+
+/// Rounds each matrix whose last layer is at `level`, from the inputs that `states` hold for it.
+void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, std::span<const Feed> states,
+                 std::span<const BlockFormat> formats, const RoundedVisitor& visit);
+
+/// Returns the kernels of a level's layers. Those of a matrix that `rounded` lacks compute with the float weights.
+std::vector<LayerKernel> kernels_of(const BlockJob& job, const LayerWalk& walk, std::size_t level,
+                                    const std::map<std::size_t, BlockWeight>& rounded);
+
+/// These two start the windows, and take all states past a level.
+std::vector<Feed> start_windows(const LayerWalk& walk, std::span<const TokenIds> windows, std::size_t threads);
+void pass_level(const LayerWalk& walk, std::size_t level, std::span<const LayerKernel> kernels, std::span<Feed> states,
+                std::size_t threads);
+
+/// Rounds all matrices in one pass over the windows. Each is fitted to the inputs that its quantized predecessors give.
+/// Without windows, the weights are rounded to the nearest.
+std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const BlockFormat> formats,
+                                          std::span<const TokenIds> windows);
+
+}  // namespace onnxquant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "model/ops/matrices.h"
+#include "model/passes/decoder.h"
+#include "quant/placement/node_filter.h"
+#include "quant/plan/plan.h"
+
+namespace onnxquant {
+
+/// The user's options for a language model whose weights are quantized in blocks.
+struct BlockRecipe {
+  BlockFormat format;
+  bool nbits = true;
+  bool gptq = false;
+  bool smooth = false;
+  std::optional<bool> integer_compute;  ///< If it is empty, the check decides.
+  std::optional<std::uint64_t> max_bytes;
+  // What the user has chosen, and a size budget must keep.
+  bool has_block_size = false;
+  bool has_symmetry = false;
+  NodeFilter filter;
+  std::optional<std::size_t> early_stop;
+  bool keep_going = false;
+
+  [[nodiscard]] bool needs_text() const { return gptq || smooth || max_bytes; }
+  /// Returns what `wanted` becomes for a matrix, since runtimes cannot read a table in every format.
+  [[nodiscard]] BlockFormat format_for(const WeightMatrix& matrix, BlockFormat wanted) const;
+};
+
+/// Returns the matrices to quantize in a normalized decoder. The other nodes with weights are added to the plan's
+/// float nodes, each with the reason.
+std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
+                                          Plan& plan);
+
+/// Pairs a quantized weight with the readers of its matrix.
+BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight);
+
+}  // namespace onnxquant

@@ -1,0 +1,158 @@
+// Before: MatMul(x, DequantizeLinear(weight in blocks))
+// After:  MatMulNBits(x, packed weight, scales, zero points)
+// The scales must be initializers. Behind a Cast, an unoptimized session computes wrong results without an error.
+
+#include "quant/lowering/nbits.h"
+
+#include "model/ops/operators.h"
+#include "model/tensor/convert.h"
+#include "quant/lowering/matmuls.h"
+
+namespace onnxquant {
+namespace {
+
+// The `accuracy_level` that lets MatMulNBits round its input to 8 bits, with a scale for each block.
+constexpr std::int64_t integer_level = 4;
+
+std::int64_t attribute_value(std::size_t size) { return static_cast<std::int64_t>(size); }
+
+std::optional<BlockWeight> dequantized_blocks(const GraphIndex& index, const Node& dequantizer) {
+  const Tensor& stored = *index.constant(dequantizer.input(0));
+  const Tensor& scales = *index.constant(dequantizer.input(1));
+  const Tensor& zero_points = *index.constant(dequantizer.input(2));
+  BlockFormat format{stored.type(), static_cast<std::size_t>(dequantizer.integer("block_size", 0))};
+  const auto inputs = static_cast<std::size_t>(stored.shape()[0]);
+  if (!format.is_supported() || dequantizer.integer("axis", 1) != 0 || stored.size() == 0 ||
+      scales.shape() != Shape{attribute_value(format.blocks(inputs)), stored.shape()[1]} ||
+      zero_points.shape() != scales.shape())
+    return std::nullopt;
+  const auto without_sign = [&](const Tensor& tensor) {
+    const float offset = is_signed(format.type) ? format.middle() : 0;
+    std::vector<std::uint8_t> numbers(tensor.size());
+    std::ranges::transform(to_floats(tensor), numbers.begin(),
+                           [&](float value) { return static_cast<std::uint8_t>(value + offset); });
+    return numbers;
+  };
+  const UnpackedBlocks blocks{without_sign(stored), to_floats(scales), without_sign(zero_points)};
+  format.symmetric = std::ranges::count(blocks.zero_points, format.middle()) == std::ssize(blocks.zero_points);
+  BlockPacker packer(format, inputs, stored.size() / inputs);
+  packer.add(0, blocks);
+  return std::move(packer).finish(scales.type());
+}
+
+}  // namespace
+
+NbitsWeight::NbitsWeight(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight)
+    : editor_(&editor),
+      weight_(&weight),
+      values_(editor.add_constant(graph, stem + "_packed", weight.values)),
+      scales_(editor.add_constant(graph, stem + "_scales", weight.scales)),
+      zero_points_(weight.format.symmetric ? ""
+                                           : editor.add_constant(graph, stem + "_zero_points", weight.zero_points)) {
+  editor.import_domain(runtime_domain, 1);
+}
+
+Node NbitsWeight::successor_of(const Node& node, std::string op_type, std::string first, std::string second) const {
+  Node successor{.op_type = std::move(op_type),
+                 .inputs = {std::move(first), std::move(second), scales_},
+                 .outputs = node.outputs,
+                 .name = node.name,
+                 .domain = std::string(runtime_domain),
+                 .rest = node.rest};
+  if (!zero_points_.empty()) successor.inputs.push_back(zero_points_);
+  successor.set("bits", attribute_value(weight_->format.bits()));
+  successor.set("block_size", attribute_value(weight_->format.block_size));
+  return successor;
+}
+
+void NbitsWeight::replace_matmul(const Node& matmul) const {
+  Node successor = successor_of(matmul, "MatMulNBits", matmul.input(0), values_);
+  successor.set("K", attribute_value(weight_->inputs));
+  successor.set("N", attribute_value(weight_->outputs));
+  successor.set("accuracy_level", integer_level);
+  editor_->replace(matmul, std::move(successor));
+}
+
+// GatherBlockQuantized takes each row as one run of bytes, and returns its padding too.
+void NbitsWeight::replace_lookup(const Node& gather) const {
+  const auto numbers = [&](std::string_view role, Shape values) {
+    return editor_->add_constant(editor_->graph_of(gather), values_ + std::string(role),
+                                 Tensor::vector(std::move(values)));
+  };
+  const std::string shape = numbers("_shape", {attribute_value(weight_->outputs), -1});
+  const std::string rows =
+      editor_->compute_before(gather, {.op_type = "Reshape", .inputs = {values_, shape}}, values_ + "_rows");
+  editor_->replace(gather, successor_of(gather, "GatherBlockQuantized", rows, gather.input(1)));
+  if (weight_->inputs % weight_->format.block_size == 0) return;
+  follow_with(*editor_, gather,
+              {.op_type = "Slice",
+               .inputs = {"", numbers("_start", {0}), numbers("_end", {attribute_value(weight_->inputs)}),
+                          numbers("_axis", {-1})}},
+              "_padded");
+}
+
+void use_nbits(Editor& editor) {
+  // Branches have their own copies of a weight for Q/DQ. The copies share their bytes, and so are stored once here.
+  struct Stored {
+    Tensor source;
+    BlockWeight weight;
+    std::optional<NbitsWeight> nodes;
+  };
+  std::map<std::tuple<const void*, Shape, ElementType>, Stored> stored;
+  for (const Node* node : all_nodes(editor.model().graph)) {
+    const auto matmul =
+        node->is("MatMul") && !input_quantizer(editor, *node) ? match_matmul(editor, *node) : std::nullopt;
+    if (!matmul) continue;
+    const std::string name = matmul->weight->input(0);
+    const Tensor& source = *editor.constant(name);
+    auto [entry, is_new] = stored.try_emplace(
+        {source.data().bytes().data(), source.shape(), editor.type(matmul->weight->input(1)).element}, Stored{source});
+    if (auto weight = is_new ? dequantized_blocks(editor, *matmul->weight) : std::nullopt) {
+      entry->second.weight = std::move(*weight);
+      entry->second.nodes.emplace(editor, editor.model().graph, name, entry->second.weight);
+    }
+    if (entry->second.nodes) entry->second.nodes->replace_matmul(*node);
+  }
+}
+
+bool set_integer_compute(Model& model, bool is_allowed) {
+  bool found = false;
+  for_each_graph(model.graph, [&](Graph& graph) {
+    for (Node& node : graph.nodes) {
+      if (node.op_type != "MatMulNBits" || node.integer("bits", 4) != 4) continue;
+      node.set("accuracy_level", is_allowed ? integer_level : 0);
+      found = true;
+    }
+  });
+  return found;
+}
+
+std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& node) {
+  const bool is_lookup = node.op_type == "GatherBlockQuantized";
+  if (node.domain != runtime_domain || (!is_lookup && node.op_type != "MatMulNBits") || !node.input(4).empty())
+    return std::nullopt;
+  const Node* reshape = index.producer(node.input(0), "Reshape");
+  const Tensor* values = index.constant(is_lookup ? (reshape ? reshape : &node)->input(0) : node.input(1));
+  const Tensor* scales = index.constant(node.input(2));
+  const Tensor* zero_points = index.constant(node.input(3));
+  const std::int64_t bits = node.integer("bits", 4);
+  const BlockFormat format{bits == 4 ? ElementType::uint4 : ElementType::uint8,
+                           static_cast<std::size_t>(node.integer("block_size", 128)), node.input(3).empty()};
+  if (!values || !scales || values->rank() < 2 || values->size() == 0 || !format.is_supported() ||
+      std::cmp_not_equal(bits, format.bits()))
+    return std::nullopt;
+  const auto outputs = static_cast<std::size_t>(values->shape()[0]);
+  const std::size_t padded = values->size() / outputs * 8 / format.bits();
+  BlockWeight weight{format, std::min(padded, static_cast<std::size_t>(node.integer("K", -1))), outputs, *values,
+                     *scales};
+  if (zero_points) weight.zero_points = *zero_points;
+  const BlockShapes shapes(format, weight.inputs, outputs);
+  const bool fits = values->type() == ElementType::uint8 && values->size() == element_count(shapes.values) &&
+                    (scales->type() == ElementType::float32 || is_half(scales->type())) &&
+                    scales->size() == element_count(shapes.scales) &&
+                    weight.zero_points.size() == element_count(shapes.zero_points) &&
+                    (format.symmetric || weight.zero_points.type() == ElementType::uint8);
+  return fits ? std::optional(std::move(weight)) : std::nullopt;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "model/graph/editor.h"
+#include "quant/formats/block_weight.h"
+
+// ONNX Runtime's own operators for weights in blocks: MatMulNBits and GatherBlockQuantized.
+
+namespace onnxquant {
+
+/// Stores a `BlockWeight` once, and makes nodes read it. Its input factors are left to the caller.
+class NbitsWeight {
+ public:
+  /// The names of the new initializers start with `stem`.
+  NbitsWeight(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight);
+
+  /// Replaces a MatMul, or a Gemm that `reduce_to_matmul` has seen.
+  void replace_matmul(const Node& matmul) const;
+  void replace_lookup(const Node& gather) const;
+
+ private:
+  [[nodiscard]] Node successor_of(const Node& node, std::string op_type, std::string first, std::string second) const;
+
+  Editor* editor_;
+  const BlockWeight* weight_;
+  std::string values_;
+  std::string scales_;
+  std::string zero_points_;
+};
+
+/// Turns each MatMul whose weight is dequantized in blocks into a MatMulNBits.
+void use_nbits(Editor& editor);
+
+/// Says for each 4-bit MatMulNBits whether it may round its input to 8 bits. Returns whether the model has any.
+bool set_integer_compute(Model& model, bool is_allowed);
+
+/// Returns the weight of a MatMulNBits or GatherBlockQuantized, or nullopt if it has a layout that we do not write.
+std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& node);
+
+}  // namespace onnxquant

@@ -1,0 +1,127 @@
+// One pass takes three kinds of states through the float model. The *fitting* windows give each matrix its inputs. The
+// short *probes* give the expected logits. And at each matrix a copy of the probes branches off, for which that one
+// matrix is rounded.
+
+#include "base/parallel.h"
+#include "evaluation/metrics/next_token.h"
+#include "quant/blocks/round_matrix.h"
+#include "search/decoder/size_budget.h"
+
+namespace onnxquant {
+namespace {
+
+// Each probe token costs half a pass for every matrix. Matrices differ tenfold and more, which this many can tell.
+constexpr std::size_t probe_count = 3;
+constexpr std::size_t probe_length = 64;
+
+struct Branch {
+  std::size_t matrix = 0;
+  std::size_t probe = 0;
+  Feed state;
+  double kl = 0;
+};
+
+class Survey {
+ public:
+  Survey(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices)
+      : job_(&job),
+        walk_(*job.model, *job.decoder, job.matrices, *job.executor),
+        threads_(job.executor->threads),
+        choices_(&choices) {
+    // A matrix fits the windows that it was rounded for too well, so the probes are others where there are enough.
+    for (const TokenIds& window : windows.last(std::min(probe_count, windows.size())))
+      probe_tokens_.emplace_back(window.begin(),
+                                 window.begin() + static_cast<std::ptrdiff_t>(std::min(probe_length, window.size())));
+    fitting_ = start_windows(walk_, windows.first((windows.size() + 1) / 2), threads_);
+    probes_ = start_windows(walk_, probe_tokens_, threads_);
+    for (const std::vector<FormatChoice>& own : choices) {
+      formats_.push_back(std::ranges::min(own, {}, [](const FormatChoice& choice) {
+                           return std::pair(choice.format.bits(), choice.format.block_size);
+                         }).format);
+    }
+  }
+
+  void run() && {
+    // A level's work grows with the branches that have started before it.
+    const auto percent = [&](std::size_t level) {
+      return 100 * level * (level + 16) / (walk_.levels() * (walk_.levels() + 24));
+    };
+    for (std::size_t level = 0; level < walk_.levels(); ++level) {
+      if (level == 0 || percent(level) > 0) job_->executor->log->progress("Measuring layers", percent(level), 100);
+      pass(level, round_for(level));
+    }
+    job_->executor->log->progress("Measuring layers", 100, 100);
+
+    std::vector<double> measured(choices_->size());
+    for (const Branch& branch : branches_) measured[branch.matrix] += branch.kl / static_cast<double>(probes_.size());
+    for (std::size_t matrix = 0; matrix < measured.size(); ++matrix) {
+      job_->executor->log->detail("'{}' alone as {} gives a KL divergence of {:.6f}", job_->matrices[matrix].name,
+                                  to_string(formats_[matrix]), measured[matrix]);
+      for (FormatChoice& choice : (*choices_)[matrix]) choice.kl *= measured[matrix];
+    }
+  }
+
+ private:
+  // Rounds each matrix of a level. One that is read again later, such as a tied table, goes to the nearest for now.
+  std::map<std::size_t, BlockWeight> round_for(std::size_t level) {
+    std::map<std::size_t, BlockWeight> rounded;
+    round_level(*job_, walk_, level, fitting_, formats_,
+                [&](std::size_t matrix, BlockWeight weight, const ErrorModel& errors, std::span<const float> factors) {
+                  rounded[matrix] = std::move(weight);
+                  const double measured_error = errors.of_weights(formats_[matrix], factors);
+                  for (auto& [format, bytes, kl] : (*choices_)[matrix]) {
+                    const double error = errors.of_weights(format, factors) +
+                                         (job_->rounds_inputs(format) ? errors.of_inputs(format, factors) : 0);
+                    kl = measured_error > 0 ? error / measured_error : 0;
+                  }
+                });
+    for (const LayerWalk::Layer& layer : walk_.layers(level)) {
+      if (!rounded.contains(layer.matrix))
+        rounded[layer.matrix] = round_matrix(job_->matrices[layer.matrix], formats_[layer.matrix], nullptr, threads_);
+    }
+    return rounded;
+  }
+
+  void pass(std::size_t level, const std::map<std::size_t, BlockWeight>& rounded) {
+    for (const auto& [matrix, weight] : rounded) {
+      if (std::ranges::count(branches_, matrix, &Branch::matrix) > 0) continue;
+      for (std::size_t probe = 0; probe < probes_.size(); ++probe) branches_.push_back({matrix, probe, probes_[probe]});
+    }
+    const bool is_last = level + 1 == walk_.levels();
+    const std::vector<LayerKernel> exact = kernels_of(*job_, walk_, level, {});
+    const std::vector<LayerKernel> coarse = kernels_of(*job_, walk_, level, rounded);
+    if (!is_last) pass_level(walk_, level, exact, fitting_, threads_);
+    pass_level(walk_, level, exact, probes_, threads_);
+    parallel_for(branches_.size(), threads_, [&](std::size_t at) {
+      Branch& branch = branches_[at];
+      Feed state = walk_.pass(level, std::move(branch.state), [&](std::size_t layer) -> const LayerKernel& {
+        return (walk_.layers(level)[layer].matrix == branch.matrix ? coarse : exact)[layer];
+      });
+      if (is_last) {
+        branch.kl =
+            NextTokenScores(walk_.logits(probes_[branch.probe]), walk_.logits(state), probe_tokens_[branch.probe]).kl();
+        return;
+      }
+      walk_.put_away(state, branches_.size());
+      branch.state = std::move(state);
+    });
+  }
+
+  const BlockJob* job_;
+  LayerWalk walk_;
+  std::size_t threads_;
+  FormatChoices* choices_;
+  std::vector<BlockFormat> formats_;  // The formats in which the matrices are measured.
+  std::vector<TokenIds> probe_tokens_;
+  std::vector<Feed> fitting_;
+  std::vector<Feed> probes_;
+  std::vector<Branch> branches_;
+};
+
+}  // namespace
+
+void measure_choices(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices) {
+  Survey(job, windows, choices).run();
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,111 @@
+#include "search/decoder/size_budget.h"
+
+#include "base/error.h"
+#include "model/graph/save.h"
+#include "model/passes/passes.h"
+#include "model/tensor/convert.h"
+#include "quant/emit/emit.h"
+
+namespace onnxquant {
+namespace {
+
+constexpr double mebibyte = 1 << 20U;
+
+// Blocks of 16 are left out, since the same bytes gain more as 8 bits. So are those of 256, which save next to nothing.
+std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, const BlockRecipe& recipe) {
+  // What a sidecar adds for each tensor: its entry in the model, and the padding before a large one.
+  constexpr std::uint64_t entry_bytes = 160;
+  constexpr std::uint64_t page_bytes = 4096;
+  const bool has_sign = is_signed(recipe.format.type);
+  std::vector<FormatChoice> choices;
+  for (const ElementType type :
+       {has_sign ? ElementType::int4 : ElementType::uint4, has_sign ? ElementType::int8 : ElementType::uint8}) {
+    for (const std::size_t size :
+         recipe.has_block_size ? std::vector{recipe.format.block_size} : std::vector<std::size_t>{128, 64, 32}) {
+      const bool symmetric = recipe.has_symmetry ? recipe.format.symmetric : traits(type).bits == 8;
+      const BlockFormat format = recipe.format_for(matrix, {type, size, symmetric});
+      // Q/DQ nodes always have zero points.
+      const BlockShapes shapes({format.type, format.block_size, format.symmetric && recipe.nbits}, matrix.inputs(),
+                               matrix.outputs());
+      const std::uint64_t bytes = shapes.bytes(matrix.type);
+      choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
+                                     (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
+    }
+  }
+  return choices;
+}
+
+// Returns the size of the result without its matrices, by writing it with stand-ins that have one block each.
+std::uint64_t size_of_the_rest(const BlockJob& job) {
+  Model model = *job.model;
+  Plan plan{.lowerings = {.fusion_barriers = false, .nbits = job.recipe->nbits}};
+  for (const WeightMatrix& matrix : job.matrices) {
+    BlockWeight weight = BlockPacker({ElementType::uint8, 16}, 1, 1).finish(matrix.type);
+    if (job.recipe->smooth)
+      weight.input_factors =
+          convert(Tensor::vector(std::vector{static_cast<float>(plan.matrices.size())}), matrix.type);
+    plan.matrices.push_back(with_readers(matrix, std::move(weight)));
+  }
+  {
+    Editor editor(model);
+    insert_matrices(editor, plan);
+  }
+  drop_dead_nodes(model);
+  return total_size(model_files(model, std::string(64, 'x'), /*with_sidecar=*/true));
+}
+
+}  // namespace
+
+// Starts from the smallest choices, and always takes the step that gains most for its bytes among those that still fit.
+std::vector<BlockFormat> pick_formats(const FormatChoices& choices, std::uint64_t bytes) {
+  std::vector<const FormatChoice*> picked;
+  for (const std::vector<FormatChoice>& own : choices) {
+    picked.push_back(&*std::ranges::min_element(
+        own, {}, [](const FormatChoice& choice) { return std::pair(choice.bytes, choice.kl); }));
+    bytes -= picked.back()->bytes;
+  }
+  while (true) {
+    double best_gain = 0;
+    std::pair<std::size_t, const FormatChoice*> best;
+    for (std::size_t matrix = 0; matrix < choices.size(); ++matrix) {
+      const FormatChoice& now = *picked[matrix];
+      for (const FormatChoice& choice : choices[matrix]) {
+        if (choice.bytes <= now.bytes || choice.bytes - now.bytes > bytes) continue;
+        const double gain = (now.kl - choice.kl) / static_cast<double>(choice.bytes - now.bytes);
+        if (gain > best_gain) std::tie(best_gain, best) = std::pair(gain, std::pair(matrix, &choice));
+      }
+    }
+    if (!best.second) break;
+    bytes -= best.second->bytes - std::exchange(picked[best.first], best.second)->bytes;
+  }
+  std::vector<BlockFormat> formats;
+  std::ranges::transform(picked, std::back_inserter(formats), &FormatChoice::format);
+  return formats;
+}
+
+SizeBudget::SizeBudget(const BlockJob& job) : job_(job) {
+  const std::uint64_t rest = size_of_the_rest(job);
+  std::uint64_t least = rest;
+  for (const WeightMatrix& matrix : job.matrices)
+    least += std::ranges::min(choices_.emplace_back(choices_for(matrix, *job.recipe)), {}, &FormatChoice::bytes).bytes;
+  if (least > *job.recipe->max_bytes) {
+    reject("--max-size {:.6g} is too small: this model takes at least {:.2f} MiB.",
+           static_cast<double>(*job.recipe->max_bytes) / mebibyte,
+           std::ceil(static_cast<double>(least) / mebibyte * 100) / 100);
+  }
+  bytes_ = *job.recipe->max_bytes - rest;
+}
+
+std::vector<BlockFormat> SizeBudget::most_faithful(std::span<const TokenIds> windows) && {
+  std::uint64_t most = 0;
+  std::vector<BlockFormat> finest;
+  for (const std::vector<FormatChoice>& own : choices_) {
+    most += own.back().bytes;
+    finest.push_back(own.back().format);
+  }
+  if (most <= bytes_) return finest;
+  measure_choices(job_, windows, choices_);
+  return pick_formats(choices_, bytes_);
+}
+
+}  // namespace onnxquant

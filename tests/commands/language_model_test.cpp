@@ -1,0 +1,279 @@
+// The main job on decoders, as users run it.
+
+#include "base/json/json_file.h"
+#include "helpers/decoders.h"
+#include "helpers/matchers.h"
+#include "helpers/models.h"
+#include "model/graph/load.h"
+#include "model/passes/decoder.h"
+#include "model/tensor/convert.h"
+
+namespace onnxquant {
+namespace {
+
+using Style = DecoderShape::Style;
+
+// Computes the mean KL divergence on new text, with plain loops and no cache.
+double plain_kl(const Model& source, const Model& result) {
+  Random random(9);
+  TokenIds tokens;
+  while (tokens.size() < 1024)
+    tokens.push_back(tokens.size() % 64 == 0 ? 181 : static_cast<std::int64_t>(random.below(1 + random.below(180))));
+  const Feed feed = find_decoder(source)->feed(tokens, 16);
+  const std::array logits{to_doubles(run(source, feed)[0]), to_doubles(run(result, feed, /*fused=*/true)[0])};
+  const std::size_t width = logits[0].size() / tokens.size();
+  double sum = 0;
+  for (std::size_t first = 0; first < logits[0].size(); first += width) {
+    std::array<double, 2> totals{};
+    for (std::size_t at = first; at < first + width; ++at)
+      totals = {totals[0] + std::exp(logits[0][at]), totals[1] + std::exp(logits[1][at])};
+    for (std::size_t at = first; at < first + width; ++at)
+      sum += std::exp(logits[0][at]) / totals[0] * (logits[0][at] - logits[1][at] + std::log(totals[1] / totals[0]));
+  }
+  return sum / static_cast<double>(tokens.size());
+}
+
+class LanguageModel : public testing::Test {
+ protected:
+  LanguageModel() {
+    use(tiny_decoder());
+    write_word_tokenizer(folder, "lm");
+    folder.write("lm/config.json", "{}");
+    folder.write("text.txt", word_lines(250));
+  }
+
+  void use(const Model& model, bool with_sidecar = false) {
+    folder.save("lm/model.onnx", source = model, with_sidecar);
+  }
+
+  Json report_of(const std::string& flags, int status = 0) {
+    finished = folder.quantize("-m lm -o out --report r.json --sequence-length 64 --samples 24 " + flags);
+    EXPECT_EQ(finished.status, status) << finished.err;
+    return status == 0 || status == 3 ? read_json(folder / "r.json") : Json();
+  }
+  double kl_of(const std::string& flags) { return report_of(flags).at("language_model").at("kl"); }
+  [[nodiscard]] Model result() const { return load_model(folder / "out/model.onnx").model; }
+
+  Folder folder;
+  Model source;
+  Folder::Finished finished;
+};
+
+TEST_F(LanguageModel, EachStyleOfExportIsQuantizedAndItsDivergenceIsReportedRightly) {
+  for (const Style style : {Style::plain, Style::merged, Style::fused}) {
+    use(tiny_decoder({.style = style}));
+    const Json report = report_of("-p int4 --data text.txt");
+    const double found = plain_kl(source, result());
+    EXPECT_LT(found, 0.015);
+    EXPECT_NEAR(report["language_model"]["kl"], found, found / 3);
+    EXPECT_EQ(report["checked_on"], "held_out");
+    EXPECT_THAT(report["float_nodes"], IsEmpty());
+    EXPECT_THAT(finished.out, AllOf(HasSubstr("in blocks of 32"), HasSubstr("perplexity"), Not(HasSubstr("present"))));
+    EXPECT_THAT(finished.err, Not(HasSubstr("checker")));
+    // Each weight, the tied table too, is stored once, in 4 bits and a scale for each 32.
+    EXPECT_LT(weight_bytes(result()), weight_bytes(source) * 19 / 100);
+    EXPECT_THAT(op_types(result()), AllOf(Contains("MatMulNBits"), Contains("GatherBlockQuantized")));
+  }
+}
+
+TEST_F(LanguageModel, EachMethodLowersTheDivergence) {
+  const double nearest = kl_of("-p int4 --data text.txt --rounding nearest --no-smooth");
+  const double scaled = kl_of("-p int4 --data text.txt --rounding nearest");
+  const double rounded = kl_of("-p int4 --data text.txt --no-smooth");
+  const double both = kl_of("-p int4 --data text.txt");
+  EXPECT_LT(scaled, 0.9 * nearest);
+  EXPECT_LT(rounded, 0.95 * nearest);
+  EXPECT_LT(both, std::min(scaled, rounded));
+  EXPECT_LT(kl_of("-p w8a32 --data text.txt"), both / 30);
+}
+
+TEST_F(LanguageModel, WritesItsOwnTextWithoutDataOrATokenizer) {
+  const double nearest = kl_of("-p int4 --eval-data text.txt --rounding nearest --no-smooth");
+  EXPECT_LT(kl_of("-p int4 --eval-data text.txt"), 0.6 * nearest);
+  std::filesystem::remove(folder / "lm/tokenizer.json");
+  EXPECT_EQ(report_of("-p int4")["checked_on"], "synthetic");
+  EXPECT_THAT(finished.out, HasSubstr("own text"));
+}
+
+TEST_F(LanguageModel, TheResultDependsNeitherOnThreadsNorOnTheCheck) {
+  for (const std::string flags : {"-p int4", "--data text.txt --max-size 0.055"}) {
+    report_of(flags + " --threads 1");
+    const std::string first = folder.read("out/model.onnx");
+    report_of(flags + " --threads 3 --no-verify");
+    EXPECT_TRUE(folder.read("out/model.onnx") == first) << flags;
+  }
+}
+
+TEST_F(LanguageModel, OddSizesArePaddedInEveryFormatAndForm) {
+  use(tiny_decoder({.width = 72, .hidden = 50, .vocabulary = 203}));
+  for (const std::string flags :
+       {"-p int4", "-p int4 --block-size 16", "-p int4 --block-size 64 --symmetric", "-p w8a32 --no-symmetric",
+        "-p int4 --weight-form qdq", "-p w8a32 --weight-form qdq --weight-type uint8"}) {
+    report_of(flags + " --data text.txt");
+    EXPECT_LT(plain_kl(source, result()), flags.starts_with("-p int4") ? 0.1 : 2e-3) << flags;
+    EXPECT_EQ(full_check(result()), "") << flags;
+  }
+}
+
+TEST_F(LanguageModel, AFileGetsStandardOperatorsUnlessItIsForTheCpu) {
+  ASSERT_EQ(folder.quantize("-m lm/model.onnx -o q.onnx -p int4 --data text.txt --no-verify").status, 0);
+  EXPECT_THAT(op_types(load_model(folder / "q.onnx").model),
+              AllOf(Contains("DequantizeLinear"), Not(Contains("MatMulNBits"))));
+  ASSERT_EQ(folder.quantize("-m lm/model.onnx -o q.onnx -p int4 --data text.txt --no-verify --target cpu").status, 0);
+  EXPECT_THAT(op_types(load_model(folder / "q.onnx").model),
+              AllOf(Not(Contains("DequantizeLinear")), Contains("MatMulNBits")));
+}
+
+TEST_F(LanguageModel, HalfSourcesKeepTheirType) {
+  for (const ElementType type : {ElementType::float16, ElementType::bfloat16}) {
+    use(in_type(tiny_decoder({.style = Style::fused}), type), /*with_sidecar=*/true);
+    EXPECT_LT(kl_of("-p int4 --data text.txt"), 0.01);
+    const Model model = result();
+    for (const Initializer& stored : model.graph.initializers)
+      EXPECT_NE(stored.tensor.type(), ElementType::float32) << stored.name;
+    EXPECT_EQ(model.graph.outputs[0].type.element, type);
+  }
+}
+
+TEST_F(LanguageModel, ASizeBudgetIsKeptAndUsed) {
+  report_of("--data text.txt --max-size 0.01", 2);
+  const std::size_t named = finished.err.find("at least ");
+  ASSERT_NE(named, std::string::npos) << finished.err;
+  const double least = std::stod(finished.err.substr(named + 9));
+  double last_kl = 1;
+  for (const double extra : {0.0, 0.01, 0.1}) {
+    const double mib = least + extra;
+    const Json report = report_of(fmt::format("--data text.txt --max-size {}", mib));
+    EXPECT_LE(std::filesystem::file_size(folder / "out/model.onnx"), mib * (1 << 20));
+    EXPECT_LT(report["language_model"]["kl"], last_kl);
+    last_kl = report["language_model"]["kl"];
+  }
+  EXPECT_LT(last_kl, 3e-4);
+}
+
+TEST_F(LanguageModel, TheBudgetGoesToTheLayerThatMatters) {
+  // What the first feed-forward block adds is made tiny, so that its two matrices have no effect.
+  Model model = tiny_decoder({.hidden = 256});
+  std::vector<float> values = to_floats(initializer(model, "wd0"));
+  for (float& value : values) value /= 1000;
+  initializer(model, "wd0") = Tensor::of({256, 64}, values);
+  use(model);
+  std::map<std::string, std::string> types;
+  const Json report = report_of("--data text.txt --max-size 0.112");
+  for (const Json& matrix : report["matrices"]) types[matrix["nodes"][0]] = matrix["type"];
+  EXPECT_THAT((std::array{types["up0"], types["down0"], types["up1"], types["embed"]}),
+              ElementsAre("int4", "int4", "int8", "int8"));
+}
+
+TEST_F(LanguageModel, MaxKlIsAGate) {
+  EXPECT_EQ(report_of("-p int4 --data text.txt --max-kl 1e-5", 3)["model_written"], false);
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("--max-kl"), HasSubstr("w8a32")));
+  EXPECT_FALSE(std::filesystem::exists(folder / "out"));
+  report_of("-p int4 --data text.txt --max-kl 0.05");
+  folder.save("other.onnx", perceptron());
+  for (const std::string flag : {"--max-kl 1", "--max-size 1", "--sequence-length 8"})
+    EXPECT_THAT(folder.quantize("-m other.onnx " + flag).err, HasSubstr("is for language models"));
+}
+
+TEST_F(LanguageModel, OtherFormatsSeeARealCacheAndARuinNamesABetterOne) {
+  for (const Style style : {Style::plain, Style::merged, Style::fused}) {
+    use(tiny_decoder({.style = style}));
+    EXPECT_LT(kl_of("-p w8a16 --data text.txt"), 0.01);
+    EXPECT_THAT(finished.err, Not(HasSubstr("never ran")));
+    EXPECT_THAT(report_of("-p w8a16 --data text.txt")["float_nodes"], IsEmpty());
+  }
+  Model model = tiny_decoder();
+  std::vector<float> gains = to_floats(initializer(model, "gain"));
+  gains[3] = 300;
+  initializer(model, "gain") = Tensor::vector(gains);
+  use(model);
+  EXPECT_GT(kl_of("--data text.txt"), 0.2);
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("KL divergence"), HasSubstr("-p w8a32"), Not(HasSubstr("SQNR"))));
+}
+
+TEST_F(LanguageModel, IntegerComputeIsDroppedWhereItHarms) {
+  EXPECT_EQ(report_of("-p int4 --data text.txt")["integer_compute"], true);
+  // One channel is huge, and no weight reads it. Rounding the input in blocks then erases the channels beside it.
+  Model model = tiny_decoder({.width = 32, .layers = 1});
+  for (auto& [name, tensor, rest] : model.graph.initializers) {
+    if (tensor.type() != ElementType::float32 || tensor.rank() == 0) continue;
+    std::vector<float> values = to_floats(tensor);
+    if (name == "gain") values[0] = 3000;
+    if (name == "wq0" || name == "wk0" || name == "wv0" || name == "wu0")
+      std::fill_n(values.begin(), tensor.shape()[1], 0);
+    for (std::size_t at = 0; name == "table" && at < values.size(); at += 32) values[at] = 0;
+    tensor = Tensor::of(tensor.shape(), values);
+  }
+  use(model);
+  const std::string flags = "-p int4 --data text.txt --no-smooth --rounding nearest";
+  const double kept = kl_of(flags + " --integer-compute");
+  const Json report = report_of(flags);
+  EXPECT_EQ(report["integer_compute"], false);
+  EXPECT_LT(report["language_model"]["kl"], kept / 2);
+  EXPECT_EQ(find_node(result(), "head").integer("accuracy_level", 4), 0);
+}
+
+TEST_F(LanguageModel, ExcludedNodesStayFloatAndAreNamed) {
+  const Json report = report_of("-p int4 --data text.txt --exclude-nodes head,down*");
+  EXPECT_THAT(report["float_nodes"], SizeIs(3));
+  EXPECT_EQ(find_node(result(), "head").op_type, "MatMul");
+  EXPECT_EQ(find_node(result(), "embed").op_type, "GatherBlockQuantized");
+}
+
+TEST_F(LanguageModel, APlanGivesTheSameBytesAgain) {
+  for (const std::string flags : {"-p int4", "-p w8a32 --weight-form qdq"}) {
+    report_of(flags + " --data text.txt --save-plan p.json");
+    const std::string first = folder.read("out/model.onnx");
+    report_of("--plan p.json --data text.txt");
+    EXPECT_TRUE(folder.read("out/model.onnx") == first) << flags;
+  }
+  Json plan = read_json(folder / "p.json");
+  plan["matrices"][0]["block_size"] = 64;
+  folder.write("p.json", plan.dump());
+  report_of("--plan p.json --data text.txt", 2);
+  EXPECT_THAT(finished.err, HasSubstr("matrix 0"));
+}
+
+TEST_F(LanguageModel, ShardsEqualAWholeRun) {
+  const std::string start = "-m lm/model.onnx --data text.txt --sequence-length 32 --samples 8 ";
+  const std::string whole = start + "-o - --save-calibration all.json";
+  for (const int shard : {1, 2})
+    ASSERT_EQ(folder.quantize(fmt::format("calibrate {}--shard {}/2 -o {}.json", start, shard, shard)).status, 0);
+  EXPECT_TRUE(folder.quantize(start + "-o - --load-calibration 1.json 2.json").out == folder.quantize(whole).out);
+}
+
+TEST_F(LanguageModel, TextAsWindowsSavesItGivesTheSameModel) {
+  report_of("-p int4 --data text.txt --no-verify");
+  const std::string clean = folder.read("out/model.onnx");
+  std::string saved = "\xEF\xBB\xBF";
+  for (const char letter : folder.read("text.txt")) saved += letter == '\n' ? "\r\n\r\n" : std::string(1, letter);
+  folder.write("TEXT.TXT", saved);
+  report_of("-p int4 --data TEXT.TXT --no-verify");
+  EXPECT_TRUE(folder.read("out/model.onnx") == clean);
+}
+
+TEST_F(LanguageModel, LittleTextAndAForeignTokenizerAreNamed) {
+  folder.write("few.txt", "w1 w2 w3 w4\n");
+  EXPECT_EQ(report_of("-p int4 --data few.txt")["checked_on"], "calibration");
+  EXPECT_THAT(finished.err, HasSubstr("only 5 tokens"));
+  use(tiny_decoder({.vocabulary = 100}));
+  report_of("-p int4 --data text.txt", 1);
+  EXPECT_THAT(finished.err, HasSubstr("has only 100 tokens"));
+}
+
+TEST_F(LanguageModel, PrintCompareAndPreprocessUnderstandTheResult) {
+  use(tiny_decoder({.style = Style::fused}));
+  report_of("-p int4 --data text.txt");
+  EXPECT_THAT(folder.quantize("print out/model.onnx").out, HasSubstr("4 bits, packed in blocks of 32"));
+  finished = folder.quantize(
+      "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  const Json weights = read_json(folder / "c.json")["weights"];
+  EXPECT_THAT(weights, SizeIs(14));
+  for (const Json& weight : weights) EXPECT_THAT(weight["sqnr_db"].get<double>(), AllOf(Gt(12), Lt(30))) << weight;
+  ASSERT_EQ(folder.quantize("preprocess -m out/model.onnx -o pre.onnx --no-verify").status, 0);
+  EXPECT_LT(weight_bytes(load_model(folder / "pre.onnx").model), weight_bytes(result()) + 100);
+}
+
+}  // namespace
+}  // namespace onnxquant

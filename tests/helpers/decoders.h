@@ -1,0 +1,30 @@
+#pragma once
+
+#include "helpers/files.h"
+
+namespace onnxquant {
+
+struct DecoderShape {
+  /// As optimum writes it, with a flag for the cache around that, or with onnxruntime-genai's fused operators.
+  enum class Style { plain, merged, fused };
+  Style style = Style::plain;
+  std::int64_t width = 64;
+  std::int64_t hidden = 96;
+  std::int64_t vocabulary = 200;
+  std::size_t layers = 2;
+};
+
+/// Returns a language model with random weights, a key/value cache and a tied table. A few channels of each norm are
+/// far larger than the rest, as in trained models.
+Model tiny_decoder(const DecoderShape& shape = {});
+
+/// Returns the model with all its float32 tensors in `type`.
+Model in_type(Model model, ElementType type);
+
+/// Writes a tokenizer into the folder `name`. Its words are `w0` to `w179`, and it starts each text with `[S]`.
+void write_word_tokenizer(const Folder& folder, const std::string& name);
+
+/// Returns lines of those words, of which a few are frequent.
+std::string word_lines(std::size_t lines, std::uint64_t seed = 1);
+
+}  // namespace onnxquant

@@ -31,6 +31,12 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
 /// Selects up to `count` of the samples, at even intervals.
 Samples evenly_spaced(const Samples& samples, std::size_t count);
 
+/// Returns how many samples a further pass may take, so that its cost stays in proportion to that of calibration. It is
+/// half of `most` for up to 80 samples, and all of it from 160 on.
+inline std::size_t share_of(const Samples& samples, std::size_t most) {
+  return std::clamp(most * samples.indices.size() / 160, most / 2, most);
+}
+
 /// Reads the first of the samples, such as for timing a model.
 inline Feed first_feed(const Samples& samples) { return samples.dataset->read(samples.indices.front()); }
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "base/os/resources.h"
 #include "base/os/system.h"
 #include "evaluation/opened_result.h"
 #include "model/passes/prepare.h"
@@ -100,7 +99,6 @@ DecoderCheck::DecoderCheck(Model reference, const Decoder& decoder, std::span<co
     run_by_levels(normalized(std::move(reference)));
     return;
   }
-  release_free_memory();
   if (is_widened_) reference = in_float32(std::move(reference));
   expected_.emplace(executor.load_float(reference, decoding_options(timing_threads)));
   if (const ExecutionProvider provider = executor.verify_provider.for_float(); !provider.is_cpu())

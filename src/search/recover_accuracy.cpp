@@ -17,12 +17,14 @@ MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials
                        double least_gain_db) {
   if (method == AccuracyMethod::gptq) {
     const auto roundings = std::make_shared<RoundedWeights>(
-        round_weights(setup, trials.inputs().prepared->model(), trials.candidate(), executor));
+        setup.gptq_layers->round(GraphIndex(trials.candidate().model), trials.candidate().plan, executor));
+    executor.log->step("Rounded {}", counted(roundings->size(), "weight"));
     return trials.attempt(
         "gptq", roundings->size(), [&](PlanInputs& next) { next.corrections.roundings = roundings; }, least_gain_db);
   }
   if (method == AccuracyMethod::bias_correction) {
-    const BiasShifts shifts = correct_biases(trials.candidate(), setup.fitting_samples, executor);
+    const BiasShifts shifts = correct_biases(trials.candidate(), setup.bias_samples, executor,
+                                             rescaled_means(setup.bias_means, trials.inputs().corrections.rewrites));
     return trials.attempt(
         "bias_correction", shifts.size(), [&](PlanInputs& next) { next.corrections.bias_shifts = shifts; },
         least_gain_db);

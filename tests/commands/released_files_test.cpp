@@ -42,6 +42,22 @@ TEST_F(ReleasedFiles, APlanGivesTheModelThatItGaveThen) {
   EXPECT_THAT(error_of([&] { read_plan(newer("plan_1.json"), identity, log); }), asks_for_a_newer_release());
 }
 
+TEST_F(ReleasedFiles, APlanOfMatricesGivesTheModelThatItGaveThen) {
+  const auto finished = folder.quantize("-m decoder.onnx -o again.onnx --plan plan_3.json --no-verify");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  const Model then = load_model(folder / "planned_decoder.onnx").model;
+  EXPECT_GT(sqnr_db(then, load_model(folder / "again.onnx").model, random_feed(then)), 100);
+}
+
+TEST_F(ReleasedFiles, AFoldersRecordStillSaysWhatMayBeReplaced) {
+  folder.save("in/model.onnx", model);
+  folder.write("in/config.json", "[]");
+  folder.write("out/config.json", "{}");
+  folder.write("out/.onnxquant.json", folder.read("folder_1.json"));
+  ASSERT_EQ(folder.quantize("-m in -o out").status, 0);
+  EXPECT_EQ(folder.read("out/config.json"), "[]");
+}
+
 TEST_F(ReleasedFiles, StatisticsStillServe) {
   const Quantized outcome = quantized(
       model,

@@ -179,6 +179,15 @@ Parser plans() {
           }};
 }
 
+Parser matrix_plans() {
+  return {[] { return Seeds{data_file("stored/plan_3.json")}; },
+          [](const std::string& bytes) {
+            static const Model source = load_model(project_file("tests/fixtures/stored/decoder.onnx")).model;
+            Log log;
+            emit(normalized(source), read_plan(scratch().write("plan.json", bytes), fingerprint(source), log), 1);
+          }};
+}
+
 Parser statistics() {
   return {[] { return Seeds{data_file("stored/calibration_1.json")}; },
           [](const std::string& bytes) {
@@ -297,7 +306,8 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"tokenizers", {tokenizer_seeds, read_tokenizer}},
                                                  {"tokenizer_configs", tokenizer_configs()},
                                                  {"plans", plans()},
-                                                 {"statistics", statistics()},
+                                                 {"matrix_plans", matrix_plans()},
+{"statistics", statistics()},
                                                  {"configs", configs()},
                                                  {"json_lines", json_lines()},
                                                  {"conversations", conversations()},

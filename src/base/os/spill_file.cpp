@@ -24,6 +24,16 @@ std::filesystem::path spill_folder() {
        cause);
 }
 
+// Calls a read or a write, with the number of bytes that are done, until all of `size` are.
+template <typename Call>
+void transfer(std::size_t size, const Call& call) {
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = call(done);
+    if (count <= 0 && errno != EINTR) fail_to_spill();
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+}
+
 }  // namespace
 
 SpillFile::SpillFile() {
@@ -33,25 +43,34 @@ SpillFile::SpillFile() {
   ::unlink(path.c_str());
 }
 
+std::size_t SpillFile::append(std::span<const std::byte> bytes) {
+  // Each piece starts where a page of any size can.
+  constexpr std::size_t largest_page = std::size_t{64} << 10U;
+  const std::size_t offset = size_.fetch_add((bytes.size() + largest_page - 1) / largest_page * largest_page);
+  transfer(bytes.size(), [&](std::size_t done) {
+    return ::pwrite(file_->get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+  });
+  return offset;
+}
+
+void SpillFile::read(std::size_t offset, std::span<std::byte> bytes) const {
+  transfer(bytes.size(), [&](std::size_t done) {
+    return ::pread(file_->get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+  });
+}
+
 Buffer SpillFile::spill(const Buffer& buffer) {
-  // Each buffer takes a mapping, of which a process may have only some 65,000. This is a multiple of any page size.
-  constexpr std::size_t unit = std::size_t{256} << 10U;
+  // Each buffer takes a mapping, of which a process may have only some 65,000.
+  constexpr std::size_t smallest = std::size_t{256} << 10U;
   const std::size_t size = buffer.size();
-  if (size < unit || buffer.is_mapped()) return buffer;
-  const std::size_t room = (size + unit - 1) / unit * unit;
-  const auto offset = static_cast<off_t>(size_.fetch_add(room));
-  for (std::string_view rest = buffer.text(); !rest.empty();) {
-    const ssize_t count =
-        ::pwrite(file_->get(), rest.data(), rest.size(), offset + static_cast<off_t>(size - rest.size()));
-    if (count < 0 && errno != EINTR) fail_to_spill();
-    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
-  }
+  if (size < smallest || buffer.is_mapped()) return buffer;
+  const auto offset = static_cast<off_t>(append(buffer.bytes()));
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file_->get(), offset);
   if (start == MAP_FAILED) fail_to_spill();
-  std::shared_ptr<const void> owner(start, [file = file_, size, room, offset](void* mapping) {
+  std::shared_ptr<const void> owner(start, [file = file_, size, offset](void* mapping) {
     ::munmap(mapping, size);
     // A file system that cannot do this frees the space when the file is closed.
-    ::fallocate(file->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, static_cast<off_t>(room));
+    ::fallocate(file->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, static_cast<off_t>(size));
   });
   return {std::move(owner), {static_cast<const std::byte*>(start), size}, /*is_mapped=*/true};
 }

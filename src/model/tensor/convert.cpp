@@ -72,6 +72,8 @@ std::vector<Real> to_reals(const Tensor& tensor) {
   const ElementType type = tensor.type();
   if (type == float32 || type == complex64) return cast_all<Real>(stored_as<float>(tensor));
   if (type == float64 || type == complex128) return cast_all<Real>(stored_as<double>(tensor));
+  if (type == int8) return cast_all<Real>(tensor.values<std::int8_t>());
+  if (type == uint8) return cast_all<Real>(tensor.values<std::uint8_t>());
   if (type == uint64) return cast_all<Real>(tensor.values<std::uint64_t>());
   if (is_floating(type)) return decode_small_floats<Real>(tensor);
   return cast_all<Real, std::int64_t>(to_integers(tensor));

@@ -53,7 +53,7 @@ std::vector<float> shift_of(const Layer& layer) {
 Model simulation(Model model, Plan plan, std::size_t threads) {
   {
     Editor editor(model);
-    round_weights_in_place(editor, plan);
+    round_weights_in_place(editor, plan, threads);
   }
   plan.integer_biases.clear();
   plan.lowerings = {.fusion_barriers = false};
@@ -69,16 +69,11 @@ void add_to_channels(std::span<float> values, const Shape& shape, const Layer& l
   }
 }
 
-}  // namespace
-
-BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, const Executor& executor) {
-  constexpr std::size_t most_samples = 16;
-  const auto& [model, plan] = candidate;
-  const GraphIndex index(model);
-  const SiteMap sites(plan);
+std::vector<Layer> find_layers(const GraphIndex& index, const Placement& placement) {
+  const SiteMap sites(placement);
   std::vector<Layer> layers;
-  std::map<std::string, ChannelAxis> outputs;
-  for (const Node& node : model.graph.nodes) {
+  HashSet<const Node*> seen;
+  for (const Node& node : index.model().graph.nodes) {
     if (!sites.at_input(node, 1) || !bias_of(index, node)) continue;
     const Filters filters = *filters_of(index, node);
     const Node* sum = index.sole_consumer(node.output(0));
@@ -86,13 +81,46 @@ BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, co
                              index.type(sum->output(0)) == index.type(node.output(0));
     const Node* last = keeps_shape && !relevant_interval(index, sum->output(0)).contains({}) ? sum : &node;
     const ChannelAxis axis{filters.all_outputs(), filters.trailing_axes, relevant_interval(index, last->output(0))};
-    if (outputs.try_emplace(last->output(0), axis).second)
-      layers.push_back({.node = node.name, .measured_at = last, .axis = axis});
+    if (seen.insert(last).second) layers.push_back({.node = node.name, .measured_at = last, .axis = axis});
   }
+  return layers;
+}
+
+}  // namespace
+
+std::map<std::string, ChannelAxis> bias_outputs(const GraphIndex& index, const Placement& placement) {
+  std::map<std::string, ChannelAxis> outputs;
+  for (const Layer& layer : find_layers(index, placement)) outputs[layer.measured_at->output(0)] = layer.axis;
+  return outputs;
+}
+
+// A rescaling passes only through clamps at zero, so it changes no count. Only the sums are read later.
+Survey rescaled_means(Survey means, const Rewrites& rewrites) {
+  for (const auto& rewrite : rewrites) {
+    std::erase_if(means, [&](const auto& entry) {
+      const auto scaled = rewrite->tensors.find(entry.first);
+      return scaled != rewrite->tensors.end() && scaled->second.factors.size() != merged(entry.second).sums.size();
+    });
+    for (auto& [name, samples] : means) {
+      if (!rewrite->tensors.contains(name)) continue;
+      for (auto& [sample, seen] : samples)
+        std::ranges::transform(seen.sums, rewrite->tensors.at(name).factors, seen.sums.begin(), std::multiplies{});
+    }
+  }
+  return means;
+}
+
+BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, const Executor& executor,
+                          Survey expected) {
+  const auto& [model, plan] = candidate;
+  const GraphIndex index(model);
+  std::vector<Layer> layers = find_layers(index, plan);
   if (layers.empty()) return {};
 
-  const Samples some = evenly_spaced(samples, most_samples);
-  Survey expected = survey_channels(model, outputs, some, executor);
+  const Samples some = evenly_spaced(samples, most_bias_samples);
+  std::map<std::string, ChannelAxis> missing = bias_outputs(index, plan);
+  std::erase_if(missing, [&](const auto& entry) { return expected.contains(entry.first); });
+  expected.merge(survey_channels(model, missing, some, executor));
   std::size_t largest = 1;
   for (const auto& [name, seen] : expected) largest = std::max(largest, merged(seen).largest_size);
   // Each sample holds about three tensors of the largest size while it waits for the others.
@@ -100,7 +128,7 @@ BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, co
 
   const Model simulated = simulation(model, plan, executor.threads);
   const GraphIndex simulated_index(simulated);
-  SessionOptions options{.optimize = false};
+  SessionOptions options{.optimize = false, .borrows_weights = true};
   for (Layer& layer : layers) {
     for (const std::size_t sample : few.indices)
       layer.expected.push_back(std::move(expected[layer.measured_at->output(0)][sample]));

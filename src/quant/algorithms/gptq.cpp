@@ -13,8 +13,10 @@ using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMa
 using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
 using Eigen::Index;
 
-// Longer vectors are rounded in pieces, since time grows with the cube of their length.
-constexpr std::size_t longest_piece = 3072;
+// Longer vectors are rounded in pieces, since time grows with the cube of their length. With few vectors the pieces are
+// shorter, as most of the correlations in a long one would be chance.
+std::size_t longest_piece(std::size_t vectors) { return std::clamp<std::size_t>(vectors * 3 / 4, 1536, 3072); }
+
 constexpr Index rows_at_once = 64;
 
 // Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only chance,
@@ -99,7 +101,7 @@ class WeightRounder {
     if (!std::isnormal(total)) return std::nullopt;
     narrow_ranges(total / static_cast<float>(powers_.size()), smallest_scale);
 
-    const std::size_t pieces = (length_ + longest_piece - 1) / longest_piece;
+    const std::size_t pieces = ((length_ - 1) / longest_piece(inputs_->count())) + 1;
     for (std::size_t group = 0; group < filters_.groups; ++group) {
       for (std::size_t piece = 0; piece < pieces; ++piece)
         round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);

@@ -14,14 +14,14 @@ std::optional<RoundedWeight> round_by_gptq(const Filters& filters, const Quantiz
                                            const LayerInputs& inputs, std::vector<float> input_factors,
                                            float smallest_scale);
 
-/// A set of layers whose inputs fit into memory together. Going group by group bounds the memory that GPTQ needs.
-class GptqGroup {
+/// The layers that GPTQ rounds, with their inputs. One pass over the samples gathers those of all. Beyond
+/// `memory_bytes`, they wait on disk, and each thread loads one layer's at a time.
+class GptqLayers {
  public:
-  /// Groups the layers that `placement` gives integer weights of up to 8 bits. They keep inputs from `samples` only.
-  static std::vector<GptqGroup> of(const GraphIndex& index, const Placement& placement, const Samples& samples,
-                                   std::size_t budget_bytes);
+  /// Takes the layers that `placement` gives integer weights of up to 8 bits. They keep inputs from `samples` only.
+  GptqLayers(const GraphIndex& index, const Placement& placement, const Samples& samples, std::size_t memory_bytes);
 
-  /// Returns an observer that gathers the layers' inputs from the model before rescaling. The group must outlive it.
+  /// Returns an observer that gathers the layers' inputs from the model before rescaling. This must outlive it.
   Observer observer();
 
   /// Rounds the weights that `plan` quantizes, and frees the inputs. `index` must describe the rescaled model.

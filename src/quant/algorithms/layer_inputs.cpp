@@ -60,11 +60,12 @@ std::int64_t offset_of(std::span<const Sweep> sweeps, std::int64_t channels, std
 
 }  // namespace
 
-LayerInputs::LayerInputs(Node node, const Filters& filters, std::size_t per_sample)
+LayerInputs::LayerInputs(Node node, const Filters& filters, std::size_t per_sample, std::shared_ptr<SpillFile> spill)
     : node_(std::move(node)),
       kernel_(filters.weight->shape().begin() + 2, filters.weight->shape().end()),
       channels_(filters.all_inputs()),
-      per_sample_(per_sample) {}
+      per_sample_(per_sample),
+      spill_(std::move(spill)) {}
 
 void LayerInputs::add(std::size_t sample, std::span<const float> values, const Shape& shape) {
   if (values.empty()) return;
@@ -101,6 +102,31 @@ void LayerInputs::add(std::size_t sample, std::span<const float> values, const S
               offset == in_padding ? 0 : (std::bit_cast<std::uint32_t>(start[offset]) + 0x8000U) >> 16U);
         });
   }
+  if (!spill_) return;
+  const std::vector<std::uint16_t> spilled = std::exchange(block.values, {});
+  block.offset = spill_->append(std::as_bytes(std::span(spilled)));
+}
+
+void LayerInputs::load() {
+  const std::size_t elements = channels_ * element_count(kernel_);
+  Block all{.vectors = count(), .values = std::vector<std::uint16_t>(count() * elements)};
+  std::vector<Block> parts;
+  for (auto& [sample, blocks] : std::exchange(samples_, {})) std::ranges::move(blocks, std::back_inserter(parts));
+  for (Block& part : parts) {
+    if (!spill_) break;
+    part.values.resize(part.vectors * elements);
+    spill_->read(part.offset, std::as_writable_bytes(std::span(part.values)));
+  }
+  // Joining a few elements at a time keeps both sides in the cache.
+  constexpr std::size_t at_once = 32;
+  for (std::size_t first = 0; first < elements; first += at_once) {
+    for (std::size_t start = 0; const Block& part : parts) {
+      for (std::size_t element = first; element < std::min(first + at_once, elements); ++element)
+        std::copy_n(&part.values[element * part.vectors], part.vectors, &all.values[(element * all.vectors) + start]);
+      start += part.vectors;
+    }
+  }
+  samples_[0].push_back(std::move(all));
 }
 
 std::size_t LayerInputs::count() const {

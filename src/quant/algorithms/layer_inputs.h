@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/os/spill_file.h"
 #include "model/ops/filters.h"
 
 namespace onnxquant {
@@ -10,11 +11,14 @@ namespace onnxquant {
 /// matrix can be formed later, under any rescaling and whatever the order of the samples was.
 class LayerInputs {
  public:
-  /// Keeps up to `per_sample` vectors of each sample.
-  LayerInputs(Node node, const Filters& filters, std::size_t per_sample);
+  /// Keeps up to `per_sample` vectors of each sample, in `spill` unless that is null.
+  LayerInputs(Node node, const Filters& filters, std::size_t per_sample, std::shared_ptr<SpillFile> spill);
 
   /// Several threads may add at once.
   void add(std::size_t sample, std::span<const float> values, const Shape& shape);
+
+  /// Brings the vectors into one piece of memory. Call it once, before `read`.
+  void load();
 
   [[nodiscard]] std::size_t count() const;
 
@@ -26,12 +30,14 @@ class LayerInputs {
   struct Block {
     std::size_t vectors = 0;
     std::vector<std::uint16_t> values;
+    std::size_t offset = 0;  // Where the values lie in the spill file.
   };
 
   Node node_;
   Shape kernel_;
   std::size_t channels_;
   std::size_t per_sample_;
+  std::shared_ptr<SpillFile> spill_;
   std::mutex mutex_;
   std::map<std::size_t, std::vector<Block>> samples_;
 };

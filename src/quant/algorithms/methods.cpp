@@ -6,18 +6,18 @@ namespace onnxquant {
 namespace {
 
 // An output with few scores, such as yes and no, needs more samples: its SQNR varies by several dB between draws of 16.
-std::size_t trial_sample_count(const Model& model) {
+std::size_t trial_sample_count(const Model& model, const Samples& samples) {
   constexpr std::size_t usual = 16;
   constexpr std::int64_t narrow = 16;
   const bool has_few_scores = std::ranges::any_of(model.graph.outputs, [](const ValueInfo& output) {
     const auto& shape = output.type.shape;
     return shape && !shape->empty() && shape->size() <= 2 && shape->back().is_fixed() && shape->back().size <= narrow;
   });
-  return has_few_scores ? 4 * usual : usual;
+  return has_few_scores ? 4 * usual : share_of(samples, usual);
 }
 
 Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Placement& placement,
-                       const Samples& samples, const Executor& executor) {
+                       const Samples& samples, const Executor& executor, MethodSetup& setup) {
   constexpr double noise_left_by_gptq = 0.3;
   const Methods& methods = recipe.methods;
   const BalanceContext context{.index = &index,
@@ -33,7 +33,11 @@ Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Plac
   std::map<std::string, ChannelAxis> tensors;
   add_wanted_channels(context, to_equalize, tensors);
   add_wanted_channels(context, to_smooth, tensors);
-  const Survey survey = survey_channels(index.model(), tensors, samples, executor);
+  Survey survey;
+  std::vector observers{channel_observer(tensors, samples, survey)};
+  if (methods.bias_correction && !tensors.empty())
+    observers.push_back(channel_observer(bias_outputs(index, placement), setup.bias_samples, setup.bias_means));
+  executor.observe(index.model(), samples, "Measuring channels", observers);
   executor.log->step("Measured the channels of {}", counted(tensors.size(), "tensor"));
 
   Rewrites rewrites;
@@ -46,14 +50,13 @@ Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Plac
 }  // namespace
 
 std::vector<Observer> MethodSetup::observers() {
-  return gptq_groups.empty() ? std::vector<Observer>{} : std::vector{gptq_groups.front().observer()};
+  return gptq_layers ? std::vector{gptq_layers->observer()} : std::vector<Observer>{};
 }
 
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
                            const Samples& samples, const Samples& held_out, const Executor& executor) {
-  constexpr std::size_t channel_samples = 32;
-  constexpr std::size_t layer_input_bytes = std::size_t{512} << 20U;
-  const std::size_t wanted = trial_sample_count(prepared.model());
+  constexpr std::size_t layer_input_bytes = std::size_t{256} << 20U;
+  const std::size_t wanted = trial_sample_count(prepared.model(), samples);
   MethodSetup setup{evenly_spaced(held_out.indices.empty() ? samples : held_out, wanted), samples};
   if (held_out.indices.empty() && samples.indices.size() >= 3) {
     setup.trial_samples = evenly_spaced(samples, std::min(wanted, samples.indices.size() / 3));
@@ -61,27 +64,12 @@ MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, con
                   [&](std::size_t at) { return std::ranges::binary_search(setup.trial_samples.indices, at); });
   }
 
-  if (recipe.methods.equalize || recipe.methods.smooth) {
-    setup.rewrites =
-        find_rewrites(prepared, recipe, placement, evenly_spaced(setup.fitting_samples, channel_samples), executor);
-  }
-  if (recipe.methods.gptq)
-    setup.gptq_groups = GptqGroup::of(prepared, placement, setup.fitting_samples, layer_input_bytes);
+  const Samples surveyed = evenly_spaced(setup.fitting_samples, share_of(samples, 32));
+  setup.bias_samples = evenly_spaced(surveyed, share_of(samples, most_bias_samples));
+  if (recipe.methods.equalize || recipe.methods.smooth)
+    setup.rewrites = find_rewrites(prepared, recipe, placement, surveyed, executor, setup);
+  if (recipe.methods.gptq) setup.gptq_layers.emplace(prepared, placement, setup.fitting_samples, layer_input_bytes);
   return setup;
-}
-
-RoundedWeights round_weights(MethodSetup& setup, const Model& prepared, const Candidate& candidate,
-                             const Executor& executor) {
-  const GraphIndex index(candidate.model);
-  RoundedWeights roundings;
-  for (GptqGroup& group : setup.gptq_groups) {
-    if (&group != &setup.gptq_groups.front())
-      executor.observe(prepared, setup.fitting_samples, "Gathering inputs", std::array{group.observer()});
-    roundings.merge(group.round(index, candidate.plan, executor));
-  }
-  executor.log->step("Rounded {} in {}", counted(roundings.size(), "weight"),
-                     counted(setup.gptq_groups.size(), "group"));
-  return roundings;
 }
 
 }  // namespace onnxquant

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quant/algorithms/bias_correction.h"
 #include "quant/algorithms/gptq.h"
 #include "quant/plan/recipe.h"
 
@@ -12,7 +13,10 @@ struct MethodSetup {
   Samples
       fitting_samples;  ///< The methods learn from these. None is a trial sample, unless there are fewer than 3 in all.
   Rewrites rewrites;    ///< The results of equalization and smoothing, in the order in which they are tried.
-  std::vector<GptqGroup> gptq_groups;
+  Samples bias_samples;
+  Survey
+      bias_means;  ///< Those of the prepared model, if the search for rewrites has made a pass that could measure them.
+  std::optional<GptqLayers> gptq_layers;
 
   /// Returns the observers that the calibration pass must run. The setup must outlive them.
   std::vector<Observer> observers();
@@ -22,9 +26,5 @@ struct MethodSetup {
 /// `held_out`. If that is empty, they are calibration samples that the methods then do not learn from.
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
                            const Samples& samples, const Samples& held_out, const Executor& executor);
-
-/// Rounds the weights of `candidate` by GPTQ. Each group but the first takes a pass over the samples.
-RoundedWeights round_weights(MethodSetup& setup, const Model& prepared, const Candidate& candidate,
-                             const Executor& executor);
 
 }  // namespace onnxquant

@@ -40,6 +40,6 @@ std::string insert_folded_weight(Editor& editor, const Node& reader, const std::
 
 /// Replaces each weight by the float values that its quantizer makes of it, and disables that quantizer. A simulation
 /// of the plan then does not dequantize them again for each sample.
-void round_weights_in_place(Editor& editor, Plan& plan);
+void round_weights_in_place(Editor& editor, Plan& plan, std::size_t threads = 1);
 
 }  // namespace onnxquant

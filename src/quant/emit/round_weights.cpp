@@ -1,19 +1,29 @@
+#include "base/parallel.h"
+#include "model/ops/operators.h"
 #include "quant/emit/emit.h"
 #include "quant/formats/quantize_tensor.h"
 
 namespace onnxquant {
 
-void round_weights_in_place(Editor& editor, Plan& plan) {
+void round_weights_in_place(Editor& editor, Plan& plan, std::size_t threads) {
+  std::vector<Quantizer*> chosen;
   for (Quantizer& quantizer : plan.quantizers) {
-    // A constant may share its scale with other tensors, and then keeps its Q/DQ like them.
+    // A constant may share its scale with other tensors, and then keeps its Q/DQ like them. So does a table, of which
+    // each run dequantizes only a few rows.
     const auto reads_the_weight = [&](const Site& site) {
-      return !site.node.empty() && site.tensor == quantizer.sites.front().tensor && editor.constant(site.tensor);
+      return !site.node.empty() && site.tensor == quantizer.sites.front().tensor && editor.constant(site.tensor) &&
+             !has(*editor.node_named(site.node), Trait::looks_up);
     };
-    if (!quantizer.enabled || !std::ranges::all_of(quantizer.sites, reads_the_weight)) continue;
-    const Tensor rounded = rounded_weight(*editor.constant(quantizer.sites.front().tensor), quantizer);
-    for (const Site& site : quantizer.sites)
-      editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded);
-    quantizer.enabled = false;
+    if (quantizer.enabled && std::ranges::all_of(quantizer.sites, reads_the_weight)) chosen.push_back(&quantizer);
+  }
+  std::vector<Tensor> rounded(chosen.size());
+  parallel_for(chosen.size(), threads, [&](std::size_t at) {
+    rounded[at] = rounded_weight(*editor.constant(chosen[at]->sites.front().tensor), *chosen[at]);
+  });
+  for (std::size_t at = 0; at < chosen.size(); ++at) {
+    for (const Site& site : chosen[at]->sites)
+      editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded[at]);
+    chosen[at]->enabled = false;
   }
 }
 

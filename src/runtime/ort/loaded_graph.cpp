@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/hash_map.h"
+#include "base/os/resources.h"
 #include "base/os/system.h"
 #include "model/graph/proto.h"
 #include "runtime/ort/values.h"
@@ -23,9 +24,9 @@ Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
   // With a memory arena, each piece of a cut graph would hold on to its own peak memory.
   if (is_piece) configured.DisableCpuMemArena().DisableMemPattern();
 
-  // The optimizer cannot read borrowed weights, and prepacking would copy them.
-  if (options.borrows_weights)
-    configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).AddConfigEntry("session.disable_prepacking", "1");
+  // The optimizer cannot read borrowed weights.
+  if (options.borrows_weights) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+  if (options.borrows_weights && !options.packs_borrowed) configured.AddConfigEntry("session.disable_prepacking", "1");
   append_provider(options.provider, configured);
   return configured;
 }
@@ -82,6 +83,8 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
   for (const ValueInfo& input : model.graph.inputs) inputs_.push_back(input.name);
   for (const ValueInfo& output : model.graph.outputs) outputs_.push_back(output.name);
 
+  // Loading is when memory peaks, and what earlier stages have freed is too scattered to hold the weights.
+  if (constexpr std::uint64_t large = std::uint64_t{16} << 20U; weight_bytes(model) > large) release_free_memory();
   Ort::SessionOptions configured = configure(options, context.is_piece);
   if (context.operators) configured.Add(context.operators);
   const std::string bytes = share_weights(model, configured, options.borrows_weights);
@@ -90,8 +93,8 @@ LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
   if (options.profiles) configured.EnableProfiling((profile_folder_.emplace().path() / "profile").c_str());
   session_ = Ort::Session(runtime_environment(), bytes.data(), bytes.size(), configured);
   // Unless it borrows the weights, the runtime now has its own copy.
+  for (const Tensor& weight : weights_) release_if_mapped(weight.data());
   if (!options.borrows_weights) {
-    for (const Tensor& weight : weights_) release_if_mapped(weight.data());
     weight_views_.clear();
     weights_.clear();
   }
@@ -114,7 +117,8 @@ std::string LoadedGraph::share_weights(const Model& model, Ort::SessionOptions& 
     if (tensor.data().size() < small_tensor_bytes || !shareable.contains(name)) return std::nullopt;
     names.push_back(name);
     weight_views_.push_back(view_of(weights_.emplace_back(tensor)));
-    return ExternalData{.location = "memory", .length = tensor.data().size()};
+    // The place of a borrowed weight is never read, but ONNX Runtime 1.32 insists that it exists.
+    return ExternalData{.location = borrowed ? "." : "memory", .length = tensor.data().size()};
   };
   std::string bytes;
   if (!to_proto(model, share).SerializeToString(&bytes)) fail("the model's subgraphs hold over 2 GiB of weights.");

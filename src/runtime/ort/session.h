@@ -32,6 +32,7 @@ struct SessionOptions {
 
   /// Whether ONNX Runtime reads the weights in place instead of copying them. That turns off fusion and prepacking.
   bool borrows_weights = false;
+  bool packs_borrowed = false;  ///< Keeps prepacking, which is a copy, for kernels that are far slower without.
   /// Whether outputs stay in the runtime's memory instead of being copied. That suits a cache that is fed back.
   bool shares_outputs = false;
   /// Whether the executed nodes are recorded, for `Session::kernels`.

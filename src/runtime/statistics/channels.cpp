@@ -78,19 +78,25 @@ bool ChannelStatistics::is_usable() const {
   return count > 0 && std::ranges::all_of(squares, [](double sum) { return sum < largest; });
 }
 
+Observer channel_observer(const std::map<std::string, ChannelAxis>& tensors, const Samples& samples, Survey& survey) {
+  Observer observer;
+  for (const auto& [name, axis] : tensors) survey[observer.tensors.emplace_back(name)];
+  observer.see = [&survey, wanted = std::vector(tensors.begin(), tensors.end()), indices = samples.indices,
+                  mutex = std::make_shared<std::mutex>()](std::size_t sample, std::size_t tensor,
+                                                          std::span<const float> values, const Shape& shape) {
+    if (!std::ranges::binary_search(indices, sample)) return;
+    const auto& [name, axis] = wanted[tensor];
+    const ChannelStatistics part = ChannelStatistics::of(values, shape, axis);
+    const std::scoped_lock lock(*mutex);
+    survey[name][sample].merge(part);
+  };
+  return observer;
+}
+
 Survey survey_channels(const Model& model, const std::map<std::string, ChannelAxis>& tensors, const Samples& samples,
                        const Executor& executor) {
   Survey survey;
-  std::mutex mutex;
-  Observer observer;
-  for (const auto& [name, axis] : tensors) survey[observer.tensors.emplace_back(name)];
-  observer.see = [&](std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape) {
-    const std::string& name = observer.tensors[tensor];
-    const ChannelStatistics part = ChannelStatistics::of(values, shape, tensors.at(name));
-    const std::scoped_lock lock(mutex);
-    survey[name][sample].merge(part);
-  };
-  executor.observe(model, samples, "Measuring channels", {&observer, 1});
+  executor.observe(model, samples, "Measuring channels", std::array{channel_observer(tensors, samples, survey)});
   return survey;
 }
 

@@ -35,6 +35,9 @@ struct ChannelStatistics {
 /// Maps a tensor's name, and then a sample's index, to the channel statistics of that sample.
 using Survey = std::map<std::string, std::map<std::size_t, ChannelStatistics>>;
 
+/// Returns an observer that adds the channels of `tensors` on `samples` to `survey`, which must outlive it.
+Observer channel_observer(const std::map<std::string, ChannelAxis>& tensors, const Samples& samples, Survey& survey);
+
 /// Measures the channels of `tensors`. The result grows with the number of samples, so pass only a few dozen.
 Survey survey_channels(const Model& model, const std::map<std::string, ChannelAxis>& tensors, const Samples& samples,
                        const Executor& executor);

@@ -10,6 +10,8 @@ namespace {
 
 // Windows that are written side by side share each pass over the weights.
 constexpr std::size_t windows_at_once = 4;
+// For a larger model, a copy of the weights costs more than the fusions that it buys.
+constexpr std::uint64_t large_source_bytes = std::uint64_t{1} << 30U;
 
 Session load_writer(const Model& model, const Decoder& decoder, const Executor& executor) {
   const BlockRecipe recipe{.keep_going = true};
@@ -19,7 +21,9 @@ Session load_writer(const Model& model, const Decoder& decoder, const Executor& 
   for (const WeightMatrix& matrix : matrices) formats.push_back(recipe.format_for(matrix, recipe.format));
   plan.matrices = round_in_order({&model, &decoder, &recipe, matrices, &executor}, formats, {});
   return Session(in_float32(emit(model, plan, executor.threads).model),
-                 {.shares_outputs = true,
+                 {.borrows_weights = weight_bytes(model) > large_source_bytes,
+                  .packs_borrowed = true,
+                  .shares_outputs = true,
                   .most_nodes_whole = most_decoder_nodes_whole,
                   .label = "the model cannot write its own text",
                   .advice = "Pass text with --data, or do without: --rounding nearest --no-smooth --no-verify."});

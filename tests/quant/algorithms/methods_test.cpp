@@ -8,6 +8,7 @@
 #include "helpers/models.h"
 #include "model/passes/prepare.h"
 #include "model/tensor/convert.h"
+#include "quant/algorithms/bias_correction.h"
 #include "quant/algorithms/blas.h"
 #include "quant/algorithms/layer_inputs.h"
 #include "quant/calibrate.h"
@@ -202,6 +203,25 @@ TEST(Placement, LeavesAFilterBankBeforeALogarithmInFloat) {
   }
 }
 
+TEST(BiasCorrection, MeansFromBeforeARescalingServeAfterIt) {
+  const Model model =
+      parse_model("g (float[4, 8] x) => (float[4, 8] y) { h = Gemm(x, v, b)  r = Relu(h)  y = MatMul(r, w) }",
+                  {{"v", {8, 2}}, {"b", {2}}, {"w", {2, 8}}});
+  const ChannelAxis axis{2, 0, {.low = 0}};
+  const auto means_of = [&](Model form) {
+    form.graph.outputs = {{.name = "h"}};
+    const Tensor values = run(form, random_feed(model))[0];
+    return Survey{{"h", {{0, ChannelStatistics::of(values.values<float>(), values.shape(), axis)}}}};
+  };
+  const Exponents exponents{8, -16};
+  const Rewrite rewrite{.rescalings = {{model.graph.nodes.front().name, Rescaling::Side::output, exponents}},
+                        .tensors = {{"h", {"h", factors_of(exponents)}}}};
+  Model rescaled = model;
+  rescale_channels(rescaled, rewrite.rescalings);
+  EXPECT_THAT(rescaled_means(means_of(model), {std::make_shared<Rewrite>(rewrite)})["h"][0].sums,
+              testing::Pointwise(testing::DoubleNear(1e-5), means_of(rescaled)["h"][0].sums));
+}
+
 TEST(LayerInputs, TimesTheWeightAreTheConvolution) {
   for (const std::string attributes :
        {"pads = [2, 0, 1, 1], strides = [2, 1], dilations = [1, 2]", "auto_pad = \"SAME_LOWER\", strides = [2, 2]"}) {
@@ -210,8 +230,10 @@ TEST(LayerInputs, TimesTheWeightAreTheConvolution) {
     const Feed feed = random_feed(model);
     const GraphIndex index(model);
     const Filters filters = *filters_of(index, model.graph.nodes.front());
-    LayerInputs inputs(model.graph.nodes.front(), filters, 1000);
+    LayerInputs inputs(model.graph.nodes.front(), filters, 1000,
+                       attributes.starts_with("pads") ? std::make_shared<SpillFile>() : nullptr);
     inputs.add(0, feed.at("x").values<float>(), feed.at("x").shape());
+    inputs.load();
     std::vector<float> sums(inputs.count());
     std::vector<float> products(inputs.count());
     for (std::size_t element = 0; element < filters.weight->size(); ++element) {

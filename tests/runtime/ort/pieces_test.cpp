@@ -31,6 +31,13 @@ TEST(Pieces, KeepEachIntegerKernel) {
   }
 }
 
+TEST(Pieces, RunOnBorrowedWeights) {
+  const Model model = parse_model("g (float[2, 64] x) => (float[2, 64] y) { h = MatMul(x, v)  y = MatMul(h, w) }",
+                                  {{"v", {64, 64}}, {"w", {64, 64}}});
+  expect_same_outputs(model, Session(model, {.borrows_weights = true, .packs_borrowed = true}));
+  EXPECT_THAT(Session(model, {.borrows_weights = true, .most_nodes_whole = 1}).run(random_feed(model)), SizeIs(1));
+}
+
 TEST(Pieces, ShowEachObservedTensorOnce) {
   const Model model =
       parse_model("g (float[4] x) => (float[4] y) { a = Neg(x)  b = Abs(a)  c = Add(a, b)  y = Mul(c, a) }");

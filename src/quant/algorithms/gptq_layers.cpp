@@ -18,6 +18,14 @@ const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& pl
              : nullptr;
 }
 
+// Returns how many input vectors of a length are kept. The Gram matrix of long ones can take longer than calibration
+// itself, so their number grows with the samples.
+std::size_t vectors_for(std::size_t length, std::size_t samples) {
+  constexpr std::size_t most = 4096;
+  return length > most / 4 ? std::clamp<std::size_t>(24 * samples, most / 2, most)
+                           : std::max<std::size_t>(4 * length, most / 4);
+}
+
 // Returns, for each node whose input channels are rescaled, the combined factor of each channel.
 HashMap<std::string, std::vector<float>> input_factors_of(const Plan& plan) {
   HashMap<std::string, std::vector<float>> all;
@@ -31,30 +39,24 @@ HashMap<std::string, std::vector<float>> input_factors_of(const Plan& plan) {
 
 }  // namespace
 
-std::vector<GptqGroup> GptqGroup::of(const GraphIndex& index, const Placement& placement, const Samples& samples,
-                                     std::size_t budget_bytes) {
+GptqLayers::GptqLayers(const GraphIndex& index, const Placement& placement, const Samples& samples,
+                       std::size_t memory_bytes)
+    : samples_(samples.indices) {
   const SiteMap sites(placement);
-  std::vector<GptqGroup> groups;
+  std::shared_ptr<SpillFile> spill;
   std::size_t used = 0;
   for (const Node* node : all_nodes(index.model().graph)) {
     if (!quantizer_to_round(index, placement, sites, *node)) continue;
     const Filters filters = *filters_of(index, *node);
-    const std::size_t vectors = std::clamp<std::size_t>(4 * filters.inputs * filters.taps, 1024, 4096);
-    const std::size_t per_sample = (vectors + samples.indices.size() - 1) / samples.indices.size();
-    const std::size_t bytes =
-        per_sample * samples.indices.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
-    used += bytes;
-    if (groups.empty() || used > budget_bytes) {
-      groups.emplace_back().samples_ = samples.indices;
-      used = bytes;
-    }
-    groups.back().layers_.push_back(
-        {node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample)});
+    const std::size_t per_sample =
+        (vectors_for(filters.inputs * filters.taps, samples_.size()) + samples_.size() - 1) / samples_.size();
+    used += per_sample * samples_.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
+    if (used > memory_bytes && !spill) spill = std::make_shared<SpillFile>();
+    layers_.push_back({node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample, spill)});
   }
-  return groups;
 }
 
-Observer GptqGroup::observer() {
+Observer GptqLayers::observer() {
   Observer observer{
       .see = [this](std::size_t sample, std::size_t layer, std::span<const float> values, const Shape& shape) {
         if (std::ranges::binary_search(samples_, sample)) layers_[layer].inputs->add(sample, values, shape);
@@ -63,7 +65,7 @@ Observer GptqGroup::observer() {
   return observer;
 }
 
-RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, const Executor& executor) {
+RoundedWeights GptqLayers::round(const GraphIndex& index, const Plan& plan, const Executor& executor) {
   const float smallest_range = traits(plan.target).smallest_range;
   const SiteMap sites(plan);
   const auto input_factors = input_factors_of(plan);
@@ -79,6 +81,7 @@ RoundedWeights GptqGroup::round(const GraphIndex& index, const Plan& plan, const
       const std::unique_ptr<LayerInputs> inputs = std::move(layers_[at].inputs);
       const Quantizer* quantizer = quantizer_to_round(index, plan, sites, node);
       if (!quantizer || inputs->count() == 0) return;
+      inputs->load();
       const Filters filters = *filters_of(index, node);
       const float smallest_scale = smallest_range / static_cast<float>(quantizer->format.high - quantizer->format.low);
       const std::vector<float> factors =

@@ -1,0 +1,159 @@
+"""Size against KL divergence for one language model: `quantize` beside ONNX Runtime's quantizer and genai's builder.
+
+All start from genai's float32 export. Ours calibrates on the first lines of TEXT, and all are scored on its end.
+docs/language-models.md has the results.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from tokenizers import Tokenizer
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build/release/bin/quantize"
+WINDOW, PROMPT = 256, 128
+OURS = ["-p int4", "-p int4 --max-size 85", "-p int4 --max-size 109", "-p w8a32"]
+BUILDER = {name: [f"algo_config={name}", "shared_embeddings=true"] for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")}
+QUANTIZER_BITS = [4, 8]
+# A child starts with its parent's peak memory, so a small process does the measuring.
+METER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"{usage.ru_utime + usage.ru_stime:.0f} s, {usage.ru_maxrss / 1024:.0f} MiB")"""
+
+
+@dataclass
+class Row:
+    tool: str
+    setting: str
+    folder: Path
+    cost: str = ""
+
+    def mib(self) -> float:
+        return sum(file.stat().st_size for file in self.folder.glob("model.onnx*")) / 2**20
+
+
+def build(model: str, folder: Path, precision: str, options: list[str]) -> Path:
+    if not (folder / "genai_config.json").exists():
+        command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", model, "-o", str(folder), "-e", "cpu"]
+        command += ["-p", precision, "-c", str(folder.parent / "cache"), "--extra_options", "hf_token=false", *options]
+        subprocess.run(command, check=True, capture_output=True)
+    return folder
+
+
+def with_quantizer(source: Path, folder: Path, bits: int) -> Path:
+    """Blocks of 32 with zero points and integer compute, like ours. It leaves a tied table in float."""
+    from onnxruntime.quantization import matmul_nbits_quantizer as nbits
+
+    config = nbits.DefaultWeightOnlyQuantConfig(block_size=32, is_symmetric=False, accuracy_level=4, bits=bits)
+    quantizer = nbits.MatMulNBitsQuantizer(onnx.load(source / "model.onnx"), bits=bits, algo_config=config)
+    quantizer.process()
+    folder.mkdir(exist_ok=True)
+    onnx.save(quantizer.model.model, folder / "model.onnx")
+    return folder
+
+
+class Runner:
+    def __init__(self, folder: Path, head_size: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+        parts = [value for value in self.session.get_inputs() if value.name.startswith("past")]
+        self.empty = {value.name: np.zeros((1, value.shape[1], 0, head_size), np.float32) for value in parts}
+
+    def read(self, tokens: Any, cache: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        total = next(iter(cache.values())).shape[2] + len(tokens)
+        names = ["logits", *(name.replace("past_key_values", "present") for name in cache)]
+        feed = {"input_ids": tokens[None], "attention_mask": np.ones((1, total), np.int64), **cache}
+        logits, *parts = self.session.run(names, feed)
+        return logits[0], dict(zip(cache, parts, strict=True))
+
+    def log_probabilities(self, windows: Any) -> Any:
+        logits = np.concatenate([self.read(window[:-1], self.empty)[0] for window in windows])
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+    def seconds(self, tokens: Any) -> tuple[float, float]:
+        """The time for a prompt, and the best of several for one more token."""
+        times, cache = [], self.empty
+        for piece in [tokens[:PROMPT], *tokens[PROMPT : PROMPT + 8, None]]:
+            start = time.perf_counter()
+            cache = self.read(piece, cache)[1]
+            times.append(time.perf_counter() - start)
+        return times[0], min(times[1:])
+
+
+def draw(points: list[tuple[Row, float]], model: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for tool, marker in zip(dict.fromkeys(row.tool for row, _ in points), "os^", strict=True):
+        sizes, divergences = zip(*sorted((row.mib(), kl) for row, kl in points if row.tool == tool), strict=True)
+        axes.plot(sizes, divergences, marker=marker, label=tool)
+    axes.set(yscale="log", xlabel="size in MiB", ylabel="KL divergence from float (lower is better)", title=model)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("text", type=Path, help="such as the validation text of WikiText-2")
+    parser.add_argument("folder", type=Path, help="for the models; genai's are made only once")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--lines", type=int, default=900, help="to calibrate on")
+    parser.add_argument("--windows", type=int, default=4, help=f"to score, of {WINDOW} tokens each")
+    parser.add_argument("--flags", action="append", help="a run of ours; may be repeated")
+    parser.add_argument("--chart", type=Path, help="a PNG file to draw")
+    parser.add_argument("--program", type=Path, default=PROGRAM)
+    args = parser.parse_args()
+
+    source = build(args.model, args.folder / "float", "fp32", [])
+    text, calibration = args.text.read_text(encoding="utf-8"), args.folder / "calibration.txt"
+    calibration.write_text("".join(text.splitlines(keepends=True)[: args.lines]), encoding="utf-8")
+    rows = []
+    for at, flags in enumerate(args.flags or OURS):
+        folder = args.folder / f"ours{at}"
+        command = [args.program, "-m", source, "-o", folder, "--data", calibration, "--report", f"{folder}.json", "-q"]
+        cost = subprocess.check_output([sys.executable, "-S", "-c", METER, *command, *flags.split()], text=True)
+        rows.append(Row("quantize", f"`{flags}`", folder, cost.strip()))
+    for at, (setting, options) in enumerate(BUILDER.items()):
+        rows.append(Row("genai's builder", setting, build(args.model, args.folder / f"builder{at}", "int4", options)))
+    for bits in QUANTIZER_BITS:
+        folder = with_quantizer(source, args.folder / f"quantizer{bits}", bits)
+        rows.append(Row("ONNX Runtime's quantizer", f"{bits} bits", folder))
+
+    tokens = Tokenizer.from_file(str(source / "tokenizer.json")).encode(text, add_special_tokens=False).ids
+    windows = np.array(tokens[-args.windows * WINDOW :]).reshape(-1, WINDOW)
+    head_size = json.loads((source / "genai_config.json").read_text())["model"]["decoder"]["head_size"]
+    reference = Runner(source, head_size)
+    expected = reference.log_probabilities(windows)
+    points = []
+    print("| tool | setting | MiB | KL | perplexity | top-1 | prompt | decoding | cost |\n" + "| --- " * 9 + "|")
+    for row in [Row("float", "", source), *rows]:
+        runner = Runner(row.folder, head_size)
+        actual = runner.log_probabilities(windows)
+        kl = float((np.exp(expected) * (expected - actual)).sum(axis=1).mean())
+        perplexity = np.exp(-np.take_along_axis(actual, windows[:, 1:].reshape(-1, 1), axis=1).mean())
+        agreement = np.mean(actual.argmax(axis=1) == expected.argmax(axis=1))
+        before, after = np.min([[side.seconds(windows[0]) for side in (reference, runner)] for _ in range(3)], axis=0)
+        speed = " | ".join(f"{ratio:.1f}\N{MULTIPLICATION SIGN}" for ratio in before / after)
+        print(f"| {row.tool} | {row.setting} | {row.mib():.1f} | {kl:.3f} | {perplexity:.2f} | {agreement:.1%} | {speed} | {row.cost} |")
+        points.append((row, kl))
+    if args.chart:
+        draw(points[1:], args.model, args.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -49,11 +49,14 @@ std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
   std::optional<bool>& external = arguments.options.external_data;
   if (!external) external = !is_piped_or_device(arguments.files.output) && needs_sidecar(model);
   check_paths(arguments, sidecars);
-  // optimum and transformers.js look for a sidecar by their own ending.
-  const bool keeps_ending = arguments.files.is_from_folder && !sidecars.empty() &&
-                            sidecars.front().native().ends_with(".onnx_data") &&
-                            arguments.files.output.filename() == arguments.files.model.filename();
-  return model_files(model, arguments.files.output, *external, keeps_ending ? "_data" : ".data");
+  return model_files(model, arguments.files.output, *external, sidecar_ending(arguments, sidecars));
+}
+
+std::string_view sidecar_ending(const Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
+  const auto& [model, output, config, is_from_folder] = arguments.files;
+  const bool keeps_ending = is_from_folder && !sidecars.empty() && sidecars.front().native().ends_with(".onnx_data") &&
+                            output.filename() == model.filename();
+  return keeps_ending ? "_data" : ".data";
 }
 
 void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,

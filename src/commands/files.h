@@ -31,6 +31,9 @@ void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path
 std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
                                       std::span<const std::filesystem::path> sidecars);
 
+/// Returns what the sidecar's name adds to the output's. In a folder, optimum and transformers.js look for their own.
+std::string_view sidecar_ending(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);
+
 /// Adds a file, unless `path` is empty.
 void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,
                    const std::function<std::string()>& make_text);

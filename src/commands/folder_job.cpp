@@ -8,6 +8,16 @@ namespace onnxquant {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+bool holds(const fs::path& folder, const fs::path& path) {
+  const fs::path inside =
+      fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::weakly_canonical(fs::absolute(folder)));
+  return !inside.empty() && *inside.begin() != "..";
+}
+
+}  // namespace
+
 FolderJob::FolderJob(Arguments& arguments) {
   FileOptions& files = arguments.files;
   if (files.output.empty()) {
@@ -16,8 +26,8 @@ FolderJob::FolderJob(Arguments& arguments) {
     if (named.filename() == "." || named.filename() == "..") named = fs::canonical(named);
     files.output = named += fs::path(output_ending(arguments.options)).stem();
   }
-  if (std::error_code ignored; fs::equivalent(files.model, files.output, ignored))
-    reject("--output: '{}' is also --model, which would be lost. Choose another folder.", files.output.string());
+  if (holds(files.output, files.model))
+    reject("--output: '{}' is or holds --model, which could be lost. Choose another folder.", files.output.string());
   source_ = open_export_folder(files.model, files.output);
   if (source_.graphs.size() > 1) {
     const std::vector<std::string> names(source_.graphs.begin(), source_.graphs.end());
@@ -38,14 +48,14 @@ void FolderJob::take_companions(const Arguments& arguments, std::span<const fs::
                                  options.save_plan, options.save_calibration, options.plan};
   left_out.insert(left_out.end(), sidecars.begin(), sidecars.end());
   std::erase(left_out, fs::path());
-  for (fs::path& path : left_out) path = fs::weakly_canonical(fs::absolute(path));
   for (const fs::path& name : source_.companions) {
-    const fs::path path = fs::weakly_canonical(fs::absolute(source_.root / name));
-    const auto holds_it = [&](const fs::path& other) { return std::ranges::mismatch(other, path).in1 == other.end(); };
+    const auto holds_it = [&](const fs::path& other) { return holds(other, source_.root / name); };
     if (std::ranges::none_of(left_out, holds_it))
       output_->check(companions_.emplace_back(FileContent{output_->root() / name, {read_file(source_.root / name)}}));
   }
   output_->check({arguments.files.output});
+  if (options.external_data == true)
+    output_->check({arguments.files.output.string().append(sidecar_ending(arguments, sidecars))});
 }
 
 std::vector<FileContent> FolderJob::finish(std::vector<FileContent> model, Arguments& arguments) const {

@@ -18,6 +18,10 @@ namespace {
 // The model is written last, so that whoever waits for it also finds the other files.
 void write_with_records(const StagesResult& done, const Arguments& arguments, const std::vector<FileContent>& model) {
   const Outcome& outcome = done.outcome;
+  if (const auto most = arguments.options.max_size;
+      most && static_cast<double>(outcome.result.size_bytes.after) > std::ldexp(*most, 20))
+    fail("the result takes {}, which is over --max-size. That is a fault in onnxquant; a lower value avoids it.",
+         byte_size(outcome.result.size_bytes.after));
   std::vector<FileContent> files;
   add_if_wanted(files, arguments.options.save_plan, [&] { return done.plan_text; });
   add_if_wanted(files, arguments.options.report, [&] { return report_text(outcome, options_json(arguments)); });

@@ -5,13 +5,12 @@
 #include "base/json/json_file.h"
 #include "base/os/system.h"
 #include "data/hub/hub_cache.h"
+#include "data/sources/export_folder.h"
 
 namespace onnxquant {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view folder_record_name = ".onnxquant.json";
 
 StoredHeader folder_header() { return {.format = "onnxquant-folder", .version = 1}; }
 
@@ -58,7 +57,9 @@ std::vector<FileContent> OutputFolder::with_record(std::vector<FileContent> file
   Json record = to_json(folder_header());
   for (const FileContent& file : files) {
     check(file);
-    record["files"][name_of(file.path)] = content_hash(file.parts);
+    // A file that was there before us stays its owner's, although it has the same content.
+    if (written_.contains(name_of(file.path)) || !fs::exists(file.path))
+      record["files"][name_of(file.path)] = content_hash(file.parts);
   }
   files.insert(files.begin(), {root_ / folder_record_name, {Buffer::own(to_text(record, 2))}});
   return files;

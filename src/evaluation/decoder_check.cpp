@@ -45,6 +45,12 @@ SessionOptions decoding_options(std::size_t threads, const ExecutionProvider& pr
 std::vector<std::size_t> piece_lengths(const Decoder& decoder, const TokenIds& window) {
   const std::size_t length = window.size() - 1;
   if (!decoder.find(Decoder::Input::cache) || length < 2) return {length};
+  if (decoder.find(Decoder::Input::cache_switch)) {
+    // The branch with a cache may have been traced on one token, and then has no causal mask.
+    std::vector<std::size_t> lengths(1 + std::min(timed_steps, length / 2), 1);
+    lengths.front() = length + 1 - lengths.size();
+    return lengths;
+  }
   std::vector<std::size_t> lengths(std::max<std::size_t>((length + longest_piece - 1) / longest_piece, 2));
   for (std::size_t at = 0; at < lengths.size(); ++at) lengths[at] = (length + at) / lengths.size();
   return lengths;
@@ -151,7 +157,7 @@ Verification DecoderCheck::compare(const Emission& result, const Plan& plan, std
   };
   // Each thread holds several copies of a piece's logits.
   const std::size_t piece_bytes =
-      4 * sizeof(float) * piece_lengths(decoder_, windows.front()).back() * decoder_.vocabulary.value_or(1);
+      4 * sizeof(float) * std::ranges::max(piece_lengths(decoder_, windows.front())) * decoder_.vocabulary.value_or(1);
   const std::size_t threads =
       std::max<std::size_t>(std::min(executor_->threads / timing_threads_, (std::size_t{1} << 30U) / piece_bytes), 1);
   std::vector<WindowFigures> figures(windows.size());

@@ -64,6 +64,18 @@ TEST_F(ExportFolders, FilesThatOthersWroteOrChangedAreNeverReplaced) {
   EXPECT_EQ(folder.quantize("-m in -o in/.").status, 2);
 }
 
+TEST_F(ExportFolders, NeitherTheSourceNorAnIdenticalFileOfAnothersIsEverRemoved) {
+  folder.write("in/notes.md", "mine");
+  folder.write("in/out/notes.md", "mine");
+  ASSERT_EQ(folder.quantize("-m in -o in/out").status, 0);
+  std::filesystem::remove(folder / "in/notes.md");
+  ASSERT_EQ(folder.quantize("-m in -o in/out").status, 0);
+  EXPECT_EQ(folder.read("in/out/notes.md"), "mine");
+  EXPECT_THAT(folder.quantize("-m in/out/onnx -o in/out").err, HasSubstr("is or holds --model"));
+  ASSERT_EQ(folder.quantize("-m in -o other").status, 0);
+  EXPECT_THAT(files_in("other"), Each(Not(StartsWith("out/"))));
+}
+
 TEST_F(ExportFolders, ASidecarKeepsOptimumsName) {
   folder.save("big/model.onnx", perceptron(), /*with_sidecar=*/true);
   std::string bytes = folder.read("big/model.onnx");

@@ -151,6 +151,30 @@ TEST_F(LanguageModel, ASizeBudgetIsKeptAndUsed) {
   EXPECT_LT(last_kl, 3e-4);
 }
 
+TEST_F(LanguageModel, ASizeBudgetCountsTheCopiesOfEachBranch) {
+  use(tiny_decoder({.style = Style::merged, .hidden = 256}));
+  report_of("--data text.txt --max-size 0.25 --weight-form qdq");
+  EXPECT_THAT(std::filesystem::file_size(folder / "out/model.onnx"), AllOf(Gt(180'000), Lt(1U << 18U)));
+}
+
+TEST_F(LanguageModel, ClampedIdsAndABuiltInBatchSizeAreNoObstacle) {
+  Model model = tiny_decoder();
+  {
+    Editor editor(model);
+    const Node& lookup = *editor.node_named("embed");
+    const std::string shape = editor.add_constant(model.graph, "one_row", Tensor::vector<std::int64_t>({1, -1}));
+    const std::string clamped =
+        editor.compute_before(lookup, {.op_type = "Max", .inputs = {"input_ids", "zero"}}, "clamped");
+    editor.set_input(lookup, 1,
+                     editor.compute_before(lookup, {.op_type = "Reshape", .inputs = {clamped, shape}}, "row"));
+  }
+  use(model);
+  folder.write("lm/tokenizer.json", R"({"normalizer": {"type": "New"}})");
+  EXPECT_THAT(report_of("--target cpu --block-size 64")["float_nodes"], IsEmpty());
+  EXPECT_THAT(finished.out, HasSubstr("int8 in blocks of 64"));
+  EXPECT_THAT(finished.err, HasSubstr("the tokenizer cannot be read"));
+}
+
 TEST_F(LanguageModel, TheBudgetGoesToTheLayerThatMatters) {
   // What the first feed-forward block adds is made tiny, so that its two matrices have no effect.
   Model model = tiny_decoder({.hidden = 256});

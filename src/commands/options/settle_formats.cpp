@@ -53,7 +53,8 @@ void check_against_precision(const Options& options) {
   only_for(options.block_size.has_value(), "--block-size", widths.in_blocks, "int4, w4a16 and w8a32");
   only_for(options.weight_form == WeightForm::nbits, "--weight-form nbits", widths.in_blocks, "int4, w4a16 and w8a32");
   only_for(options.integer_compute.has_value(), "--integer-compute", widths.in_blocks, "4-bit weights in blocks");
-  only_for(options.max_size.has_value(), "--max-size", widths.in_blocks, "int4, w4a16 and w8a32");
+  only_for(options.max_size.has_value(), "--max-size", widths.in_blocks && widths.weight == 4,
+           "int4 and w4a16, whose layers it widens");
   only_for(options.per_channel == true, "--per-channel", precision != Precision::fp16 && !is_gemm_form,
            "weights with Q/DQ nodes");
   only_for(is_gemm_form, "--fp8-form gemm", precision == Precision::fp8, "fp8");
@@ -157,7 +158,8 @@ Precision default_precision(const Options& options, Subject subject) {
   const bool names_format =
       options.weight_type || options.activation_type || options.integer_io || options.float_where_faster;
   const bool may_choose = subject.is_folder && options.target == Target::cpu && !names_format;
-  return subject.is_decoder && may_choose ? Precision::w8a32 : Precision::int8;
+  const bool asks_for_blocks = options.block_size || options.weight_form == WeightForm::nbits;
+  return may_choose && (subject.is_decoder || asks_for_blocks) ? Precision::w8a32 : Precision::int8;
 }
 
 }  // namespace

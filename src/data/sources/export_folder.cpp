@@ -34,6 +34,14 @@ bool is_variant(const fs::path& file, std::span<const fs::path> graphs) {
   });
 }
 
+bool lies_in_output(const fs::path& root, fs::path file) {
+  while (file.has_parent_path()) {
+    file = file.parent_path();
+    if (fs::exists(root / file / folder_record_name)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
@@ -44,6 +52,7 @@ ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
   for (const fs::path& path : files_below(root)) {
     const fs::path file = path.lexically_relative(root);
     if (!hidden.empty() && std::ranges::mismatch(hidden, file).in1 == hidden.end()) continue;
+    if (lies_in_output(root, file)) continue;
     if (extension_of(file) == ".onnx" && (!file.has_parent_path() || file.parent_path() == "onnx"))
       graphs.push_back(file);
     if (!holds_weights(file) && !fs::is_other(path)) folder.companions.push_back(file);

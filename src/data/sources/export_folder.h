@@ -1,9 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 namespace onnxquant {
+
+/// The hidden file that marks a folder as an output of ours.
+inline constexpr std::string_view folder_record_name = ".onnxquant.json";
 
 /// What an exporter such as optimum or onnxruntime-genai has written. All paths but `root` are relative to it.
 struct ExportFolder {

@@ -70,19 +70,19 @@ bool describe_cache(const Graph& graph, InferredSizes& sizes, Decoder::Slot& slo
 }
 
 void find_limits(const Model& model, Decoder& decoder) {
-  // OPT and BART skip the first two rows of their tables.
-  constexpr std::size_t skipped_rows = 2;
+  // A shorter table is one of token types or the like.
+  constexpr std::size_t fewest_positions = 9;
   const GraphIndex index(model);
   const auto limit = [](std::optional<std::size_t>& most, std::size_t rows) {
     most = std::min(most.value_or(rows), rows);
   };
   for (const Node* node : all_nodes(model.graph)) {
     if (const auto table = has(*node, Trait::looks_up) ? matrix_of(index, *node) : std::nullopt) {
-      if (origin_of(index, node->input(1)) == decoder.find(Input::ids)->info.name) {
+      if (decoder.holds_ids(index, node->input(1))) {
         limit(decoder.vocabulary, table->outputs());
         decoder.has_half_weights = is_half(table->type);
-      } else if (table->outputs() > 4 * skipped_rows) {
-        limit(decoder.most_positions, table->outputs() - skipped_rows);
+      } else if (table->outputs() >= fewest_positions) {
+        limit(decoder.most_positions, table->outputs());
       }
     }
     for (const std::string& name : node->inputs) {
@@ -103,6 +103,20 @@ Tensor filled(ElementType type, Shape shape, double value) {
 const Decoder::Slot* Decoder::find(Input role) const {
   const auto found = std::ranges::find(inputs, role, &Slot::role);
   return found == inputs.end() ? nullptr : &*found;
+}
+
+bool Decoder::holds_ids(const GraphIndex& index, const std::string& tensor) const {
+  std::vector open{tensor};
+  for (HashSet<std::string> seen; !open.empty();) {
+    const std::string name = origin_of(index, open.back());
+    open.pop_back();
+    if (name == find(Input::ids)->info.name) return true;
+    const Node* node = seen.insert(name).second ? index.producer(name) : nullptr;
+    if (node && (role_of(*node) == Role::clamps || node->is("Max") || node->is("Min") || node->is("Where")))
+      open.insert(open.end(), node->inputs.begin() + (node->is("Where") && !node->inputs.empty() ? 1 : 0),
+                  node->inputs.end());
+  }
+  return false;
 }
 
 Decoder Decoder::in_float32() const {
@@ -164,7 +178,6 @@ std::optional<Decoder> find_decoder(const Model& model) {
   if (!ids || ids->info.type.shape->size() != 2 || !is_integer(ids->info.type.element)) return std::nullopt;
   const std::vector<Dim>& dims = *ids->info.type.shape;
   if (dims[0].size > 1 || dims[1].is_fixed()) return std::nullopt;
-  decoder.takes_batches = !dims[0].is_fixed();
   find_limits(model, decoder);
   return decoder;
 }

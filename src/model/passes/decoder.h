@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/graph/model.h"
+#include "model/graph/index.h"
 
 namespace onnxquant {
 
@@ -20,8 +20,7 @@ struct Decoder {
   };
 
   std::vector<Slot> inputs;
-  std::size_t logits = 0;  ///< An index among the graph outputs.
-  bool takes_batches = true;
+  std::size_t logits = 0;         ///< An index among the graph outputs.
   bool has_half_weights = false;  ///< Whether its table of tokens is float16 or bfloat16.
   /// The longest sequence that the model's tables of positions allow, if it has any.
   std::optional<std::size_t> most_positions;
@@ -29,6 +28,8 @@ struct Decoder {
 
   /// Returns the first input with this role, or null.
   [[nodiscard]] const Slot* find(Input role) const;
+  /// Whether a tensor is the token ids, perhaps reshaped, or with some of them replaced.
+  [[nodiscard]] bool holds_ids(const GraphIndex& index, const std::string& tensor) const;
   /// Returns the decoder that `in_float32` makes of this one.
   [[nodiscard]] Decoder in_float32() const;
 

@@ -37,8 +37,7 @@ bool reads_other_weight(const GraphIndex& index, const Node& node) {
 std::optional<std::string> why_float(const GraphIndex& index, const Node& node, const WeightMatrix& matrix,
                                      const Decoder& decoder, const BlockRecipe& recipe, Plan& plan) {
   if (auto refusal = recipe.filter.refusal(node)) return refusal;
-  if (!matrix.lookups.empty() && origin_of(index, node.input(1)) != decoder.find(Decoder::Input::ids)->info.name)
-    return "its table is not one of tokens";
+  if (!matrix.lookups.empty() && !decoder.holds_ids(index, node.input(1))) return "its table is not one of tokens";
   if (std::min(matrix.inputs(), matrix.outputs()) < shortest_side) return "its weight is too narrow for blocks";
   if (is_finite(matrix.stored)) return std::nullopt;
   std::string cause = fmt::format("its weight '{}' holds NaN or infinity", matrix.name);

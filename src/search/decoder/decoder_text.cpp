@@ -19,6 +19,8 @@ constexpr std::size_t default_length = 256;
 constexpr std::size_t check_tokens = 2048;
 // At most one window in this many is held out.
 constexpr std::size_t windows_per_check = 4;
+// OPT and BART skip the first rows of their tables of positions.
+constexpr std::size_t skipped_positions = 2;
 constexpr std::size_t few_tokens = 1024;
 
 std::size_t windows_for(std::size_t tokens, std::size_t length) { return (tokens + length - 1) / length; }
@@ -27,7 +29,7 @@ std::size_t window_length(const Decoder& decoder, const TextOptions& options) {
   const std::size_t most = decoder.most_positions.value_or(std::numeric_limits<std::size_t>::max());
   if (options.sequence_length > most)
     reject("--sequence-length {} is more than the {} positions that the model has.", *options.sequence_length, most);
-  return options.sequence_length.value_or(std::min(default_length, most));
+  return options.sequence_length.value_or(std::min(default_length, most - std::min(skipped_positions, most / 2)));
 }
 
 std::vector<std::string> read_documents(const std::filesystem::path& path, const DataOptions& data, Log& log) {
@@ -58,6 +60,19 @@ std::vector<TokenIds> read_windows(const std::filesystem::path& path, const Toke
     }
   }
   return windows;
+}
+
+// A tokenizer is not needed to write, but it knows the token with which the model expects a text to start.
+TokenIds opening_of(const DataOptions& data, Log& log) {
+  const FileFinder find = files_beside(data, log);
+  try {
+    const auto encoder = load_text_encoder(find);
+    return encoder ? encoder->tokenizer.opening_ids() : TokenIds{};
+  } catch (const Error& error) {
+    log.warn("The model's own text has no opening token, since the tokenizer cannot be read: {}",
+             split(error.what(), '\n').front());
+    return {};
+  }
 }
 
 std::vector<TokenIds> take_front(std::vector<TokenIds>& windows, std::size_t count) {
@@ -110,9 +125,7 @@ DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const 
     // The check's windows have the first numbers, whether they are written or not.
     std::vector<std::size_t> streams(check_count + calibration_count);
     std::iota(streams.begin(), streams.end(), 0);
-    // A tokenizer is not needed to write, but it knows the token with which the model expects a text to start.
-    if (!encoder) encoder = load_text_encoder(files_beside(data, log));
-    text.calibration = write_text(model, decoder, encoder ? encoder->tokenizer.opening_ids() : TokenIds{}, length,
+    text.calibration = write_text(model, decoder, opening_of(data, log), length,
                                   std::span(streams).subspan(uses.check ? 0 : check_count), data.seed, executor);
     if (uses.check && check_count > 0) {
       text.check = take_front(text.calibration, check_count);

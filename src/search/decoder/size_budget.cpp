@@ -11,8 +11,16 @@ namespace {
 
 constexpr double mebibyte = 1 << 20U;
 
+// With Q/DQ nodes, each branch of a merged decoder has its own copy of a weight.
+std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix, const BlockRecipe& recipe) {
+  HashSet<const Graph*> graphs;
+  for (const std::string& name : with_readers(matrix, {}).nodes)
+    graphs.insert(&index.graph_of(*index.node_named(name)));
+  return recipe.nbits ? 1 : graphs.size();
+}
+
 // Blocks of 16 are left out, since the same bytes gain more as 8 bits. So are those of 256, which save next to nothing.
-std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, const BlockRecipe& recipe) {
+std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, std::size_t copies, const BlockRecipe& recipe) {
   // What a sidecar adds for each tensor: its entry in the model, and the padding before a large one.
   constexpr std::uint64_t entry_bytes = 160;
   constexpr std::uint64_t page_bytes = 4096;
@@ -30,6 +38,7 @@ std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, const BlockRec
       const std::uint64_t bytes = shapes.bytes(matrix.type);
       choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
                                      (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
+      choices.back().bytes *= copies;
     }
   }
   return choices;
@@ -86,11 +95,14 @@ std::vector<BlockFormat> pick_formats(const FormatChoices& choices, std::uint64_
 SizeBudget::SizeBudget(const BlockJob& job) : job_(job) {
   const std::uint64_t rest = size_of_the_rest(job);
   std::uint64_t least = rest;
+  const GraphIndex index(*job.model);
   for (const WeightMatrix& matrix : job.matrices)
-    least += std::ranges::min(choices_.emplace_back(choices_for(matrix, *job.recipe)), {}, &FormatChoice::bytes).bytes;
+    least +=
+        std::ranges::min(choices_.emplace_back(choices_for(matrix, copies_of(index, matrix, *job.recipe), *job.recipe)),
+                         {}, &FormatChoice::bytes)
+            .bytes;
   if (least > *job.recipe->max_bytes) {
-    reject("--max-size {:.6g} is too small: this model takes at least {:.2f} MiB.",
-           static_cast<double>(*job.recipe->max_bytes) / mebibyte,
+    reject("--max-size is too small: this model takes at least {:.2f} MiB.",
            std::ceil(static_cast<double>(least) / mebibyte * 100) / 100);
   }
   bytes_ = *job.recipe->max_bytes - rest;

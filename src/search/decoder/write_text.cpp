@@ -29,6 +29,18 @@ Session load_writer(const Model& model, const Decoder& decoder, const Executor& 
                   .advice = "Pass text with --data, or do without: --rounding nearest --no-smooth --no-verify."});
 }
 
+// Some exports declare any batch size, and have one of 1 built in.
+bool runs_batches(const Session& writer, const Decoder& decoder) {
+  try {
+    const TokenIds tokens(windows_at_once);
+    const std::vector<Tensor> outputs = writer.run(decoder.feed(tokens, windows_at_once));
+    const Shape shape = writer.run(decoder.feed(tokens, windows_at_once, 1, outputs))[decoder.logits].shape();
+    return !shape.empty() && std::cmp_equal(shape.front(), windows_at_once);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 // Tokenizers number their tokens from the most frequent on, so the first quarter are ordinary words.
 std::int64_t first_token(const Decoder& decoder, Random& random) {
   return static_cast<std::int64_t>(random.below((decoder.vocabulary.value_or(1) + 3) / 4));
@@ -41,7 +53,7 @@ std::vector<TokenIds> write_text(const Model& model, const Decoder& decoder, con
                                  const Executor& executor) {
   const Session writer = load_writer(model, decoder, executor);
   const Decoder wide = decoder.in_float32();
-  const std::size_t most = decoder.takes_batches ? windows_at_once : 1;
+  const std::size_t most = runs_batches(writer, wide) ? windows_at_once : 1;
   std::vector<TokenIds> windows(streams.size(), opening);
   const auto write = [&](std::size_t first, std::size_t count) {
     std::vector<Random> randoms;

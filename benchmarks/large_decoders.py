@@ -50,7 +50,11 @@ def write_decoder(folder: Path, layers: int, width: int) -> None:
         values = (random.standard_normal((rows, columns), np.float32) / width**0.5).astype(np.float16)
         tensor = TensorProto(name=f"w{len(weights)}", data_type=half, dims=values.shape, data_location="EXTERNAL")
         with (folder / "model.onnx.data").open("ab") as sidecar:
-            for key, value in {"location": "model.onnx.data", "offset": sidecar.tell(), "length": values.nbytes}.items():
+            for key, value in {
+                "location": "model.onnx.data",
+                "offset": sidecar.tell(),
+                "length": values.nbytes,
+            }.items():
                 tensor.external_data.add(key=key, value=str(value))
             sidecar.write(values.data)
         weights.append(tensor)
@@ -64,11 +68,17 @@ def write_decoder(folder: Path, layers: int, width: int) -> None:
     table = weight(VOCABULARY, width)
     stream = node("Gather", table, "input_ids")
     for layer in range(layers):
-        past, present = ([f"{stem}.{layer}.{part}" for part in ("key", "value")] for stem in ("past_key_values", "present"))
+        past, present = (
+            [f"{stem}.{layer}.{part}" for part in ("key", "value")] for stem in ("past_key_values", "present")
+        )
         inputs += [helper.make_tensor_value_info(name, half, ["batch", heads // 4, "past", HEAD_SIZE]) for name in past]
-        outputs += [helper.make_tensor_value_info(name, half, ["batch", heads // 4, "total", HEAD_SIZE]) for name in present]
+        outputs += [
+            helper.make_tensor_value_info(name, half, ["batch", heads // 4, "total", HEAD_SIZE]) for name in present
+        ]
         packed = node("MatMul", normalized(stream), weight(width, width * 3 // 2))
-        seen = node("GroupQueryAttention", packed, "", "", *past, lengths, total, num_heads=heads, kv_num_heads=heads // 4)
+        seen = node(
+            "GroupQueryAttention", packed, "", "", *past, lengths, total, num_heads=heads, kv_num_heads=heads // 4
+        )
         nodes[-1].domain = "com.microsoft"
         nodes[-1].output.extend(present)
         stream = node("Add", stream, node("MatMul", seen, weight(width, width)))
@@ -78,11 +88,16 @@ def write_decoder(folder: Path, layers: int, width: int) -> None:
         stream = node("Add", stream, node("MatMul", hidden, weight(width * 11 // 4, width)))
     nodes.append(helper.make_node("MatMul", [normalized(stream), node("Transpose", table)], ["logits"]))
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(helper.make_graph(nodes, "made_up", inputs, outputs, weights), opset_imports=opsets, ir_version=10)
+    model = helper.make_model(
+        helper.make_graph(nodes, "made_up", inputs, outputs, weights), opset_imports=opsets, ir_version=10
+    )
     (folder / "model.onnx").write_bytes(model.SerializeToString())
 
     vocabulary = {f"w{token}": token for token in range(VOCABULARY)}
-    tokenizer = {"pre_tokenizer": {"type": "BertPreTokenizer"}, "model": {"type": "WordPiece", "unk_token": "w0", "vocab": vocabulary}}
+    tokenizer = {
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {"type": "WordPiece", "unk_token": "w0", "vocab": vocabulary},
+    }
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "text.txt").write_text(" ".join(f"w{token}" for token in random.integers(0, VOCABULARY, 50_000)))
 

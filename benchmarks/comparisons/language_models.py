@@ -23,7 +23,10 @@ from tokenizers import Tokenizer
 PROGRAM = Path(__file__).resolve().parents[2] / "build/release/bin/quantize"
 WINDOW, PROMPT = 256, 128
 OURS = ["-p int4", "-p int4 --max-size 85", "-p int4 --max-size 109", "-p w8a32"]
-BUILDER = {name: [f"algo_config={name}", "shared_embeddings=true"] for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")}
+BUILDER = {
+    name: [f"algo_config={name}", "shared_embeddings=true"]
+    for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")
+}
 QUANTIZER_BITS = [4, 8]
 # A child starts with its parent's peak memory, so a small process does the measuring.
 METER = """import resource, subprocess, sys
@@ -45,7 +48,17 @@ class Row:
 
 def build(model: str, folder: Path, precision: str, options: list[str]) -> Path:
     if not (folder / "genai_config.json").exists():
-        command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", model, "-o", str(folder), "-e", "cpu"]
+        command = [
+            sys.executable,
+            "-m",
+            "onnxruntime_genai.models.builder",
+            "-m",
+            model,
+            "-o",
+            str(folder),
+            "-e",
+            "cpu",
+        ]
         command += ["-p", precision, "-c", str(folder.parent / "cache"), "--extra_options", "hf_token=false", *options]
         subprocess.run(command, check=True, capture_output=True)
     return folder
@@ -149,7 +162,8 @@ def main() -> None:
         agreement = np.mean(actual.argmax(axis=1) == expected.argmax(axis=1))
         before, after = np.min([[side.seconds(windows[0]) for side in (reference, runner)] for _ in range(3)], axis=0)
         speed = " | ".join(f"{ratio:.1f}\N{MULTIPLICATION SIGN}" for ratio in before / after)
-        print(f"| {row.tool} | {row.setting} | {row.mib():.1f} | {kl:.3f} | {perplexity:.2f} | {agreement:.1%} | {speed} | {row.cost} |")
+        figures = f"{row.mib():.1f} | {kl:.3f} | {perplexity:.2f} | {agreement:.1%}"
+        print(f"| {row.tool} | {row.setting} | {figures} | {speed} | {row.cost} |")
         points.append((row, kl))
     if args.chart:
         draw(points[1:], args.model, args.chart)

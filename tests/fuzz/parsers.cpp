@@ -307,7 +307,7 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"tokenizer_configs", tokenizer_configs()},
                                                  {"plans", plans()},
                                                  {"matrix_plans", matrix_plans()},
-{"statistics", statistics()},
+                                                 {"statistics", statistics()},
                                                  {"configs", configs()},
                                                  {"json_lines", json_lines()},
                                                  {"conversations", conversations()},

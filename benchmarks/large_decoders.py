@@ -119,7 +119,7 @@ def main() -> None:
             writer = multiprocessing.Process(target=write_decoder, args=(source, layers, args.width))
             writer.start()
             writer.join()
-            data = [] if args.own_text else ["--data", source / "text.txt"]
+            data = [] if args.own_text else ["--data", str(source / "text.txt")]
             start = time.perf_counter()
             child = subprocess.Popen([args.program, "-m", source, "-p", "int4", "--no-verify", "-q", *data, *flags])
             _, status, usage = os.wait4(child.pid, 0)

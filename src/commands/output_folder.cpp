@@ -61,15 +61,15 @@ std::vector<FileContent> OutputFolder::with_record(std::vector<FileContent> file
     if (written_.contains(name_of(file.path)) || !fs::exists(file.path))
       record["files"][name_of(file.path)] = content_hash(file.parts);
   }
-  files.insert(files.begin(), {root_ / folder_record_name, {Buffer::own(to_text(record, 2))}});
+  files.insert(files.begin(), {.path = root_ / folder_record_name, .parts = {Buffer::own(to_text(record, 2))}});
   return files;
 }
 
 void OutputFolder::remove_stale(std::span<const FileContent> files) const {
-  for (const auto& [name, hash] : written_) {
-    const bool is_current =
-        std::ranges::any_of(files, [&](const FileContent& file) { return name_of(file.path) == name; });
-    if (!is_current && file_hash(root_ / name) == hash) fs::remove(root_ / name);
+  std::map<std::string, std::string> stale = written_;
+  for (const FileContent& file : files) stale.erase(name_of(file.path));
+  for (const auto& [name, hash] : stale) {
+    if (file_hash(root_ / name) == hash) fs::remove(root_ / name);
   }
 }
 

@@ -25,6 +25,7 @@ std::vector<const Node*> nodes_for(const GraphIndex& index, std::vector<std::str
       std::ranges::move(tensors_read(*node), std::back_inserter(wanted));
   }
   std::vector<const Node*> nodes;
+  nodes.reserve(found.size());
   for (const auto& [position, node] : found) nodes.push_back(node);
   return nodes;
 }
@@ -52,8 +53,10 @@ Model model_of(const GraphIndex& index, std::span<const Node* const> nodes) {
 }  // namespace
 
 LayerWalk::LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices,
-                     const Executor& executor)
-    : decoder_(decoder.in_float32()), executor_(executor), logits_(model.graph.outputs[decoder.logits].name) {
+                     Executor executor)
+    : decoder_(decoder.in_float32()),
+      executor_(std::move(executor)),
+      logits_(model.graph.outputs[decoder.logits].name) {
   // A failure must not load the whole model for a diagnosis.
   executor_.source = nullptr;
   Model simple = first_step_of(model, decoder);

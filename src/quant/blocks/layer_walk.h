@@ -26,8 +26,7 @@ class LayerWalk {
   using Kernels = std::function<const LayerKernel&(std::size_t layer)>;
 
   /// `model` must be normalized. Layers that the logits do not depend on, or that lie in subgraphs, are not listed.
-  LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices,
-            const Executor& executor);
+  LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices, Executor executor);
 
   [[nodiscard]] std::size_t levels() const { return levels_.size(); }
   [[nodiscard]] const std::vector<Layer>& layers(std::size_t level) const { return levels_[level]; }

@@ -60,6 +60,13 @@ BlockFormat BlockRecipe::format_for(const WeightMatrix& matrix, BlockFormat want
   return wanted;
 }
 
+std::vector<BlockFormat> BlockRecipe::formats_for(std::span<const WeightMatrix> matrices) const {
+  std::vector<BlockFormat> formats(matrices.size());
+  std::ranges::transform(matrices, formats.begin(),
+                         [&](const WeightMatrix& matrix) { return format_for(matrix, format); });
+  return formats;
+}
+
 std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
                                           Plan& plan) {
   std::vector<const Node*> readers;

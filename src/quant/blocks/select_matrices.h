@@ -25,6 +25,8 @@ struct BlockRecipe {
   [[nodiscard]] bool needs_text() const { return gptq || smooth || max_bytes; }
   /// Returns what `wanted` becomes for a matrix, since runtimes cannot read a table in every format.
   [[nodiscard]] BlockFormat format_for(const WeightMatrix& matrix, BlockFormat wanted) const;
+  /// Returns what `format` becomes for each matrix.
+  [[nodiscard]] std::vector<BlockFormat> formats_for(std::span<const WeightMatrix> matrices) const;
 };
 
 /// Returns the matrices to quantize in a normalized decoder. The other nodes with weights are added to the plan's

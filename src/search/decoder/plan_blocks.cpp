@@ -16,9 +16,8 @@ Plan plan_blocks(const Model& model, const Decoder& decoder, const BlockRecipe& 
   if (recipe.max_bytes) budget.emplace(job);
 
   const std::span<const TokenIds> text = windows();
-  std::vector<BlockFormat> formats;
-  for (const WeightMatrix& matrix : matrices) formats.push_back(recipe.format_for(matrix, recipe.format));
-  if (budget) formats = std::move(*budget).most_faithful(text);
+  const std::vector<BlockFormat> formats =
+      budget ? std::move(*budget).most_faithful(text) : recipe.formats_for(matrices);
   plan.matrices = round_in_order(job, formats, recipe.gptq || recipe.smooth ? text : std::span<const TokenIds>{});
   executor.log->step("Rounded {} matrices", matrices.size());
   return plan;

@@ -17,9 +17,7 @@ Session load_writer(const Model& model, const Decoder& decoder, const Executor& 
   const BlockRecipe recipe{.keep_going = true};
   Plan plan{.lowerings = {.fusion_barriers = false, .nbits = true}};
   const std::vector<WeightMatrix> matrices = select_matrices(GraphIndex(model), decoder, recipe, plan);
-  std::vector<BlockFormat> formats;
-  for (const WeightMatrix& matrix : matrices) formats.push_back(recipe.format_for(matrix, recipe.format));
-  plan.matrices = round_in_order({&model, &decoder, &recipe, matrices, &executor}, formats, {});
+  plan.matrices = round_in_order({&model, &decoder, &recipe, matrices, &executor}, recipe.formats_for(matrices), {});
   return Session(in_float32(emit(model, plan, executor.threads).model),
                  {.borrows_weights = weight_bytes(model) > large_source_bytes,
                   .packs_borrowed = true,

@@ -64,7 +64,9 @@ MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, con
                   [&](std::size_t at) { return std::ranges::binary_search(setup.trial_samples.indices, at); });
   }
 
-  const Samples surveyed = evenly_spaced(setup.fitting_samples, share_of(samples, 32));
+  // With fewer samples, the survey underrates channels with long tails, and rescaling them does harm.
+  constexpr std::size_t fewest_surveyed = 24;
+  const Samples surveyed = evenly_spaced(setup.fitting_samples, std::max(fewest_surveyed, share_of(samples, 32)));
   setup.bias_samples = evenly_spaced(surveyed, share_of(samples, most_bias_samples));
   if (recipe.methods.equalize || recipe.methods.smooth)
     setup.rewrites = find_rewrites(prepared, recipe, placement, surveyed, executor, setup);

@@ -31,7 +31,9 @@ dependencies:
   - plutovg
   - font-ttf-dejavu-sans-mono  # DejaVu Sans, for the labels of charts
   - libutf8proc
-  - pcre2
+  - oniguruma>=6.9.10
+  - libsndfile
+  - soxr
   - libcurl
   - openssl
   - zlib

@@ -14,11 +14,11 @@ from pathlib import Path
 AREAS = {
     "base": ". formatting os json",
     "model": "tensor graph ops shapes passes",
-    "data": ". hub tensors synthetic images text sources",
-    "runtime": "ort . statistics",
+    "data": ". hub tensors synthetic images audio text sources",
+    "runtime": "ort . statistics sets",
     "quant": "formats targets ranges placement plan lowering emit algorithms blocks .",
     "evaluation": "metrics profiling . sensitivity",
-    "search": ". rescue tuner decoder",
+    "search": ". rescue tuner decoder sets",
     "report": "charts printing comparison .",
     "commands": "options . batch",
 }
@@ -31,7 +31,9 @@ OWNERS = {
     "cblas.h": "quant/algorithms",
     "zip.h": "data/tensors",
     "curl": "data/hub",
-    "pcre2": "data/text",
+    "oniguruma": "data/text",
+    "sndfile": "data/audio",
+    "soxr": "data/audio",
     "plutovg": "report/charts",
     "reproc": "base/os",
 }

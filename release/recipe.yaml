@@ -44,7 +44,9 @@ requirements:
     - plutovg
     - font-ttf-dejavu-sans-mono
     - libutf8proc
-    - pcre2
+    - oniguruma >=6.9.10
+    - libsndfile
+    - soxr
     - libcurl
     - openssl
     - zlib

@@ -8,7 +8,8 @@ target_link_libraries(onnxquant_internals INTERFACE fmt::fmt nlohmann_json::nloh
 set(public_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 set(private_libraries onnxquant_internals onnxquant_xxhash onnxquant_runtime_api Eigen3::Eigen hwy::hwy libzip::zip
     Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
-    onnxquant_utf8proc onnxquant_pcre2-8 onnxquant_plutovg reproc++ simdutf::simdutf ${CMAKE_DL_LIBS})
+    onnxquant_utf8proc onnxquant_onig onnxquant_plutovg onnxquant_sndfile onnxquant_soxr reproc++
+    simdutf::simdutf ${CMAKE_DL_LIBS})
 
 function(add_part name)
   add_library(${name} OBJECT ${ARGN})
@@ -22,7 +23,7 @@ endfunction()
 
 # These folders have the loops over weights, activations, pixels and nodes. The others spend their time in those loops or
 # in ONNX Runtime, and optimizing them fully would only lengthen the build.
-set(busy_folders "/src/(model|data/(images|tensors)|runtime/statistics|quant/(formats|ranges|algorithms|blocks)|evaluation/metrics)/")
+set(busy_folders "/src/(model|data/(audio|images|tensors)|runtime/statistics|quant/(formats|ranges|algorithms|blocks)|evaluation/metrics)/")
 set(busy_sources ${sources})
 list(FILTER busy_sources INCLUDE REGEX ${busy_folders})
 list(FILTER sources EXCLUDE REGEX ${busy_folders})

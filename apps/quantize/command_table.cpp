@@ -19,6 +19,8 @@ Examples:
       calibrated on images, preprocessed as that model's config says
   quantize -m hf:Xenova/all-MiniLM-L6-v2 --data sentences.txt
       a model from the Hugging Face Hub, calibrated on text
+  quantize -m whisper/ -o whisper-int8/ --data recordings/ --target cpu
+      a whole export folder, with the format that suits each of its graphs
   quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
       for CI: fails unless each output has an SQNR of 25 dB
   quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128
@@ -156,8 +158,8 @@ std::span<const Command> commands() {
   static const std::vector<Command> all{
       {.opening = main_opening,
        .failure = "Quantization failed",
-       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Checking the result",
-                 "Runtime", "Messages"},
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Export folders",
+                 "Checking the result", "Runtime", "Messages"},
        .run = quantize_command},
       {.name = "preprocess",
        .purpose = "infer shapes and optimize, and nothing else",
@@ -228,12 +230,12 @@ std::span<const Command> commands() {
        .opening = tune_opening,
        .failure = "Tuning failed",
        .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Checking the result", "Runtime", "Messages",
-                 "max-drop", "labels", "time-limit", "state", "pattern-cache", "baseline", "latency-command",
-                 "latency-timeout"},
+                 "time-limit", "state", "pattern-cache", "baseline", "latency-command", "latency-timeout"},
        .leaves_out = {"verify", "plan", "rescue", "float-where-faster", "integer-io", "fp16-form", "keep-io-types",
                       "index-transpose"},
        .own_meanings =
            {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
+            {"max-drop", "The most top-1 that may be lost on --labels, in place of --min-sqnr."},
             {"min-sqnr", "The lowest SQNR that any output may have. Default: 20."},
             {"eval-data",
              "Confirm the result on these samples. Default: a quarter of --data, which the search does not see."},
@@ -257,8 +259,9 @@ std::span<const Command> commands() {
        .purpose = "quantize a zoo of models",
        .opening = batch_opening,
        .failure = "The batch failed",
-       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Checking the result",
-                 "Runtime", "Messages", "models", "jobs", "timeout", "shard", "force", "dry-run", "junit"},
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Export folders",
+                 "Checking the result", "Runtime", "Messages", "models", "jobs", "timeout", "shard", "folders", "force",
+                 "dry-run", "junit"},
        .leaves_out = {"model"},
        .own_meanings = {{"output", "The folder for the results, laid out like the inputs. Default: beside each model."},
                         {"report", "Write the results as JSON, with each model's own report."}},

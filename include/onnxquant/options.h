@@ -89,10 +89,15 @@ struct Options {
   std::optional<double> max_kl;
   std::optional<std::size_t> sequence_length;
 
+  // Export folders
+  std::vector<std::string> variants;
+
   // Checking the result
   bool verify = true;
   std::optional<double> min_sqnr;
   std::filesystem::path eval_data;
+  std::string labels;
+  std::optional<double> max_drop;
   std::optional<std::size_t> timing_threads;
   std::filesystem::path report;
   std::filesystem::path save_plan;

@@ -42,9 +42,9 @@ def flags_of(options: Mapping[str, object]) -> list[str]:
             flags.append(f"--{'' if value != name.startswith('no-') else 'no-'}{name.removeprefix('no-')}")
         elif value is not None:
             items = value if isinstance(value, Iterable) and not isinstance(value, (str, bytes)) else [value]
-            flags += [
-                f"--{name}={os.fsdecode(item) if isinstance(item, (os.PathLike, bytes)) else item}" for item in items
-            ]
+            texts = [os.fsdecode(item) if isinstance(item, (os.PathLike, bytes)) else item for item in items]
+            # A lone comma is the empty list, which overrides a config's list.
+            flags += [f"--{name}={text}" for text in texts or [","]]
     return flags
 
 

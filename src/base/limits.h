@@ -23,6 +23,9 @@ inline constexpr std::size_t most_folded_growth = std::size_t{512} << 20U;
 
 inline constexpr std::size_t most_samples_drawn = 10'000'000;
 inline constexpr std::size_t most_pixels = 250'000'000;
+inline constexpr std::size_t lowest_sampling_rate = 1000;
+inline constexpr std::size_t highest_sampling_rate = 768'000;
+inline constexpr std::size_t most_recording_seconds = std::size_t{100} * 3600;
 /// The highest compression ratio of an array in an archive. Deflate itself reaches at most 1032.
 inline constexpr std::uint64_t most_expansion = 2000;
 

@@ -46,7 +46,9 @@ void calibrate_command(Arguments& arguments, Log& log) {
   const std::string identity = fingerprint(loaded.model);
   const Statistics statistics =
       parts.empty() ? measure_shard(std::move(loaded.model), arguments, origin, log) : read_statistics(parts, identity);
-  write_outputs({{.path = arguments.files.output, .parts = {Buffer::own(statistics_text(statistics, identity))}}});
+  const auto [number, count] = parse_shard(arguments.other.shard);
+  write_outputs({{.path = arguments.files.output,
+                  .parts = {Buffer::own(statistics_text(statistics, identity, {number, count}))}}});
   print_summary(arguments, fmt::format("Samples: {}\n{}", statistics.samples, wrote_line(arguments.files.output)));
 }
 

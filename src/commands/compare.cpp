@@ -35,16 +35,13 @@ Model with_sizes_of(Model model, const Model& quantized) {
 void compare_command(Arguments& arguments, Log& log) {
   const Options& options = arguments.options;
   const auto& [quantized_path, html] = arguments.compare;
-  const std::string& labels_source = arguments.other.labels;
+  const std::string& labels_source = arguments.options.labels;
   require_model(arguments);
   if (quantized_path.empty()) reject("Missing option '--quantized': the model to compare with the float one.");
   settle_without_formats(arguments);
 
   auto [loaded, origin] = open_model(arguments, "", log);
   LoadedModel other = load_model(quantized_path);
-  // These are inputs too, which no output may replace.
-  if (std::error_code error; std::filesystem::is_regular_file(labels_source, error))
-    other.sidecars.emplace_back(labels_source);
   check_paths(arguments, other.sidecars);
   const auto labels =
       labels_source.empty() ? std::nullopt : std::optional(Labels(labels_source, options.data, options.text_column));

@@ -41,7 +41,7 @@ Checked run_decoder_stages(Model model, Source& source, const StageOptions& opti
                            Outcome& outcome) {
   DecoderText text;
   Checked result =
-      apply_plan(plan_decoder(std::move(model), source, text, options, executor, outcome), options, executor);
+      apply_plan(plan_decoder(std::move(model), source, text, options, executor, outcome), source, options, executor);
   outcome.calibration_samples = text.calibration.size();
   outcome.checked_samples = text.check.size();
   outcome.checked_on = text.checked_on;

@@ -5,7 +5,10 @@
 #include "base/os/system.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"
+#include "data/hub/repository.h"
+#include "data/sources/hub_dataset.h"
 #include "model/graph/save.h"
+#include "report/printing/outline.h"
 
 namespace onnxquant {
 
@@ -27,6 +30,7 @@ OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) 
   const bool needs_output = output.empty() && !ending.empty();
   if (needs_output && !is_named_model(model)) output = default_output(model, ending);
   check_paths(arguments);
+  fetch_data(arguments, log);
 
   const ModelFile file = locate_model(model, log);
   if (needs_output && is_named_model(model)) output = default_output(file.path.filename(), ending);
@@ -36,6 +40,14 @@ OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) 
   log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
   check_paths(arguments, loaded.sidecars);
   return {std::move(loaded), file.origin};
+}
+
+void fetch_data(Arguments& arguments, Log& log) {
+  Options& options = arguments.options;
+  if (is_hub_dataset(options.data))
+    arguments.unsettled.data = options.data = fetch_dataset(options.data, rows_for(options.samples), log);
+  if (is_hub_dataset(options.eval_data))
+    arguments.unsettled.eval_data = options.eval_data = fetch_dataset(options.eval_data, {}, log);
 }
 
 void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
@@ -52,11 +64,39 @@ std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
   return model_files(model, arguments.files.output, *external, sidecar_ending(arguments, sidecars));
 }
 
+std::filesystem::path stale_sidecar(const Arguments& arguments, std::span<const FileContent> files,
+                                    std::span<const std::filesystem::path> sidecars) {
+  const std::filesystem::path& output = arguments.files.output;
+  const std::filesystem::path sidecar = sidecar_path(output);
+  std::error_code ignored;
+  const auto is_it = [&](const std::filesystem::path& other) {
+    return std::filesystem::equivalent(sidecar, other, ignored);
+  };
+  if (!std::filesystem::is_regular_file(sidecar, ignored) || !std::filesystem::is_regular_file(output, ignored) ||
+      std::ranges::any_of(sidecars, is_it) || std::ranges::any_of(files, is_it, &FileContent::path))
+    return {};
+  const Buffer earlier = read_file(output);
+  const auto skimmed = skim(earlier.text());
+  return skimmed && make_outline(*skimmed, {}).sidecars.contains(sidecar.filename().string()) ? sidecar : "";
+}
+
+void remove_stale_sidecar(const std::filesystem::path& path) {
+  if (!path.empty()) std::filesystem::remove(path);
+}
+
+std::uint64_t write_model(const Model& model, Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
+  const std::vector<FileContent> files = output_files(model, arguments, sidecars);
+  const std::filesystem::path stale = stale_sidecar(arguments, files, sidecars);
+  write_outputs(files);
+  remove_stale_sidecar(stale);
+  return total_size(files);
+}
+
 std::string_view sidecar_ending(const Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
   const auto& [model, output, config, is_from_folder] = arguments.files;
   const bool keeps_ending = is_from_folder && !sidecars.empty() && sidecars.front().native().ends_with(".onnx_data") &&
                             output.filename() == model.filename();
-  return keeps_ending ? "_data" : ".data";
+  return keeps_ending || !arguments.options.variants.empty() ? "_data" : ".data";
 }
 
 void add_if_wanted(std::vector<FileContent>& files, const std::filesystem::path& path,

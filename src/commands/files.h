@@ -24,12 +24,24 @@ struct OpenedModel {
 /// default one. For a model from the Hub or the zoo, that is in the current folder.
 OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log);
 
+/// Downloads the data sets on the Hub that settled arguments name, and names their place in the cache instead.
+void fetch_data(Arguments& arguments, Log& log);
+
 /// Turns on --external-data for a model that came with `sidecars`, unless the flags or the output forbid it.
 void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars);
 
 /// Returns the files that store `model` at --output, and settles --external-data. `sidecars` are the source model's.
 std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
                                       std::span<const std::filesystem::path> sidecars);
+
+/// Returns the sidecar of the model that is now at --output, if the new `files` have none, and the source does not read
+/// it. Otherwise the path is empty. Call `remove_stale_sidecar` once the files are written.
+std::filesystem::path stale_sidecar(const Arguments& arguments, std::span<const FileContent> files,
+                                    std::span<const std::filesystem::path> sidecars);
+void remove_stale_sidecar(const std::filesystem::path& path);
+
+/// Writes a model to --output with all these steps, and returns its size.
+std::uint64_t write_model(const Model& model, Arguments& arguments, std::span<const std::filesystem::path> sidecars);
 
 /// Returns what the sidecar's name adds to the output's. In a folder, optimum and transformers.js look for their own.
 std::string_view sidecar_ending(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);

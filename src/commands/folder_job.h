@@ -6,24 +6,38 @@
 
 namespace onnxquant {
 
-/// The part of the main job that leads from an export folder to its graph, and from the result to a new folder.
+/// Returns the folder beside `folder` that is its default output.
+std::filesystem::path default_output_folder(const std::filesystem::path& folder, const Options& options);
+
+/// The part of the main job that leads from an export folder to its graphs, and from the results to a new folder.
 class FolderJob {
  public:
-  /// Points --model and --output of `arguments` to the graph and its result. An output that ends in .onnx, or is a
-  /// stream, stays as it is, and gets the model alone.
-  explicit FolderJob(Arguments& arguments);
+  /// Returns nullopt unless --model is a folder, on this machine or on the Hub. For one graph without --variants, it
+  /// points --model and --output of `arguments` to the graph and its result. An output that ends in .onnx, or is a
+  /// stream, then stays as it is, and gets the model alone.
+  static std::optional<FolderJob> open(Arguments& arguments, Log& log);
 
-  /// Reads the files that go with the model, and throws a usage error if the output folder cannot take them.
+  [[nodiscard]] const ExportFolder& source() const { return source_; }
+  /// Whether it has several graphs, or gets several variants.
+  [[nodiscard]] bool is_set() const { return is_set_; }
+
+  /// Reads the files that go with the models, and throws a usage error if the output folder cannot take them.
   void take_companions(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);
+  /// Throws a usage error if the output folder cannot take a model at --output, and the sidecar that it will have.
+  void check_model(const Arguments& arguments, std::span<const std::filesystem::path> sidecars) const;
 
-  /// Returns all files of the output, given the model's, and gives `arguments` the folders' names again.
-  [[nodiscard]] std::vector<FileContent> finish(std::vector<FileContent> model, Arguments& arguments) const;
+  /// Returns all files of the output, given the models', and gives `arguments` the folders' names again.
+  [[nodiscard]] std::vector<FileContent> finish(std::vector<FileContent> models, Arguments& arguments) const;
 
   /// Call it once `files` are written.
   void tidy_up(std::span<const FileContent> files) const;
 
  private:
+  FolderJob(Arguments& arguments, const std::filesystem::path& root);
+
+  std::filesystem::path named_;
   ExportFolder source_;
+  bool is_set_ = false;
   std::optional<OutputFolder> output_;
   std::vector<FileContent> companions_;
 };

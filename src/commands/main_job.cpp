@@ -8,6 +8,8 @@
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
 #include "commands/recognize_decoder.h"
+#include "commands/recognize_task.h"
+#include "commands/set_job.h"
 #include "report/advice.h"
 #include "report/report_file.h"
 #include "report/trade_off_view.h"
@@ -39,6 +41,7 @@ StagesResult run_and_assess(Model model, Arguments& arguments, const StageOption
   Outcome& outcome = done.outcome;
   if (stages.sample_uses.calibration && !options.samples) options.samples = outcome.calibration_samples;
   outcome.missed_gate = missed_gate(outcome, options);
+  outcome.is_judged_with_others = stages.part.samples != nullptr;
   if (!outcome.missed_gate) advise(outcome, options, log);
   outcome.result.warnings = log.warnings();
   return done;
@@ -46,10 +49,19 @@ StagesResult run_and_assess(Model model, Arguments& arguments, const StageOption
 
 Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, Log& log) {
   require_model(arguments);
-  std::optional<FolderJob> folder;
-  if (std::error_code ignored; std::filesystem::is_directory(arguments.files.model, ignored)) folder.emplace(arguments);
+  std::optional<FolderJob> folder = FolderJob::open(arguments, log);
+  if (folder && folder->is_set()) {
+    if (search == Search::tuning)
+      reject("tune is for one graph, and this folder has several. Name one of its files with -m.");
+    auto [outcome, files] = run_set_job(arguments, *folder, reader, log);
+    files = folder->finish(std::move(files), arguments);
+    write_with_records({.outcome = outcome}, arguments, files);
+    if (!outcome.missed_gate) folder->tidy_up(files);
+    return outcome;
+  }
   settle(arguments, reader != nullptr, log);
   auto [loaded, origin] = open_model(arguments, output_ending(arguments.options), log);
+  if (folder) origin = origin_of_export(folder->source().root);
   DataOptions data = data_options_of(arguments, origin, reader);
   const auto decoder =
       search == Search::none ? recognize_decoder(loaded.model, arguments.options, data, log) : std::nullopt;
@@ -59,16 +71,22 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
   if (search == Search::tuning && arguments.other.png.empty() && !is_piped_or_device(output))
     arguments.other.png = output.parent_path() / (output.stem().string() + "_tuning.png");
   check_paths(arguments, loaded.sidecars);
-  if (folder) folder->take_companions(arguments, loaded.sidecars);
+  if (folder) {
+    folder->take_companions(arguments, loaded.sidecars);
+    folder->check_model(arguments, loaded.sidecars);
+  }
 
   const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
-  const StageOptions stages = stage_options_of(arguments, std::move(data), tuning, decoder);
+  StageOptions stages = stage_options_of(arguments, std::move(data), tuning, decoder);
+  if (!tuning) recognize_task(loaded.model, arguments.options, stages, log);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
   std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
   done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
   if (folder) files = folder->finish(std::move(files), arguments);
+  const std::filesystem::path stale = folder ? "" : stale_sidecar(arguments, files, loaded.sidecars);
   write_with_records(done, arguments, files);
+  if (!done.outcome.missed_gate) remove_stale_sidecar(stale);
   if (folder && !done.outcome.missed_gate) folder->tidy_up(files);
   return std::move(done.outcome);
 }
@@ -76,15 +94,18 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
 Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, const Options& options,
                      SampleReader* reader, Log& log) {
   if (options.external_data == true) reject("--external-data needs an output path, and this result stays in memory.");
+  if (!options.variants.empty()) reject("--variants needs an export folder, and this result stays in memory.");
   Arguments arguments{options};
   settle(arguments, reader != nullptr, log);
   LoadedModel loaded = load_model(model);
   check_paths(arguments, loaded.sidecars);
+  fetch_data(arguments, log);
 
   DataOptions data = data_options_of(arguments, {}, reader);
   const auto decoder = recognize_decoder(loaded.model, arguments.options, data, log);
   settle_for_model(arguments, decoder, log);
-  const StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
+  StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
+  recognize_task(loaded.model, arguments.options, stages, log);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
   onnx::ModelProto result = to_proto(done.model);

@@ -111,10 +111,9 @@ void preprocess_command(Arguments& arguments, Log& log) {
   require_valid(model, was_valid, log);
   const auto sqnr_db = options.verify ? sqnr_on_random_input(source, reshaped, model, shapes, log) : std::nullopt;
 
-  const std::vector<FileContent> files = output_files(model, arguments, loaded.sidecars);
-  write_outputs(files);
+  const std::uint64_t size = write_model(model, arguments, loaded.sidecars);
   std::string text = io_text("Inputs", model.graph.inputs) + io_text("Outputs", model.graph.outputs) +
-                     changes_text(before, census_of(model)) + size_line({loaded.size_bytes, total_size(files)});
+                     changes_text(before, census_of(model)) + size_line({loaded.size_bytes, size});
   if (sqnr_db)
     text +=
         fmt::format("SQNR against the source, on a random input: {}\n", to_string(OutputAccuracy{.sqnr_db = sqnr_db}));

@@ -111,12 +111,11 @@ void select_command(Arguments& arguments, Log& log) {
   warn_of_unused_inputs(part.graph, log);
   if (const auto violation = find_violation(part)) log.warn("The result does not pass ONNX's checker: {}", *violation);
 
-  const std::vector<FileContent> files = output_files(part, arguments, loaded.sidecars);
-  write_outputs(files);
+  const std::uint64_t size = write_model(part, arguments, loaded.sidecars);
   print_summary(arguments, io_text("Inputs", part.graph.inputs) + io_text("Outputs", part.graph.outputs) +
                                fmt::format("Nodes: {} of {}\n", all_nodes(part.graph).size(),
                                            all_nodes(loaded.model.graph).size()) +
-                               size_line({loaded.size_bytes, total_size(files)}) + wrote_line(arguments.files.output));
+                               size_line({loaded.size_bytes, size}) + wrote_line(arguments.files.output));
 }
 
 }  // namespace onnxquant

@@ -12,6 +12,7 @@ struct Source {
   /// The result is checked against this. Without a check it is empty, so that it keeps no replaced weights alive.
   Model reference;
   bool is_valid = false;
+  std::optional<ElementType> half_type;  ///< It is set if most of its weights are float16 or bfloat16.
 };
 
 /// A plan with its model, and what the accuracy methods have put into it.
@@ -32,7 +33,7 @@ Planned plan_model(Model model, Source& source, const SampleSplit& samples, cons
                    const Executor& executor, Outcome& outcome);
 
 /// Applies a plan, and leaves the verification empty.
-Checked apply_plan(Candidate candidate, const StageOptions& options, const Executor& executor);
+Checked apply_plan(Candidate candidate, const Source& source, const StageOptions& options, const Executor& executor);
 
 /// Runs the stages from the text to the check for a normalized language model. It frees `source.reference`.
 Checked run_decoder_stages(Model model, Source& source, const StageOptions& options, const Executor& executor,

@@ -5,12 +5,24 @@
 #include "model/graph/check.h"
 #include "model/graph/fingerprint.h"
 #include "model/ops/operators.h"
+#include "quant/lowering/lowering.h"
 #include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
 #include "runtime/dimension_names.h"
 
 namespace onnxquant {
 namespace {
+
+std::optional<ElementType> half_type_of(const Model& model) {
+  std::map<ElementType, std::uint64_t> bytes;
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Initializer& stored : graph.initializers) bytes[stored.tensor.type()] += stored.tensor.data().size();
+  });
+  for (const ElementType type : {ElementType::float16, ElementType::bfloat16}) {
+    if (bytes[type] > bytes[ElementType::float32]) return type;
+  }
+  return std::nullopt;
+}
 
 Source normalize_source(Model& model, const StageOptions& options) {
   Source source{options.needs_fingerprint ? fingerprint(model) : "", options.sample_uses.check ? model : Model{}};
@@ -19,6 +31,11 @@ Source normalize_source(Model& model, const StageOptions& options) {
   if (options.sample_uses.check && (options.shapes.any() || has_random_generator(model.graph)))
     source.reference = model;
   source.is_valid = !find_violation(model);
+  source.half_type = half_type_of(model);
+  // CPUs have next to no kernels for bfloat16. A language model's check widens it by itself.
+  if (options.sample_uses.check && source.half_type == ElementType::bfloat16 && !options.decoder)
+    widen_weights(source.reference = model, ElementType::bfloat16);
+  if (options.part.start) model = normalized(*options.part.start);
   return source;
 }
 
@@ -42,8 +59,10 @@ Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
 
 Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
   Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
-  stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), options.preparation, log)
-                                              : prepare_for_blocks(std::move(stored.model), options.preparation);
+  Preparation steps = options.preparation;
+  steps.finds_more_weights = !stored.plan.is_first_version;
+  stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), steps, log)
+                                              : prepare_for_blocks(std::move(stored.model), steps);
   stored.plan.target = options.target.value_or(stored.plan.target);
   as_wrong_call(options.plan.string(), [&] { rescale_channels(stored.model, stored.plan.rescalings); });
   return {std::move(stored)};
@@ -51,10 +70,10 @@ Planned plan_from_file(Model model, const Source& source, const StageOptions& op
 
 Checked emit_and_verify(Candidate candidate, const Source& source, const SampleSplit& samples,
                         const StageOptions& options, const Executor& executor) {
-  Checked result = apply_plan(std::move(candidate), options, executor);
+  Checked result = apply_plan(std::move(candidate), source, options, executor);
   if (options.sample_uses.check) {
-    result.verification = verify(source.reference, result.emission, result.plan, samples, options.rescue.has_value(),
-                                 options.timing_threads, executor);
+    result.verification = verify(source.reference, result.emission, result.plan, samples,
+                                 {options.rescue.has_value(), options.timing_threads, options.task}, executor);
   }
   return result;
 }
@@ -107,6 +126,8 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   outcome.has_float16 = emission.has_float16;
   outcome.faster_in_float = plan.faster_in_float;
   outcome.language_model = verification.language_model;
+  outcome.task_metric = verification.task_metric;
+  outcome.final_db = verification.final_db;
   for (const auto& [nodes, weight] : plan.matrices) {
     outcome.matrices.push_back({nodes, weight.format, weight.input_factors.size() > 0,
                                 BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(weight.scales.type())});
@@ -150,7 +171,10 @@ Planned plan_from_samples(Model model, const Source& source, const SampleSplit& 
 
 Checked run_general_stages(Model model, Source& source, const StageOptions& options, Executor executor,
                            Outcome& outcome) {
-  const SampleSplit samples = open_samples(model, options.data, options.sample_uses, *executor.log);
+  const SampleSplit samples = options.part.samples
+                                  ? options.part.samples(options.sample_uses)
+                                  : open_samples(model, options.data, options.sample_uses, *executor.log);
+  executor.final_output = options.final_output;
   outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
   outcome.checked_samples = samples.check.indices.size();
   outcome.checked_on = samples.checked_on;
@@ -162,29 +186,84 @@ Checked run_general_stages(Model model, Source& source, const StageOptions& opti
   return result;
 }
 
+// Whether samples would only be made up, and the format can do without them.
+bool can_do_without_samples(const StageOptions& options) {
+  const DataOptions& data = options.data;
+  const std::optional<Recipe>& recipe = options.recipe;
+  const bool describes_samples = data.reader || !data.data.empty() || !data.eval_data.empty() || !data.input.empty() ||
+                                 !data.dim.empty() || !data.model_id.empty() || options.part.samples;
+  return !describes_samples && recipe && !(recipe->placement && recipe->placement->format.activation) &&
+         !recipe->methods.any() && !options.tuning && options.calibration_files.save.empty() &&
+         options.calibration_files.load.empty();
+}
+
+// Returns why the user's own model does not run on generated inputs, if it does not.
+std::optional<std::string> obstacle_to_running(const Model& model, const DataOptions& data) {
+  try {
+    Log unheard;
+    const Samples samples = open_samples(model, data, {.check = true}, unheard).check;
+    const Session session(model);
+    for (const std::size_t index : samples.indices) std::ignore = session.run(samples.dataset->read(index));
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::failed) return split(error.what(), '\n').front();
+  }
+  return std::nullopt;
+}
+
+// A valid model may have a vendor's operator, or refuse made-up inputs. The user is then still owed a result.
+Checked run_with_samples_if_possible(Model model, Source& source, const StageOptions& options, const Executor& executor,
+                                     Outcome& outcome) {
+  const bool uses_samples = options.sample_uses.check || options.sample_uses.calibration;
+  if (!uses_samples || !source.is_valid || !can_do_without_samples(options))
+    return run_general_stages(std::move(model), source, options, executor, outcome);
+  try {
+    return run_general_stages(model, source, options, executor, outcome);
+  } catch (const Error&) {
+    const auto obstacle = obstacle_to_running(
+        source.reference.graph.outputs.empty() ? model : normalized(source.reference), options.data);
+    if (!obstacle) throw;
+    executor.log->warn(
+        "The result is not checked{}, since the float model does not run on made-up inputs: {} Pass real ones with "
+        "--data.",
+        options.sample_uses.calibration ? ", and no range is known that would keep a node in float32" : "", *obstacle);
+  }
+  StageOptions unchecked = options;
+  unchecked.sample_uses = {};
+  unchecked.rescue.reset();
+  return run_general_stages(std::move(model), source, unchecked, executor, outcome = {});
+}
+
 }  // namespace
 
 Planned plan_model(Model model, Source& source, const SampleSplit& samples, const StageOptions& options,
                    const Executor& executor, Outcome& outcome) {
+  if (options.part.plan_matrices) {
+    Candidate in_blocks{prepare_for_blocks(std::move(model), options.preparation)};
+    in_blocks.plan = options.part.plan_matrices(in_blocks.model);
+    return {std::move(in_blocks)};
+  }
   mend_dimension_names(model, source, samples, options.preparation, executor);
   if (!options.recipe) return plan_from_file(std::move(model), source, options, *executor.log);
   model = prepare_for_plans(std::move(model), options.preparation, *executor.log);
   return plan_from_samples(std::move(model), source, samples, options, executor, outcome);
 }
 
-Checked apply_plan(Candidate candidate, const StageOptions& options, const Executor& executor) {
+Checked apply_plan(Candidate candidate, const Source& source, const StageOptions& options, const Executor& executor) {
   Checked result{std::move(candidate.plan)};
   const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
   // If a plan from a file does not fit the model, that is reported as the user's error.
   result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
+  if (source.half_type && result.plan.matrices.empty()) narrow_constants(result.emission.model, *source.half_type);
+  if (options.part.avoids_block_lookups) spell_out_block_lookups(result.emission.model);
   return result;
 }
 
 StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor) {
   StagesResult done;
   Source source = normalize_source(model, options);
-  Checked result = options.decoder ? run_decoder_stages(std::move(model), source, options, executor, done.outcome)
-                                   : run_general_stages(std::move(model), source, options, executor, done.outcome);
+  Checked result = options.decoder
+                       ? run_decoder_stages(std::move(model), source, options, executor, done.outcome)
+                       : run_with_samples_if_possible(std::move(model), source, options, executor, done.outcome);
   check_rules(result.emission.model, result.plan, source.is_valid, *executor.log);
 
   if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);

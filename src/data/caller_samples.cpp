@@ -38,8 +38,10 @@ class CallerSamples : public Dataset {
 }  // namespace
 
 std::unique_ptr<Dataset> caller_samples(SampleReader& reader, std::vector<ValueInfo> inputs, Log& log) {
-  require_tensor_inputs(inputs);
   if (reader.size() == 0) fail("the sample reader holds no sample.");
+  inputs =
+      settle_optional_inputs(std::move(inputs), [&](const std::string& name) { return reader.read(0).contains(name); });
+  require_tensor_inputs(inputs);
   return std::make_unique<CallerSamples>(reader, std::move(inputs), log);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "model/graph/proto.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -38,7 +39,10 @@ Tensor conform_tensor(const Tensor& given, const ValueInfo& input, Log& log) {
 void require_tensor_inputs(std::span<const ValueInfo> inputs) {
   for (const ValueInfo& input : inputs) {
     if (input.type.element == ElementType::undefined) {
-      fail("the input '{}' is a sequence, a map or an optional, and samples can only hold tensors.", input.name);
+      fail(
+          "the input '{}' is a sequence or a map, and samples can only hold tensors. The formats dynamic, int4, w8a32 "
+          "and fp16 need none.",
+          input.name);
     }
   }
 }
@@ -54,6 +58,15 @@ void check_names(std::span<const std::string> names, std::span<const ValueInfo> 
     if (std::ranges::find(wanted, name) == wanted.end())
       log.warn("'{}' in the data is no input of the model, and is not used.", name);
   }
+}
+
+std::vector<ValueInfo> settle_optional_inputs(std::vector<ValueInfo> inputs,
+                                              const std::function<bool(const std::string&)>& is_given) {
+  std::erase_if(inputs, [&](const ValueInfo& input) { return is_optional(input) && !is_given(input.name); });
+  for (ValueInfo& input : inputs) {
+    if (is_optional(input)) input.type = optional_content(input);
+  }
+  return inputs;
 }
 
 bool fits(const Shape& shape, const ValueInfo& input) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "evaluation/evaluator.h"
+#include "evaluation/metrics/words.h"
 #include "evaluation/opened_result.h"
 #include "evaluation/profiling/timing.h"
 
@@ -32,6 +33,15 @@ std::optional<SampleSpread> spread_at(const Evaluation& evaluation, std::size_t 
     if (own.is_measured()) figures.emplace_back(own.sqnr_db(), samples.indices[position]);
   }
   return spread_of(std::move(figures), [&](std::size_t index) { return samples.dataset->describe(index); });
+}
+
+// Returns a function that gives a session's outputs, followed by the executor's final output if there is one.
+Inference with_final_output(const Session& session, const Executor& executor) {
+  return [&](const Feed& sample) {
+    std::vector<Tensor> outputs = session.run(sample);
+    if (executor.final_output) outputs.push_back(executor.final_output(sample, outputs));
+    return outputs;
+  };
 }
 
 bool is_declared_empty(const ValueInfo& output) {
@@ -74,7 +84,8 @@ Samples screen_samples(const SampleSplit& samples) {
 }
 
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
-                    bool may_rescue, std::size_t timing_threads, const Executor& executor) {
+                    const VerifyOptions& options, const Executor& executor) {
+  const auto& [may_rescue, timing_threads, task] = options;
   const Feed feed = first_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
@@ -87,12 +98,22 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   verification.fallback_nodes = opened.fallback_nodes();
 
   const std::vector<OutputTraits> traits = output_traits(quantized);
-  const auto evaluate = [&](const Samples& some) {
-    const Evaluator evaluator([&](const Feed& sample) { return expected.run(sample); }, traits, some,
-                              executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1)));
-    return evaluator.evaluate(opened.judged(), "Verifying");
+  const Executor side_by_side = executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1));
+  const auto evaluate = [&](const Samples& some, const Labels* labels = nullptr) {
+    const Evaluator evaluator(with_final_output(expected, executor), traits, some, side_by_side, labels);
+    return evaluator.evaluate(with_final_output(opened.judged(), executor), "Verifying");
   };
-  const Evaluation evaluation = evaluate(samples.check);
+  const Evaluation evaluation = evaluate(samples.check, task.detokenize ? nullptr : task.labels.get());
+  if (evaluation.top1) verification.task_metric = TaskMetric::of(*evaluation.top1);
+  if (task.detokenize && !is_synthetic(samples.checked_on)) {
+    const auto texts_of = [&](const Feed& sample) {
+      const auto text_of = [&](const Session& session) {
+        return task.detokenize(ctc_tokens(session.run(sample).front()));
+      };
+      return BeforeAfter<std::string>{text_of(expected), text_of(opened.judged())};
+    };
+    verification.task_metric = compare_texts(texts_of, task, samples, side_by_side);
+  }
   const bool may_be_lucky = samples.checked_on == CheckedOn::held_out &&
                             std::ranges::any_of(evaluation.odds.front(), &std::optional<Odds>::has_value);
   const Evaluation screen = may_rescue || may_be_lucky ? evaluate(screen_samples(samples)) : Evaluation{};
@@ -109,6 +130,10 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
     verification.sqnr_db = std::min(verification.sqnr_db, check.sqnr_db);
     verification.safe_db = std::min(verification.safe_db, safe_sqnr_db(evaluation, screen, at++));
     verification.outputs.push_back(std::move(check));
+  }
+  if (executor.final_output) {
+    verification.final_db = verification.sqnr_db = evaluation.outputs.back().sqnr_db();
+    verification.safe_db = safe_sqnr_db(evaluation, screen, evaluation.outputs.size() - 1);
   }
   if (!opened.can_be_timed()) return verification;
   const Session& actual = opened.timed();

@@ -3,6 +3,7 @@
 #include "data/sources/open_samples.h"
 #include "evaluation/metrics/next_token.h"
 #include "evaluation/quality.h"
+#include "evaluation/task_metric.h"
 #include "quant/emit/emit.h"
 
 namespace onnxquant {
@@ -53,8 +54,10 @@ struct LanguageCheck {
 struct Verification {
   std::optional<LanguageCheck> language_model;
   std::vector<OutputCheck> outputs;
-  double sqnr_db = 0;  ///< The SQNR of the worst output.
-  double safe_db = 0;  ///< The same with a margin, and no higher than on the `screen` samples.
+  std::optional<TaskMetric> task_metric;
+  std::optional<double> final_db;  ///< The SQNR of the executor's final output, if it has one.
+  double sqnr_db = 0;              ///< That, or else the SQNR of the worst output.
+  double safe_db = 0;              ///< The same with a margin, and no higher than on the `screen` samples.
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.
   std::optional<BeforeAfter<double>> latency_ms;
   std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
@@ -65,9 +68,15 @@ struct Verification {
 /// figure. But if it is poor even on them, it is poor; and they show how confident a classifier usually is.
 Samples screen_samples(const SampleSplit& samples);
 
+struct VerifyOptions {
+  bool may_rescue = false;  ///< Whether `safe_db` will be read.
+  std::size_t timing_threads = 1;
+  TaskCheck task;  ///< A model whose answers are text must be a CTC model.
+};
+
 /// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first
-/// sample. The result runs on the executor's `verify_provider`. `may_rescue` says whether `safe_db` will be read.
+/// sample. The result runs on the executor's `verify_provider`.
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
-                    bool may_rescue, std::size_t timing_threads, const Executor& executor);
+                    const VerifyOptions& options, const Executor& executor);
 
 }  // namespace onnxquant

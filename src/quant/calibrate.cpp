@@ -66,7 +66,7 @@ struct Calibrator {
           "that optimized the model differently. Use those flags, or calibrate again.",
           quoted_list(std::vector(names.begin(), names.end()), 3));
     }
-    if (missing.empty() && rescaled.empty() && observers.empty()) return;
+    if ((missing.empty() && rescaled.empty() && observers.empty()) || samples->indices.empty()) return;
 
     const std::array requests{std::move(missing), std::move(rescaled)};
     auto measured =

@@ -2,6 +2,7 @@
 
 #include "report/language_model_view.h"
 #include "report/summary.h"
+#include "report/task_metric_view.h"
 
 namespace onnxquant {
 namespace {
@@ -116,8 +117,11 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
                  : fmt::format("'{}' stays float ({})", result.float_nodes[0].name, result.float_nodes[0].reason));
   }
   if (outcome.language_model) return advise_on_language_model(outcome, options, log);
+  if (outcome.is_judged_with_others) return;
+  advise_on_task_metric(outcome, options, log);
+  const bool has_good_answers = outcome.task_metric && outcome.final_db >= poor_db;
   if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
-      worst != outcome.checks.end() && worst->sqnr_db < poor_db)
+      worst != outcome.checks.end() && worst->sqnr_db < poor_db && !has_good_answers)
     log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst), ways_to_be_more_accurate(outcome, options));
   if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
     log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(outcome, options));
@@ -125,12 +129,13 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
 }
 
 std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options) {
+  if (auto missed = missed_max_drop(outcome, options)) return missed;
   if (auto missed = missed_max_kl(outcome, options); missed || !options.min_sqnr) return missed;
   const std::vector<OutputCheck>& checks = outcome.checks;
   auto unchecked = std::ranges::find_if(checks, &OutputCheck::is_unchecked);
   if (std::ranges::none_of(checks, [](const OutputCheck& output) { return output.spread.has_value(); }))
     unchecked = checks.begin();
-  if (checks.empty()) return "--min-sqnr: the model has no output to measure. No model was written.";
+  if (checks.empty()) return "--min-sqnr: no output was measured. No model was written.";
   if (unchecked != checks.end())
     return fmt::format("--min-sqnr: output {}. No model was written.\n{}", unchecked_text(*unchecked),
                        unchecked_advice);

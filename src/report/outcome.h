@@ -32,7 +32,20 @@ struct Outcome {
   Provider provider = Provider::cpu;  ///< Where the result was checked.
   std::vector<std::string> fallback_nodes;
   std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
-  /// The error message if the result misses --min-sqnr or --max-kl, in which case the model must not be written.
+  std::optional<TaskMetric> task_metric;
+  std::optional<double> final_db;  ///< See `Verification`.
+
+  /// A folder of several graphs has an outcome for each file that it writes, and with --variants one for each variant.
+  std::vector<Outcome> graphs;
+  std::vector<Outcome> variants;
+  // The next five are for such a part.
+  std::string name;
+  std::string reason;  ///< Why it has its format. It is empty if the user has chosen that.
+  Options options;
+  std::string options_text;  ///< The same as JSON.
+  bool is_judged_with_others = false;
+
+  /// The error message if the result misses a gate, in which case the model must not be written.
   std::optional<std::string> missed_gate;
 };
 

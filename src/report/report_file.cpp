@@ -4,6 +4,7 @@
 
 #include "quant/plan/plan_file.h"
 #include "report/language_model_view.h"
+#include "report/task_metric_view.h"
 
 namespace onnxquant {
 namespace {
@@ -64,15 +65,7 @@ Json checked_on_json(const Outcome& outcome) {
   return outcome.checked_on == CheckedOn::eval_data ? "eval_data" : "held_out";
 }
 
-}  // namespace
-
-std::string_view version() { return ONNXQUANT_VERSION; }
-
-std::string all_versions() {
-  return fmt::format("{} (ONNX {}, ONNX Runtime {})", version(), onnx::LAST_RELEASE_VERSION, runtime_version());
-}
-
-std::string report_text(const Outcome& outcome, const Json& options) {
+Json report_json(const Outcome& outcome, const Json& options) {
   const Result& result = outcome.result;
   Json json{{"version", version()},
             {"options", options},
@@ -91,6 +84,10 @@ std::string report_text(const Outcome& outcome, const Json& options) {
             {"checked_samples", outcome.checked_samples},
             {"outputs", Json::array()},
             {"language_model", outcome.language_model ? language_model_json(*outcome.language_model) : Json()},
+            {"task_metric", task_metric_json(outcome.task_metric)},
+            {"final_output_db", to_json(outcome.final_db)},
+            {"graphs", Json::array()},
+            {"variants", Json::array()},
             {"matrices", matrices_json(outcome.matrices)},
             {"integer_compute", to_json(outcome.integer_compute)},
             {"rescue", outcome.rescue ? rescue_json(*outcome.rescue) : Json()},
@@ -111,7 +108,32 @@ std::string report_text(const Outcome& outcome, const Json& options) {
   if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
   if (result.latency_ms) json["latency_ms"] = before_and_after(*result.latency_ms);
   std::ranges::transform(outcome.checks, std::back_inserter(json["outputs"]), output_json);
-  return to_text(json, 2);
+  for (const Outcome& graph : outcome.graphs) {
+    Json& own = json["graphs"].emplace_back(
+        Json{{"name", graph.name}, {"reason", graph.reason.empty() ? Json() : Json(graph.reason)}});
+    own.update(report_json(graph, Json::parse(graph.options_text)));
+    own["model_written"] = !outcome.missed_gate;
+  }
+  for (const Outcome& variant : outcome.variants) {
+    const Json all = report_json(variant, {});
+    Json& own = json["variants"].emplace_back(Json{{"name", variant.name}});
+    for (const Outcome& graph : variant.graphs) own["files"].push_back(graph.name);
+    for (const char* key : {"size_bytes", "latency_ms", "task_metric", "language_model", "outputs"})
+      own[key] = all.at(key);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string_view version() { return ONNXQUANT_VERSION; }
+
+std::string all_versions() {
+  return fmt::format("{} (ONNX {}, ONNX Runtime {})", version(), onnx::LAST_RELEASE_VERSION, runtime_version());
+}
+
+std::string report_text(const Outcome& outcome, const Json& options) {
+  return to_text(report_json(outcome, options), 2);
 }
 
 }  // namespace onnxquant

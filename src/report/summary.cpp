@@ -3,6 +3,8 @@
 #include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
 #include "report/language_model_view.h"
+#include "report/set_view.h"
+#include "report/task_metric_view.h"
 #include "report/trade_off_view.h"
 
 namespace onnxquant {
@@ -29,8 +31,11 @@ std::string format_lines(const Outcome& outcome, const Options& options) {
   std::string method =
       fmt::format("{}{}", name_of(*options.method), options.percentile ? fmt::format(" {}", *options.percentile) : "");
   if (!outcome.matrices.empty())
-    method = fmt::format("{}, with searched ranges",
-                         options.rounding == Rounding::gptq && outcome.calibration_samples > 0 ? "gptq" : "nearest");
+    method = fmt::format(
+        "{}, with searched ranges",
+        options.rounding == Rounding::gptq && (outcome.calibration_samples > 0 || outcome.is_judged_with_others)
+            ? "gptq"
+            : "nearest");
   return fmt::format("Format: {}{}{}\nMethod: {}\n", format_of(options),
                      options.weight_form == WeightForm::nbits ? ", as MatMulNBits" : "",
                      options.target ? fmt::format(", for {}", name_of(*options.target)) : "", method);
@@ -74,6 +79,11 @@ std::string in_words(std::string name) {
 
 std::string decibel_text(double sqnr_db) { return to_string(OutputAccuracy{.sqnr_db = sqnr_db}); }
 
+std::string final_output_line(const Outcome& outcome) {
+  return outcome.final_db ? fmt::format("SQNR of the tokens' probabilities: {}\n", decibel_text(*outcome.final_db))
+                          : "";
+}
+
 std::string rescue_lines(const RescueReport& rescue) {
   if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
   Rows rows;
@@ -97,6 +107,7 @@ std::string trial_lines(std::span<const MethodTrial> trials) {
 }  // namespace
 
 std::string main_job_summary(const Outcome& outcome, const Options& options, bool verbose) {
+  if (!outcome.graphs.empty()) return set_summary(outcome, verbose);
   const Result& result = outcome.result;
 
   std::string text = format_lines(outcome, options);
@@ -126,7 +137,18 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
                         time->before, time->after, ratio_text(time->before, time->after, "faster", "slower"));
   }
-  return options.verify ? text + accuracy_lines(outcome, verbose) : text;
+  if (!options.verify) return text;
+  return text + (outcome.checked_samples > 0
+                     ? accuracy_lines(outcome, verbose) + final_output_line(outcome) + task_metric_line(outcome)
+                     : "Not checked\n");
+}
+
+std::string part_summary(const Outcome& outcome) {
+  const std::size_t in_float = outcome.result.float_nodes.size();
+  return format_lines(outcome, outcome.options) + trial_lines(outcome.trials) +
+         (outcome.rescue ? rescue_lines(*outcome.rescue) : "") +
+         (in_float > 0 ? fmt::format("Nodes left in float: {} (-v says why)\n", in_float) : "") +
+         size_line(outcome.result.size_bytes) + final_output_line(outcome);
 }
 
 std::string ratio_text(double before, double after, std::string_view less, std::string_view more) {

@@ -7,6 +7,9 @@ namespace onnxquant {
 /// Returns the text that the main job prints when it ends. `options` must be settled.
 std::string main_job_summary(const Outcome& outcome, const Options& options, bool verbose);
 
+/// Returns the few lines for a graph that is judged together with others.
+std::string part_summary(const Outcome& outcome);
+
 /// Returns text such as `4.00x smaller`, with `less` or `more` as the last word.
 std::string ratio_text(double before, double after, std::string_view less, std::string_view more);
 

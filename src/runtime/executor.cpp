@@ -41,6 +41,13 @@ Session Executor::load_quantized(const Model& model, SessionOptions options) con
   return Session(model, options);
 }
 
+std::vector<Tensor> Executor::to_judge(const Feed& sample, std::vector<Tensor> outputs) const {
+  if (!final_output) return outputs;
+  std::vector<Tensor> judged(outputs.size());
+  judged.at(0) = final_output(sample, outputs);
+  return judged;
+}
+
 void Executor::for_count(std::size_t count, std::string_view stage,
                          const std::function<void(std::size_t)>& work) const {
   parallel_stream(count, threads, [&](std::size_t at) {

@@ -12,6 +12,9 @@ struct Observer {
   std::function<void(std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape)> see;
 };
 
+/// Computes what an application makes of a model's outputs for one sample. Several threads may call it at once.
+using FinalOutput = std::function<Tensor(const Feed& sample, std::span<const Tensor> outputs)>;
+
 /// Runs every pass over the samples. It reads them on demand, so only one for each thread is in memory. It shows
 /// progress under the name `stage`, unless that is empty, and its errors name the sample and the model.
 ///
@@ -25,10 +28,14 @@ struct Executor {
   /// The user's own model, if it is at hand. It is not blamed when only a rewritten float model fails.
   const Model* source = nullptr;
   ExecutionProvider verify_provider;  ///< Where the check and the tuner run results.
+  FinalOutput final_output;           ///< If it is set, the trials of methods and rescue judge a model by this alone.
 
   [[nodiscard]] Executor on_threads(std::size_t count) const {
-    return {count, provider, log, float_model_advice, source, verify_provider};
+    return {count, provider, log, float_model_advice, source, verify_provider, final_output};
   }
+
+  /// Returns the outputs by which a search judges. A final output takes the first place, and the others are empty.
+  [[nodiscard]] std::vector<Tensor> to_judge(const Feed& sample, std::vector<Tensor> outputs) const;
 
   // These two create sessions whose errors say which model has failed, and whose random draws are the same in both.
   [[nodiscard]] Session load_float(const Model& model, SessionOptions options = {}) const;

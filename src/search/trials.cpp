@@ -18,18 +18,19 @@ std::string scores_of(const GraphIndex& index, const ValueInfo& output) {
 }
 
 // Returns a function that gives a model's outputs, followed by the scores of each.
-Inference with_scores_appended(Model model, const std::function<Session(const Model&)>& load) {
+Inference with_scores_appended(Model model, const Executor& executor,
+                               const std::function<Session(const Model&)>& load) {
   std::vector<std::string> names = names_of(model.graph.outputs);
   std::vector<std::size_t> positions;
   for (const GraphIndex index(model); const ValueInfo& output : std::vector(model.graph.outputs)) {
-    const std::string scores = scores_of(index, output);
+    const std::string scores = executor.final_output ? output.name : scores_of(index, output);
     positions.push_back(static_cast<std::size_t>(std::ranges::find(names, scores) - names.begin()));
     if (positions.back() < names.size()) continue;
     names.push_back(scores);
     model.graph.outputs.push_back({.name = scores});
   }
-  return [session = std::make_shared<Session>(load(model)), positions](const Feed& feed) {
-    const std::vector<Tensor> all = session->run(feed);
+  return [session = std::make_shared<Session>(load(model)), positions, &executor](const Feed& feed) {
+    const std::vector<Tensor> all = executor.to_judge(feed, session->run(feed));
     std::vector<Tensor> outputs(all.begin(), all.begin() + std::ssize(positions));
     for (const std::size_t position : positions) outputs.push_back(all[position]);
     return outputs;
@@ -79,14 +80,14 @@ Assessment Trials::assess(const Candidate& candidate, const Recipe& recipe) {
   const Model& prepared = best_.prepared->model();
   if (evaluators_.empty()) {
     const Inference reference =
-        with_scores_appended(prepared, [&](const Model& model) { return executor_->load_float(model); });
+        with_scores_appended(prepared, *executor_, [&](const Model& model) { return executor_->load_float(model); });
     for (const Samples& samples : samples_) {
       if (!samples.indices.empty())
         evaluators_.emplace_back(reference, traits_with_scores(prepared), samples, *executor_).keep_in_memory();
     }
   }
   const Inference inference = with_scores_appended(
-      emit(candidate.model, candidate.plan, executor_->threads).model,
+      emit(candidate.model, candidate.plan, executor_->threads).model, *executor_,
       [&](const Model& model) { return executor_->load_quantized(model, {.optimize = recipe.is_evaluated_fused()}); });
   const std::size_t count = prepared.graph.outputs.size();
   std::array<Evaluation, 2> evaluations;

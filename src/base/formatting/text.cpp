@@ -1,6 +1,7 @@
 #include "base/formatting/text.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -140,5 +141,7 @@ bool natural_less(std::string_view left, std::string_view right) {
 }
 
 std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
+
+std::string stable_hash(std::string_view text) { return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())); }
 
 }  // namespace onnxquant

@@ -44,6 +44,9 @@ std::string nearest(std::string_view text, std::span<const std::string> candidat
 /// Compares strings in natural order, in which runs of digits count by their value: `s2` comes before `s10`.
 bool natural_less(std::string_view left, std::string_view right);
 
+/// Returns a hash in hex digits that is the same on every machine and in every release, so that files may store it.
+std::string stable_hash(std::string_view text);
+
 /// Returns the extension in lower case and with its dot, as in `.csv`.
 std::string extension_of(const std::filesystem::path& path);
 

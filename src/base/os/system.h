@@ -45,6 +45,9 @@ class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& path);
 
+  /// That is not so on a file system without locks, such as some network drives.
+  [[nodiscard]] bool is_held() const { return descriptor_ != nullptr; }
+
  private:
   std::shared_ptr<Descriptor> descriptor_;
 };

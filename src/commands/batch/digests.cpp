@@ -5,10 +5,11 @@
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "commands/batch/entries.h"
+#include "commands/files.h"
 #include "commands/options/option_table.h"
 #include "data/hub/hub_cache.h"
-#include "data/images/decode.h"
-#include "data/tensors/tensor_files.h"
+#include "data/sources/export_folder.h"
+#include "data/sources/find_media.h"
 #include "report/printing/outline.h"
 #include "report/report_file.h"
 #include "runtime/ort/library.h"
@@ -25,7 +26,7 @@ std::string hash_of(std::string_view bytes) {
 
 Buffer regular_file(const fs::path& path) {
   if (!fs::exists(path)) fail("'{}' does not exist.", path.string());
-  if (fs::is_directory(path)) fail("'{}' is a folder. A manifest names each model's file.", path.string());
+  if (fs::is_directory(path)) fail("'{}' is a folder, and no file.", path.string());
   if (!fs::is_regular_file(path)) fail("'{}' is no regular file, and a batch reads its inputs twice.", path.string());
   return read_file(path);
 }
@@ -51,6 +52,28 @@ Digest digest_of_model(const ModelFile& file) {
   return sum;
 }
 
+// Hashes the graphs of an export folder, and the files that are copied with them.
+Digest digest_of_export(const Arguments& arguments) {
+  const ExportFolder folder = open_export_folder(arguments.files.model, arguments.files.output);
+  Digest sum;
+  for (const fs::path& name : folder.graphs) {
+    const Digest graph = digest_of_model({folder.root / name});
+    add(sum, name.string(), Buffer::own(graph.hash));
+    sum.bytes += graph.bytes;
+    sum.sidecars.insert(sum.sidecars.end(), graph.sidecars.begin(), graph.sidecars.end());
+  }
+  for (const fs::path& name : folder.companions) add(sum, name.string(), regular_file(folder.root / name));
+  return sum;
+}
+
+Digest digest_of_output(const fs::path& output) {
+  if (!fs::is_directory(output)) return digest_of_model({output});
+  Digest sum;
+  for (const fs::path& file : files_below(output))
+    add(sum, file.lexically_relative(output).string(), regular_file(file));
+  return sum;
+}
+
 // In a folder, only the sample files are hashed, since outputs and reports may lie among them.
 Digest digest_of_data(const fs::path& path) {
   std::vector<fs::path> files{path};
@@ -58,7 +81,7 @@ Digest digest_of_data(const fs::path& path) {
     files = files_below(path);
     std::erase_if(files, [](const fs::path& file) {
       std::error_code ignored;
-      return !fs::is_regular_file(file, ignored) || (!is_tensor_file(file) && !is_image_file(file));
+      return !fs::is_regular_file(file, ignored) || !is_sample_file(file);
     });
   }
   Digest sum;
@@ -70,8 +93,7 @@ Digest digest_of_data(const fs::path& path) {
 std::string digest_of_preprocessor(const std::string& model_id, Log& log) {
   const FileFinder find = files_of(model_id, log);
   Digest sum;
-  for (const char* name :
-       {"config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt"}) {
+  for (const char* name : sample_config_names) {
     if (const auto file = find(name)) add(sum, name, regular_file(*file));
   }
   return sum.hash;
@@ -87,8 +109,11 @@ Digest InputDigests::shared(const fs::path& path) {
   return digest.get();
 }
 
-InputDigests::Inputs InputDigests::of(const Arguments& arguments, Log& log) {
-  const Digest model = digest_of_model(locate_model(arguments.files.model, log));
+InputDigests::Inputs InputDigests::of(Arguments arguments, Log& log) {
+  fetch_data(arguments, log);
+  const bool is_folder = fs::is_directory(arguments.files.model);
+  const ModelFile file = is_folder ? ModelFile{} : locate_model(arguments.files.model, log);
+  const Digest model = is_folder ? digest_of_export(arguments) : digest_of_model(file);
   Inputs inputs{.model_bytes = model.bytes, .sidecars = model.sidecars};
   std::string text = fmt::format("{} {} {}", all_versions(), shared(own_program()).hash, model.hash);
   for (const Option* option : main_options()) {
@@ -101,8 +126,13 @@ InputDigests::Inputs InputDigests::of(const Arguments& arguments, Log& log) {
         text += fmt::format("\n{} {}", option->name, digest.hash);
         inputs.data_bytes += digest.bytes;
       }
-    } else if (option->name == "model-id" && fs::is_directory(arguments.options.model_id)) {
-      text += '\n' + digest_of_preprocessor(arguments.options.model_id, log);
+    } else if (option->name == "model-id") {
+      // Without the flag, the files beside the model make the samples.
+      const std::string& named = arguments.options.model_id;
+      const std::string place = named.empty() ? file.origin.repository + file.origin.folder : named;
+      if (!place.empty()) text += '\n' + digest_of_preprocessor(place, log);
+    } else if (option->name == "labels" && fs::is_regular_file(arguments.options.labels)) {
+      text += '\n' + shared(arguments.options.labels).hash;
     } else {
       for (const std::string& word : flags_for(*option, arguments)) text += '\n' + word;
     }
@@ -114,7 +144,7 @@ InputDigests::Inputs InputDigests::of(const Arguments& arguments, Log& log) {
 std::string digest_of_outputs(const Arguments& arguments) {
   std::string hashes;
   for (const fs::path& path : written_files(arguments))
-    hashes += (path == arguments.files.output ? digest_of_model({path}) : digest_of_data(path)).hash;
+    hashes += (path == arguments.files.output ? digest_of_output(path) : digest_of_data(path)).hash;
   return hash_of(hashes);
 }
 

@@ -25,7 +25,7 @@ class InputDigests {
   };
 
   /// Hashes one job's inputs, and downloads its model if that is on the Hub. Fails if an input is missing.
-  Inputs of(const Arguments& arguments, Log& log);
+  Inputs of(Arguments arguments, Log& log);
 
  private:
   Digest shared(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #include "commands/batch/entries.h"
 
 #include "commands/files.h"
+#include "commands/folder_job.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
@@ -26,7 +27,7 @@ void lay_over(Arguments& arguments, GivenOptions level, Log& log) {
 // in the manifest, and the flags.
 void add_own_options(const Listed& listed, Arguments& arguments, Log& log) {
   const auto beside = [&](const char* name) {
-    const fs::path path = listed.model.parent_path() / name;
+    const fs::path path = (fs::is_directory(listed.model) ? listed.model : listed.model.parent_path()) / name;
     return !is_named_model(listed.model) && fs::exists(fs::symlink_status(path)) ? path : fs::path();
   };
   const fs::path data = beside("calib.npz");
@@ -62,8 +63,9 @@ Entry entry_of(const Listed& listed, const Arguments& batch, Log& log) {
     entry.fault = error.what();
   }
   const bool goes_beside = batch.files.output.empty() && !is_named_model(listed.model);
-  arguments.files.output =
-      default_output(goes_beside ? listed.model : batch.files.output / listed.place, output_ending(arguments.options));
+  const fs::path mirrored = goes_beside ? listed.model : batch.files.output / listed.place;
+  arguments.files.output = fs::is_directory(listed.model) ? default_output_folder(mirrored, arguments.options)
+                                                          : default_output(mirrored, output_ending(arguments.options));
   if (!listed.output.empty()) {
     arguments.files.output = listed.output;
     entry.name += " -> " + listed.output.filename().string();

@@ -1,6 +1,7 @@
 #include "base/os/system.h"
 #include "commands/batch/entries.h"
 #include "commands/batch/record.h"
+#include "data/sources/export_folder.h"
 
 namespace onnxquant {
 namespace {
@@ -19,14 +20,30 @@ fs::path common_folder(std::span<const fs::path> folders) {
   return common;
 }
 
-// Whether a file is an earlier output: it has a batch record, or is X_qdq.onnx beside X.onnx. An X_fp16.onnx is often a
-// download, so its name alone does not count.
+// Whether a file is an earlier output: it has a batch record, or lies beside X.onnx under a name that we give.
 bool is_known_output(const fs::path& file) {
-  constexpr std::string_view ending = "_qdq.onnx";
   const std::string& text = file.native();
   std::error_code ignored;
+  const auto is_beside_source = [&](std::string_view ending) {
+    return text.ends_with(ending) && fs::exists(text.substr(0, text.size() - ending.size()) + ".onnx", ignored);
+  };
   return fs::exists(record_path(file), ignored) ||
-         (text.ends_with(ending) && fs::exists(text.substr(0, text.size() - ending.size()) + ".onnx", ignored));
+         std::ranges::any_of(std::array{"_qdq.onnx", "_fp16.onnx", "_pre.onnx"}, is_beside_source);
+}
+
+// Returns the export folder that a graph would belong to.
+fs::path folder_of_graph(const fs::path& file) {
+  const fs::path folder = file.parent_path();
+  return folder.filename() == "onnx" && !fs::exists(folder / "config.json") ? folder.parent_path() : folder;
+}
+
+// Whether the graphs of an export folder are one model. A single graph is that only on request, since its result would
+// otherwise get another name than it has always had.
+bool is_one_model(const fs::path& folder, const Arguments& arguments) {
+  if (fs::exists(folder / "genai_config.json")) return true;
+  const bool has_encoder = fs::exists(folder / "encoder_model.onnx") || fs::exists(folder / "onnx/encoder_model.onnx");
+  return fs::exists(folder / "config.json") &&
+         (has_encoder || arguments.batch.folders || !arguments.options.variants.empty());
 }
 
 // Sets each model's `place`, relative to `top` if it lies in there, and otherwise to the others' common folder.
@@ -67,13 +84,18 @@ std::vector<Listed> list_models(const Arguments& arguments, Log& log) {
     } else if (!fs::exists(source)) {
       reject("'{}' does not exist.", source.string());
     } else if (fs::is_directory(source)) {
-      folders.push_back(full_path(source));
+      folders.push_back(is_one_model(source, arguments) ? full_path(source).parent_path() : full_path(source));
       const fs::path outputs = fs::weakly_canonical(full_path(arguments.files.output));
       const bool may_hold_outputs = !arguments.files.output.empty() && !lies_in(fs::canonical(source), outputs);
       for (const fs::path& file : files_below(source)) {
         if (extension_of(file) != ".onnx") continue;
         const bool is_among_outputs = may_hold_outputs && lies_in(fs::canonical(file.parent_path()), outputs);
-        models.push_back({.model = file, .is_output = is_among_outputs || is_known_output(file)});
+        const fs::path folder = folder_of_graph(file);
+        if (fs::exists(folder / folder_record_name) || is_one_model(folder, arguments)) {
+          models.push_back({.model = folder, .is_output = is_among_outputs || fs::exists(folder / folder_record_name)});
+        } else {
+          models.push_back({.model = file, .is_output = is_among_outputs || is_known_output(file)});
+        }
       }
     } else if (extension_of(source) == ".json") {
       folders.push_back(full_path(source).parent_path());

@@ -51,6 +51,7 @@ struct BatchOptions {
   std::vector<std::filesystem::path> models;
   std::optional<std::size_t> jobs;
   std::optional<double> timeout;
+  bool folders = false;
   bool force = false;
   bool dry_run = false;
   std::filesystem::path junit;
@@ -59,7 +60,6 @@ struct BatchOptions {
 enum class Shell { bash, zsh, fish };
 /// The options that two commands share, or that are the only one of their command.
 struct OtherOptions {
-  std::string labels;                 ///< It is used by compare and tune.
   std::filesystem::path png;          ///< It is used by plot and tune.
   std::string shard;                  ///< It is used by batch and calibrate.
   std::optional<std::size_t> repeat;  ///< It is used by profile.

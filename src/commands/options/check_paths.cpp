@@ -4,8 +4,8 @@
 
 #include "base/os/system.h"
 #include "commands/options/option_table.h"
-#include "data/images/decode.h"
-#include "data/tensors/tensor_files.h"
+#include "data/hub/repository.h"
+#include "data/sources/find_media.h"
 #include "model/graph/save.h"
 
 namespace onnxquant {
@@ -26,6 +26,7 @@ std::vector<NamedPath> paths_of(const Arguments& arguments, Option::PathUse use)
     for (const fs::path& path : option->field.paths(arguments)) {
       const bool streams = option->path_kind == Option::PathKind::file_or_stream;
       if (is_standard_stream(path) && !streams) reject("--{} takes a file, and '-' is none.", option->name);
+      if (use == Option::PathUse::read && option->name.ends_with("data") && is_hub_dataset(path)) continue;
       if (!is_standard_stream(path) && !(streams && use == Option::PathUse::read && is_named_model(path)))
         paths.push_back({.role = fmt::format("--{}", option->name),
                          .path = path,
@@ -47,8 +48,8 @@ bool is_sample_in(const fs::path& folder, const fs::path& file) {
   std::error_code error;
   const fs::path inside = fs::weakly_canonical(fs::absolute(file), error)
                               .lexically_relative(fs::weakly_canonical(fs::absolute(folder), error));
-  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." &&
-         (is_tensor_file(file) || is_image_file(file)) && fs::exists(file, error);
+  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." && is_sample_file(file) &&
+         fs::exists(file, error);
 }
 
 void check_input(const NamedPath& input) {
@@ -68,6 +69,8 @@ void check_paths(const Arguments& arguments, std::span<const fs::path> sidecars)
     reject("--external-data cannot go with this output: a stream has no sidecar. Leave one out.");
   std::vector<NamedPath> taken = paths_of(arguments, Option::PathUse::read);
   for (const NamedPath& input : taken) check_input(input);
+  if (std::error_code error; fs::is_regular_file(arguments.options.labels, error))
+    taken.push_back({.role = "--labels", .path = arguments.options.labels});
   for (const fs::path& sidecar : sidecars) taken.push_back({.role = "an input", .path = sidecar});
 
   std::vector<NamedPath> outputs = paths_of(arguments, Option::PathUse::written);

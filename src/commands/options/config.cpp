@@ -39,6 +39,7 @@ std::string text_of(const Json& value, const Key& key, const std::filesystem::pa
     const auto text = value.get<std::string>();
     bool is_path = option.path_use != Option::PathUse::none && !is_standard_stream(text) && !is_named_model(text);
     if (option.name == "model-id") is_path = std::filesystem::is_directory(folder / text);
+    if (option.name == "labels") is_path = std::filesystem::is_regular_file(folder / text);
     return is_path && !text.empty() ? (folder / text).string() : text;
   }
   if (!value.is_number() || option.path_use != Option::PathUse::none) {

@@ -3,6 +3,7 @@
 #include "base/json/json_file.h"
 #include "commands/options/option_fields.h"
 #include "commands/options/runtime_options.h"
+#include "commands/options/variants.h"
 #include "data/synthetic/input_spec.h"
 #include "model/passes/override_inputs.h"
 
@@ -36,6 +37,14 @@ Option::Field precision_field() {
     arguments.options.precision = is_both ? Precision::w4a16 : given.back();
     arguments.options.weight_type = arguments.options.activation_type = std::nullopt;
   };
+  return tied;
+}
+
+Option::Field variants_field() {
+  Option::Field tied = field(&Options::variants);
+  tied.check = [](const Arguments& arguments) { variants_named(arguments.options.variants); };
+  for (const Variant& variant : variants_named(std::vector<std::string>{"all"})) tied.choices.push_back(variant.name);
+  tied.choices.emplace_back("all");
   return tied;
 }
 
@@ -132,16 +141,16 @@ std::vector<Option> accuracy_options() {
 std::vector<Option> sample_options() {
   return {
       {"data", single, field(&Options::data), "PATH",
-       "Tensors (.npz, .npy, .pb, or a folder of them), a folder of images, or text (.txt, .csv, .tsv, .jsonl).",
+       "Tensors (.npz, .npy, .pb), images, recordings, or a folder of them; text (.txt, .csv, .tsv, .jsonl); .parquet; or hf://datasets/OWNER/REPO[/FILE].",
        0, read, file_or_folder},
       {"samples", single, bounded(&Options::samples, 1, most_items), "N",
-       "Default: up to 256 from --data, 32 built-in ones, or 10 random ones."},
+       "Default: up to 256 from --data (64 recordings), 32 built-in ones, or 10 random ones."},
       {"seed", single, field(&Options::seed), "N", "For generated samples, and for the draw from --data. Default: 0."},
       {"task", single, field(&Options::task), "NAME",
-       "random, image-classification, object-detection, image-segmentation, text-classification, feature-extraction "
-       "or text-generation. Without --data, these use built-in samples."},
+       "random, or a task of the Hub, such as image-classification, fill-mask or automatic-speech-recognition. "
+       "Without --data, it uses built-in samples."},
       {"model-id", single, field(&Options::model_id), "ID",
-       "A Hub id or a folder with the image preprocessor's config or the tokenizer."},
+       "A Hub id or a folder with the preprocessor's config or the tokenizer."},
       {"scale", single, bounded(&Options::scale, 1e-9, 1e9), "X",
        "Images without --model-id become (pixel * scale - mean) / std. Default: 1/255."},
       {"mean", list, for_channels(&Options::mean, false), "X,...", "One, or one for each channel. Default: 0."},
@@ -181,6 +190,12 @@ std::vector<Option> language_model_options() {
   };
 }
 
+std::vector<Option> folder_options() {
+  return {
+      {"variants", list, variants_field(), "NAME,...", "Write the files of transformers.js: q8, int8, uint8, fp16, q4, q4f16, or all."},
+  };
+}
+
 std::vector<Option> checking_options() {
   return {
       {"verify", toggle, followed_by(field(&Options::verify), forget_unused_provider), "", "Run both models, and compare them. Default: yes."},
@@ -188,6 +203,10 @@ std::vector<Option> checking_options() {
        "Exit with 3, and write no model, if an output's SQNR (signal-to-noise ratio) is lower."},
       {"eval-data", single, field(&Options::eval_data), "PATH",
        "Compare on these samples. Default: up to 32 that are held out of --data.", 0, read, file_or_folder},
+      {"labels", single, field(&Options::labels), "FILE|COLUMN",
+       "Class numbers or transcripts: a table of file and label, a list or .npy in the data's order, or a column or array of the data."},
+      {"max-drop", single, bounded(&Options::max_drop, 0, 100), "POINTS",
+       "Exit with 3, and write no model, if the word error rate, the agreement of the text, or top-1 gets worse by more."},
       {"timing-threads", single, bounded(&Options::timing_threads, 1, most_threads), "N",
        "Threads with which the models are timed. Default: 1."},
       {"report", single, field(&Options::report), "FILE", "Write the summary as JSON.", 0, written},
@@ -245,6 +264,7 @@ const std::vector<OptionGroup>& option_groups() {
                                                {"Samples", sample_options()},
                                                {"Calibration", calibration_options(), true},
                                                {"Language models", language_model_options()},
+                                               {"Export folders", folder_options()},
                                                {"Checking the result", checking_options()},
                                                {"Runtime", runtime_options()},
                                                {"Messages", message_options()}};
@@ -271,7 +291,10 @@ void apply_options(const GivenOptions& given, Arguments& arguments) {
     if (found == given.end()) continue;
     const Given& said = found->second;
     blaming(*option, said.origin, [&] {
-      option->field.set(arguments, option->form == list ? split_lists(said.texts) : said.texts);
+      // A lone comma stands for an empty list, also where commas do not separate the values.
+      const bool splits =
+          option->form == list || (option->form == repeated && said.texts == std::vector<std::string>{","});
+      option->field.set(arguments, splits ? split_lists(said.texts) : said.texts);
       if (option->field.check) option->field.check(arguments);
     });
   }

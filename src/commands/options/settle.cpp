@@ -21,6 +21,8 @@ void check_contradictions(const Options& options, bool has_reader) {
   refuse_together(options.min_sqnr.has_value(), "--min-sqnr", !options.verify, "--no-verify",
                   "nothing would be measured");
   refuse_together(options.max_kl.has_value(), "--max-kl", !options.verify, "--no-verify", "nothing would be measured");
+  refuse_together(options.max_drop.has_value(), "--max-drop", !options.verify, "--no-verify",
+                  "nothing would be measured");
   refuse_together(options.max_size.has_value(), "--max-size", has_plan, "--plan", "a plan is applied as it is");
   refuse_together(!options.eval_data.empty(), "--eval-data", !options.verify, "--no-verify",
                   "nothing would be measured");
@@ -75,16 +77,18 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
   check_values(arguments);
   check_contradictions(options, has_reader);
   settle_runtime(options);
+  if (options.data.empty() && !has_reader && options.samples > most_samples_drawn)
+    fail("{} samples are over the limit of {}. Use fewer.", *options.samples, most_samples_drawn);
   options.threads = options.threads.value_or(usable_cores());
   options.timing_threads = options.timing_threads.value_or(1);
 }
 
-void settle(Arguments& arguments, bool has_reader, Log& log) {
+void settle(Arguments& arguments, bool has_reader, Log& log, bool lacks_samples) {
   settle_without_formats(arguments, has_reader);
   Options& options = arguments.options;
   arguments.unsettled = options;
   if (!options.plan.empty()) return warn_of_flags_beside_plan(options, log);
-  settle_formats(options, {.is_folder = arguments.files.is_from_folder});
+  settle_formats(options, {.is_folder = arguments.files.is_from_folder, .lacks_samples = lacks_samples});
   const bool has_data = has_reader || !options.data.empty();
   if (options.target && options.activation_type && !options.load_calibration.empty() && !has_data && !options.rounding)
     log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
@@ -138,16 +142,54 @@ void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decode
   }
 }
 
+void settle_for_steps(Arguments& arguments, const Decoder& decoder, bool has_data) {
+  // Larger blocks are smaller and faster, and with 8 bits they cost no accuracy.
+  constexpr std::size_t chosen_block_size = 64;
+  Options& options = arguments.options;
+  const std::optional<bool> rescue = options.rescue;
+  options = arguments.unsettled;
+  if (leaves_format_open(options) && !options.block_size) options.block_size = chosen_block_size;
+  settle_formats(options, {.is_folder = true, .is_decoder = true});
+  const bool is_in_blocks = goes_by_levels(options, decoder);
+  options.rescue = rescue == true && !is_in_blocks;
+  // Outside blocks, each graph would fit a weight that they share to its own samples, and so give it other values.
+  options.equalize = options.equalize.value_or(false);
+  options.bias_correction = options.bias_correction.value_or(false);
+  options.smooth = options.smooth.value_or(is_in_blocks && has_data);
+  options.rounding = options.rounding.value_or(is_in_blocks && has_data ? Rounding::gptq : Rounding::nearest);
+  settle_methods(options, has_data);
+}
+
+void require_set_options(const Options& options, std::size_t graphs) {
+  const std::string_view subject = graphs > 1 ? "a folder of several graphs" : "--variants";
+  const auto refuse = [&](bool given, std::string_view flag) {
+    if (given) reject("{} cannot go with {}. It is for one model; name its file with -m.", flag, subject);
+  };
+  refuse(!options.plan.empty(), "--plan");
+  refuse(!options.save_plan.empty(), "--save-plan");
+  refuse(!options.load_calibration.empty(), "--load-calibration");
+  refuse(!options.save_calibration.empty(), "--save-calibration");
+  refuse(options.max_size.has_value(), "--max-size");
+  refuse(options.integer_io, "--integer-io");
+  refuse(options.fp8_form == Fp8Form::gemm, "--fp8-form gemm");
+  refuse(graphs > 1 && input_shapes_of(options).any(), "--batch-size or --input-shape");
+  const bool names_format = options.precision || options.weight_type || options.activation_type ||
+                            options.weight_form || options.keep_io_types == false ||
+                            options.target.value_or(Target::cpu) != Target::cpu;
+  refuse_together(!options.variants.empty(), "--variants", names_format,
+                  "a precision, a type, a form or another target than cpu", "each variant has its own");
+}
+
 void settle_tuning(Arguments& arguments) {
-  if (arguments.options.min_sqnr && arguments.tuning.max_drop)
+  if (arguments.options.min_sqnr && arguments.options.max_drop)
     reject("--min-sqnr cannot go with --max-drop: there is one threshold. Leave one out.");
-  if (arguments.tuning.max_drop.has_value() == arguments.other.labels.empty())
+  if (arguments.options.max_drop.has_value() == arguments.options.labels.empty())
     reject("--max-drop and --labels need each other.");
   if (arguments.options.fp8_form == Fp8Form::gemm)
     reject("tune cannot go with --fp8-form gemm, which does not run on a CPU.");
   if (arguments.options.keep_io_types == false)
     reject("tune cannot go with --no-keep-io-types: its candidates take the float model's inputs.");
-  if (!arguments.other.labels.empty() && !arguments.options.eval_data.empty())
+  if (!arguments.options.labels.empty() && !arguments.options.eval_data.empty())
     reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   if (!arguments.tuning.latency_command.empty()) {
     const auto words = with_context("Invalid value for '--latency-command'",
@@ -160,7 +202,7 @@ void settle_tuning(Arguments& arguments) {
   arguments.options.rescue = false;
   arguments.options.float_where_faster = false;
   arguments.options.target = arguments.options.target.value_or(Target::cpu);
-  if (!arguments.tuning.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
+  if (!arguments.options.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
 }
 
 }  // namespace onnxquant

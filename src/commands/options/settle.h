@@ -12,13 +12,20 @@ namespace onnxquant {
 struct Subject {
   bool is_folder = false;
   bool is_decoder = false;
+  bool lacks_samples = false;  ///< Whether it is a graph of a set that no real samples reach.
 };
 
 /// Settles the main job's options. `has_reader` says that a library caller supplies the samples.
-void settle(Arguments& arguments, bool has_reader, Log& log);
+void settle(Arguments& arguments, bool has_reader, Log& log, bool lacks_samples = false);
 
 /// Settles them again once the model has turned out to be a language model, which has defaults of its own.
 void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decoder, Log& log);
+
+/// Does the same for a decoder of an encoder-decoder set.
+void settle_for_steps(Arguments& arguments, const Decoder& decoder, bool has_data);
+
+/// Rejects the options that cannot apply to several graphs or to --variants.
+void require_set_options(const Options& options, std::size_t graphs);
 
 /// Rejects the options that only a language model takes.
 void require_no_decoder_options(const Options& options);
@@ -32,6 +39,9 @@ void settle_without_formats(Arguments& arguments, bool has_reader = false);
 
 /// Checks and completes the options of `quantize tune`. Call it before `settle`.
 void settle_tuning(Arguments& arguments);
+
+/// Whether the options leave it to us to choose the format that suits each graph of a folder.
+bool leaves_format_open(const Options& options);
 
 /// The part of `settle` that deals with the precision, the types and the target.
 void settle_formats(Options& options, Subject subject = {});

@@ -155,14 +155,18 @@ void check_against_target(const Options& options, const TargetTraits& target) {
 // outliers that no static scale can hold.
 Precision default_precision(const Options& options, Subject subject) {
   if (options.max_size) return Precision::int4;
-  const bool names_format =
-      options.weight_type || options.activation_type || options.integer_io || options.float_where_faster;
-  const bool may_choose = subject.is_folder && options.target == Target::cpu && !names_format;
+  const bool may_choose = subject.is_folder && leaves_format_open(options);
   const bool asks_for_blocks = options.block_size || options.weight_form == WeightForm::nbits;
-  return may_choose && (subject.is_decoder || asks_for_blocks) ? Precision::w8a32 : Precision::int8;
+  return may_choose && (subject.is_decoder || subject.lacks_samples || asks_for_blocks) ? Precision::w8a32
+                                                                                        : Precision::int8;
 }
 
 }  // namespace
+
+bool leaves_format_open(const Options& options) {
+  return options.target == Target::cpu && !options.precision && !options.weight_type && !options.activation_type &&
+         !options.integer_io && !options.float_where_faster;
+}
 
 void settle_formats(Options& options, Subject subject) {
   const Precision precision = options.precision.value_or(default_precision(options, subject));

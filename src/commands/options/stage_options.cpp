@@ -82,7 +82,7 @@ DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, Samp
           .text_column = options.text_column,
           .input = options.input,
           .dim = options.dim,
-          .labels = arguments.other.labels,
+          .labels = arguments.options.labels,
           .threads = *options.threads};
 }
 
@@ -142,11 +142,12 @@ Recipe recipe_of(const Options& options) {
 TuningGoal tuning_goal_of(const Arguments& arguments) {
   const Options& options = arguments.options;
   TuningGoal goal{.options = arguments.tuning,
-                  .threshold = {options.min_sqnr, arguments.tuning.max_drop},
+                  .threshold = {options.min_sqnr, arguments.options.max_drop},
                   .timing_threads = *options.timing_threads,
-                  .settings = arguments.other.labels,
+                  .settings = arguments.options.labels,
                   .start = std::chrono::steady_clock::now()};
-  if (!arguments.other.labels.empty()) goal.labels.emplace(arguments.other.labels, options.data, options.text_column);
+  if (!arguments.options.labels.empty())
+    goal.labels.emplace(arguments.options.labels, options.data, options.text_column);
   for (const OptionGroup& group : option_groups()) {
     for (const Option& option : group.options) {
       if (!group.shapes_candidates || option.path_use != Option::PathUse::none || !changes_result(option)) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commands/options/arguments.h"
+#include "evaluation/task_metric.h"
 #include "model/passes/prepare.h"
 #include "quant/blocks/select_matrices.h"
 #include "search/decoder/decoder_text.h"
@@ -30,7 +31,21 @@ struct DecoderOptions {
 
 TextOptions text_options_of(const Options& options);
 
+/// What the job for a whole folder supplies to the stages of one graph. Each member may be empty.
+struct SetPart {
+  /// It takes the place of the user's data.
+  std::function<SampleSplit(SampleUses)> samples;
+  /// It plans the model of `prepare_for_blocks`, in place of all stages from "prepare" to "build plan".
+  std::function<Plan(const Model&)> plan_matrices;
+  /// A float16 form of the model, which is quantized in its place. The check still compares with the model itself.
+  std::optional<Model> start;
+  bool avoids_block_lookups = false;  ///< Whether the runtime may lack GatherBlockQuantized.
+};
+
 struct StageOptions {
+  SetPart part;
+  TaskCheck task;
+  FinalOutput final_output;
   std::optional<DecoderOptions> decoder;
   InputShapes shapes;
   Preparation preparation;

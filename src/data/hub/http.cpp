@@ -20,6 +20,7 @@ struct Transfer {
   const HttpRequest* request;
   HttpAnswer answer;
   std::exception_ptr error;
+  std::uint64_t received = 0;
 };
 
 long status_of(CURL* handle) {
@@ -49,7 +50,10 @@ void take_header(Transfer& transfer, std::string_view line) {
 }
 
 void take_body(Transfer& transfer, std::string_view bytes) {
-  if (status_of(transfer.handle) == 200) transfer.request->receive(bytes);
+  const long status = status_of(transfer.handle);
+  if (status != 200 && status != 206) return;
+  transfer.request->receive((status == 206 ? transfer.request->first : 0) + transfer.received, bytes);
+  transfer.received += bytes.size();
 }
 
 template <typename Value>
@@ -78,6 +82,17 @@ void trust_certificates(CURL* handle) {
 
 }  // namespace
 
+std::optional<long> HttpAnswer::requested_pause() const {
+  const std::string after = header("retry-after");
+  if (const auto seconds = parse_number<long>(after)) return seconds;
+  if (const std::time_t date = curl_getdate(after.c_str(), nullptr); date > 0) return date - std::time(nullptr);
+  // The Hub's own header has the form: "api";r=0;t=55
+  for (const std::string& part : split(status == 429 ? header("ratelimit") : "", ';')) {
+    if (part.starts_with("t=")) return parse_number<long>(part.substr(2));
+  }
+  return std::nullopt;
+}
+
 HttpAnswer send(const HttpRequest& request) {
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* const handle = owner.get();
@@ -98,6 +113,9 @@ HttpAnswer send(const HttpRequest& request) {
   set(handle, CURLOPT_WRITEDATA, &transfer);
   set(handle, request.receive ? CURLOPT_FOLLOWLOCATION : CURLOPT_NOBODY, 1L);
   set(handle, CURLOPT_MAXREDIRS, most_redirects);
+  const std::string range =
+      fmt::format("{}-{}", request.first, request.count > 0 ? std::to_string(request.first + request.count - 1) : "");
+  if (request.first > 0 || request.count > 0) set(handle, CURLOPT_RANGE, range.c_str());
   trust_certificates(handle);
   if (!request.token.empty()) {
     set(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);

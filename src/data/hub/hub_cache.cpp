@@ -30,8 +30,8 @@ bool stays_inside(const std::string& name) {
                               [](const std::string& part) { return part.empty() || part == "." || part == ".."; });
 }
 
-HubCache::HubCache(const std::string& repository) {
-  std::string name = "models";
+HubCache::HubCache(const std::string& kind, const std::string& repository) {
+  std::string name = kind;
   for (const std::string& part : split(repository, '/')) name += "--" + part;
   folder_ = fs::absolute(folder_in("HF_HUB_CACHE", folder_in("HUGGINGFACE_HUB_CACHE", hub_home() / "hub"))) / name;
 }
@@ -59,8 +59,9 @@ std::vector<std::string> HubCache::files(const std::string& commit) const {
   const fs::path snapshot = folder_ / "snapshots" / commit;
   std::vector<std::string> names;
   if (!fs::is_directory(snapshot)) return names;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot))
-    names.push_back(entry.path().lexically_relative(snapshot).string());
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
+    if (entry.is_regular_file()) names.push_back(entry.path().lexically_relative(snapshot).string());
+  }
   std::ranges::sort(names);
   return names;
 }
@@ -80,7 +81,7 @@ fs::path HubCache::link(const std::string& commit, const std::string& file, cons
   // Another run may make the same link at the same time, so only the result counts.
   if (!fs::exists(path, error)) fs::remove(path, error);
   fs::create_symlink(blob(hash).lexically_relative(path.parent_path()), path, error);
-  if (!fs::is_regular_file(path)) fail("cannot link '{}': {}.", path.string(), error.message());
+  if (!fs::is_regular_file(path)) write_atomically(std::array{FileContent{path, {read_file(blob(hash))}}});
   return path;
 }
 

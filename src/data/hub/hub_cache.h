@@ -17,7 +17,16 @@ bool stays_inside(const std::string& name);
 /// to them are in `snapshots/<commit>/`, and the commit of each revision is in `refs/`.
 class HubCache {
  public:
-  explicit HubCache(const std::string& repository);
+  /// `kind` is `models` or `datasets`.
+  HubCache(const std::string& kind, const std::string& repository);
+
+  [[nodiscard]] std::filesystem::path snapshot(const std::string& commit) const {
+    return folder_ / "snapshots" / commit;
+  }
+  /// Returns a folder of our own, for parts of the commit's files.
+  [[nodiscard]] std::filesystem::path excerpts(const std::string& commit) const {
+    return hub_home() / "assets" / "onnxquant" / folder_.filename() / commit;
+  }
 
   [[nodiscard]] std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
   [[nodiscard]] std::filesystem::path lock(const std::string& hash) const;
@@ -28,7 +37,8 @@ class HubCache {
 
   void set_commit(const std::string& revision, const std::string& commit) const;
   void note_absent(const std::string& commit, const std::string& file) const;
-  /// Links `file` in the commit's snapshot to the blob `hash`, and returns the path of the link.
+  /// Links `file` in the commit's snapshot to the blob `hash`, and returns the path of the link. Without
+  /// symbolic links, it is a copy.
   [[nodiscard]] std::filesystem::path link(const std::string& commit, const std::string& file,
                                            const std::string& hash) const;
 

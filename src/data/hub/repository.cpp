@@ -19,8 +19,15 @@ bool is_plain_name(const std::string& name) {
   return !name.empty() && !name.starts_with('.') && std::ranges::all_of(name, is_plain);
 }
 
+bool is_switched_on(const char* variable) {
+  const std::string value = lower_case(environment_variable(variable));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
+}
+
 std::string token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   std::string text = environment_variable("HF_TOKEN");
+  if (text.empty()) text = environment_variable("HUGGING_FACE_HUB_TOKEN");
   const std::string named = environment_variable("HF_TOKEN_PATH");
   const fs::path file = named.empty() ? hub_home() / "token" : fs::path(named);
   if (std::error_code ignored; text.empty() && fs::is_regular_file(file, ignored)) text = read_file(file).text();
@@ -44,13 +51,28 @@ std::optional<std::uint64_t> size_in(const HttpAnswer& answer) {
 
 }  // namespace
 
-std::optional<HubName> parse_hub_name(const std::string& text) {
+std::optional<HubName> parse_hub_name(std::string text) {
+  const bool is_dataset = is_hub_dataset(text);
+  for (const std::string_view start : {"hf://datasets/", "hf:datasets/", "hf://models/", "hf://", "hf:"}) {
+    if (!text.starts_with(start)) continue;
+    text.erase(0, start.size());
+    break;
+  }
+  if (text.ends_with('/')) text.pop_back();
+  // These two kinds of revision may be written with their slashes.
+  for (const std::string_view kind : {"pr", "convert"}) {
+    const std::string start = fmt::format("@refs/{}/", kind);
+    if (const std::size_t at = text.find(start); at != std::string::npos)
+      text.replace(at, start.size(), fmt::format("@refs%2F{}%2F", kind));
+  }
   const std::size_t owner_end = text.find('/');
   const std::size_t file_start = owner_end == std::string::npos ? owner_end : text.find('/', owner_end + 1);
   const std::vector<std::string> parts = split(text.substr(0, file_start), '@');
-  HubName name{.repository = parts.front(), .file = file_start == std::string::npos ? "" : text.substr(file_start + 1)};
-  if (parts.size() > 1) name.revision = parts.back();
-  // A slash in a revision, as in refs/pr/1, is written %2F.
+  HubName name{.repository = parts.front(),
+               .file = file_start == std::string::npos ? "" : text.substr(file_start + 1),
+               .is_dataset = is_dataset};
+  if (parts.size() > 1) name.revision = parts.back() == "~parquet" ? "refs/convert/parquet" : parts.back();
+  // Any other slash in a revision is written %2F.
   for (std::size_t at = 0; (at = lower_case(name.revision).find("%2f")) != std::string::npos;)
     name.revision.replace(at, 3, "/");
   const bool is_valid = parts.size() <= 2 && std::ranges::all_of(split(name.repository, '/'), is_plain_name) &&
@@ -61,13 +83,15 @@ std::optional<HubName> parse_hub_name(const std::string& text) {
 Repository::Repository(const HubName& name, Log& log)
     : name_(name.repository),
       revision_(name.revision),
+      is_dataset_(name.is_dataset),
       endpoint_(environment_variable("HF_ENDPOINT")),
-      cache_(name_),
+      cache_(is_dataset_ ? "datasets" : "models", name_),
       log_(&log) {
   if (endpoint_.empty()) endpoint_ = "https://huggingface.co";
   while (endpoint_.ends_with('/')) endpoint_.pop_back();
-  const std::string offline = lower_case(environment_variable("HF_HUB_OFFLINE"));
-  if (offline == "1" || offline == "true" || offline == "yes" || offline == "on") go_offline("HF_HUB_OFFLINE is set");
+  for (const char* variable : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
+    if (is_switched_on(variable)) go_offline(fmt::format("{} is set", variable));
+  }
 }
 
 std::optional<fs::path> Repository::fetch(const std::string& file) {
@@ -81,12 +105,7 @@ std::optional<fs::path> Repository::fetch(const std::string& file) {
     return std::nullopt;
   }
   const HttpAnswer answer = describe(file);
-  if (answer.is_transient() && !commit_) {
-    const std::string cause = fmt::format("there is no connection to {} ({})", endpoint_, answer.describe());
-    go_offline(cause);
-    log_->warn("Using the cached files of '{}', since {}.", name_, cause);
-    return fetch(file);
-  }
+  if (falls_back_to_cache(answer)) return fetch(file);
   const std::string code = answer.header("x-error-code");
   if (answer.status == 404 && (code.empty() || code == "EntryNotFound")) {
     if (!is_plain_name(answer.header("x-repo-commit"))) return std::nullopt;
@@ -101,24 +120,42 @@ std::optional<fs::path> Repository::fetch(const std::string& file) {
 std::vector<std::string> Repository::files() {
   if (!offline_cause_.empty()) return cache_.files(*commit_);
   std::string body;
-  HttpRequest request =
-      request_for(fmt::format("/api/models/{}/revision/{}", name_, url_encoded(commit_.value_or(revision_), "")),
-                  "HF_HUB_ETAG_TIMEOUT");
-  request.receive = [&](std::string_view bytes) { body += bytes; };
-  const HttpAnswer answer = with_retries([&] {
-    body.clear();
-    return send(request);
-  });
+  HttpRequest request = request_for(fmt::format("/api/{}/{}/revision/{}", is_dataset_ ? "datasets" : "models", name_,
+                                                url_encoded(commit_.value_or(revision_), "")),
+                                    "HF_HUB_ETAG_TIMEOUT");
+  request.receive = [&](std::uint64_t offset, std::string_view bytes) { body.erase(offset).append(bytes); };
+  const HttpAnswer answer = with_retries([&] { return send(request); }, *log_);
+  if (falls_back_to_cache(answer)) return files();
   if (answer.status != 200) fail_on(answer, "the list of files");
 
   std::vector<std::string> names;
   try {
     const Json listing = with_context(endpoint_, [&] { return parse_json(body); });
     for (const Json& entry : listing.at("siblings")) names.push_back(entry.at("rfilename").get<std::string>());
+    if (const std::string commit = listing.value("sha", ""); is_plain_name(commit)) pin(commit);
   } catch (const Json::exception& error) {
     fail("{} gave no list of the files of '{}': {:.200}.", endpoint_, name_, explain(error));
   }
+  std::erase_if(names, std::not_fn(stays_inside));
   return names;
+}
+
+std::uint64_t Repository::size_of(const std::string& file) const {
+  const HttpAnswer answer = describe(file);
+  if (answer.status != 200 && !is_redirect(answer)) fail_on(answer, file);
+  const auto size = size_in(answer);
+  if (!size) fail("{} does not say how large '{}' is. Check HF_ENDPOINT and any proxy.", endpoint_, file);
+  return *size;
+}
+
+void Repository::read_part(const std::string& file, std::uint64_t first, std::uint64_t count,
+                           const decltype(HttpRequest::receive)& receive) const {
+  HttpRequest request = request_for(resolve_path(file), "HF_HUB_DOWNLOAD_TIMEOUT");
+  request.first = first;
+  request.count = count;
+  request.receive = receive;
+  const HttpAnswer answer = with_retries([&] { return send(request); }, *log_);
+  if (!answer.has_body()) fail_on(answer, file);
 }
 
 HttpRequest Repository::request_for(const std::string& path, const char* timeout_variable) const {
@@ -131,7 +168,8 @@ HttpRequest Repository::request_for(const std::string& path, const char* timeout
 }
 
 std::string Repository::resolve_path(const std::string& file) const {
-  return fmt::format("/{}/resolve/{}/{}", name_, url_encoded(commit_.value_or(revision_), ""), url_encoded(file, "/"));
+  return fmt::format("{}/{}/resolve/{}/{}", is_dataset_ ? "/datasets" : "", name_,
+                     url_encoded(commit_.value_or(revision_), ""), url_encoded(file, "/"));
 }
 
 // Sends a HEAD request. Follows redirects within the server, which mean a renamed repository, but not to storage.
@@ -139,7 +177,7 @@ HttpAnswer Repository::describe(const std::string& file) const {
   HttpRequest request = request_for(resolve_path(file), "HF_HUB_ETAG_TIMEOUT");
   const std::string origin = endpoint_.substr(0, endpoint_.find('/', endpoint_.find("//") + 2));
   for (int renames = 0;; ++renames) {
-    HttpAnswer answer = with_retries([&] { return send(request); });
+    HttpAnswer answer = with_retries([&] { return send(request); }, *log_);
     std::string location = answer.header("location");
     if (location.starts_with(origin + '/')) location.erase(0, origin.size());
     const bool is_local = location.starts_with('/') && !location.starts_with("//");
@@ -164,8 +202,8 @@ fs::path Repository::store(const std::string& file, const HttpAnswer& descriptio
   if (!cache_.find(commit, file) && !fs::exists(cache_.blob(hash))) {
     const FileLock lock(cache_.lock(hash));
     if (!fs::exists(cache_.blob(hash))) {
-      const HttpAnswer answer = download_to(cache_.blob(hash), download, *log_);
-      if (answer.status != 200) fail_on(answer, file);
+      const HttpAnswer answer = download_to(cache_.blob(hash), download, lock.is_held(), *log_);
+      if (!answer.has_body()) fail_on(answer, file);
       log_->step("Downloaded '{}' of '{}'", file, name_);
     }
   }
@@ -175,10 +213,27 @@ fs::path Repository::store(const std::string& file, const HttpAnswer& descriptio
   return path;
 }
 
+const std::string& Repository::commit() const {
+  if (!commit_) fail("{} names no commit for '{}'. Check HF_ENDPOINT and any proxy.", endpoint_, name_);
+  return *commit_;
+}
+
 void Repository::pin(const std::string& commit) {
   if (commit_) return;
   cache_.set_commit(revision_, commit);
   commit_ = commit;
+}
+
+// Files that are cached serve when the Hub cannot be reached, or no longer takes the token.
+bool Repository::falls_back_to_cache(const HttpAnswer& answer) {
+  const bool is_refused = (answer.status == 401 || answer.status == 403) && cache_.commit_of(revision_);
+  if (commit_ || (!is_refused && !answer.is_transient())) return false;
+  const std::string cause = is_refused
+                                ? fmt::format("{} refuses access ({}); check HF_TOKEN", endpoint_, answer.describe())
+                                : fmt::format("there is no connection to {} ({})", endpoint_, answer.describe());
+  go_offline(cause);
+  log_->warn("Using the cached files of '{}', since {}.", name_, cause);
+  return true;
 }
 
 void Repository::go_offline(const std::string& cause) {
@@ -193,6 +248,8 @@ void Repository::fail_on(const HttpAnswer& answer, const std::string& what) cons
   if (code == "GatedRepo")
     fail("the repository '{0}' is gated. Accept its terms at {1}/{0}, and set HF_TOKEN.", name_, endpoint_);
   if (code == "RevisionNotFound") reject("the revision '{}' of '{}' does not exist.", revision_, name_);
+  if (answer.header("x-error-message").starts_with("Invalid credentials"))
+    fail("{} does not take the token, which may have expired. Set HF_TOKEN to a new one, or log in again.", endpoint_);
   if (code == "RepoNotFound" || answer.status == 401 || answer.status == 404) {
     reject("the repository '{}' does not exist on {}, or is private. Check its name, and HF_TOKEN.", name_, endpoint_);
   }

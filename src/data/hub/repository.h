@@ -10,12 +10,17 @@ struct HubName {
   std::string repository;
   std::string revision = "main";
   std::string file;
+  bool is_dataset = false;
 };
 
-/// Returns nullopt if `text` does not have that form.
-std::optional<HubName> parse_hub_name(const std::string& text);
+/// Returns nullopt if `text` does not have that form. It may start with `hf:`, `hf://` or `hf://datasets/`.
+std::optional<HubName> parse_hub_name(std::string text);
 
-/// A model repository on the Hugging Face Hub. All its files come from one commit. Without a network, or with
+inline bool is_hub_dataset(const std::filesystem::path& path) {
+  return path.native().starts_with("hf://datasets/") || path.native().starts_with("hf:datasets/");
+}
+
+/// A repository on the Hugging Face Hub. All its files come from one commit. Without a network, or with
 /// HF_HUB_OFFLINE, they come from the cache.
 class Repository {
  public:
@@ -26,17 +31,30 @@ class Repository {
 
   std::vector<std::string> files();
 
+  // These two folders belong to the commit, which an earlier call of `files` or `fetch` has found.
+  [[nodiscard]] std::filesystem::path snapshot() const { return cache_.snapshot(commit()); }
+  [[nodiscard]] std::filesystem::path excerpts() const { return cache_.excerpts(commit()); }
+
+  [[nodiscard]] bool is_offline() const { return !offline_cause_.empty(); }
+  [[nodiscard]] std::uint64_t size_of(const std::string& file) const;
+  /// Downloads a part of a file, and caches nothing.
+  void read_part(const std::string& file, std::uint64_t first, std::uint64_t count,
+                 const decltype(HttpRequest::receive)& receive) const;
+
  private:
+  [[nodiscard]] const std::string& commit() const;
   [[nodiscard]] HttpRequest request_for(const std::string& path, const char* timeout_variable) const;
   [[nodiscard]] HttpAnswer describe(const std::string& file) const;
   [[nodiscard]] std::string resolve_path(const std::string& file) const;
   std::filesystem::path store(const std::string& file, const HttpAnswer& description);
   void pin(const std::string& commit);
   void go_offline(const std::string& cause);
+  bool falls_back_to_cache(const HttpAnswer& answer);
   [[noreturn]] void fail_on(const HttpAnswer& answer, const std::string& what) const;
 
   std::string name_;
   std::string revision_;
+  bool is_dataset_;
   std::optional<std::string> commit_;
   std::string endpoint_;
   HubCache cache_;

@@ -39,6 +39,11 @@ bool is_image_file(const std::filesystem::path& path) {
          extension == ".webp" || extension == ".bmp";
 }
 
+bool starts_like_image(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xD8") || bytes.starts_with("\x89PNG") || bytes.starts_with("BM") ||
+         (bytes.size() >= 12 && bytes.substr(8, 4) == "WEBP");
+}
+
 Image decode_image(std::string_view bytes) {
   Decoded decoded = decode(bytes, /*thumbnail=*/false);
   return oriented(std::move(decoded.image), orientation_in(decoded.exif));

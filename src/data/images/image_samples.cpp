@@ -1,10 +1,7 @@
 #include "data/images/image_samples.h"
 
-#include <set>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
-#include "base/os/system.h"
 #include "data/images/decode.h"
 #include "model/tensor/convert.h"
 
@@ -40,12 +37,12 @@ std::optional<ImageInput> as_image_input(const ValueInfo& info) {
   return input;
 }
 
-std::optional<std::string> defect_of(const fs::path& file) {
+std::optional<std::string> defect_of(const MediaFile& file) {
   try {
-    check_image(read_file(file).text());
+    check_image(file.read().text());
     return std::nullopt;
   } catch (const Error& error) {
-    return fmt::format("Skipping the image '{}': {}", file.string(), error.what());
+    return fmt::format("Skipping the image '{}': {}", file.path.string(), error.what());
   }
 }
 
@@ -125,26 +122,28 @@ class ImageDataset : public Dataset {
 
 class ImageFiles : public ImageDataset {
  public:
-  ImageFiles(std::vector<fs::path> files, ImageInput input, const Preprocessor& preprocessor)
+  ImageFiles(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor)
       : ImageDataset(std::move(input), preprocessor, files.size()), files_(std::move(files)) {}
 
   [[nodiscard]] std::string describe(std::size_t index) const override {
-    return fmt::format("{}, sample {}", files_[index * batch()].string(), index);
+    return fmt::format("{}, sample {}", files_[index * batch()].path.string(), index);
   }
   [[nodiscard]] std::optional<std::string> defect(std::size_t index) const override {
     return batch() == 1 ? defect_of(files_[index]) : std::nullopt;
   }
   [[nodiscard]] std::vector<fs::path> files(std::size_t index) const override {
-    const auto members = std::span(files_).subspan(index * batch());
-    return {members.begin(), members.begin() + static_cast<std::ptrdiff_t>(std::min(batch(), members.size()))};
+    std::vector<fs::path> paths;
+    for (std::size_t at = index * batch(); paths.size() < batch() && at < files_.size(); ++at)
+      paths.push_back(files_[at].path);
+    return paths;
   }
 
  private:
   [[nodiscard]] Image source_image(std::size_t number) const override {
-    return decode_image(read_file(files_[number]).text());
+    return decode_image(files_[number].read().text());
   }
 
-  std::vector<fs::path> files_;
+  std::vector<MediaFile> files_;
 };
 
 class BuiltInImages : public ImageDataset {
@@ -202,26 +201,11 @@ Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log) {
   return fitted;
 }
 
-std::vector<fs::path> find_images(const fs::path& path, Log& log) {
-  if (!fs::is_directory(path)) return {path};
-  static const std::set<std::string> other_formats{".avif", ".gif", ".heic", ".jxl", ".pgm", ".ppm", ".tif", ".tiff"};
-  std::vector<fs::path> images;
-  std::vector<std::string> unreadable;
-  for (const fs::path& file : files_below(path)) {
-    if (is_image_file(file)) images.push_back(file);
-    if (other_formats.contains(extension_of(file))) unreadable.push_back(file.string());
-  }
-  if (!unreadable.empty())
-    log.warn("Skipping {} in other formats than JPEG, PNG, WebP and BMP: {}.", counted(unreadable.size(), "image"),
-             quoted_list(unreadable, 2));
-  return images;
-}
-
-std::unique_ptr<Dataset> image_samples(std::vector<fs::path> files, ImageInput input, const Preprocessor& preprocessor,
+std::unique_ptr<Dataset> image_samples(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor,
                                        Log& log) {
   // Damaged files are removed before batching, so that one of them does not make its whole batch unusable.
   if (input.batch > 1) {
-    std::erase_if(files, [&](const fs::path& file) {
+    std::erase_if(files, [&](const MediaFile& file) {
       const auto defect = defect_of(file);
       if (defect) log.warn("{}", *defect);
       return defect.has_value();

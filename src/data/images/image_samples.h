@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "data/dataset.h"
 #include "data/images/preprocess.h"
+#include "data/media_file.h"
 #include "model/graph/model.h"
 
 namespace onnxquant {
@@ -23,11 +24,8 @@ std::optional<ImageInput> find_image_input(std::span<const ValueInfo> inputs);
 /// Adapts the geometry of a preprocessor config, with a warning, if the model has a different fixed size.
 Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log);
 
-/// Lists the image files below a folder, in natural order and without hidden ones. For a file, returns that file.
-std::vector<std::filesystem::path> find_images(const std::filesystem::path& path, Log& log);
-
-std::unique_ptr<Dataset> image_samples(std::vector<std::filesystem::path> files, ImageInput input,
-                                       const Preprocessor& preprocessor, Log& log);
+std::unique_ptr<Dataset> image_samples(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor,
+                                       Log& log);
 
 std::unique_ptr<Dataset> built_in_images(std::size_t count, std::uint64_t seed, ImageInput input,
                                          const Preprocessor& preprocessor);

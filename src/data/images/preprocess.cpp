@@ -34,13 +34,21 @@ Size resized(const Geometry& geometry, Size size) {
   const auto [smaller, larger] =
       std::minmax({static_cast<double>(wanted.height) / height, static_cast<double>(wanted.width) / width});
   if (larger == 0) return size;
+  if (geometry.fit == rounded_within) return {whole((height * smaller) + 0.5), whole((width * smaller) + 0.5)};
+  if (geometry.fit == closest) {
+    const auto step = static_cast<double>(geometry.multiple);
+    const double steps = (std::abs(1 - smaller) < std::abs(1 - larger) ? smaller : larger) / step;
+    return {whole(std::nearbyint(height * steps)) * geometry.multiple,
+            whole(std::nearbyint(width * steps)) * geometry.multiple};
+  }
   if (geometry.fit == within) return {whole((height * smaller) + 1e-9), whole((width * smaller) + 1e-9)};
   if (geometry.fit == stretch && smaller > 0) return wanted;
   return {std::max(wanted.height, whole(height * larger)), std::max(wanted.width, whole(width * larger))};
 }
 
-std::int64_t margin(std::size_t outer, std::size_t inner) {
-  return static_cast<std::int64_t>(std::floor((static_cast<double>(outer) - static_cast<double>(inner)) / 2));
+std::int64_t margin(const Geometry& geometry, std::size_t outer, std::size_t inner) {
+  const double half = (static_cast<double>(outer) - static_cast<double>(inner)) / 2;
+  return static_cast<std::int64_t>(geometry.rounds_margins ? std::nearbyint(half) : std::floor(half));
 }
 
 }  // namespace
@@ -54,7 +62,8 @@ Image apply(const Geometry& geometry, Image image) {
   const Size size = resized(geometry, image.size());
   image = resample(std::move(image), size, geometry.filter);
   const auto& crop = geometry.crop;
-  return crop ? window(image, margin(size.height, crop->height), margin(size.width, crop->width), *crop, geometry.fill)
+  return crop ? window(image, margin(geometry, size.height, crop->height), margin(geometry, size.width, crop->width),
+                       *crop, geometry.fill)
               : image;
 }
 

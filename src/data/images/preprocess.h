@@ -13,8 +13,10 @@ struct Geometry {
   enum class Fit {
     stretch,  ///< Resizes to `size`. A side of 0 keeps the aspect ratio. If both are 0, nothing changes.
     shortest_edge,
-    within,  ///< Keeps the aspect ratio, and takes the largest size that fits into `size`.
-    cover,   ///< Keeps the aspect ratio, and takes the smallest size that covers `size`.
+    within,   ///< Keeps the aspect ratio, and takes the largest size that fits into `size`.
+    cover,    ///< Keeps the aspect ratio, and takes the smallest size that covers `size`.
+    closest,  ///< Takes whichever of `within` and `cover` changes the image less, with sides rounded to `multiple`.
+    rounded_within,  ///< Like `within`, but rounds the sides to the nearest, and not down.
   };
 
   Fit fit = Fit::stretch;
@@ -25,6 +27,7 @@ struct Geometry {
   Filter filter = Filter::bilinear;
   /// The size of a centre crop. Where the crop reaches beyond the image, its pixels have the value `fill`.
   std::optional<Size> crop;
+  bool rounds_margins = false;  ///< Whether half a pixel of margin rounds to even, as in torchvision, and not down.
   std::uint8_t fill = 0;
   /// The size to which the tensor is padded, with zeros below and to the right of the image.
   std::optional<Size> pad;
@@ -52,7 +55,8 @@ Image apply(const Geometry& geometry, Image image);
 /// Normalizes the pixels of `image`, and places them at the top left of a zero-filled array of the size `canvas`.
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last);
 
-/// Reads a preprocessor_config.json of the transformers library, with the defaults of the class that it names.
+/// Reads a preprocessor_config.json or processor_config.json of transformers, with the defaults of the class that it
+/// names, or the config.json of timm.
 /// Fails, with its name, on a class or a step that is not supported.
 Preprocessor read_preprocessor_config(const std::filesystem::path& path);
 

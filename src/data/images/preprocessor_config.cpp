@@ -27,6 +27,19 @@ Json defaults_of(const std::string& family) {
     return with(clip, {{"size", 224}, {"resample", 3}, {"do_center_crop", true}, {"crop_size", 224}});
   if (family == "detr" || family == "conditionaldetr" || family == "deformabledetr" || family == "yolos") return detr;
   if (family == "segformer") return with(imagenet, {{"size", 512}, {"square", true}, {"resample", 2}});
+  if (family == "siglip") return with(halves, {{"size", 224}, {"square", true}, {"resample", 3}});
+  if (family == "blip") return with(clip, {{"size", 384}, {"square", true}, {"resample", 3}});
+  if (family == "dpt") return with(halves, {{"size", 384}, {"square", true}, {"resample", 3}});
+  if (family == "dinov3vit") return with(imagenet, {{"size", 224}, {"square", true}, {"resample", 2}});
+  if (family == "beit")
+    return with(halves,
+                {{"size", 256}, {"square", true}, {"resample", 3}, {"do_center_crop", true}, {"crop_size", 224}});
+  if (family == "mobilenetv1" || family == "mobilenetv2")
+    return with(halves, {{"size", 256}, {"resample", 2}, {"do_center_crop", true}, {"crop_size", 224}});
+  if (family == "rtdetr")
+    return with(imagenet, {{"size", 640}, {"square", true}, {"resample", 2}, {"do_normalize", false}});
+  if (family == "sam" || family == "samhq")
+    return with(imagenet, {{"size", {{"longest_edge", 1024}}}, {"pad_size", 1024}, {"resample", 2}});
   return nullptr;
 }
 
@@ -60,6 +73,7 @@ Geometry resizing(const Json& config) {
     return {.fit = shortest_edge,
             .shortest = pixels(size.at("shortest_edge")),
             .longest = has("longest_edge") ? pixels(size.at("longest_edge")) : 0};
+  if (has("longest_edge")) return {.fit = rounded_within, .size = size_of(size.at("longest_edge"))};
   if (has("max_height")) return {.fit = within, .size = {pixels(size.at("max_height")), pixels(size.at("max_width"))}};
   if (size.is_object() && !has("height")) fail("the size {} is not supported.", size.dump());
   if (!size.is_number() || config.value("square", false)) return {.fit = stretch, .size = size_of(size)};
@@ -77,12 +91,25 @@ Geometry with_crop_share(const Geometry& geometry, double share) {
   return {.fit = geometry.fit, .shortest = pixels(static_cast<double>(edge) / share), .crop = Size{edge, edge}};
 }
 
+Geometry for_depth(Size size, const Json& config) {
+  if (config.value("do_pad", false)) fail("DPT's do_pad is not supported.");
+  const std::size_t multiple = pixels(config.value("ensure_multiple_of", Json(1)));
+  if (config.value("keep_aspect_ratio", false))
+    return {.fit = Geometry::Fit::closest, .size = size, .multiple = multiple};
+  const auto rounded = [&](std::size_t side) {
+    return multiple *
+           static_cast<std::size_t>(std::nearbyint(static_cast<double>(side) / static_cast<double>(multiple)));
+  };
+  return {.size = {rounded(size.height), rounded(size.width)}};
+}
+
 Geometry geometry_of(const Json& config, const std::string& family) {
   Geometry geometry;
   if (config.value("do_resize", true)) {
     geometry = resizing(config);
     if (family == "convnext") geometry = with_crop_share(geometry, config.at("crop_pct").get<double>());
     if (family == "yolos") geometry.multiple = 16;
+    if (family == "dpt") geometry = for_depth(geometry.size, config);
   }
   const int filter = config.at("resample").get<int>();
   if (filter < 0 || filter > static_cast<int>(Filter::box)) fail("the resampling filter {} is not supported.", filter);
@@ -109,7 +136,31 @@ Levels levels_of(const Json& config) {
   return levels;
 }
 
+// timm resizes to more than the input's size, and crops the centre.
+Preprocessor from_timm(const Json& config) {
+  static const std::map<std::string, Filter> filters{{"nearest", Filter::nearest},
+                                                     {"lanczos", Filter::lanczos},
+                                                     {"bilinear", Filter::bilinear},
+                                                     {"bicubic", Filter::bicubic}};
+  const Json& shape = config.at("input_size");
+  const Size crop{pixels(shape.at(1)), pixels(shape.at(2))};
+  const double share = config.value("crop_pct", 0.875);
+  const std::string mode = config.value("crop_mode", "center");
+  const auto filter = filters.find(config.value("interpolation", "bicubic"));
+  if (share <= 0 || filter == filters.end() || (mode != "center" && mode != "squash"))
+    fail("its crop_pct, interpolation or crop_mode is not supported.");
+  const Size size{pixels(static_cast<double>(crop.height) / share), pixels(static_cast<double>(crop.width) / share)};
+  Geometry geometry{
+      .size = size, .shortest = size.height, .filter = filter->second, .crop = crop, .rounds_margins = true};
+  if (mode == "center") geometry.fit = crop.height == crop.width ? Geometry::Fit::shortest_edge : Geometry::Fit::cover;
+  const Json defaults = defaults_of("detr");
+  return {geometry, levels_of({{"image_mean", config.value("mean", defaults.at("image_mean"))},
+                               {"image_std", config.value("std", defaults.at("image_std"))}})};
+}
+
 Preprocessor interpret(const Json& file) {
+  if (file.contains("pretrained_cfg")) return from_timm(file.at("pretrained_cfg"));
+  if (file.contains("image_processor")) return interpret(file.at("image_processor"));
   Json given = Json::object();
   for (const auto& [key, value] : file.items()) {
     if (!value.is_null()) given[key] = value;
@@ -120,8 +171,8 @@ Preprocessor interpret(const Json& file) {
   Json config = defaults_of(family);
   if (config.is_null()) {
     fail(
-        "the image processor {} is not supported; those of ViT, DeiT, ConvNeXt, CLIP, BiT, DETR, YOLOS and SegFormer "
-        "are.\nLeave out --model-id, and describe it with --resize, --scale, --mean and --std.",
+        "the image processor {} is not supported.\nDescribe it with --resize, --scale, --mean and --std, in place of "
+        "any --model-id.",
         name);
   }
   config.update(given);

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "base/json/json_file.h"
 #include "data/sources/raw_data.h"
 
 namespace onnxquant {
@@ -32,6 +33,17 @@ Preprocessor from_flags(const DataOptions& options, const ImageInput& input) {
   return preprocessor;
 }
 
+// transformers 5 saves the settings in processor_config.json, and then reads that first. timm has them in config.json.
+std::optional<std::filesystem::path> find_image_config(const FileFinder& find) {
+  const auto with_key = [&](const char* name, const char* key) {
+    const auto path = find(name);
+    return path && read_json(*path).contains(key) ? path : std::nullopt;
+  };
+  if (auto path = with_key("processor_config.json", "image_processor")) return path;
+  if (auto path = find("preprocessor_config.json")) return path;
+  return with_key("config.json", "pretrained_cfg");
+}
+
 void warn_of_flags(const DataOptions& options, const ImageInput& input, const Levels& levels, Log& log) {
   constexpr double fewest_steps = 16;
   const double white = 255 * levels.scale;
@@ -48,6 +60,11 @@ void warn_of_flags(const DataOptions& options, const ImageInput& input, const Le
 
 }  // namespace
 
+std::string place_of_preprocessor(const DataOptions& options) {
+  if (!options.model_id.empty()) return options.model_id;
+  return options.origin.is_export ? options.origin.folder : options.origin.repository;
+}
+
 Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& input, Log& log) {
   const std::string name = "preprocessor_config.json";
   if (options.images.any()) {
@@ -55,8 +72,8 @@ Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& i
     warn_of_flags(options, input, described.levels, log);
     return described;
   }
-  const std::string& source = options.model_id.empty() ? options.origin.repository : options.model_id;
-  const auto config = source.empty() ? std::nullopt : files_of(source, log)(name);
+  const std::string source = place_of_preprocessor(options);
+  const auto config = source.empty() ? std::nullopt : find_image_config(files_of(source, log));
   if (!config && !options.model_id.empty()) {
     reject(
         "--model-id: {} does not exist in '{}'. Leave the flag out, and describe the input with --scale, --mean and "
@@ -67,14 +84,33 @@ Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& i
     const std::string beside = options.origin.folder;
     if (!source.empty())
       log.warn("'{}' has no {}, so images get the defaults of --scale, --mean and --std.", source, name);
-    if (!beside.empty() && files_of(beside, log)(name))
-      log.warn("The {} beside the model is not used. To use it, add --model-id {}.", name, beside);
+    if (const auto unused = beside.empty() ? std::nullopt : find_image_config(files_of(beside, log)))
+      log.warn("The {} beside the model is not used. To use it, add --model-id {}.", unused->filename().string(),
+               beside);
     return from_flags(options, input);
   }
   const Preprocessor configured = read_preprocessor_config(*config);
   // A model with an integer input normalizes the pixels itself, so the config's scale, mean and std do not apply.
   return {.geometry = fit_geometry(configured.geometry, input, log),
           .levels = is_floating(input.info.type.element) ? configured.levels : from_flags(options, input).levels};
+}
+
+AudioFeatures choose_audio_features(const DataOptions& options, const AudioInput& input, Log& log) {
+  const FileFinder find = files_beside(options, log);
+  const auto both = find("processor_config.json");
+  if (const Json config = both ? read_json(*both) : Json();
+      config.contains("feature_extractor") || config.contains("audio_processor"))
+    return read_audio_config(*both);
+  if (const auto own = find("preprocessor_config.json")) return read_audio_config(*own);
+  // onnxruntime-genai's exports leave the file out, but their config names the kind of model.
+  const auto genai = find("genai_config.json");
+  const auto& dims = input.info.type.shape;
+  if (genai && dims && dims->size() == 3 && (*dims)[1].size > 0 &&
+      read_json(*genai).flatten().value("/model/type", Json()) == "whisper")
+    return {.mel_bands = static_cast<std::size_t>((*dims)[1].size)};
+  reject(
+      "sound needs the model's preprocessor_config.json, which does not exist beside it. Name a Hub id or a folder "
+      "with --model-id.");
 }
 
 }  // namespace onnxquant

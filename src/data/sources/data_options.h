@@ -17,6 +17,14 @@ struct ImageOptions {
   [[nodiscard]] bool any() const { return scale || !mean.empty() || !std.empty() || bgr == true || resize; }
 };
 
+inline constexpr std::size_t default_data_samples = 256;
+inline constexpr std::size_t most_held_out = 32;
+
+/// Returns how many rows or files of a large data set are read, for this value of --samples.
+inline std::size_t rows_for(std::optional<std::size_t> samples) {
+  return samples.value_or(default_data_samples) + most_held_out;
+}
+
 /// Where samples come from, and how they are made. Most fields are the flags of the same name.
 struct DataOptions {
   std::filesystem::path data;

@@ -17,9 +17,11 @@ bool matches_any(const fs::path& file, std::span<const char* const> patterns) {
 }
 
 bool holds_weights(const fs::path& file) {
-  static constexpr std::array patterns{"*.onnx",         "*.onnx.data*", "*.onnx_data*", "*.ort",  "*.safetensors*",
-                                       "pytorch_model*", "openvino_*",   "*.pt",         "*.pth",  "*.ckpt",
-                                       "*.h5",           "*.msgpack",    "*.ot",         "*.gguf", "*.tflite"};
+  static constexpr std::array patterns{"*.onnx",         "*.onnx.data*",     "*.onnx_data*", "*.ort",
+                                       "*.safetensors*", "pytorch_model*",   "openvino_*",   "*.pt",
+                                       "*.pth",          "*.ckpt",           "*.h5",         "*.msgpack",
+                                       "*.ot",           "*.gguf",           "*.tflite",     "*.mlmodel",
+                                       "*.nemo",         "*.bin.index.json", "weight.bin"};
   return matches_any(file, patterns);
 }
 
@@ -44,21 +46,30 @@ bool lies_in_output(const fs::path& root, fs::path file) {
 
 }  // namespace
 
-ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
-  ExportFolder folder{root};
-  const fs::path hidden =
-      skipped.empty() ? "" : fs::weakly_canonical(fs::absolute(skipped)).lexically_relative(fs::canonical(root));
+ExportFolder sort_export_files(std::span<const fs::path> files) {
+  ExportFolder folder;
   std::vector<fs::path> graphs;
-  for (const fs::path& path : files_below(root)) {
-    const fs::path file = path.lexically_relative(root);
-    if (!hidden.empty() && std::ranges::mismatch(hidden, file).in1 == hidden.end()) continue;
-    if (lies_in_output(root, file)) continue;
+  for (const fs::path& file : files) {
     if (extension_of(file) == ".onnx" && (!file.has_parent_path() || file.parent_path() == "onnx"))
       graphs.push_back(file);
-    if (!holds_weights(file) && !fs::is_other(path)) folder.companions.push_back(file);
+    if (!holds_weights(file)) folder.companions.push_back(file);
   }
   std::ranges::copy_if(graphs, std::back_inserter(folder.graphs),
                        [&](const fs::path& file) { return !is_variant(file, graphs); });
+  return folder;
+}
+
+ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
+  const fs::path hidden =
+      skipped.empty() ? "" : fs::weakly_canonical(fs::absolute(skipped)).lexically_relative(fs::canonical(root));
+  std::vector<fs::path> files;
+  for (const fs::path& path : files_below(root)) {
+    const fs::path file = path.lexically_relative(root);
+    const bool is_hidden = !hidden.empty() && std::ranges::mismatch(hidden, file).in1 == hidden.end();
+    if (!is_hidden && !lies_in_output(root, file) && !fs::is_other(path)) files.push_back(file);
+  }
+  ExportFolder folder = sort_export_files(files);
+  folder.root = root;
   if (folder.graphs.empty()) {
     reject(
         "--model: '{}' is a folder with no .onnx file, also not in onnx/. Export the model to ONNX first; for a folder "

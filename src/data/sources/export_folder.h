@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct ExportFolder {
   /// The configs, the tokenizer, and all else that is neither a model nor weights.
   std::vector<std::filesystem::path> companions;
 };
+
+/// Sorts the relative paths of a folder's files into graphs, companions, and those that are left out.
+ExportFolder sort_export_files(std::span<const std::filesystem::path> files);
 
 /// Lists a folder. What lies in `skipped`, such as an earlier output, is left out. It is a usage error if no model is
 /// left.

@@ -5,7 +5,10 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "data/sources/file_names.h"
+#include "data/sources/find_media.h"
 #include "data/tensors/npy.h"
+#include "data/text/parquet.h"
 #include "data/text/table.h"
 #include "data/text/text_file.h"
 #include "model/tensor/convert.h"
@@ -28,84 +31,171 @@ std::int64_t class_number(std::string text) {
   return static_cast<std::int64_t>(*number);
 }
 
-std::vector<std::int64_t> class_numbers(NpyArray& array) {
+std::vector<std::string> numbers_in(NpyArray& array) {
   const Tensor values = array.read_all();
   if (values.rank() == 0 || values.type() == ElementType::string) fail("the labels are no list of numbers.");
-  std::vector<std::int64_t> numbers;
-  for (const double value : to_doubles(values)) numbers.push_back(class_number(fmt::to_string(value)));
+  std::vector<std::string> numbers;
+  for (const double value : to_doubles(values)) numbers.push_back(fmt::to_string(value));
   return numbers;
 }
 
-std::optional<std::size_t> column_among(const Table& table, std::initializer_list<const char*> names) {
-  for (const char* name : names) {
+const std::vector<std::string>& usual_label_columns(Labels::Kind kind) {
+  static const std::vector<std::string> classes{"label", "labels", "class", "target"};
+  static const std::vector<std::string> texts{"text",      "transcript",  "transcription", "sentence",
+                                              "reference", "translation", "target",        "label"};
+  return kind == Labels::Kind::classes ? classes : texts;
+}
+
+std::optional<std::size_t> column_among(const Table& table, std::span<const std::string> names) {
+  for (const std::string& name : names) {
     if (const auto column = find_column(table, name)) return column;
   }
   return std::nullopt;
 }
 
-fs::path plain(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
+// ImageNet's and LibriSpeech's lists have a name, a space and the label on each line.
+std::optional<Table> parse_list(std::string_view text, const FileNames& names, Labels::Kind kind) {
+  Table table{.header = {"file", "label"}};
+  bool names_a_sample = false;
+  for (const std::string_view whole : lines_of(text)) {
+    const std::string_view line = trim(whole);
+    if (line.empty()) continue;
+    const std::size_t gap = kind == Labels::Kind::classes ? line.find_last_of(" \t") : line.find_first_of(" \t");
+    if (gap == std::string_view::npos || line.substr(0, gap).find_first_of(",;|\t") != std::string_view::npos)
+      return std::nullopt;
+    table.rows.push_back({std::string(line.substr(0, gap)), std::string(line.substr(gap + 1))});
+    names_a_sample |= !names.find(table.rows.back()[0]).files.empty();
+  }
+  if (!names_a_sample) return std::nullopt;
+  if (kind == Labels::Kind::classes && !parse_number<double>(table.rows[0][1])) table.rows.erase(table.rows.begin());
+  return table;
+}
+
+Table parse_labels(const fs::path& path, const FileNames& names, Labels::Kind kind) {
+  if (const auto records = read_records(path, {})) return parse_records(*records, "label");
+  const std::string text = read_text(path);
+  if (auto list = parse_list(text, names, kind)) return *list;
+  Table table{.header = {"text"}};
+  if (kind == Labels::Kind::texts && extension_of(path) == ".txt") {
+    for (const std::string_view line : lines_of(text)) {
+      if (!trim(line).empty()) table.rows.push_back({std::string(line)});
+    }
+    return table;
+  }
+  table = parse_table(text, std::span(usual_label_columns(kind)).first(1));
+  // A table of names and texts may have no header.
+  if (std::ranges::any_of(table.header, [&](const std::string& cell) { return names.find(cell).certainty > 1; }))
+    table.rows.insert(table.rows.begin(), table.header);
+  return table;
+}
+
+// Finds the column that names the most samples. Numbers alone may as well count the rows, so they come last.
+std::optional<std::size_t> column_of_files(const Table& table, const FileNames& names,
+                                           std::optional<std::size_t> label) {
+  std::optional<std::size_t> best;
+  std::tuple<bool, bool, std::size_t> highest;
+  for (std::size_t column = 0; table.header.size() > 1 && column < table.header.size(); ++column) {
+    const std::string heading = lower_case(trim(table.header[column]));
+    const bool counts_rows = heading.empty() || heading == "index" || heading.starts_with("unnamed");
+    std::tuple<bool, bool, std::size_t> score;
+    auto& [has_extension, has_letters, count] = score;
+    for (const std::vector<std::string>& row : table.rows) {
+      const FileNames::Found found = names.find(row[column]);
+      const bool is_number = parse_number<double>(row[column]).has_value();
+      if (found.files.empty() || (is_number && counts_rows)) continue;
+      has_extension |= found.certainty > 1;
+      has_letters |= !is_number;
+      ++count;
+    }
+    if (column != label && score > highest) std::tie(best, highest) = std::pair(column, score);
+  }
+  return best;
+}
+
+std::map<fs::path, std::string> match_files(const Table& table, std::size_t file, std::size_t label,
+                                            const FileNames& names) {
+  std::map<fs::path, std::string> labels;
+  std::map<fs::path, int> certainties;
+  for (const std::vector<std::string>& row : table.rows) {
+    const auto [files, certainty] = names.find(row[file]);
+    if (files.size() > 1)
+      fail("'{}' may be '{}' or '{}'. Write its folder too.", row[file], files[0].string(), files[1].string());
+    if (files.empty() || certainty < certainties[files[0]]) continue;
+    const std::string own(trim(row[label]));
+    if (std::exchange(certainties[files[0]], certainty) == certainty && labels[files[0]] != own)
+      fail("'{}' has two labels.", row[file]);
+    labels[files[0]] = own;
+  }
+  return labels;
+}
 
 }  // namespace
 
-Labels::Labels(const std::string& source, const fs::path& data, std::span<const std::string> text_columns) {
+Labels::Labels(const std::string& source, const fs::path& data, std::span<const std::string> text_columns, Kind kind) {
   if (data.empty()) reject("--labels needs --data: generated samples have no right answer.");
-  if (std::error_code error; fs::exists(source, error) && !fs::is_directory(source, error)) {
-    with_context(source, [&] {
-      if (extension_of(source) != ".npy") return read_table(source, data);
-      NpyArray array(open_bytes(source));
-      in_order_ = class_numbers(array);
-    });
+  std::error_code error;
+  const bool is_file = fs::exists(source, error) && !fs::is_directory(source, error);
+  if (is_file) {
+    with_context(source, [&] { read_file_of_labels(source, data, kind); });
+  } else {
+    read_column(source, data, text_columns);
+  }
+  if (kind == Kind::texts) return;
+  with_context(is_file ? source : data.string(), [&] {
+    for (std::string& label : in_order_) label = std::to_string(class_number(label));
+    for (auto& [path, label] : by_path_)
+      label = std::to_string(with_context(path.filename().string(), [&] { return class_number(label); }));
+  });
+}
+
+void Labels::read_column(const std::string& name, const fs::path& data, std::span<const std::string> text_columns) {
+  if (is_parquet(data) && text_columns.empty() && ParquetReader().media_column(data)) {
+    const auto rows = ParquetReader().cells(data, name);
+    if (!rows) reject("--labels: '{}' does not exist, as a file or within --data.", name);
+    names_files_ = true;
+    for (const std::vector<std::string>& row : *rows) by_path_[plain_path(row[0])] = row[1];
   } else if (is_text_file(data)) {
-    const std::vector<std::string> cells = read_text_labels(data, text_columns, source);
-    with_context(data.string(), [&] { std::ranges::transform(cells, std::back_inserter(in_order_), class_number); });
+    in_order_ = read_text_labels(data, text_columns, name);
   } else {
     auto arrays = extension_of(data) == ".npz" ? open_npz(data) : std::map<std::string, NpyArray>{};
-    if (!arrays.contains(source)) reject("--labels: '{}' does not exist, as a file or within --data.", source);
-    in_order_ = with_context(data.string(), [&] { return class_numbers(arrays.at(source)); });
+    if (!arrays.contains(name)) reject("--labels: '{}' does not exist, as a file or within --data.", name);
+    in_order_ = with_context(data.string(), [&] { return numbers_in(arrays.at(name)); });
   }
 }
 
-void Labels::read_table(const fs::path& path, const fs::path& data) {
-  const std::string text = read_text(path);
-
-  Table table = parse_table(text, std::vector<std::string>{"label"});
+void Labels::read_file_of_labels(const fs::path& path, const fs::path& data, Kind kind) {
+  if (extension_of(path) == ".npy") {
+    NpyArray array(open_bytes(path));
+    in_order_ = numbers_in(array);
+    return;
+  }
+  const FileNames names(data, path.parent_path());
+  const Table table = parse_labels(path, names, kind);
   if (table.rows.empty()) fail("holds no labels.");
-  auto label = column_among(table, {"label", "labels", "class", "target"});
-  auto file = column_among(table, {"file", "filename", "path", "image"});
-  const bool is_pair = table.header.size() == 2 && fs::is_directory(data);
-  if (!label && (is_pair || table.header.size() == 1)) label = file ? 1 - *file : table.header.size() - 1;
-  if (!label || *label >= table.header.size())
-    fail("has no column 'label', but {}. Write it with the header file,label, or one number on each line.",
-         quoted_list(table.header));
-  if (!file && is_pair) file = 1 - *label;
-
-  for (const std::vector<std::string>& row : table.rows) {
-    if (!file) {
-      in_order_.push_back(class_number(row[*label]));
-      continue;
-    }
-    std::string name(trim(row[*file]));
-    std::ranges::replace(name, '\\', '/');
-    const std::int64_t number = with_context(name, [&] { return class_number(row[*label]); });
-    for (const fs::path& folder : {path.parent_path(), data}) {
-      if (by_path_.try_emplace(plain(folder / name), number).first->second != number)
-        fail("'{}' has two labels.", name);
-    }
-    auto& by_name = by_name_.try_emplace(fs::path(name).filename(), number).first->second;
-    if (by_name != number) by_name.reset();
+  auto label = column_among(table, usual_label_columns(kind));
+  const auto file = column_of_files(table, names, label);
+  if (!label && table.header.size() == (file ? 2 : 1)) label = file == 0U ? 1 : 0;
+  // Samples that are files of their own are never paired with the rows of a table by their order.
+  const bool looks_like_files = std::ranges::any_of(table.rows[0], is_sample_file);
+  if (!file && table.header.size() > 1 && (looks_like_files || (fs::is_directory(data) && !names.is_empty()))) {
+    fail(
+        "has none of the samples' files in any of its columns {}. Name each file as it lies in '{}', or list only the "
+        "labels, in the data's order.",
+        quoted_list(table.header), data.string());
   }
+  if (!label) {
+    fail("has no column '{0}', but {1}. Write it with the header file,{0}, or with one label on each line.",
+         usual_label_columns(kind).front(), quoted_list(table.header));
+  }
+  names_files_ = file.has_value();
+  if (file) by_path_ = match_files(table, *file, *label, names);
+  for (std::size_t at = 0; !file && at < table.rows.size(); ++at) in_order_.push_back(table.rows[at][*label]);
 }
 
-std::optional<std::int64_t> Labels::of_file(const fs::path& file) const {
-  if (const auto found = by_path_.find(plain(file)); found != by_path_.end()) return found->second;
-  const auto found = by_name_.find(file.filename());
-  return found == by_name_.end() ? std::nullopt : found->second;
-}
-
-std::vector<std::optional<std::int64_t>> Labels::of(const Dataset& dataset, std::size_t index,
-                                                    std::size_t batch) const {
-  std::vector<std::optional<std::int64_t>> labels(batch);
-  if (by_path_.empty()) {
+std::vector<std::optional<std::string>> Labels::texts_of(const Dataset& dataset, std::size_t index,
+                                                         std::size_t batch) const {
+  std::vector<std::optional<std::string>> labels(batch);
+  if (!names_files_) {
     if (std::max<std::size_t>(in_order_.size() / batch, 1) != dataset.size()) {
       reject("--labels has {}, but --data has {} with {} each.", counted(in_order_.size(), "label"),
              counted(dataset.size(), "sample"), counted(batch, "prediction"));
@@ -119,13 +209,23 @@ std::vector<std::optional<std::int64_t>> Labels::of(const Dataset& dataset, std:
     reject("--labels names files, but the samples are not one to a file. List the labels in the data's order.");
   if (files.size() != batch && dataset.size() > 1)
     reject("--labels has one label for each file, but the model makes {} of a sample.", counted(batch, "prediction"));
-  for (std::size_t at = 0; at < std::min(files.size(), batch); ++at) labels[at] = of_file(files[at]);
+  for (std::size_t at = 0; at < std::min(files.size(), batch); ++at) {
+    if (const auto found = by_path_.find(plain_path(files[at])); found != by_path_.end()) labels[at] = found->second;
+  }
   return labels;
+}
+
+std::vector<std::optional<std::int64_t>> Labels::of(const Dataset& dataset, std::size_t index,
+                                                    std::size_t batch) const {
+  std::vector<std::optional<std::int64_t>> numbers;
+  for (const auto& label : texts_of(dataset, index, batch))
+    numbers.push_back(label ? parse_number<std::int64_t>(*label) : std::nullopt);
+  return numbers;
 }
 
 std::string Labels::listing() const {
   std::string text;
-  for (const std::int64_t label : in_order_) text += fmt::format("{} ", label);
+  for (const std::string& label : in_order_) text += label + ' ';
   for (const auto& [path, label] : by_path_) text += fmt::format("{} {} ", path.filename().string(), label);
   return text;
 }

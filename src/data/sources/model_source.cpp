@@ -4,6 +4,7 @@
 #include "base/formatting/text.h"
 #include "base/os/system.h"
 #include "data/hub/repository.h"
+#include "data/sources/export_folder.h"
 
 namespace onnxquant {
 namespace {
@@ -13,23 +14,34 @@ namespace fs = std::filesystem;
 constexpr std::string_view hub_prefix = "hf:";
 constexpr std::string_view zoo_prefix = "zoo:";
 
-std::string choose_file(Repository& repository, const std::string& name) {
+std::optional<std::string> usual_file(Repository& repository) {
   for (const char* usual : {"onnx/model.onnx", "model.onnx"}) {
     if (repository.fetch(usual)) return usual;
   }
+  return std::nullopt;
+}
+
+std::string choose_file(Repository& repository, const std::string& name) {
+  if (const auto usual = usual_file(repository)) return *usual;
   std::vector<std::string> files = repository.files();
   std::erase_if(files, [](const std::string& file) { return !lower_case(file).ends_with(".onnx"); });
   if (files.empty())
     reject("'{}' has no .onnx file. Export the model to ONNX, and name the repository with --model-id.", name);
   if (files.size() > 1)
-    reject("'{0}' has several models: {1}. Name one, as in hf:{0}/{2}.", name, quoted_list(files, 30), files.front());
+    reject("'{0}' has several models: {1}. Name one, as in hf:{0}/{2}, or give -o a folder for all of them.", name,
+           quoted_list(files, 30), files.front());
   return files.front();
 }
 
-ModelFile find_on_hub(const fs::path& model, Log& log) {
-  const auto name = parse_hub_name(model.string().substr(hub_prefix.size()));
-  if (!name)
+HubName model_name(const fs::path& model) {
+  const auto name = parse_hub_name(model.string());
+  if (!name || name->is_dataset)
     reject("Invalid value for '--model': '{}' is not of the form hf:OWNER/REPO[@REVISION][/FILE].", model.string());
+  return *name;
+}
+
+ModelFile find_on_hub(const fs::path& model, Log& log) {
+  const std::optional name = model_name(model);
   const auto repository = std::make_shared<Repository>(*name, log);
   const fs::path file = name->file.empty() ? choose_file(*repository, name->repository) : name->file;
   const auto path = repository->fetch(file.string());
@@ -45,9 +57,9 @@ ModelFile find_on_hub(const fs::path& model, Log& log) {
 // A Hub repository keeps its ONNX exports in onnx/, and their config and tokenizer in the parent folder.
 ModelFile local_model(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
-  const bool is_export_folder =
+  const bool has_configs_above =
       folder.filename() == "onnx" && !fs::exists(folder / "config.json") && !fs::exists(folder / "tokenizer.json");
-  return {path, {.folder = is_export_folder ? folder.parent_path() : folder}};
+  return {path, {.folder = has_configs_above ? folder.parent_path() : folder}};
 }
 
 ModelFile find_in_zoo(const fs::path& model) {
@@ -90,6 +102,34 @@ ModelFile locate_model(const fs::path& model, Log& log) {
   return model.native().starts_with(zoo_prefix) ? find_in_zoo(model) : local_model(model);
 }
 
+std::optional<fs::path> fetch_export_folder(const fs::path& model, bool wants_folder, Log& log) {
+  if (!model.native().starts_with(hub_prefix) || extension_of(model) == ".onnx") return std::nullopt;
+  const HubName name = model_name(model);
+  Repository repository(name, log);
+  if (!wants_folder &&
+      (name.file.empty() ? usual_file(repository).has_value() : repository.fetch(name.file).has_value()))
+    return std::nullopt;
+  std::vector<fs::path> files;
+  for (const fs::path file : repository.files()) {
+    const fs::path inside = file.lexically_relative(name.file);
+    if (std::ranges::none_of(inside, [](const fs::path& part) { return part.native().starts_with('.'); }))
+      files.push_back(inside);
+  }
+  const ExportFolder folder = sort_export_files(files);
+  if (folder.graphs.size() < (wants_folder || !name.file.empty() ? 1 : 2)) return std::nullopt;
+  for (const fs::path& file : files) {
+    const auto belongs_to = [&](const fs::path& graph) { return file.native().starts_with(graph.native()); };
+    if (std::ranges::any_of(folder.graphs, belongs_to) || std::ranges::count(folder.companions, file) > 0)
+      repository.fetch((name.file / file).string());
+  }
+  return name.file.empty() ? repository.snapshot() : repository.snapshot() / name.file;
+}
+
+ModelOrigin origin_of_export(const fs::path& folder) {
+  const fs::path inside = fs::absolute(folder).lexically_normal() / "model.onnx";
+  return {.folder = local_model(inside).origin.folder, .is_export = true};
+}
+
 LoadedModel load_located(const ModelFile& file) {
   return is_standard_stream(file.path) ? load_model(read_located(file)) : load_model(file.path, file.fetch_sidecar);
 }
@@ -103,7 +143,7 @@ Buffer read_located(const ModelFile& file) {
 FileFinder files_of(const std::string& model_id, Log& log) {
   if (fs::is_directory(model_id)) return [model_id](const std::string& name) { return find_in(model_id, name); };
   if (fs::exists(model_id)) reject("--model-id: '{}' is a file. Name its folder.", model_id);
-  const auto name = parse_hub_name(model_id.starts_with(hub_prefix) ? model_id.substr(hub_prefix.size()) : model_id);
+  const auto name = parse_hub_name(model_id);
   if (!name)
     reject("--model-id: the folder '{}' does not exist, and that is no Hub id such as microsoft/resnet-50.", model_id);
   return

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/caller_samples.h"
+#include "data/conform.h"
 #include "data/sources/raw_data.h"
 #include "data/synthetic/random_samples.h"
 #include "data/tensors/tensor_files.h"
@@ -12,7 +13,8 @@
 namespace onnxquant {
 namespace {
 
-constexpr std::size_t default_data_samples = 256;
+// A recording takes far longer to run than an image or a sentence, and holds far more.
+constexpr std::size_t default_recordings = 64;
 constexpr std::size_t default_built_in_samples = 32;
 constexpr std::size_t default_random_samples = 10;
 
@@ -28,61 +30,78 @@ void warn_of_unused_flags(std::optional<Modality> modality, const DataOptions& o
   if (modality != Modality::text && !options.text_column.empty())
     log.warn("--text-column has no effect: the samples are not text.");
   if (!modality && !options.model_id.empty())
-    log.warn("--model-id has no effect: the samples are neither images nor text. See --task.");
+    log.warn("--model-id has no effect: the samples are neither images, text nor recordings. See --task.");
 }
 
 std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optional<Modality> modality,
-                                   const Model& model, const DataOptions& options, Log& log) {
-  if (modality) return open_raw_data(*modality, path, 0, model, options, log);
-  return open_tensor_files(path, fed_inputs(model.graph), log, options.labels);
+                                   std::optional<std::size_t> rows, const Model& model, const DataOptions& options,
+                                   Log& log) {
+  if (modality) return open_raw_data({*modality, path, rows}, model, options, log);
+  const auto is_stored = [&](const std::string& name) { return std::ranges::count(array_names(path), name) > 0; };
+  return open_tensor_files(path, settle_optional_inputs(fed_inputs(model.graph), is_stored), log, options.labels);
 }
 
 // Without --task, image flags decide the modality, or else a preprocessor together with unambiguous model inputs.
 std::optional<Modality> built_in_modality(const Model& model, const DataOptions& options) {
-  const bool has_preprocessor = !options.model_id.empty() || !options.origin.repository.empty();
-  if (options.task.empty() && options.images.any()) return Modality::images;
-  if (options.task.empty()) return has_preprocessor && options.input.empty() ? modality_of_model(model) : std::nullopt;
-  if (lower_case(options.task) == "feature-extraction" && modality_of_model(model) == Modality::images)
-    return Modality::images;
-  return modality_of_task(options.task);
+  if (!options.task.empty()) return modality_of_task(model, options);
+  if (options.images.any()) return Modality::images;
+  return !place_of_preprocessor(options).empty() && options.input.empty() ? modality_of_model(model) : std::nullopt;
 }
 
-SampleSource open_source(const Model& model, const DataOptions& options, bool calibrates, Log& log) {
+// Returns null where random inputs must do.
+std::unique_ptr<Dataset> open_built_in(const RawData& data, const Model& model, const DataOptions& options, Log& log) {
+  const Task* task = find_task(options.task);
+  if (task ? !task->falls_back : !options.origin.is_export) return open_raw_data(data, model, options, log);
+  std::string cause = "there is neither --data nor a preprocessor.";
+  try {
+    if (data.modality != Modality::images || options.images.any() || !place_of_preprocessor(options).empty())
+      return open_raw_data(data, model, options, log);
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  log.warn("Built-in {} cannot be made, so it is falling back to RandomDataset: {}", nouns_of(data.modality), cause);
+  return nullptr;
+}
+
+SampleSource open_generated(const Model& model, std::optional<Modality> modality, const DataOptions& options,
+                            bool calibrates, Log& log) {
+  std::size_t count = options.samples.value_or(default_built_in_samples);
+  if (auto dataset =
+          modality ? open_built_in({*modality, {}, count + enough_check_samples}, model, options, log) : nullptr) {
+    if (calibrates)
+      log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
+               modality == Modality::audio ? "sounds" : nouns_of(*modality));
+    return {std::move(dataset), count, CheckedOn::built_in_samples};
+  }
+  if (calibrates && lower_case(options.task) != "random" && options.input.empty())
+    log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
+  log.step("Creating random dataset with RandomDataset");
+  count = options.samples.value_or(default_random_samples);
+  const RandomOptions random{
+      .size = count + enough_check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim};
+  return {random_samples(model, random, log), count, CheckedOn::random_inputs};
+}
+
+SampleSource open_source(const Model& model, const DataOptions& options, bool calibrates,
+                         std::optional<std::size_t> rows, Log& log) {
   const bool has_data = options.reader || !options.data.empty();
-  const bool wants_random = lower_case(options.task) == "random";
-  if (!options.task.empty() && !wants_random && !modality_of_task(options.task)) {
+  if (!options.task.empty() && lower_case(options.task) != "random" && !find_task(options.task)) {
     log.warn("There is no reader for the task '{}'; {}.", options.task,
              has_data ? "using the data as it is" : "falling back to RandomDataset");
   }
-  const std::size_t data_count = options.samples.value_or(default_data_samples);
-  if (options.reader) return {caller_samples(*options.reader, fed_inputs(model.graph), log), data_count};
-  const auto modality = has_data ? modality_of_data(options.data, options.task) : built_in_modality(model, options);
+  if (options.reader) {
+    return {caller_samples(*options.reader, fed_inputs(model.graph), log),
+            options.samples.value_or(default_data_samples)};
+  }
+  const auto modality = has_data ? modality_of_data(options.data, model, options) : built_in_modality(model, options);
   if (options.eval_data.empty()) warn_of_unused_flags(modality, options, log);
-  if (has_data && !modality && (!options.input.empty() || !options.dim.empty())) {
+  if (!has_data) return open_generated(model, modality, options, calibrates, log);
+  if (!modality && (!options.input.empty() || !options.dim.empty())) {
     reject(
         "--input and --dim cannot go with tensors in --data, which have their own values and sizes. Leave them out.");
   }
-  if (has_data) return {open_path(options.data, modality, model, options, log), data_count};
-
-  if (modality) {
-    const std::size_t count = options.samples.value_or(default_built_in_samples);
-    SampleSource source{open_raw_data(*modality, {}, count + enough_check_samples, model, options, log), count,
-                        CheckedOn::built_in_samples};
-    if (calibrates)
-      log.warn("Calibrating on built-in {}. Your own data is better: pass it with --data.",
-               modality == Modality::images ? "images" : "sentences");
-    return source;
-  }
-  if (calibrates && !wants_random && options.input.empty()) {
-    log.warn("Calibrating on random inputs, which rarely have the ranges of real ones. Pass real samples with --data.");
-  }
-  const std::size_t count = options.samples.value_or(default_random_samples);
-  return {
-      random_samples(
-          model,
-          {.size = count + enough_check_samples, .seed = options.seed, .inputs = options.input, .dims = options.dim},
-          log),
-      count, CheckedOn::random_inputs};
+  return {open_path(options.data, modality, rows, model, options, log),
+          options.samples.value_or(modality == Modality::audio ? default_recordings : default_data_samples)};
 }
 
 // In real data the second sample already differs from the first, so this rarely reads more than two.
@@ -98,7 +117,7 @@ bool are_all_the_same(const Samples& samples) {
 
 // Returns how many of `total` real samples are held out: a quarter of a few, a fifth of many, and at most 32.
 std::size_t held_out_count(std::size_t total, const DataOptions& options, bool tuning) {
-  constexpr std::size_t most = 32;
+  constexpr std::size_t most = most_held_out;
   const std::size_t of_a_few = total < 6 ? total / 4 : std::max<std::size_t>(total / 4, 2);
   const std::size_t usual = std::min(of_a_few, std::clamp(total / 5, enough_check_samples, most));
   if (!tuning) return usual;
@@ -128,7 +147,8 @@ DrawnSamples draw_split(const SampleSource& source, const DataOptions& options, 
 }  // namespace
 
 Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t default_count, Log& log) {
-  const SampleSource source = open_source(model, options, /*calibrates=*/false, log);
+  const auto rows = options.labels.empty() || options.samples ? std::optional(rows_for(options.samples)) : std::nullopt;
+  const SampleSource source = open_source(model, options, /*calibrates=*/false, rows, log);
   const bool has_data = !options.data.empty();
   const std::size_t count = options.samples.value_or(has_data ? default_count : std::min(default_count, source.count));
   if (!has_data) {
@@ -156,7 +176,7 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
   const bool has_data = options.reader || !options.data.empty();
   SampleSplit split;
   if (uses.calibration || (uses.check && options.eval_data.empty()) || (uses.rescue && has_data)) {
-    const SampleSource source = open_source(model, options, uses.calibration, log);
+    const SampleSource source = open_source(model, options, uses.calibration, rows_for(options.samples), log);
     const auto [chosen, spare] = draw_split(source, options, uses.tuning, log);
     split = {.calibration = chosen,
              .held_out = spare,
@@ -176,7 +196,7 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
   }
   if (uses.check && !options.eval_data.empty()) {
     const std::shared_ptr<Dataset> data =
-        open_path(options.eval_data, modality_of_data(options.eval_data, options.task), model, options, log);
+        open_path(options.eval_data, modality_of_data(options.eval_data, model, options), {}, model, options, log);
     split.check =
         draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log).chosen;
     split.checked_on = CheckedOn::eval_data;

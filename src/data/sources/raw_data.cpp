@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/conform.h"
+#include "data/sources/find_media.h"
 #include "data/synthetic/input_spec.h"
 #include "data/synthetic/random_samples.h"
 #include "data/text/sentences.h"
@@ -65,42 +66,85 @@ void require_own_sizes(std::span<const ValueInfo> described, std::span<const Val
   }
 }
 
-Reader open_images(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs,
-                   const DataOptions& options, Log& log) {
-  std::vector<fs::path> files = data.empty() ? std::vector<fs::path>{} : find_images(data, log);
-  if (!data.empty() && files.empty())
-    fail("{}: holds no JPEG, PNG, WebP or BMP image, and no .npz, .npy or .pb file.", data.string());
-  const auto input = find_image_input(inputs);
-  if (!input)
-    reject("the samples are images, but no input has their shape, with 1 or 3 channels. The model takes {}.",
-           describe(inputs));
-  const Preprocessor preprocessor = choose_preprocessor(options, *input, log);
-  return {.dataset = data.empty() ? built_in_images(count, options.seed, *input, preprocessor)
-                                  : image_samples(std::move(files), *input, preprocessor, log),
-          .filled = {input->info.name, input->mask ? input->mask->name : ""}};
-}
-
 std::string place_of_tokenizer(const DataOptions& options) {
   if (!options.model_id.empty()) return options.model_id;
   return options.origin.repository.empty() ? options.origin.folder : options.origin.repository;
 }
 
-Reader open_text(const fs::path& data, std::size_t count, std::span<const ValueInfo> inputs, const DataOptions& options,
-                 Log& log) {
+std::size_t batch_of(const ValueInfo& ids) {
+  const auto& dims = ids.type.shape;
+  return static_cast<std::size_t>(dims && dims->size() == 2 ? std::max<std::int64_t>(dims->front().size, 1) : 1);
+}
+
+// A zero-shot model, such as CLIP, compares each image with captions.
+void add_captions(Reader& reader, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
+  std::vector<ValueInfo> filled = find_text_inputs(inputs);
+  if (filled.empty() || filled.front().name != "input_ids") return;
+  std::vector<TextSample> captions(reader.dataset->size() * batch_of(filled.front()));
+  for (Random random(options.seed); TextSample& caption : captions) caption = {built_in_caption(random)};
+  std::ranges::move(names_of(filled), std::back_inserter(reader.filled));
+  reader.dataset = joined(
+      std::move(reader.dataset),
+      text_samples(std::move(captions), "built-in captions", require_text_encoder(options, log), std::move(filled)));
+}
+
+Reader open_images(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
+  auto files = data.path.empty() ? std::vector<MediaFile>{} : find_media(data.path, data.modality, data.count, log);
+  const auto input = find_image_input(inputs);
+  if (!input)
+    reject("the samples are images, but no input has their shape, with 1 or 3 channels. The model takes {}.",
+           describe(inputs));
+  const Preprocessor preprocessor = choose_preprocessor(options, *input, log);
+  Reader reader{.dataset = data.path.empty() ? built_in_images(*data.count, options.seed, *input, preprocessor)
+                                             : image_samples(std::move(files), *input, preprocessor, log),
+                .filled = {input->info.name, input->mask ? input->mask->name : ""}};
+  add_captions(reader, inputs, options, log);
+  return reader;
+}
+
+Reader open_audio(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
+  auto files = data.path.empty() ? std::vector<MediaFile>{} : find_media(data.path, data.modality, data.count, log);
+  const auto input = find_audio_input(inputs);
+  if (!input) reject("the samples are recordings, but no input takes sound. The model takes {}.", describe(inputs));
+  const AudioFeatures features = choose_audio_features(options, *input, log);
+  return {.dataset = data.path.empty() ? built_in_sounds(*data.count, options.seed, *input, features)
+                                       : audio_samples(std::move(files), *input, features, log),
+          .filled = {input->info.name, input->mask ? input->mask->name : ""}};
+}
+
+std::vector<TextSample> in_form(std::vector<TextSample> texts, Task::Text form, std::uint64_t seed) {
+  using enum Task::Text;
+  std::vector<TextSample> parts;
+  Random random(seed, 1);
+  for (std::size_t at = 0; at < texts.size(); ++at) {
+    TextSample& text = texts[at];
+    if (form == with_next && text.size() == 1) text.push_back(std::string(texts[(at + 1) % texts.size()].front()));
+    if (form == with_hypothesis && text.size() == 1) text.push_back(built_in_hypothesis(random));
+    for (std::size_t part = 0; form == each_alone && part < text.size(); ++part) parts.push_back({text[part]});
+  }
+  return form == each_alone ? parts : texts;
+}
+
+Reader open_text(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
   std::vector<ValueInfo> filled = find_text_inputs(inputs);
   if (filled.empty())
     reject("the samples are text, but no input takes token ids. The model takes {}.", describe(inputs));
-  std::vector<TextSample> texts =
-      data.empty() ? std::vector<TextSample>{} : read_text_samples(data, options.text_column);
-  const auto& dims = filled.front().type.shape;
-  const auto batch =
-      static_cast<std::size_t>(dims && dims->size() == 2 ? std::max<std::int64_t>(dims->front().size, 1) : 1);
-  for (Random random(options.seed); data.empty() && texts.size() < count * batch;)
+  std::vector<TextSample> texts;
+  // Labels go by the order of all rows.
+  if (!data.path.empty())
+    texts = read_text_samples(data.path, options.text_column, options.labels.empty() ? data.count : std::nullopt);
+  TextEncoder encoder = require_text_encoder(options, log);
+  for (Random random(options.seed); data.path.empty() && texts.size() < *data.count * batch_of(filled.front());)
     texts.push_back({built_in_text(random)});
 
+  const Task* task = find_task(options.task);
+  const Task::Text form = task ? task->text : Task::Text::as_given;
+  encoder.masks_tokens = form == Task::Text::masked;
+  if (encoder.masks_tokens && !encoder.mask_id) log.warn("The tokenizer has no mask token, so no token is masked.");
   std::vector<std::string> names = names_of(filled);
-  return {.dataset = text_samples(std::move(texts), data.empty() ? "built-in text" : data.string(),
-                                  require_text_encoder(options, log), std::move(filled)),
+  return {.dataset = text_samples(in_form(std::move(texts), form, options.seed),
+                                  data.path.empty() ? "built-in text" : data.path.string(), std::move(encoder),
+                                  std::move(filled)),
           .filled = std::move(names)};
 }
 
@@ -122,9 +166,8 @@ TextEncoder require_text_encoder(const DataOptions& options, Log& log) {
   return std::move(*encoder);
 }
 
-std::unique_ptr<Dataset> open_raw_data(Modality modality, const fs::path& data, std::size_t built_in_count,
-                                       const Model& model, const DataOptions& options, Log& log) {
-  // The inputs that --input describes are drawn at random, and are hidden from the image or text reader.
+std::unique_ptr<Dataset> open_raw_data(const RawData& data, const Model& model, const DataOptions& options, Log& log) {
+  // The inputs that --input describes are drawn at random, and are hidden from the reader.
   Model described = model;
   fix_cache_widths(described);
   described.graph.inputs = sized_inputs(described, options, log);
@@ -137,7 +180,8 @@ std::unique_ptr<Dataset> open_raw_data(Modality modality, const fs::path& data, 
   std::erase_if(described.graph.inputs, std::not_fn(is_described));
 
   require_own_sizes(described.graph.inputs, inputs);
-  Reader reader = (modality == Modality::images ? open_images : open_text)(data, built_in_count, inputs, options, log);
+  constexpr std::array openers{open_images, open_text, open_audio};
+  Reader reader = openers.at(static_cast<std::size_t>(data.modality))(data, inputs, options, log);
   std::erase_if(inputs, [&](const ValueInfo& input) {
     return std::ranges::find(reader.filled, input.name) != reader.filled.end();
   });

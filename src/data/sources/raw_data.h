@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/audio/audio_samples.h"
 #include "data/images/image_samples.h"
 #include "data/sources/data_options.h"
 #include "data/sources/modality.h"
@@ -9,10 +10,22 @@ namespace onnxquant {
 /// Uses the image flags if any is set, and otherwise the config from --model-id or from the model's Hub repository.
 Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& input, Log& log);
 
-/// Opens the images or texts in `data`, or `built_in_count` built-in ones if `data` is empty, and preprocesses them.
-/// Any graph input that they do not fill must be described by --input.
-std::unique_ptr<Dataset> open_raw_data(Modality modality, const std::filesystem::path& data, std::size_t built_in_count,
-                                       const Model& model, const DataOptions& options, Log& log);
+/// Reads the feature extractor's config from the files beside the model. It is a usage error if there is none.
+AudioFeatures choose_audio_features(const DataOptions& options, const AudioInput& input, Log& log);
+
+/// Returns the Hub id or the folder whose image preprocessor applies, or an empty string.
+std::string place_of_preprocessor(const DataOptions& options);
+
+/// Images, texts or recordings that are still to be preprocessed.
+struct RawData {
+  Modality modality = Modality::images;
+  std::filesystem::path path;  ///< If it is empty, built-in ones are made.
+  /// The number of built-in ones, or about how many rows of Parquet are read. If it is empty, all are.
+  std::optional<std::size_t> count;
+};
+
+/// Opens and preprocesses them. Any graph input that they do not fill must be described by --input.
+std::unique_ptr<Dataset> open_raw_data(const RawData& data, const Model& model, const DataOptions& options, Log& log);
 
 /// Finds the files of --model-id, or else those that lie beside the model.
 FileFinder files_beside(const DataOptions& options, Log& log);

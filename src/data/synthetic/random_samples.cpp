@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "data/conform.h"
 #include "data/synthetic/input_spec.h"
+#include "model/graph/proto.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -168,6 +169,7 @@ std::map<std::string, Distribution> apply_specs(std::vector<ValueInfo>& inputs, 
 
 std::unique_ptr<Dataset> random_samples(const Model& model, const RandomOptions& options, Log& log) {
   std::vector<ValueInfo> inputs = model.graph.inputs;
+  std::erase_if(inputs, is_optional);
   require_tensor_inputs(inputs);
   const std::map<std::string, Distribution> distributions = apply_specs(inputs, options.inputs);
   DimSizes(inputs, options.dims).warn_of_unknown_names(log);

@@ -142,4 +142,13 @@ std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<Val
   return with_context(path.string(), [&] { return open_any(path, std::move(inputs), log, labels); });
 }
 
+std::vector<std::string> array_names(const fs::path& path) {
+  std::vector<std::string> names;
+  const std::vector<fs::path> files = fs::is_directory(path) ? samples_in(path, 0) : std::vector{path};
+  if (files.empty() || extension_of(files.front()) != ".npz") return names;
+  for (const auto& entry : with_context(files.front().string(), [&] { return open_npz(files.front()); }))
+    names.push_back(entry.first);
+  return names;
+}
+
 }  // namespace onnxquant

@@ -44,7 +44,12 @@ CsvReader::Dialect CsvReader::sniff(std::string_view text) const {
 CsvReader::Records CsvReader::read(std::string_view text, const Dialect& dialect, bool pads) const {
   const char delimiter = dialect.columns == 1 ? '\x1F' : dialect.delimiter;
   // TSV data sets mostly use no quoting. A quote outside a quoted cell shows that, since spreadsheets write none.
-  const bool has_quoting = (delimiter != '\t' && dialect.columns > 1) || !find_unquoted(text, delimiter, "\"");
+  // So does a "cell" that holds both a line break and a tab, which is a quotation that spans several rows.
+  static const Pattern spanning(
+      R"x((?<![^\t\n])"(?=(?:[^"\t]++|"")*+\t)(?=(?:[^"\n]++|"")*+\n)|(?<![^\t\n])"(?:[^"]++|"")*+"(*SKIP)(*FAIL))x");
+  const bool has_quoting =
+      (delimiter != '\t' && dialect.columns > 1) ||
+      (!find_unquoted(text, delimiter, "\"") && (delimiter != '\t' || spanning.find_all(text).empty()));
   // DuckDB would silently drop everything after a quote that is never closed.
   const std::string opening_quote = fmt::format(R"x((?<![^{}\n])")x", delimiter);
   if (const auto open = has_quoting ? find_unquoted(text, delimiter, opening_quote) : std::nullopt)

@@ -66,16 +66,25 @@ Database::Database() {
   connection_ = owned(handle, "duckdb_disconnect");
 }
 
-Rows Database::query(const std::string& select) const {
-  const std::string as_text = "SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM (" + select + ")";
+void Database::run(const std::string& statement, Rows* rows) const {
   QueryResult result;
   const std::shared_ptr<QueryResult> release(&result, [](QueryResult* held) { duckdb("duckdb_destroy_result", held); });
-  if (duckdb<int>("duckdb_query", connection_.get(), as_text.c_str(), &result) != 0)
+  if (duckdb<int>("duckdb_query", connection_.get(), statement.c_str(), &result) != 0)
     fail("{:.200}", split(duckdb<const char*>("duckdb_result_error", &result), '\n').front());
+  while (auto* const chunk = rows ? duckdb<Handle>("duckdb_fetch_chunk", result) : nullptr)
+    append_rows(owned(chunk, "duckdb_destroy_data_chunk").get(), *rows);
+}
+
+Rows Database::query(const std::string& select) const {
+  return query_bytes("SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM (" + select + ")");
+}
+
+Rows Database::query_bytes(const std::string& select) const {
   Rows rows;
-  while (auto* const chunk = duckdb<Handle>("duckdb_fetch_chunk", result))
-    append_rows(owned(chunk, "duckdb_destroy_data_chunk").get(), rows);
+  run(select, &rows);
   return rows;
 }
+
+void Database::execute(const std::string& statement) const { run(statement, nullptr); }
 
 }  // namespace onnxquant

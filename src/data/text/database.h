@@ -13,8 +13,13 @@ class Database {
 
   /// Runs a query, and returns each value as text, with NULL as an empty string. Fails with DuckDB's message.
   [[nodiscard]] Rows query(const std::string& select) const;
+  /// Runs a query whose columns are all VARCHAR or BLOB and hold no NULL, and returns the bytes of each value.
+  [[nodiscard]] Rows query_bytes(const std::string& select) const;
+  void execute(const std::string& statement) const;
 
  private:
+  void run(const std::string& statement, Rows* rows) const;
+
   std::shared_ptr<void> database_;
   std::shared_ptr<void> connection_;
 };

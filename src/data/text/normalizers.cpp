@@ -67,6 +67,12 @@ Normalizer make_normalizer(const Spec& spec) {
   if (type == "Lowercase") return unicode_lower_case;
   if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD")
     return in_form({.composed = type.ends_with('C'), .compatible = type[2] == 'K'});
+  if (type == "Nmt") {
+    return in_turn(
+        {replacing(Pattern(R"([\x{1}-\x{8}\x{B}\x{E}-\x{1F}\x{7F}\x{8F}\x{9F}])"), ""),
+         replacing(Pattern(R"([\t\n\f\r\x{1680}\x{200B}-\x{200F}\x{2028}\x{2029}\x{2581}\x{FEFF}\x{FFFD}])"), " ")});
+  }
+  if (type == "ByteLevel") return spell_bytes;
   if (type == "Precompiled") return make_character_map(spec.at("precompiled_charsmap").get<std::string>());
   if (type == "Replace") return replacing(pattern_of(spec), spec.at("content").get<std::string>());
   if (type == "Strip") return strip(spec);

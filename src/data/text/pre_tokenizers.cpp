@@ -1,6 +1,5 @@
-#include <array>
+#include <map>
 
-#include "base/formatting/encoding.h"
 #include "data/text/stages.h"
 
 namespace onnxquant {
@@ -8,7 +7,7 @@ namespace {
 
 // Punctuation includes the ASCII symbols, such as $ and +, although Unicode does not count them as such.
 constexpr std::string_view punctuation = R"([\p{P}!-/:-@\[-`{-~])";
-// This is Unicode's definition of a word character, which is wider than PCRE2's \w.
+// This is Unicode's definition of a word character, which differs from Oniguruma's \w.
 constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D})";
 
 struct Part {
@@ -50,6 +49,7 @@ PreTokenizer splitting(Pattern pattern, std::string behavior, bool inverted = fa
       }
       after_delimiter = is_delimiter;
     }
+    std::erase_if(pieces, [](const Piece& part) { return part.text.empty(); });
     return pieces;
   };
 }
@@ -73,28 +73,14 @@ PreTokenizer prefixing(std::string prefix, bool only_first) {
   };
 }
 
-// Maps each byte to a printable character: itself if it is printable in Latin-1, or else the next free one from 256.
-std::vector<Piece> spell_bytes(const Piece& piece) {
-  static const std::array<char32_t, 256> spellings = [] {
-    std::array<char32_t, 256> table{};
-    for (char32_t byte = 0, spare = 256; byte < 256; ++byte) {
-      const bool printable = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
-      table[byte] = printable ? byte : spare++;
-    }
-    return table;
-  }();
-  Piece spelled{.opens_text = piece.opens_text};
-  for (const char byte : piece.text) append_utf8(spelled.text, spellings[static_cast<std::uint8_t>(byte)]);
-  return {spelled};
-}
-
 PreTokenizer byte_level(const Spec& spec) {
   std::vector<PreTokenizer> steps;
   if (field_or(spec, "add_prefix_space", true)) steps.push_back(prefixing(" ", /*only_first=*/false));
   // GPT-2's words are contractions, runs of letters, digits or other signs with a leading space, and runs of spaces.
   const Pattern words(R"('(?:[stmd]|re|ve|ll)| ?(?:\p{L}+|\p{N}+|[^\s\p{L}\p{N}]+)|\s+(?!\S)|\s+)");
   if (field_or(spec, "use_regex", true)) steps.push_back(splitting(words, "Isolated"));
-  steps.emplace_back(spell_bytes);
+  steps.emplace_back(
+      [](const Piece& piece) { return std::vector<Piece>{{spell_bytes(piece.text), piece.opens_text}}; });
   return splitters_in_turn(std::move(steps));
 }
 
@@ -117,6 +103,8 @@ PreTokenizer make_pre_tokenizer(const Spec& spec) {
   const auto type = spec.at("type").get<std::string>();
   if (type == "BertPreTokenizer") return splitters_in_turn({at_spaces(), splitting(Pattern(punctuation), "Isolated")});
   if (type == "ByteLevel") return byte_level(spec);
+  if (type == "CharDelimiterSplit")
+    return splitting(Pattern::literal(spec.at("delimiter").get<std::string>()), "Removed");
   if (type == "Digits")
     return splitting(Pattern(R"(\p{N})"), field_or(spec, "individual_digits", false) ? "Isolated" : "Contiguous");
   if (type == "Metaspace") return metaspace(spec);

@@ -67,4 +67,16 @@ std::string built_in_text(Random& random) {
   return text;
 }
 
+std::string built_in_hypothesis(Random& random) {
+  constexpr std::array topics{"travel", "politics", "sport",       "food",        "money",
+                              "health", "science",  "a complaint", "the weather", "art"};
+  return std::string("This example is about ") + topics.at(random.below(topics.size())) + '.';
+}
+
+std::string built_in_caption(Random& random) {
+  constexpr std::array things{"a cat",   "a dog",           "a person",          "a car",       "a bird", "a tree",
+                              "a house", "a plate of food", "a street at night", "two children"};
+  return std::string("a photo of ") + things.at(random.below(things.size()));
+}
+
 }  // namespace onnxquant

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "base/error.h"
 #include "data/text/unicode.h"
@@ -34,9 +35,17 @@ PreTokenizer make_pre_tokenizer(const Spec& spec);
 /// Builds a normalizer from SentencePiece's table of character replacements, which is given in Base64.
 Normalizer make_character_map(const std::string& encoded);
 
+/// Byte-level tokenizers write each byte as a printable character. These two convert to that spelling, and back.
+std::string spell_bytes(std::string_view bytes);
+std::string spelled_bytes(std::string_view spelling);
+
+WordModel make_word_level(const Spec& spec);
 WordModel make_word_piece(const Spec& spec);
 WordModel make_byte_pairs(const Spec& spec);
 WordModel make_unigram(const Spec& spec);
+
+/// Builds the way back from ids to text, from all of tokenizer.json.
+std::function<std::string(std::span<const std::int64_t>)> make_detokenizer(const Spec& spec);
 
 template <typename T>
 T field_or(const Spec& spec, const char* key, T fallback) {

@@ -142,6 +142,22 @@ Reading read_unnamed(const CsvReader& reader, std::span<const std::string_view> 
   return read_from(reader, lines, 0, {}, /*pads=*/false);
 }
 
+// Whether the first row has only names, and one of them stands above numbers or sentences.
+bool stands_out_as_header(const Rows& rows) {
+  static const Pattern name(R"(\A\s*(?:[\p{L}_][\w.]*)?\s*\z)");
+  const auto is_name = [](const std::string& cell) { return cell.empty() || !name.find_all(cell).empty(); };
+  if (rows.size() < 3 || std::ranges::any_of(rows[0], is_number)) return false;
+  for (std::size_t column = 0; column < rows[0].size(); ++column) {
+    const auto below = [&](const auto& holds) {
+      return std::all_of(rows.begin() + 1, rows.end(),
+                         [&](const ColumnNames& row) { return row == rows[0] || holds(row[column]); });
+    };
+    if (is_filled(rows[0][column]) && below(is_number)) return true;
+    if (std::ranges::all_of(rows[0], is_name) && is_filled(rows[0][column]) && below(std::not_fn(is_name))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Table parse_table(std::string_view text, std::span<const std::string> wanted) {
@@ -164,7 +180,8 @@ Table parse_table(std::string_view text, std::span<const std::string> wanted) {
   const Rows& rows = records.rows;
   if (rows.empty()) return {};
 
-  const bool has_header = named || (!by_position && dialect.columns > 1 && std::ranges::none_of(rows[0], is_number));
+  const bool has_header = named || stands_out_as_header(rows) ||
+                          (!by_position && dialect.columns > 1 && std::ranges::none_of(rows[0], is_number));
   Table table{.header = rows[0]};
   for (std::size_t column = 0; (!has_header || by_position) && column < dialect.columns; ++column)
     table.header[column] = std::to_string(column + 1);

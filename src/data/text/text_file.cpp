@@ -1,11 +1,13 @@
 #include "data/text/text_file.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "base/os/system.h"
+#include "data/text/parquet.h"
 #include "data/text/table.h"
 #include "data/text/unicode.h"
 
@@ -14,36 +16,80 @@ namespace {
 
 // Marks a cell that held a list or an object. It cannot be real text, since valid UTF-8 never has this byte.
 constexpr std::string_view nested = "\xFF";
+// Marks, in the same way, a key that a record does not have.
+constexpr std::string_view absent = "\xFE";
 
-// Parses JSON Lines into a table. Numbers and booleans are left out, except under the key `label_key`.
+// The members of an object within a record, such as {"translation": {"en": ...}}, are columns of their own.
+Json with_inner_members(Json record) {
+  const Json outer = record;
+  for (const auto& [key, value] : outer.items()) {
+    if (!value.is_object()) continue;
+    for (const auto& inner : value.items()) record[key + '.' + inner.key()] = inner.value();
+  }
+  return record;
+}
+
+// It is like `parse_records`, but leaves the two marks in the cells.
 Table parse_json_lines(std::string_view text, std::string_view label_key) {
   Table table;
   for_each_record(text, [&](std::size_t number, Json record) {
     if (record.is_string()) record = {{"text", record}};
     if (!record.is_object())
       fail(R"(line {} is not a JSON object. Each line needs one, such as {{"text": "..."}}.)", number);
+    record = with_inner_members(std::move(record));
     std::vector<std::string>& row = table.rows.emplace_back();
     for (const auto& [key, value] : record.items()) {
-      const bool is_label = !value.is_null() && !label_key.empty() && lower_case(key) == lower_case(label_key);
-      if (!value.is_string() && !value.is_structured() && !is_label) continue;
-      const auto column = static_cast<std::size_t>(std::ranges::find(table.header, key) - table.header.begin());
+      const bool is_label = !label_key.empty() && lower_case(key) == lower_case(label_key);
+      if (!value.is_string() && !value.is_structured() && !value.is_null() && !is_label) continue;
+      const std::size_t column = find_column(table, key).value_or(table.header.size());
+      if (column == table.header.size() && value.is_null()) continue;
       if (column == table.header.size()) table.header.push_back(key);
-      row.resize(std::max(row.size(), column + 1));
+      row.resize(std::max(row.size(), column + 1), std::string(absent));
       row[column] = value.is_structured() ? std::string(nested) : value.dump();
-      if (value.is_string()) row[column] = value.get<std::string>();
+      if (value.is_string() || value.is_null()) row[column] = value.is_null() ? "" : value.get<std::string>();
     }
     return true;
   });
-  for (std::vector<std::string>& row : table.rows) row.resize(table.header.size());
+  for (std::vector<std::string>& row : table.rows) row.resize(table.header.size(), std::string(absent));
+  return table;
+}
+
+// Files that were joined may keep their text under different keys. Such a row is not an empty one.
+void require_text_under(const Table& table, std::span<const std::size_t> chosen) {
+  const auto is_text = [](const std::string& cell) { return cell != absent && cell != nested && !trim(cell).empty(); };
+  std::set<std::size_t> known;
+  const auto has_key = [&](const auto& row) {
+    return std::ranges::any_of(chosen, [&](std::size_t column) { return row[column] != absent; });
+  };
+  for (const std::vector<std::string>& row : table.rows) {
+    for (std::size_t column = 0; has_key(row) && column < row.size(); ++column) {
+      if (row[column] != absent) known.insert(column);
+    }
+  }
+  for (std::size_t number = 1; const std::vector<std::string>& row : table.rows) {
+    for (std::size_t column = 0; !has_key(row) && column < row.size(); ++column) {
+      if (is_text(row[column]) && !known.contains(column)) {
+        fail("record {} has '{}', where the others have '{}'. Give the text one key in all of them.", number,
+             table.header[column], table.header[chosen.front()]);
+      }
+    }
+    ++number;
+  }
+}
+
+Table without_marks(Table table) {
+  for (std::vector<std::string>& row : table.rows) std::ranges::replace(row, absent, "");
   return table;
 }
 
 // Extracts the texts of each row. If there is a `label_column`, its cell is appended after them.
-std::vector<TextSample> samples_of(const Table& table, std::span<const std::string> columns,
+std::vector<TextSample> samples_of(const Table& marked, std::span<const std::string> columns,
                                    const std::string& label_column) {
   std::vector<TextSample> samples;
-  if (table.rows.empty()) return samples;
+  if (marked.rows.empty()) return samples;
+  const Table table = without_marks(marked);
   std::vector<std::size_t> chosen = text_columns(table, columns);
+  require_text_under(marked, chosen);
   if (!label_column.empty()) {
     const auto found = find_column(table, label_column);
     if (!found)
@@ -54,7 +100,10 @@ std::vector<TextSample> samples_of(const Table& table, std::span<const std::stri
     TextSample& sample = samples.emplace_back();
     for (const std::size_t column : chosen) {
       if (row[column] == nested)
-        fail("'{}' holds a list or an object, not text. Join it into one string.", table.header[column]);
+        fail(
+            "'{0}' holds a list or an object, not text. Join it into one string, or name a member, as in --text-column "
+            "{0}.NAME.",
+            table.header[column]);
       sample.push_back(row[column]);
     }
   }
@@ -62,14 +111,14 @@ std::vector<TextSample> samples_of(const Table& table, std::span<const std::stri
 }
 
 std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<const std::string> columns,
-                                  const std::string& label_column) {
+                                  const std::string& label_column, std::optional<std::size_t> rows) {
   return with_context(path.string(), [&] {
-    const std::string text = read_text(path);
-    const std::string extension = extension_of(path);
+    const auto records = read_records(path, rows);
+    const std::string text = records ? "" : read_text(path);
     std::vector<TextSample> samples;
-    if (extension == ".jsonl") {
-      samples = samples_of(parse_json_lines(text, label_column), columns, label_column);
-    } else if (extension != ".txt" || !columns.empty() || !label_column.empty()) {
+    if (records) {
+      samples = samples_of(parse_json_lines(*records, label_column), columns, label_column);
+    } else if (extension_of(path) != ".txt" || !columns.empty() || !label_column.empty()) {
       samples = samples_of(parse_table(text, columns), columns, label_column);
     } else {
       for (const std::string_view line : lines_of(text)) samples.push_back({std::string(line)});
@@ -84,6 +133,12 @@ std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<c
 }
 
 }  // namespace
+
+Table parse_records(std::string_view text, std::string_view label_key) {
+  Table table = without_marks(parse_json_lines(text, label_key));
+  for (std::vector<std::string>& row : table.rows) std::ranges::replace(row, nested, "");
+  return table;
+}
 
 void for_each_record(std::string_view text, const std::function<bool(std::size_t, Json)>& visit) {
   // Python writes NaN for a missing value, which is not valid JSON. This matches NaN and Infinity outside strings.
@@ -104,17 +159,23 @@ void for_each_record(std::string_view text, const std::function<bool(std::size_t
 
 bool is_text_file(const std::filesystem::path& path) {
   const std::string extension = extension_of(path);
-  return extension == ".txt" || extension == ".csv" || extension == ".tsv" || extension == ".jsonl";
+  return extension == ".txt" || extension == ".csv" || extension == ".tsv" || extension == ".jsonl" || is_parquet(path);
 }
 
-std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns) {
-  return read_rows(path, columns, "");
+std::optional<std::string> read_records(const std::filesystem::path& path, std::optional<std::size_t> rows) {
+  if (is_parquet(path)) return ParquetReader().json_lines(path, rows);
+  return extension_of(path) == ".jsonl" ? std::optional(read_text(path)) : std::nullopt;
+}
+
+std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns,
+                                          std::optional<std::size_t> rows) {
+  return read_rows(path, columns, "", rows);
 }
 
 std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
                                           const std::string& label_column) {
   std::vector<std::string> labels;
-  for (TextSample& row : read_rows(path, columns, label_column)) labels.push_back(std::move(row.back()));
+  for (TextSample& row : read_rows(path, columns, label_column, {})) labels.push_back(std::move(row.back()));
   return labels;
 }
 

@@ -4,9 +4,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "data/text/table.h"
 
 namespace onnxquant {
 
@@ -15,13 +18,21 @@ using TextSample = std::vector<std::string>;
 
 bool is_text_file(const std::filesystem::path& path);
 
-/// Reads a sample from each line of a .txt file, or each row of a .csv, .tsv or .jsonl table, skipping empty ones.
-/// Without `columns`, the text columns are found by their names or contents, and an ambiguous table is an error.
-std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns);
+/// Reads a sample from each line of a .txt file, or each row of a .csv, .tsv, .jsonl or .parquet table, skipping empty
+/// ones. Without `columns`, the text columns are found by their names or contents, and an ambiguous table is an error.
+/// Of Parquet, it reads only as many row groups as hold `rows`.
+std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns,
+                                          std::optional<std::size_t> rows = {});
+
+/// Returns the text of a .jsonl file, or the rows of Parquet in that form. Nullopt for any other file.
+std::optional<std::string> read_records(const std::filesystem::path& path, std::optional<std::size_t> rows);
 
 /// Returns the cell in `label_column` for each of the samples that `read_text_samples` returns.
 std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
                                           const std::string& label_column);
+
+/// Parses JSON Lines into a table. Numbers and booleans are left out, except under the key `label_key`.
+Table parse_records(std::string_view text, std::string_view label_key);
 
 /// Calls `visit` with the number and the value of each line of JSON Lines that is not empty, until it returns false.
 void for_each_record(std::string_view text, const std::function<bool(std::size_t line, nlohmann::ordered_json)>& visit);

@@ -54,6 +54,7 @@ class TextSamples : public Dataset {
     for (std::size_t member = 0; member < batch_; ++member) {
       const TextSample& text = texts_[((index * batch_) + member) % texts_.size()];
       rows.push_back(encoder_.tokenizer.encode(text, fixed_length_.value_or(encoder_.longest), encoder_.cuts_left));
+      if (encoder_.masks_tokens) mask_tokens(rows.back().ids, index);
       length = std::max(length, rows.back().ids.size());
     }
     Feed feed;
@@ -67,6 +68,14 @@ class TextSamples : public Dataset {
   }
 
  private:
+  // Masks one token, and every seventh after it, which is the share that BERT was trained with.
+  void mask_tokens(std::vector<std::int64_t>& ids, std::size_t index) const {
+    constexpr std::size_t step = 7;
+    if (!encoder_.mask_id || ids.size() < 3 || std::ranges::count(ids, *encoder_.mask_id) > 0) return;
+    for (std::size_t at = 1 + (index % std::min(step, ids.size() - 2)); at + 1 < ids.size(); at += step)
+      ids[at] = *encoder_.mask_id;
+  }
+
   // Makes zeros for a cache input. A dynamic axis gets the batch size if it is named like "batch", is the only axis, or
   // comes before the last two. Any other dynamic axis gets size 0.
   [[nodiscard]] Tensor zeros(const ValueInfo& input) const {

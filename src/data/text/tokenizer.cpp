@@ -58,10 +58,12 @@ std::optional<Templates> templates_of(const Spec& spec) {
 // Old files name no model type, so it is inferred from the fields that are present.
 WordModel model_of(const Spec& spec) {
   std::string type = spec.contains("merges") ? "BPE" : "WordPiece";
+  if (!spec.contains("merges") && !spec.contains("continuing_subword_prefix")) type = "WordLevel";
   if (spec.at("vocab").is_array()) type = "Unigram";
   type = field_or(spec, "type", type);
   if (type == "BPE") return make_byte_pairs(spec);
   if (type == "Unigram") return make_unigram(spec);
+  if (type == "WordLevel") return make_word_level(spec);
   if (type != "WordPiece") fail_on_part("tokenizer model", type);
   return make_word_piece(spec);
 }
@@ -95,6 +97,18 @@ struct Tokenizer::Stages {
     return ids;
   }
 
+  // Tokenizes only one end of a long text. That has far more than `wanted` ids, so those near its cut are never kept.
+  [[nodiscard]] std::optional<Ids> ids_of_end(const std::string& text, std::size_t wanted, bool is_last) const {
+    constexpr std::size_t usual_bytes = 8;
+    const std::size_t enough = (2 * wanted) + 64;
+    for (std::size_t bytes = usual_bytes * enough; wanted < text.size() && 2 * bytes < text.size(); bytes *= 2) {
+      std::size_t place = is_last ? text.size() - bytes : bytes;
+      while ((static_cast<unsigned char>(text[place]) & 0xC0U) == 0x80U) ++place;
+      if (Ids ids = ids_of(is_last ? text.substr(place) : text.substr(0, place)); ids.size() >= enough) return ids;
+    }
+    return std::nullopt;
+  }
+
   Normalizer normalize;
   PreTokenizer cut;
   WordModel model;
@@ -103,7 +117,11 @@ struct Tokenizer::Stages {
   Templates templates;
 };
 
-Tokenizer::Tokenizer(const Spec& spec) : stages_(std::make_shared<const Stages>(spec)) {}
+Tokenizer::Tokenizer(const Spec& spec) {
+  if (const auto version = field_or<std::string>(spec, "version", "1.0"); version != "1.0")
+    fail_on_part("version of tokenizer.json", version);
+  stages_ = std::make_shared<const Stages>(spec);
+}
 
 Ids Tokenizer::plain_ids(const std::string& text) const { return stages_->ids_of(text); }
 
@@ -123,7 +141,12 @@ Tokens Tokenizer::encode(std::span<const std::string> texts, std::size_t longest
   for (const Slot& slot : slots) special += slot.special.size();
   if (longest <= special) fail("a length of {} leaves no room beside the {} special tokens.", longest, special);
 
-  const std::array<Ids, 2> parts{stages_->ids_of(texts[0]), is_pair ? stages_->ids_of(texts[1]) : Ids{}};
+  // Of a pair, the longer text gets the odd token. So a text is only cut early while it stays the longer one.
+  std::array<Ids, 2> parts;
+  const std::size_t longer = is_pair && texts[1].size() > texts[0].size() ? 1 : 0;
+  if (is_pair) parts.at(1 - longer) = stages_->ids_of(texts[1 - longer]);
+  const auto end = stages_->ids_of_end(texts[longer], std::max(longest, parts.at(1 - longer).size()), cuts_left);
+  parts.at(longer) = end ? *end : stages_->ids_of(texts[longer]);
   const auto kept = kept_lengths(parts[0].size(), parts[1].size(), longest - special);
   Tokens tokens;
   for (const auto& [own, text, type_id] : slots) {

@@ -87,17 +87,22 @@ std::size_t longest_of(const Spec& spec, const Spec& config, const FileFinder& f
   return static_cast<std::size_t>(std::clamp(longest, 1.0, unlimited));
 }
 
-std::int64_t padding_id_of(const Spec& spec, const Spec& config) {
-  if (const Spec padding = field_or(spec, "padding", Spec()); !padding.is_null())
-    return padding.at("pad_id").get<std::int64_t>();
+std::optional<std::int64_t> first_added_id(const Spec& spec, std::initializer_list<std::string> tokens) {
   const Spec added = field_or(spec, "added_tokens", Spec::array());
-  for (const std::string& wanted :
-       {token_in(config, "pad_token", "[PAD]"), std::string("<pad>"), token_in(config, "eos_token", "<|endoftext|>")}) {
+  for (const std::string& wanted : tokens) {
     for (const Spec& token : added) {
       if (token.at("content") == wanted) return token.at("id").get<std::int64_t>();
     }
   }
-  return 0;
+  return std::nullopt;
+}
+
+std::int64_t padding_id_of(const Spec& spec, const Spec& config) {
+  if (const Spec padding = field_or(spec, "padding", Spec()); !padding.is_null())
+    return padding.at("pad_id").get<std::int64_t>();
+  return first_added_id(
+             spec, {token_in(config, "pad_token", "[PAD]"), "<pad>", token_in(config, "eos_token", "<|endoftext|>")})
+      .value_or(0);
 }
 
 bool is_left(const Spec& config, const char* key, const Spec& section) {
@@ -117,7 +122,18 @@ std::optional<TextEncoder> load_text_encoder(const FileFinder& find) {
                        .longest = longest_of(spec, config, find),
                        .padding_id = padding_id_of(spec, config),
                        .pads_left = is_left(config, "padding_side", field_or(spec, "padding", Spec::object())),
-                       .cuts_left = is_left(config, "truncation_side", field_or(spec, "truncation", Spec::object()))};
+                       .cuts_left = is_left(config, "truncation_side", field_or(spec, "truncation", Spec::object())),
+                       .mask_id = first_added_id(spec, {token_in(config, "mask_token", "[MASK]"), "<mask>"})};
+  });
+}
+
+Detokenizer load_detokenizer(const FileFinder& find) {
+  const auto whole = find("tokenizer.json");
+  const auto path = whole ? whole : find("vocab.json");
+  if (!path) return {};
+  const Spec spec = read_spec(path);
+  return reading(*path, [&] {
+    return make_detokenizer(whole ? spec : Spec{{"model", {{"vocab", spec}}}, {"decoder", {{"type", "CTC"}}}});
   });
 }
 

@@ -1,12 +1,12 @@
 #include "data/text/unicode.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include <oniguruma.h>
 #include <utf8proc.h>
 
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/formatting/encoding.h"
@@ -20,19 +20,10 @@ utf8proc_ssize_t read_first(std::string_view text, utf8proc_int32_t& code) {
   return utf8proc_iterate(unsigned_bytes(text), std::ssize(text), &code);
 }
 
-// Replaces \s and \S, since PCRE2 still counts the Mongolian vowel separator as a space, and Unicode no longer does.
-std::string with_unicode_spaces(std::string_view expression) {
-  std::string result;
-  for (std::size_t at = 0; at < expression.size(); ++at) {
-    const std::string_view token = expression.substr(at, expression[at] == '\\' ? 2 : 1);
-    at += token.size() - 1;
-    if (token == "\\s" || token == "\\S") {
-      result += token == "\\s" ? "\\p{White_Space}" : "\\P{White_Space}";
-    } else {
-      result += token;
-    }
-  }
-  return result;
+std::string regex_error(int code, OnigErrorInfo* where = nullptr) {
+  std::array<OnigUChar, ONIG_MAX_ERROR_MESSAGE_LEN> message{};
+  onig_error_code_to_str(message.data(), code, where);
+  return reinterpret_cast<const char*>(message.data());
 }
 
 }  // namespace
@@ -92,17 +83,18 @@ std::string to_normal_form(std::string_view text, NormalForm form) {
 }
 
 Pattern::Pattern(std::string_view expression) {
-  const std::string source = with_unicode_spaces(expression);
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  pcre2_code* const code =
-      pcre2_compile(unsigned_bytes(source), source.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr);
-  if (code == nullptr) {
-    std::array<PCRE2_UCHAR, 200> message{};
-    pcre2_get_error_message(error, message.data(), message.size());
-    fail("the pattern '{}' is not supported: {}.", expression, reinterpret_cast<const char*>(message.data()));
-  }
-  code_.reset(code, pcre2_code_free);
+  // Compiling fills tables that all patterns share.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  OnigEncoding encoding = ONIG_ENCODING_UTF8;
+  onig_initialize(&encoding, 1);
+  OnigRegex code = nullptr;
+  OnigErrorInfo where{};
+  const OnigUChar* const source = unsigned_bytes(expression);
+  if (const int error = onig_new(&code, source, source + expression.size(), ONIG_OPTION_NONE, encoding,
+                                 ONIG_SYNTAX_ONIGURUMA, &where))
+    fail("the pattern '{}' is not supported: {}.", expression, regex_error(error, &where));
+  code_.reset(code, onig_free);
 }
 
 Pattern Pattern::literal(std::string_view text) {
@@ -115,17 +107,23 @@ Pattern Pattern::literal(std::string_view text) {
 }
 
 std::vector<Pattern::Match> Pattern::find_all(std::string_view text) const {
-  const auto* const code = static_cast<const pcre2_code*>(code_.get());
-  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data(
-      pcre2_match_data_create_from_pattern(code, nullptr), pcre2_match_data_free);
+  const std::unique_ptr<OnigRegion, void (*)(OnigRegion*)> region(onig_region_new(),
+                                                                  [](OnigRegion* own) { onig_region_free(own, 1); });
+  const OnigUChar* const start = unsigned_bytes(text);
+  const OnigUChar* const end = start + text.size();
   std::vector<Match> matches;
-  for (std::size_t from = 0; from < text.size(); from = matches.back().end) {
-    const int found = pcre2_match(code, unsigned_bytes(text), text.size(), from,
-                                  PCRE2_NOTEMPTY | (from > 0 ? PCRE2_NO_UTF_CHECK : 0), data.get(), nullptr);
-    if (found == PCRE2_ERROR_NOMATCH) break;
-    if (found < 0) fail("a pattern of the tokenizer failed with PCRE2's error {}.", found);
-    const std::span offsets(pcre2_get_ovector_pointer(data.get()), 2);
-    matches.push_back({.first = offsets[0], .end = offsets[1]});
+  for (std::size_t from = 0; from <= text.size() && !text.empty();) {
+    const int found =
+        onig_search(static_cast<OnigRegex>(code_.get()), start, end, start + from, end, region.get(), ONIG_OPTION_NONE);
+    if (found == ONIG_MISMATCH) break;
+    if (found < 0) fail("a regular expression failed on the text: {}.", regex_error(found));
+    const Match match{static_cast<std::size_t>(*region->beg), static_cast<std::size_t>(*region->end)};
+    if (!matches.empty() && match.first == match.end && match.end == matches.back().end) {
+      utf8proc_int32_t code = 0;
+      from += static_cast<std::size_t>(std::max<utf8proc_ssize_t>(read_first(text.substr(from), code), 1));
+    } else {
+      from = matches.emplace_back(match).end;
+    }
   }
   return matches;
 }

@@ -22,7 +22,8 @@ struct NormalForm {
 };
 std::string to_normal_form(std::string_view text, NormalForm form);
 
-/// A regular expression with Unicode classes. Copies share the compiled pattern, and it is thread-safe.
+/// A regular expression in the dialect of Oniguruma, which `tokenizers` uses too. Copies share the compiled pattern,
+/// and it is thread-safe.
 class Pattern {
  public:
   struct Match {
@@ -33,7 +34,7 @@ class Pattern {
   explicit Pattern(std::string_view expression);
   static Pattern literal(std::string_view text);
 
-  /// Returns the non-empty matches, from left to right.
+  /// Returns the matches, from left to right. An empty one does not count where another has just ended.
   [[nodiscard]] std::vector<Match> find_all(std::string_view text) const;
   [[nodiscard]] std::string replace_all(std::string_view text, std::string_view replacement) const;
 

@@ -1,8 +1,17 @@
 // WordPiece repeatedly takes the longest known prefix. If some part has no match, the whole word is unknown.
+// WordLevel knows only whole words.
 
 #include "data/text/vocabulary.h"
 
 namespace onnxquant {
+
+WordModel make_word_level(const Spec& spec) {
+  return [vocabulary = Vocabulary(spec.at("vocab")), unknown = field_or<std::string>(spec, "unk_token", "<unk>")](
+             std::string_view word, Ids& ids) {
+    const auto id = vocabulary.find(std::string(word));
+    ids.push_back(id ? *id : vocabulary.at(unknown));
+  };
+}
 
 WordModel make_word_piece(const Spec& spec) {
   Vocabulary vocabulary(spec.at("vocab"));

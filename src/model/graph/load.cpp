@@ -58,7 +58,15 @@ class Sidecars {
     const fs::path real = fs::canonical(path);
     const fs::path folder = fs::weakly_canonical(fs::absolute(model_).parent_path());
     const bool beside_real_model = real.parent_path() == fs::weakly_canonical(model_, error).parent_path();
-    if (!stays_inside(real.lexically_relative(folder)) && !beside_real_model) {
+    bool is_blob = false;
+    // The Hub's cache has blobs in <cache>/<repository>/blobs, and shared ones in <cache>/blobs.
+    for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+      const fs::path repository = above.parent_path();
+      if (above.filename() != "snapshots" || !repository.filename().native().starts_with("models--")) continue;
+      for (const fs::path& owner : {repository, repository.parent_path()})
+        is_blob |= stays_inside(real.lexically_relative(owner / "blobs"));
+    }
+    if (!stays_inside(real.lexically_relative(folder)) && !beside_real_model && !is_blob) {
       fail("its external data file '{}' is a link that leaves the model's folder. Copy the file there.", path.string());
     }
   }

@@ -55,6 +55,16 @@ Graph named_graph(const std::string& name);
 
 bool is_sequence_or_map(const ValueInfo& info);
 
+/// Whether an input has the type `optional`, and so may be left out.
+bool is_optional(const ValueInfo& info);
+/// Returns the type of what such an input holds.
+ValueType optional_content(const ValueInfo& info);
+
+/// Removes the sparse initializers from a graph's `rest`, and returns them as dense ones.
+std::vector<Initializer> take_sparse_initializers(Graph& graph);
+/// Returns the dense value of a Constant's `sparse_value` attribute.
+Tensor sparse_value(const Attribute& attribute);
+
 /// Lets ONNX's own tools work on a model without copying its weights, by replacing large tensors with references.
 class HiddenWeights {
  public:

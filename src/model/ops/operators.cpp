@@ -19,8 +19,8 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"GRU",                   {recurrent}},
       {"LSTM",                  {recurrent}},
       {"RNN",                   {recurrent}},
-      {"DeformConv",            {other, blocked, other_weights}},
-      {"Einsum",                {other, blocked, other_weights | passes_errors}},
+      {"DeformConv",            {other, blocked, other_weights, 0, {1}}},
+      {"Einsum",                {other, blocked, other_weights | passes_errors, 0, {0, 1, 2, 3}}},
 
       {"BatchNormalization",    {other, blocked, scales_channels}},
       {"InstanceNormalization", {other, blocked, scales_channels | integer_scale, 2}},
@@ -125,6 +125,20 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"com.microsoft.GroupQueryAttention",              {.traits = takes_positions}},
       {"com.microsoft.MultiHeadAttention",               {.traits = takes_positions}},
 
+      // ONNX Runtime's optimizers fuse layers into these.
+      {"com.microsoft.Attention",               {.traits = other_weights, .weight_inputs = {1}}},
+      {"com.microsoft.DecoderAttention",        {.traits = other_weights, .weight_inputs = {2, 3}}},
+      {"com.microsoft.EmbedLayerNormalization", {.traits = other_weights, .weight_inputs = {2, 3, 4}}},
+      {"com.microsoft.FusedConv",               {.traits = other_weights, .weight_inputs = {1}}},
+      {"com.microsoft.FusedGemm",               {.traits = other_weights, .weight_inputs = {1, 0}}},
+      {"com.microsoft.FusedMatMul",             {.traits = other_weights, .weight_inputs = {1, 0}}},
+      {"com.microsoft.GemmFastGelu",            {.traits = other_weights, .weight_inputs = {1}}},
+      {"com.microsoft.LongformerAttention",     {.traits = other_weights, .weight_inputs = {1, 4}}},
+      {"com.microsoft.MoE",                     {.traits = other_weights, .weight_inputs = {2, 4, 6}}},
+      {"com.microsoft.NhwcConv",                {.traits = other_weights, .weight_inputs = {1}}},
+      {"com.microsoft.PackedAttention",         {.traits = other_weights, .weight_inputs = {1}}},
+      {"com.microsoft.TransposeMatMul",         {.traits = other_weights, .weight_inputs = {1, 0}}},
+
       {"ConvInteger",                          {.traits = integer_kernel}},
       {"MatMulInteger",                        {.traits = integer_kernel}},
       {"QLinearConv",                          {.traits = integer_kernel}},
@@ -150,7 +164,7 @@ Role resize_role(const Node& node) {
 }  // namespace
 
 const Operator& operator_of(const Node& node) {
-  static constexpr Operator unknown;
+  static const Operator unknown;
   const auto& table = operator_table();
   const auto found = node.is_standard() ? table.find(node.op_type) : table.find(node.domain + '.' + node.op_type);
   return found == table.end() ? unknown : found->second;

@@ -32,7 +32,7 @@ enum class Trait : unsigned {
   transposed_convolution = 1U << 1U,  ///< Its weight has the axes (inputs, outputs of a group, kernel...).
   matmul = 1U << 2U,                  ///< A matrix multiplication, of which either operand may be the weight.
   bias_input = 1U << 3U,              ///< Its third input is an optional bias.
-  other_weights = 1U << 4U,           ///< It multiplies by weights, in a layout that is not supported.
+  other_weights = 1U << 4U,           ///< It has weights that can be stored quantized, but it computes in float.
   integer_kernel = 1U << 5U,          ///< It multiplies by quantized weights without dequantizing them first.
   looks_up = 1U << 6U,                ///< Its first input may be an embedding table.
   takes_apart = 1U << 7U,             ///< An output holds only a part of the first input.
@@ -87,6 +87,8 @@ struct Operator {
   Trait traits = Trait::none;
   /// How many leading inputs hold data, as opposed to parameters such as limits or paddings. 0 means all of them.
   std::size_t data_inputs = 0;
+  /// For an operator with `Trait::other_weights`, the inputs that may hold them.
+  std::vector<std::size_t> weight_inputs;
 };
 
 /// Looks a node up in the table. An operator that is not listed gets the defaults, which assume nothing about it.
@@ -109,7 +111,7 @@ inline bool has(const Node& node, Trait traits) {
   return (static_cast<unsigned>(operator_of(node).traits) & static_cast<unsigned>(traits)) != 0;
 }
 
-/// Whether a constant matrix among the node's inputs may be a weight, of a kind that is not supported.
+/// Whether a constant matrix among the node's inputs may be a weight, of a kind that no integer kernel reads.
 inline bool may_have_other_weights(const Node& node) {
   return has(node, Trait::other_weights) ||
          (!node.is_standard() && !has(node, Trait::takes_positions | Trait::integer_kernel));

@@ -1,5 +1,8 @@
 #include "model/ops/weights.h"
 
+#include <set>
+
+#include "base/formatting/text.h"
 #include "model/ops/operators.h"
 
 namespace onnxquant {
@@ -12,9 +15,57 @@ const Tensor* floating_constant(const GraphIndex& index, const std::string& name
 
 std::optional<WeightLayout> embedding_layout(const GraphIndex& index, const Node& node) {
   const Tensor* table = floating_constant(index, node.input(0));
-  if (!table || table->rank() != 2 || node.integer("axis", 0) != 0 || index.constant(node.input(1)))
-    return std::nullopt;
-  return WeightLayout{.weight = 0, .channel_axis = 1, .is_plain = false};
+  if (!table || table->rank() < 2 || index.constant(node.input(1))) return std::nullopt;
+  const std::int64_t axis = node.integer("axis", 0);
+  if (axis == -1 || std::cmp_equal(axis, table->rank() - 1)) return WeightLayout{.weight = 0, .is_plain = false};
+  return WeightLayout{.weight = 0, .channel_axis = table->rank() - 1, .is_plain = false};
+}
+
+// Returns the last axis of an Einsum's operand that is not summed over.
+std::optional<std::size_t> kept_axis(const Node& einsum, std::size_t input, std::size_t rank) {
+  std::string equation = einsum.text("equation", "");
+  std::erase(equation, ' ');
+  const std::size_t arrow = equation.find("->");
+  const std::vector<std::string> operands = split(equation.substr(0, arrow), ',');
+  if (arrow == std::string::npos || input >= operands.size() || operands[input].size() != rank) return rank - 1;
+  const std::size_t axis = operands[input].find_last_of(equation.substr(arrow + 2));
+  return axis == std::string::npos ? std::nullopt : std::optional(axis);
+}
+
+std::optional<WeightLayout> other_layout(const GraphIndex& index, const Node& node) {
+  std::vector<std::size_t> weights;
+  std::size_t rank = 0;
+  for (const std::size_t input : operator_of(node).weight_inputs) {
+    const Tensor* weight = floating_constant(index, node.input(input));
+    if (!weight || weight->rank() < 2 || weight->size() < smallest_table || (rank > 0 && weight->rank() != rank))
+      continue;
+    rank = weight->rank();
+    weights.push_back(input);
+  }
+  const auto activation = std::ranges::find_if(
+      node.inputs, [&](const std::string& name) { return !name.empty() && !index.constant(name); });
+  if (weights.empty() || activation == node.inputs.end()) return std::nullopt;
+  WeightLayout layout{.weight = weights.front(),
+                      .further_weights = {weights.begin() + 1, weights.end()},
+                      .activation = static_cast<std::size_t>(activation - node.inputs.begin()),
+                      .channel_axis = rank - (node.integer("transB", 0) != 0 ? 2 : 1),
+                      .is_plain = false};
+  if (node.op_type.ends_with("Conv")) layout.channel_axis = 0;
+  if (node.is("Einsum")) layout.channel_axis = kept_axis(node, layout.weight, rank);
+  return layout;
+}
+
+bool looks_transposed(const Tensor& left, const Tensor& right) {
+  constexpr std::size_t probes = 64;
+  if (left.shape() != Shape{right.shape()[1], right.shape()[0]}) return false;
+  const auto rows = static_cast<std::size_t>(left.shape()[0]);
+  const auto columns = static_cast<std::size_t>(left.shape()[1]);
+  for (std::size_t at = 0; at < probes; ++at) {
+    const std::size_t row = at * rows / probes;
+    const std::size_t column = (at * 7) % columns;
+    if (left.values<float>()[(row * columns) + column] != right.values<float>()[(column * rows) + row]) return false;
+  }
+  return true;
 }
 
 // Both weights have the axes (direction, gate * hidden unit, input).
@@ -24,7 +75,7 @@ std::optional<WeightLayout> recurrent_layout(const GraphIndex& index, const Node
     if (!weight || weight->rank() != 3) return std::nullopt;
   }
   return WeightLayout{
-      .weight = 1, .state_weight = 2, .activation = 0, .channel_axis = 1, .is_plain = false, .inner_axis = 2};
+      .weight = 1, .further_weights = {2}, .activation = 0, .channel_axis = 1, .is_plain = false, .inner_axis = 2};
 }
 
 std::optional<WeightLayout> left_layout(const GraphIndex& index, const Node& node) {
@@ -56,6 +107,7 @@ std::size_t inner_axis(const Node& node, const Tensor& weight) {
 
 std::optional<WeightLayout> weight_layout(const GraphIndex& index, const Node& node) {
   if (has(node, Trait::looks_up)) return embedding_layout(index, node);
+  if (has(node, Trait::other_weights)) return other_layout(index, node);
   if (role_of(node) == Role::recurrent) return recurrent_layout(index, node);
   if (role_of(node) != Role::weighted) return std::nullopt;
 
@@ -72,6 +124,29 @@ std::optional<WeightLayout> weight_layout(const GraphIndex& index, const Node& n
   const bool unscaled = node.real("alpha", 1) == 1 && node.real("beta", 1) == 1;
   if (bias && unscaled && bias->rank() == 1 && bias->shape()[0] == output_channels(node, *weight)) layout.bias = 2;
   return layout;
+}
+
+HashMap<std::string, std::string> find_tied_weights(const GraphIndex& index) {
+  const auto matrix_at = [&](const std::string& name) {
+    const Tensor* matrix = index.float_constant(name);
+    return matrix && matrix->rank() == 2 && matrix->size() >= smallest_table ? matrix : nullptr;
+  };
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  std::set<std::string> tables;
+  for (const Node* node : nodes) {
+    if (has(*node, Trait::looks_up) && node->integer("axis", 0) == 0 && matrix_at(node->input(0)))
+      tables.insert(node->input(0));
+  }
+  HashMap<std::string, std::string> tied;
+  for (const Node* node : nodes) {
+    const Tensor* weight = has(*node, Trait::matmul) ? matrix_at(node->input(1)) : nullptr;
+    for (auto table = tables.begin(); weight && table != tables.end(); ++table) {
+      const bool is_same = node->integer("transB", 0) != 0 ? *weight == *matrix_at(*table)
+                                                           : looks_transposed(*weight, *matrix_at(*table));
+      if (is_same) tied.try_emplace(node->input(1), *table);
+    }
+  }
+  return tied;
 }
 
 bool takes_integer_bias(const GraphIndex& index, const Node& node, std::optional<std::size_t> weight_axis) {

@@ -51,7 +51,29 @@ bool may_fold(const Editor& editor, const Node& node) {
          !node.is("QuantizeLinear") && !node.is("DequantizeLinear") && !may_trap(editor, node);
 }
 
-std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
+// Returns the size of the largest constant that a node's result is about to be combined with, as a LoRA update is with
+// its weight. That constant is then no longer needed.
+std::size_t merged_bytes(const Editor& editor, const Node& node) {
+  constexpr int most_steps = 8;
+  const auto is_derived = [&](const std::string& name, const auto& self, int depth) -> bool {
+    const Node* producer = editor.producer(name);
+    if (!producer || depth == 0) return name.empty() || editor.constant(name);
+    return !producer->inputs.empty() && !producer->has_body() &&
+           std::ranges::all_of(producer->inputs,
+                               [&](const std::string& input) { return self(input, self, depth - 1); });
+  };
+  std::size_t largest = 0;
+  const Node* reader = editor.sole_consumer(node.output(0));
+  for (int step = 0; reader && step < most_steps && is_derived(reader->output(0), is_derived, most_steps + 2); ++step) {
+    for (const std::string& name : reader->inputs) {
+      if (editor.constant(name)) largest = std::max(largest, editor.constant(name)->data().size());
+    }
+    reader = editor.sole_consumer(reader->output(0));
+  }
+  return largest;
+}
+
+std::optional<Foldable> match_foldable(const Editor& editor, const Node& node, bool merges_weights) {
   if (!may_fold(editor, node)) return std::nullopt;
   std::list<SymbolicTensor> storage;
   std::vector<const SymbolicTensor*> inputs;
@@ -90,7 +112,9 @@ std::optional<Foldable> match_foldable(const Editor& editor, const Node& node) {
   // Allowing twice the inputs' size still folds a weight that is padded, repeated, or cast from float16.
   const std::size_t allowed =
       node.is("Cast") ? 2 * input_bytes : std::max(std::min(2 * input_bytes, most_folded_bytes), largest_bytes);
-  if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed))) return std::nullopt;
+  if (output_bytes > static_cast<double>(std::max(free_growth_bytes, allowed)) &&
+      (!merges_weights || output_bytes > static_cast<double>(merged_bytes(editor, node))))
+    return std::nullopt;
   foldable.added_bytes = std::max(static_cast<std::size_t>(output_bytes), freed_bytes) - freed_bytes;
   return foldable;
 }
@@ -112,8 +136,8 @@ Model model_of(const Editor& editor, std::span<const Foldable> nodes) {
 
 class ConstantFolder {
  public:
-  ConstantFolder(Editor& editor, ConstantRunner runner, std::size_t& spare_bytes, Log& log)
-      : editor_(&editor), run_(runner), spare_bytes_(&spare_bytes), log_(&log) {}
+  ConstantFolder(Editor& editor, ConstantRunner runner, std::size_t& spare_bytes, Log& log, bool merges_weights)
+      : editor_(&editor), run_(runner), spare_bytes_(&spare_bytes), log_(&log), merges_weights_(merges_weights) {}
 
   // Folds in waves, each of which takes the nodes whose inputs the previous wave made constant. Starting an ONNX
   // Runtime session costs more than running most nodes, so the nodes of a wave share sessions.
@@ -134,7 +158,7 @@ class ConstantFolder {
   static constexpr std::size_t batch_bytes = std::size_t{64} << 20U;
 
   void consider(const Node& node) {
-    std::optional<Foldable> foldable = match_foldable(*editor_, node);
+    std::optional<Foldable> foldable = match_foldable(*editor_, node, merges_weights_);
     if (!foldable) return;
     if (foldable->added_bytes > *spare_bytes_) {
       log_->detail("node '{}' is not folded: the model's constants have grown to their limit.", node.name);
@@ -191,6 +215,7 @@ class ConstantFolder {
   ConstantRunner run_;
   std::size_t* spare_bytes_;
   Log* log_;
+  bool merges_weights_;
   Tensor empty_;
   std::vector<Foldable> pending_;
   std::size_t pending_bytes_ = 0;
@@ -200,8 +225,8 @@ class ConstantFolder {
 
 }  // namespace
 
-bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log) {
-  return ConstantFolder(editor, run, spare_bytes, log).run();
+bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log, bool merges_weights) {
+  return ConstantFolder(editor, run, spare_bytes, log, merges_weights).run();
 }
 
 }  // namespace onnxquant

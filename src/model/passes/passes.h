@@ -14,7 +14,9 @@ void inline_functions(Model& model);
 void normalize_names(Model& model);
 void sort_nodes(Model& model);
 void lift_constants(Model& model);
-void widen_float16(Model& model);
+void expand_sparse_constants(Model& model);
+/// `type` is float16 or bfloat16.
+void widen_weights(Model& model, ElementType type);
 void raise_opset(Model& model, std::int64_t version);
 void simplify_attributes(Model& model);
 
@@ -27,7 +29,8 @@ using ConstantRunner = std::vector<Tensor> (*)(const Model& model);
 // Optimization passes.
 bool fold_shapes(Editor& editor, const SymbolicShapes& shapes);
 /// Subtracts the growth of the constants from `spare_bytes`. A node that needs more than is left is not folded.
-bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log);
+/// With `merges_weights`, a result may be as large as a constant that it is then combined with.
+bool fold_constants(Editor& editor, ConstantRunner run, std::size_t& spare_bytes, Log& log, bool merges_weights = true);
 bool inline_constant_if(Editor& editor);
 bool drop_identities(Editor& editor);
 bool fix_range_limits(Editor& editor);

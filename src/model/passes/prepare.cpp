@@ -28,9 +28,9 @@ constexpr auto rewrites = std::to_array<Pass>({
 });
 
 // Runs every optimization pass once. Returns whether the graph changed, in which case another round may find more.
-bool optimize_once(Model& model, bool with_shapes, ConstantRunner run, std::size_t& spare_bytes, Log& log) {
+bool optimize_once(Model& model, const Preparation& steps, ConstantRunner run, std::size_t& spare_bytes, Log& log) {
   SymbolicShapes shapes;
-  if (with_shapes) {
+  if (steps.symbolic_shapes) {
     shapes = infer_symbolic_shapes(model, InputSizes::independent);
     annotate(model, shapes);
   }
@@ -43,7 +43,7 @@ bool optimize_once(Model& model, bool with_shapes, ConstantRunner run, std::size
     Editor editor(model);
     // `shapes` is emptied here, since it would keep alive the weights that the passes below replace.
     note("fold_shapes", fold_shapes(editor, std::exchange(shapes, {})));
-    note("fold_constants", fold_constants(editor, run, spare_bytes, log));
+    note("fold_constants", fold_constants(editor, run, spare_bytes, log, steps.finds_more_weights));
     for (const Pass& pass : rewrites) note(pass.name, pass.run(editor));
   }
   drop_dead_nodes(model);
@@ -67,6 +67,7 @@ Model normalized(Model model, const InputShapes& shapes) {
 }
 
 Model prepare_for_blocks(Model model, const Preparation& steps) {
+  expand_sparse_constants(model);
   raise_opset(model, base_opset);
   if (steps.optimization && steps.symbolic_shapes) share_sizes(model);
   return model;
@@ -75,14 +76,17 @@ Model prepare_for_blocks(Model model, const Preparation& steps) {
 Model prepare(Model model, const Preparation& steps, ConstantRunner run, Log& log) {
   const std::size_t nodes_before = all_nodes(model.graph).size();
   const std::int64_t opset_before = model.opset();
-  widen_float16(model);
+  if (steps.finds_more_weights) {
+    expand_sparse_constants(model);
+    widen_weights(model, ElementType::bfloat16);
+  }
+  widen_weights(model, ElementType::float16);
   raise_opset(model, base_opset);
   simplify_attributes(model);
 
   std::size_t spare_bytes = most_folded_growth + (2 * weight_bytes(model));
   // Each round removes a node or an attribute, so this ends.
-  for (bool changed = steps.optimization; changed;)
-    changed = optimize_once(model, steps.symbolic_shapes, run, spare_bytes, log);
+  for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps, run, spare_bytes, log);
   if (steps.symbolic_shapes) annotate(model, infer_symbolic_shapes(model, InputSizes::named));
   if (steps.onnx_shapes) infer_onnx_shapes(model, log);
   check_sizes(model.graph);

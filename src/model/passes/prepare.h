@@ -20,6 +20,9 @@ struct Preparation {
   bool symbolic_shapes = true;
   bool optimization = true;
   bool onnx_shapes = true;
+  /// Whether the steps run that turn more tensors into float32 weights. A plan of version 1 names tensors that they
+  /// remove.
+  bool finds_more_weights = true;
 };
 
 /// Converts a normalized model to float32 and at least `base_opset`, then runs the steps that `steps` enables.

@@ -1,6 +1,7 @@
-// Before: AveragePool with dilations of 1; Resize with `axes`
-// After:  the same without those attributes; the Resize's scales or sizes cover every axis
+// Before: AveragePool with dilations of 1; Resize with `axes`; STFT without `onesided`
+// After:  the same without those attributes; the Resize's scales or sizes cover every axis; STFT with its default
 // ONNX Runtime's integer AveragePool does not know `dilations`, and its change to channels-last misreads `axes`.
+// ONNX's shape inference takes a wrong default for `onesided`.
 
 #include "model/passes/passes.h"
 
@@ -44,6 +45,11 @@ void simplify_attributes(Model& model) {
   std::optional<SymbolicShapes> shapes;
   for (const Node* node : all_nodes(model.graph)) {
     if (node->is("AveragePool")) drop_unit_dilations(editor, *node);
+    if (node->is("STFT") && !node->find<std::int64_t>("onesided")) {
+      Node explicit_form = *node;
+      explicit_form.set("onesided", std::int64_t{1});
+      editor.replace(*node, std::move(explicit_form));
+    }
     if (!node->is("Resize") || node->integers("axes").empty()) continue;
     if (!shapes) shapes = infer_symbolic_shapes(model, InputSizes::independent);
     if (const auto& shape = (*shapes)[node->input(0)].shape) spell_out_axes(editor, *node, shape->size());

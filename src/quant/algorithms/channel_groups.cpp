@@ -6,6 +6,7 @@
 #include "base/disjoint_sets.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
+#include "model/ops/weights.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -16,7 +17,7 @@ using Side = Rescaling::Side;
 // Follows channels forwards from the nodes that write them.
 class Tracer {
  public:
-  explicit Tracer(const GraphIndex& index) : index_(&index) {
+  explicit Tracer(const GraphIndex& index) : index_(&index), tied_(find_tied_weights(index)) {
     for (const Node* node : all_nodes(index.model().graph)) {
       const std::vector<std::size_t> undone = trace(*node);
       for (std::size_t input = 0; input < node->inputs.size(); ++input) {
@@ -103,7 +104,8 @@ class Tracer {
 
   // A weight that several nodes share is skipped, because rescaling it would need a copy for each of them.
   Inputs trace_weighted(const Node& node, const Filters& filters) {
-    if (index_->uses(node.input(1)).size() > 1 || !all_finite(*filters.weight)) return {};
+    if (index_->uses(node.input(1)).size() > 1 || tied_.contains(node.input(1)) || !all_finite(*filters.weight))
+      return {};
     const ChannelMap* input = map_of(node.input(0));
     const bool undoes = input && input->sizes.size() == 1 && input->trailing_axes == filters.trailing_axes &&
                         input->channels.size() == filters.all_inputs();
@@ -211,6 +213,7 @@ class Tracer {
   }
 
   const GraphIndex* index_;
+  HashMap<std::string, std::string> tied_;
   DisjointSets same_;
   std::vector<std::size_t> fixed_;
   std::vector<ChannelGroup::End> ends_;

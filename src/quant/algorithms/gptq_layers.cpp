@@ -13,7 +13,8 @@ const Quantizer* quantizer_to_round(const GraphIndex& index, const Placement& pl
       index.constant(node.input(0)))
     return nullptr;
   const Quantizer& quantizer = placement.quantizers[*position];
-  return quantizer.sites.size() == 1 && is_integer(quantizer.format.type) && traits(quantizer.format.type).bits <= 8
+  return quantizer.sites.size() == 1 && !quantizer.is_tied && is_integer(quantizer.format.type) &&
+                 traits(quantizer.format.type).bits <= 8
              ? &quantizer
              : nullptr;
 }

@@ -27,7 +27,7 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
     const std::string& input = node->input(0);
     // If the input is already quantized where it is produced, a Mul after that would come too late to help.
     if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input) ||
-        index.uses(node->input(1)).size() > 1)
+        index.uses(node->input(1)).size() > 1 || context.placement->quantizers[*sites.at_input(*node, 1)].is_tied)
       continue;
     if (&index.graph_of(*node) != index.graph_of(input) || index.producer(input, "DequantizeLinear")) continue;
     ChannelMap map{.sizes = {static_cast<std::int64_t>(filters->inputs)},

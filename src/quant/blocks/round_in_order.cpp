@@ -25,10 +25,8 @@ std::map<std::string, std::vector<std::size_t>> due_matrices(const LayerWalk& wa
 }
 
 std::optional<InputProfile> profile_of(const BlockJob& job, std::span<const std::size_t> group,
-                                       const std::string& input, std::span<const Feed> states) {
-  if (input.empty()) return std::nullopt;
-  std::vector<Tensor> tensors;
-  for (const Feed& state : states) tensors.push_back(state.at(input));
+                                       std::span<const Tensor> tensors) {
+  if (tensors.empty()) return std::nullopt;
   const WeightMatrix& first = job.matrices[group.front()];
   const bool is_tied =
       std::ranges::any_of(group, [&](std::size_t matrix) { return !job.matrices[matrix].lookups.empty(); });
@@ -72,25 +70,32 @@ class RoundedMatrices {
 
 }  // namespace
 
+void round_group(const BlockJob& job, std::span<const std::size_t> group, std::span<const Tensor> inputs,
+                 std::span<const BlockFormat> formats, const RoundedVisitor& visit) {
+  std::optional<InputProfile> profile = profile_of(job, group, inputs);
+  const InputProfile* seen = profile ? &*profile : nullptr;
+  std::vector<ErrorModel> models;
+  std::vector<BlockFormat> own_formats;
+  for (const std::size_t matrix : group) {
+    models.emplace_back(job.matrices[matrix], seen);
+    own_formats.push_back(formats[matrix]);
+  }
+  if (profile && job.recipe->smooth) {
+    profile->input_factors = choose_input_factors(*profile, models, own_formats, job.matrices[group.front()].type,
+                                                  job.rounds_inputs(own_formats.front()));
+  }
+  for (std::size_t at = 0; const std::size_t matrix : group) {
+    visit(matrix, round_matrix(job.matrices[matrix], formats[matrix], seen, job.executor->threads), models[at++],
+          profile ? profile->input_factors : std::span<const float>{});
+  }
+}
+
 void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, std::span<const Feed> states,
                  std::span<const BlockFormat> formats, const RoundedVisitor& visit) {
   for (const auto& [input, group] : due_matrices(walk, level)) {
-    std::optional<InputProfile> profile = profile_of(job, group, input, states);
-    const InputProfile* seen = profile ? &*profile : nullptr;
-    std::vector<ErrorModel> models;
-    std::vector<BlockFormat> own_formats;
-    for (const std::size_t matrix : group) {
-      models.emplace_back(job.matrices[matrix], seen);
-      own_formats.push_back(formats[matrix]);
-    }
-    if (profile && job.recipe->smooth) {
-      profile->input_factors = choose_input_factors(*profile, models, own_formats, job.matrices[group.front()].type,
-                                                    job.rounds_inputs(own_formats.front()));
-    }
-    for (std::size_t at = 0; const std::size_t matrix : group) {
-      visit(matrix, round_matrix(job.matrices[matrix], formats[matrix], seen, job.executor->threads), models[at++],
-            profile ? profile->input_factors : std::span<const float>{});
-    }
+    std::vector<Tensor> inputs;
+    for (const Feed& state : input.empty() ? states.first(0) : states) inputs.push_back(state.at(input));
+    round_group(job, group, inputs, formats, visit);
   }
 }
 

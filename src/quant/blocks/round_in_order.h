@@ -23,6 +23,10 @@ struct BlockJob {
 using RoundedVisitor = std::function<void(std::size_t matrix, BlockWeight weight, const ErrorModel& errors,
                                           std::span<const float> factors)>;
 
+/// Rounds matrices that are multiplied by the same `inputs`. Without any, it rounds to the nearest.
+void round_group(const BlockJob& job, std::span<const std::size_t> group, std::span<const Tensor> inputs,
+                 std::span<const BlockFormat> formats, const RoundedVisitor& visit);
+
 /// Rounds each matrix whose last layer is at `level`, from the inputs that `states` hold for it.
 void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, std::span<const Feed> states,
                  std::span<const BlockFormat> formats, const RoundedVisitor& visit);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/os/system.h"
 #include "model/ops/operators.h"
+#include "model/ops/weights.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -10,7 +11,6 @@ namespace {
 
 // With fewer inputs or outputs, a matrix is a gate or a router, which saves little and decides much.
 constexpr std::size_t shortest_side = 16;
-constexpr std::size_t smallest_weight = 1024;
 
 bool is_finite(const Tensor& stored) {
   constexpr std::size_t at_once = std::size_t{1} << 18U;
@@ -30,7 +30,7 @@ bool reads_other_weight(const GraphIndex& index, const Node& node) {
     return false;
   return std::ranges::any_of(node.inputs, [&](const std::string& name) {
     const Tensor* constant = index.constant(origin_of(index, name));
-    return constant && is_floating(constant->type()) && constant->rank() > 1 && constant->size() >= smallest_weight;
+    return constant && is_floating(constant->type()) && constant->rank() > 1 && constant->size() >= smallest_table;
   });
 }
 
@@ -82,7 +82,7 @@ std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder
     }
     if (reason) plan.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
   }
-  return find_matrices(index, readers, /*joins_tied=*/recipe.nbits);
+  return find_matrices(index, readers, /*joins_tied=*/true);
 }
 
 BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight) {

@@ -23,6 +23,10 @@ struct BlockRecipe {
   bool keep_going = false;
 
   [[nodiscard]] bool needs_text() const { return gptq || smooth || max_bytes; }
+  /// Returns a plan with the lowerings, and no matrices yet.
+  [[nodiscard]] Plan empty_plan() const {
+    return {.lowerings = {.fusion_barriers = false, .nbits = nbits, .integer_compute = integer_compute != false}};
+  }
   /// Returns what `wanted` becomes for a matrix, since runtimes cannot read a table in every format.
   [[nodiscard]] BlockFormat format_for(const WeightMatrix& matrix, BlockFormat wanted) const;
   /// Returns what `format` becomes for each matrix.

@@ -1,6 +1,7 @@
 #include "quant/emit/emit.h"
 
 #include "model/graph/check.h"
+#include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
 #include "quant/lowering/lowering.h"
@@ -45,6 +46,21 @@ bool has_float16_tensor(const Model& model) {
   return found;
 }
 
+// Returns the name of a large constant, such as a table of positions, that the node reads in float.
+const std::string* large_float_constant(const GraphIndex& index, const SiteMap& sites, const Node& node) {
+  constexpr std::size_t large = 16'384;
+  // A weight that these read is accounted for where their result goes.
+  if (has(node, Trait::converts | Trait::integer_kernel) || node.is("Transpose") || node.is("Identity") ||
+      role_of(node) == Role::reads_shape)
+    return nullptr;
+  for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+    const Tensor* constant = index.constant(node.input(input));
+    if (constant && is_floating(constant->type()) && constant->size() >= large && !sites.at_input(node, input))
+      return &node.inputs[input];
+  }
+  return nullptr;
+}
+
 // Counts the quantized nodes and lists the float ones. It trusts the quantizers, as an edited plan's list may be stale.
 void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emission) {
   const SiteMap sites(plan);
@@ -75,6 +91,11 @@ void account_for_nodes(const GraphIndex& index, const Plan& plan, Emission& emis
       emission.float_nodes.push_back({.name = node->name, .reason = reason->second});
     } else if (layout && layout->activation) {
       emission.float_nodes.push_back({.name = node->name, .reason = "not in the plan"});
+    } else if (const std::string* name = half ? nullptr : large_float_constant(index, sites, *node)) {
+      emission.float_nodes.push_back(
+          {.name = node->name,
+           .reason = fmt::format("its constant '{}' takes {}, and {} has no quantized form", *name,
+                                 byte_size(index.constant(*name)->data().size()), node->op_type)});
     }
   }
 }
@@ -113,10 +134,11 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
   }
   Emission emission;
-  const std::size_t qdq_before = count_qdq(model);
   std::optional<Editor> editor(model);
   validate_plan(*editor, plan);
   account_for_nodes(*editor, plan, emission);
+  emission.quantized_nodes += store_trained_weights(*editor);
+  const std::size_t qdq_before = count_qdq(model);
   insert_qdq(*editor, plan, shift_biases(*editor, plan), threads);
   insert_matrices(*editor, plan);
   if (lowerings.float16) {
@@ -131,6 +153,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   if (lowerings.integer_io) emission.integer_io = use_integer_io(model);
   if (lowerings.nbits && !lowerings.integer_compute) set_integer_compute(model, false);
   drop_dead_nodes(model);
+  if (traits(plan.target).is_local) store_once(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   if (emission.qdq_nodes > 0) fit_newer_opset(model);
   record_rescalings(model, plan.rescalings);

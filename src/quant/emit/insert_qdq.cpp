@@ -179,8 +179,37 @@ class Emitter {
     const QTensor quantized{
         .stem = rows, .name = editor_->fresh_name(rows + "_quantized"), .quantizer = table.quantizer};
     editor_->rename_result(rows, quantized.name);
-    dequantize_as(gather, quantized, rows);
+    if (plan_->quantizers[table.quantizer].axis == 0U) {
+      restore_rows(gather, table, rows);
+    } else {
+      dequantize_as(gather, quantized, rows);
+    }
     return table.name;
+  }
+
+  // A table with a scale for each row has its scales looked up too: rows = (Cast(values) - zero_point) * scale
+  void restore_rows(const Node& gather, const QTensor& table, const std::string& rows) {
+    const Node* last = &editor_->insert_after(
+        gather, cast_node(gather.output(0), editor_->fresh_name(rows + "_cast"), ElementType::float32));
+    const auto apply = [&](const char* op_type, const char* role, const std::string& result, const auto& part) {
+      std::vector<float> values;
+      for (const Encoding& encoding : plan_->quantizers[table.quantizer].encodings)
+        values.push_back(static_cast<float>(encoding.*part));
+      const bool is_uniform = std::ranges::count(values, values.front()) == std::ssize(values);
+      std::string& stored = folded_[{nullptr, table.name + role}];
+      if (stored.empty()) {
+        const Tensor column = is_uniform ? Tensor::scalar(values.front()) : Tensor::of({std::ssize(values), 1}, values);
+        stored = editor_->add_constant(*editor_->graph_of(table.name), table.stem + role, column);
+      }
+      const std::string operand =
+          is_uniform ? stored
+                     : editor_->compute_before(gather, {.op_type = "Gather", .inputs = {stored, gather.input(1)}},
+                                               rows + role);
+      last = &editor_->insert_after(*last,
+                                    {.op_type = op_type, .inputs = {last->output(0), operand}, .outputs = {result}});
+    };
+    apply("Sub", "_row_offset", editor_->fresh_name(rows + "_centred"), &Encoding::zero_point);
+    apply("Mul", "_row_scale", rows, &Encoding::scale);
   }
 
   void quantize_input(const std::string& tensor) {

@@ -24,6 +24,8 @@ struct Quantizer {
   std::string reason;  ///< An explanation for whoever reads the plan. The program never acts on it.
   bool enabled = true;
   bool is_weight = false;  ///< Whether it is for the weight of a weighted node. Plan files do not keep this.
+  /// Whether its weight is also an embedding table, and so must keep the same values. Plan files do not keep this.
+  bool is_tied = false;
   /// The activations whose values the range must span. It is empty for a constant, whose values are at hand.
   std::vector<std::string> observed;
   /// One encoding, or one for each channel or block. `encode` fills them in, unless the target has dictated them.

@@ -18,6 +18,13 @@ void fit_newer_opset(Model& model);
 void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
 
+void store_once(Model& model);
+/// Returns the number of nodes whose weights it has turned into integers.
+std::size_t store_trained_weights(Editor& editor);
+/// `type` is float16 or bfloat16.
+void narrow_constants(Model& model, ElementType type);
+void spell_out_block_lookups(Model& model);
+
 /// Bit 0 of `transposed` says that the first operand is given transposed, and bit 1 the second.
 void use_gemm_float8(Editor& editor, std::size_t transposed);
 /// Undoes `use_gemm_float8`, for runtimes that lack the GemmFloat8 operator.

@@ -51,15 +51,47 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
   return quantizer;
 }
 
+// A tied table and its output layer get the same quantized values, so that `store_once` keeps one copy. Gather takes
+// only integers of 8 bits or more. Returns the quantizer of each of their nodes.
+HashMap<const Node*, Quantizer> tied_quantizers(const GraphIndex& index, const Selection& selection,
+                                                const TargetTraits& target) {
+  const auto tied = target.is_local ? find_tied_weights(index) : HashMap<std::string, std::string>{};
+  HashMap<const Node*, Quantizer> quantizers;
+  for (const SelectedNode& layer : selection.nodes) {
+    const auto table = has(*layer.node, Trait::matmul) ? tied.find(layer.node->input(1)) : tied.end();
+    if (table == tied.end() || !is_integer(layer.format->weight.type)) continue;
+    Quantizer shared = weight_quantizer(index, layer, target);
+    if (!can_be_folded(shared))
+      shared = {.format = make_format(ElementType::uint8, /*symmetric=*/true),
+                .axis = layer.layout.channel_axis,
+                .reason = "weight",
+                .is_weight = true};
+    shared.is_tied = true;
+    for (const SelectedNode& lookup : selection.nodes) {
+      if (lookup.layout.activation || lookup.node->input(0) != table->second || lookup.node->integer("axis", 0) != 0)
+        continue;
+      quantizers[layer.node] = shared;
+      Quantizer& rows = quantizers[lookup.node] = shared;
+      rows.reason = "embedding table";
+      if (rows.axis) rows.axis = 0;
+    }
+  }
+  return quantizers;
+}
+
 // Nodes that read one weight in one way share its quantizer, so that it is stored once.
 void place_weights(const GraphIndex& index, const Selection& selection, const TargetTraits& target,
                    Placement& placement) {
   std::map<std::tuple<std::string, ElementType, std::int32_t, std::optional<std::size_t>, std::size_t>, std::size_t>
       positions;
+  const HashMap<const Node*, Quantizer> tied = tied_quantizers(index, selection, target);
   for (const SelectedNode& selected : selection.nodes) {
-    const Quantizer quantizer = weight_quantizer(index, selected, target);
-    if (selected.format->folds_weights && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
-        can_be_folded(quantizer))
+    const Quantizer quantizer =
+        tied.contains(selected.node) ? tied.at(selected.node) : weight_quantizer(index, selected, target);
+    // A DequantizeLinear that no kernel absorbs would run for each sample.
+    const bool folds = selected.format->folds_weights || has(*selected.node, Trait::other_weights) ||
+                       (quantizer.is_tied && selected.format->block_size > 0);
+    if (folds && selected.needs == Needs::no_integer_kernel && selected.layout.activation && can_be_folded(quantizer))
       placement.folded_weights.push_back(selected.node->name);
     for (const std::size_t input : selected.layout.weights()) {
       const std::string& weight = selected.node->input(input);

@@ -8,9 +8,6 @@
 namespace onnxquant {
 namespace {
 
-// Quantizing a smaller table saves too little space to be worth the error.
-constexpr std::size_t smallest_table = 1024;
-
 using Reason = std::optional<std::string>;
 
 class Selector {
@@ -26,7 +23,9 @@ class Selector {
 
   Selection run() && {
     for (const Node* node : all_nodes(index_->model().graph)) {
-      const auto layout = weight_layout(*index_, *node);
+      // Where integers spread everywhere, such an operator's constants are quantized like those of any other.
+      const bool is_plain_operator = has(*node, Trait::other_weights) && target_->spread == Spread::everywhere;
+      const auto layout = is_plain_operator ? std::nullopt : weight_layout(*index_, *node);
       if (layout && !layout->activation && index_->constant(node->input(0))->size() < smallest_table) continue;
       if (Reason reason = layout ? why_float(*node, *layout) : why_not_weighted(*node)) {
         selection_.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});

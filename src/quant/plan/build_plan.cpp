@@ -14,6 +14,8 @@ Statistics statistics_for(const GraphIndex& index, const Placement& placement, c
   const float headroom = needs_headroom ? 1 + (2 / static_cast<float>(rescaled.samples + 1)) : 1;
 
   Statistics result{.samples = statistics.samples};
+  // float16 can do without ranges.
+  if (statistics.samples == 0 && placement.observed().empty()) return result;
   for (const std::string& name : needed_statistics(index, placement, inputs.recipe)) {
     if (is_rescaled(name, inputs)) {
       Extent& extent = (result.tensors[name] = rescaled.tensors.at(name)).extent;

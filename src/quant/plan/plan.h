@@ -52,6 +52,8 @@ struct Plan : Placement {
   std::vector<BlockedMatrix> matrices;
   /// How many of `folded_weights` compute in float because that is faster. It is for the summary, and is not stored.
   std::size_t faster_in_float = 0;
+  /// Whether it comes from a plan of version 1, and so refers to a model without `Preparation::finds_more_weights`.
+  bool is_first_version = false;
 };
 
 /// A plan together with the model that it is for, which is the prepared one after the plan's rescalings.

@@ -52,9 +52,10 @@ void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Si
   const Tensor* first = index.constant(quantizer.sites.front().tensor);
   if (!constant || !first || first->shape() != constant->shape())
     fail("only weights of one shape can have an axis, and '{}' is none.", site.tensor);
-  if (is_table && (quantizer.axis != 1U || quantizer.block_size > 0 || !weight_layout(index, *node))) {
-    fail("the table '{}' can only have a scale for each column.", site.tensor);
-  }
+  const auto table = is_table ? weight_layout(index, *node) : std::nullopt;
+  const bool by_row = quantizer.axis == 0U && constant->rank() == 2 && node->integer("axis", 0) == 0;
+  if (is_table && (!table || quantizer.block_size > 0 || (quantizer.axis != table->channel_axis && !by_row)))
+    fail("the table '{}' can only have a scale for each column, or for each row.", site.tensor);
   if (*quantizer.axis >= constant->rank() ||
       quantizer.encodings.size() !=
           element_count(parameter_shape(constant->shape(), quantizer.axis, quantizer.block_size))) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "base/json/json_file.h"
@@ -51,7 +52,24 @@ TensorStatistics read_tensor(const Json& json) {
   return seen;
 }
 
-Statistics read_one(const std::filesystem::path& path, const std::string& model) {
+// For each count of shards, how many files there are of each number.
+using ShardCounts = std::map<std::size_t, std::map<std::size_t, std::size_t>>;
+
+// The shards of several data sets may be merged, so each number may come more than once.
+void require_all_shards(const ShardCounts& shards) {
+  for (const auto& [count, files] : shards) {
+    const std::size_t most = std::ranges::max(std::views::values(files));
+    for (std::size_t number = 1; number <= count; ++number) {
+      if (!files.contains(number) || files.at(number) < most)
+        reject(
+            "--load-calibration: the shard {}/{} is missing, so a part of the samples would not count. Name all {} "
+            "files.",
+            number, count, count);
+    }
+  }
+}
+
+Statistics read_one(const std::filesystem::path& path, const std::string& model, ShardCounts& shards) {
   const Json json = read_stored(path, header(model));
   const auto damaged = [&](const std::string& cause) {
     reject("{}: is damaged; make it again with --save-calibration. The cause: {}", path.string(), cause);
@@ -59,6 +77,7 @@ Statistics read_one(const std::filesystem::path& path, const std::string& model)
   Statistics statistics;
   try {
     statistics.samples = count_in(json.at("samples"));
+    if (json.contains("shard")) ++shards[count_in(json["shard"].at(1))][count_in(json["shard"].at(0))];
     for (const Json& tensor : json.at("tensors")) {
       const auto name = tensor.at("name").get<std::string>();
       statistics.tensors[name] = with_context(fmt::format("tensor '{}'", name), [&] { return read_tensor(tensor); });
@@ -73,8 +92,9 @@ Statistics read_one(const std::filesystem::path& path, const std::string& model)
 
 }  // namespace
 
-std::string statistics_text(const Statistics& statistics, const std::string& model) {
+std::string statistics_text(const Statistics& statistics, const std::string& model, std::array<std::size_t, 2> shard) {
   Json json = to_json(header(model));
+  if (shard[1] > 1) json["shard"] = shard;
   json["samples"] = statistics.samples;
   Json& tensors = json["tensors"] = Json::array();
   for (const auto& [name, seen] : statistics.tensors) tensors.push_back(tensor_json(name, seen));
@@ -83,12 +103,14 @@ std::string statistics_text(const Statistics& statistics, const std::string& mod
 
 Statistics read_statistics(std::span<const std::filesystem::path> paths, const std::string& model) {
   Statistics merged;
+  ShardCounts shards;
   std::set<std::filesystem::path> seen;
   for (const std::filesystem::path& path : paths) {
     if (!seen.insert(std::filesystem::absolute(path).lexically_normal()).second)
       reject("--load-calibration: '{}' is named twice, and its samples would count double.", path.string());
-    merged.merge(read_one(path, model));
+    merged.merge(read_one(path, model, shards));
   }
+  require_all_shards(shards);
   if (merged.samples == 0)
     reject("--load-calibration: '{}' holds no sample. Add the other shards.", paths.front().string());
   return merged;

@@ -22,6 +22,8 @@ constexpr std::size_t windows_per_check = 4;
 // OPT and BART skip the first rows of their tables of positions.
 constexpr std::size_t skipped_positions = 2;
 constexpr std::size_t few_tokens = 1024;
+// A row of a table is taken to hold at least this many.
+constexpr std::size_t tokens_per_row = 16;
 
 std::size_t windows_for(std::size_t tokens, std::size_t length) { return (tokens + length - 1) / length; }
 
@@ -32,15 +34,15 @@ std::size_t window_length(const Decoder& decoder, const TextOptions& options) {
   return options.sequence_length.value_or(std::min(default_length, most - std::min(skipped_positions, most / 2)));
 }
 
-std::vector<std::string> read_documents(const std::filesystem::path& path, const DataOptions& data, Log& log) {
-  if (extension_of(path) == ".jsonl") {
-    const auto conversations = with_context(path.string(), [&] {
-      return parse_conversations(read_text(path), data.text_column.empty() ? "" : data.text_column.front());
-    });
-    if (!conversations.empty()) return render_conversations(conversations, files_beside(data, log), log);
-  }
+std::vector<std::string> read_documents(const std::filesystem::path& path, std::optional<std::size_t> rows,
+                                        const DataOptions& data, Log& log) {
+  const auto conversations = with_context(path.string(), [&] {
+    return parse_conversations(read_records(path, rows).value_or(""),
+                               data.text_column.empty() ? "" : data.text_column.front());
+  });
+  if (!conversations.empty()) return render_conversations(conversations, files_beside(data, log), log);
   std::vector<std::string> documents;
-  for (const TextSample& sample : read_text_samples(path, data.text_column))
+  for (const TextSample& sample : read_text_samples(path, data.text_column, rows))
     documents.push_back(fmt::format("{}", fmt::join(sample, "\n")));
   return documents;
 }
@@ -48,7 +50,8 @@ std::vector<std::string> read_documents(const std::filesystem::path& path, const
 std::vector<TokenIds> read_windows(const std::filesystem::path& path, const Tokenizer& tokenizer,
                                    const WindowOptions& options, const Decoder& decoder, const DataOptions& data,
                                    Log& log) {
-  std::vector<TokenIds> windows = pack_windows(read_documents(path, data, log), tokenizer, options);
+  const auto rows = options.seed ? std::optional(options.count * options.length / tokens_per_row) : std::nullopt;
+  std::vector<TokenIds> windows = pack_windows(read_documents(path, rows, data, log), tokenizer, options);
   if (windows.empty()) fail("{}: holds fewer than two tokens.", path.string());
   for (const TokenIds& window : windows) {
     if (const std::int64_t id = std::ranges::max(window);

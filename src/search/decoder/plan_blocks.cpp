@@ -8,8 +8,7 @@ namespace onnxquant {
 Plan plan_blocks(const Model& model, const Decoder& decoder, const BlockRecipe& recipe,
                  const std::function<std::span<const TokenIds>()>& windows, const Executor& executor) {
   recipe.filter.warn_of_unmatched(model, *executor.log);
-  Plan plan{.lowerings = {
-                .fusion_barriers = false, .nbits = recipe.nbits, .integer_compute = recipe.integer_compute != false}};
+  Plan plan = recipe.empty_plan();
   const std::vector<WeightMatrix> matrices = select_matrices(GraphIndex(model), decoder, recipe, plan);
   const BlockJob job{&model, &decoder, &recipe, matrices, &executor};
   std::optional<SizeBudget> budget;

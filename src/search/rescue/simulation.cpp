@@ -96,8 +96,9 @@ std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_
   return sources;
 }
 
-Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor) {
-  Model model = with_scores_as_outputs(candidate.model);
+Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor)
+    : executor_(&executor) {
+  Model model = executor.final_output ? candidate.model : with_scores_as_outputs(candidate.model);
   SessionOptions options;
   {
     Editor editor(model);
@@ -141,9 +142,10 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
 }
 
 std::vector<Tensor> Simulation::run(const Feed& feed, const NoiseSwitches& switches) const {
-  return session_->run(feed, [&](std::size_t tensor, std::span<float> values, const Shape& /*shape*/) {
+  const auto round = [&](std::size_t tensor, std::span<float> values, const Shape& /*shape*/) {
     if (switches[roundings_[tensor].source]) roundings_[tensor].apply(values);
-  });
+  };
+  return executor_->to_judge(feed, session_->run(feed, round));
 }
 
 }  // namespace onnxquant

@@ -20,7 +20,7 @@ std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_
 
 /// Runs a candidate's float model, and rounds the values of any sources as they pass. So one session can try any set of
 /// sources. Weights that are not among the sources are always rounded. The outputs are those of
-/// `with_scores_as_outputs`.
+/// `with_scores_as_outputs`, or else the executor's final output.
 class Simulation {
  public:
   Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor);
@@ -33,6 +33,7 @@ class Simulation {
     std::function<void(std::span<float> values)> apply;
   };
 
+  const Executor* executor_;
   std::vector<Rounding> roundings_;  // It has one entry for each observed tensor.
   std::optional<Session> session_;
 };

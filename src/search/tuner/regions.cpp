@@ -1,7 +1,6 @@
 #include "search/tuner/regions.h"
 
 #include <fmt/ranges.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <cmath>
@@ -202,8 +201,6 @@ void collect(const Region& parent, std::vector<const Region*>& regions) {
 }
 
 }  // namespace
-
-std::string stable_hash(std::string_view text) { return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())); }
 
 std::vector<const Region*> RegionMap::regions() const {
   std::vector<const Region*> all;

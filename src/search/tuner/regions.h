@@ -47,7 +47,4 @@ using TensorSizes = std::map<std::string, double>;
 /// leaf for each of the `weighted` nodes. Other nodes with weights belong to no leaf.
 RegionMap find_regions(const GraphIndex& index, const std::set<std::string>& weighted, const TensorSizes& sizes);
 
-/// Returns a hash that is the same in every run and release.
-std::string stable_hash(std::string_view text);
-
 }  // namespace onnxquant

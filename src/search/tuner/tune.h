@@ -10,7 +10,6 @@ namespace onnxquant {
 
 /// The options that only `quantize tune` has.
 struct TuningOptions {
-  std::optional<double> max_drop;
   std::optional<double> time_limit;
   std::filesystem::path state;
   std::filesystem::path pattern_cache;

@@ -73,7 +73,7 @@ TEST(WidenFloat16, ComputesInFloat32BetweenTheSameTypes) {
       parse_model("g (float16[2,4] x) => (float16[2,4] y) { m = MatMul(x, w)  y = Relu(m) }", {{"w", {4, 4}}});
   initializer(model, "w") = convert(initializer(model, "w"), ElementType::float16);
   Model wide = model;
-  widen_float16(wide);
+  widen_weights(wide, ElementType::float16);
   EXPECT_EQ(full_check(wide), "");
   EXPECT_THAT(op_types(wide), ElementsAre("Cast", "MatMul", "Relu", "Cast"));
   EXPECT_GT(sqnr_db(model, wide, random_feed(model)), 55);

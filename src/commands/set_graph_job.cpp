@@ -1,0 +1,130 @@
+#include "commands/set_graph_job.h"
+
+#include "commands/main_job.h"
+#include "commands/options/settle.h"
+#include "commands/options/variants.h"
+#include "commands/recognize_decoder.h"
+#include "commands/recognize_task.h"
+#include "evaluation/metrics/words.h"
+#include "model/graph/load.h"
+
+namespace onnxquant {
+namespace {
+
+// Returns a log that names the graph in all that it passes on.
+Log log_for(const std::string& name, Log& whole) {
+  const auto message = [name, &whole](Log::Level level, std::string_view text) {
+    if (level == Log::Level::warning) whole.warn("{}: {}", name, text);
+    if (level == Log::Level::step) whole.step("{}: {}", name, text);
+    if (level == Log::Level::detail) whole.detail("{}: {}", name, text);
+  };
+  return {message, [name, &whole](std::string_view stage, std::size_t done, std::size_t total) {
+            whole.progress(fmt::format("{}: {}", name, stage), done, total);
+          }};
+}
+
+std::string reason_for_form(const Arguments& arguments, bool is_any_decoder) {
+  const Options& given = arguments.unsettled;
+  if (!leaves_format_open(given) || given.block_size || given.weight_form == WeightForm::nbits) return "";
+  if (is_any_decoder)
+    return "a decoder multiplies one token at a time, so it is as fast as its weights are small, and its activations "
+           "need no fixed range";
+  if (arguments.options.precision == Precision::w8a32)
+    return "no real samples reach it, and this format needs no ranges";
+  return "it multiplies many rows at once, for which integer kernels with fixed ranges are the fastest";
+}
+
+}  // namespace
+
+void SetGraphJob::connect_to_driver(const SetGraph& graph, const Options& options, StageOptions& stages, Log& log) {
+  const bool is_in_blocks = stages.decoder && stages.decoder->blocks;
+  stages.part.samples = [this, &graph, is_in_blocks](SampleUses uses) {
+    uses.calibration &= !is_in_blocks;
+    if (!uses.calibration && !uses.check) return SampleSplit{};
+    return is_decoder(graph.role) ? set_->driver().steps_for(graph.role, graph.signature, uses)
+                                  : set_->driver().samples();
+  };
+  if (is_in_blocks) {
+    stages.part.plan_matrices = [this, &graph, recipe = *stages.decoder->blocks,
+                                 executor = executor_of(options, log)](const Model& model) {
+      return matrices_.plan(model, graph.role, recipe, recipe.needs_text() ? &set_->driver() : nullptr, executor);
+    };
+  }
+  stages.decoder.reset();
+  if (is_decoder(graph.role)) {
+    const auto logits = static_cast<std::size_t>(std::ranges::find(graph.signature.outputs, "logits") -
+                                                 graph.signature.outputs.begin());
+    stages.final_output = [logits](const Feed& /*sample*/, std::span<const Tensor> outputs) {
+      return root_probabilities(outputs[logits]);
+    };
+  } else if (stages.sample_uses.check || stages.sample_uses.calibration) {
+    stages.final_output = set_->driver().through_decoder();
+  }
+}
+
+// Weights in blocks keep the type of their model. So a decoder gets float16 first, and 4 bits then.
+Model SetGraphJob::float16_form(const SetGraph& graph, Arguments arguments) {
+  if (!float16_forms_.contains(graph.name)) {
+    arguments.options = variants_named(std::vector<std::string>{"fp16"}).front().applied_to(arguments.unsettled);
+    run(graph, arguments);
+  }
+  return std::move(float16_forms_.extract(graph.name).mapped());
+}
+
+StageOptions SetGraphJob::stages_for(const SetGraph& graph, const Model& model, Arguments& arguments, Log& log) {
+  Options& options = arguments.options;
+  const bool has_data = graph.fits_data && set_->has_data();
+  DataOptions data =
+      graph.fits_data
+          ? set_->data()
+          : DataOptions{.seed = options.seed, .origin = set_->data().origin, .threads = set_->data().threads};
+  options.data = data.data;
+  options.eval_data = data.eval_data;
+  // The set as a whole is judged by its answers.
+  if (set_->has_encoder()) {
+    options.labels.clear();
+    options.max_drop.reset();
+  }
+  settle(arguments, data.reader != nullptr, log, /*lacks_samples=*/!has_data);
+
+  std::optional<Decoder> decoder;
+  if (is_decoder(graph.role)) decoder = decoder_of_steps(graph.signature);
+  if (graph.role == GraphRole::alone) decoder = recognize_decoder(model, options, data, log);
+  std::optional<Model> start;
+  if (decoder && !options.variants.empty() && options.precision == Precision::w4a16) {
+    start = float16_form(graph, arguments);
+    decoder->has_half_weights = true;
+  }
+  if (is_decoder(graph.role)) {
+    require_no_decoder_options(options);
+    settle_for_steps(arguments, *decoder, has_data);
+  } else {
+    settle_for_model(arguments, decoder, log);
+  }
+  StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
+  if (stages.decoder && stages.decoder->blocks) stages.part.start = std::move(start);
+  stages.part.avoids_block_lookups = !options.variants.empty();
+  if (graph.role == GraphRole::alone) {
+    recognize_task(model, options, stages, log);
+  } else {
+    connect_to_driver(graph, options, stages, log);
+  }
+  return stages;
+}
+
+StagesResult SetGraphJob::run(const SetGraph& graph, Arguments& arguments) {
+  const std::string name = arguments.files.output.filename().string();
+  Log log = log_for(name, *log_);
+  LoadedModel loaded = load_model(set_->path_of(graph));
+  const StageOptions stages = with_context(name, [&] { return stages_for(graph, loaded.model, arguments, log); });
+  StagesResult done =
+      with_context(name, [&] { return run_and_assess(std::move(loaded.model), arguments, stages, log); });
+  const bool is_any_decoder = is_decoder(graph.role) || stages.decoder;
+  if (is_any_decoder && !arguments.options.variants.empty() && arguments.options.precision == Precision::fp16)
+    float16_forms_[graph.name] = done.model;
+  done.outcome.result.size_bytes.before = loaded.size_bytes;
+  done.outcome.reason = reason_for_form(arguments, is_any_decoder);
+  return done;
+}
+
+}  // namespace onnxquant

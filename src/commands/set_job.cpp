@@ -1,0 +1,151 @@
+// The main job for a folder of several graphs, and for --variants.
+
+#include "commands/set_job.h"
+
+#include "base/json/json_file.h"
+#include "commands/files.h"
+#include "commands/options/check_paths.h"
+#include "commands/options/option_table.h"
+#include "commands/options/settle.h"
+#include "commands/options/variants.h"
+#include "commands/set_graph_job.h"
+#include "model/graph/save.h"
+#include "report/set_view.h"
+
+namespace onnxquant {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The quantized graphs of one form, by their positions in the set.
+struct Form {
+  Outcome outcome;
+  std::vector<Model> models;
+};
+
+class SetJob {
+ public:
+  // `given` has the options as the user gave them.
+  SetJob(Arguments given, ModelSet& set, Log& log) : given_(std::move(given)), set_(&set), graph_job_(set, log) {}
+
+  // Returns the arguments for one graph. An empty variant stands for the user's own format.
+  [[nodiscard]] Arguments arguments_for(const SetGraph& graph, const Variant& variant) const {
+    Arguments own = given_;
+    own.files.model = set_->path_of(graph);
+    if (variant.name.empty()) {
+      own.files.output /= graph.name;
+      inherit_sidecar(own, graph.sidecars);
+    } else {
+      own.files.output /= fs::path("onnx") / fmt::format("{}{}.onnx", graph.name.stem().string(), variant.suffix);
+      own.options = variant.applied_to(own.options);
+    }
+    return own;
+  }
+
+  Outcome run(const Variant& variant) {
+    const bool is_repeat = !last_.models.empty() && variant.precision == last_variant_.precision &&
+                           variant.weight_type == last_variant_.weight_type;
+    if (!is_repeat) last_ = quantize(variant);
+    last_variant_ = variant;
+    Outcome outcome = last_.outcome;
+    for (std::size_t at = 0; const SetGraph& graph : set_->graphs()) {
+      Arguments own = arguments_for(graph, variant);
+      Outcome& part = outcome.graphs[at];
+      // The runtimes of transformers.js do best without a sidecar.
+      const std::vector<FileContent> files =
+          output_files(last_.models[at++], own, variant.name.empty() ? graph.sidecars : std::vector<fs::path>{});
+      part.name = own.files.output.lexically_relative(given_.files.output).generic_string();
+      part.result.size_bytes.after = total_size(files);
+      for (FileContent file : files) {
+        for (Buffer& bytes : file.parts) bytes = spill_.spill(bytes);
+        files_.push_back(std::move(file));
+      }
+    }
+    outcome.name = variant.name;
+    sum_up_graphs(outcome);
+    return outcome;
+  }
+
+  std::vector<FileContent> files() && { return std::move(files_); }
+
+ private:
+  Form quantize(const Variant& variant) {
+    Form form;
+    last_ = {};
+    for (const SetGraph& graph : set_->graphs()) {
+      Arguments own = arguments_for(graph, variant);
+      StagesResult done = graph_job_.run(graph, own);
+      done.outcome.options = own.options;
+      done.outcome.options_text = to_text(options_json(own), -1);
+      form.outcome.graphs.push_back(std::move(done.outcome));
+      form.models.push_back(std::move(done.model));
+    }
+    if (set_->has_encoder() && given_.options.verify) check_together(form);
+    return form;
+  }
+
+  void check_together(Form& form) {
+    SetDriver& driver = set_->driver();
+    std::vector<Model> needed;
+    for (const std::size_t at : set_->needed_graphs()) needed.push_back(form.models[at]);
+    const Generator result = set_->generator_of(needed, /*is_float=*/false);
+    if (set_->task().detokenize && !is_synthetic(driver.samples().checked_on))
+      form.outcome.task_metric = driver.score(result, set_->task());
+    if (traits(given_.options.target.value_or(Target::cpu)).is_local)
+      form.outcome.result.latency_ms = driver.milliseconds_per_sample(result);
+  }
+
+  Arguments given_;
+  ModelSet* set_;
+  SetGraphJob graph_job_;
+  SpillFile spill_;
+  std::vector<FileContent> files_;
+  // q8 and int8 are the same form under two names.
+  Form last_;
+  Variant last_variant_;
+};
+
+bool needs_ranges(const Arguments& given, const Variant& variant) {
+  Arguments settled = given;
+  if (!variant.name.empty()) settled.options = variant.applied_to(settled.options);
+  Log unheard;
+  settle(settled, /*has_reader=*/false, unheard, /*lacks_samples=*/true);
+  const Recipe recipe = recipe_of(settled.options);
+  return recipe.needs_ranges() || recipe.methods.any();
+}
+
+}  // namespace
+
+SetResult run_set_job(Arguments& arguments, FolderJob& folder, SampleReader* reader, Log& log) {
+  require_set_options(arguments.options, folder.source().graphs.size());
+  settle_without_formats(arguments, reader != nullptr);
+  const fs::path output = std::exchange(arguments.files.output, {});
+  check_paths(arguments);
+  arguments.files.output = output;
+  fetch_data(arguments, log);
+  std::vector<Variant> variants = variants_named(arguments.options.variants);
+  if (variants.empty()) variants.emplace_back();
+  const auto calibrating =
+      std::ranges::count_if(variants, [&](const Variant& variant) { return needs_ranges(arguments, variant); });
+
+  ModelSet set(folder.source(), arguments, calibrating > 0, reader, log);
+  SetJob job(arguments, set, log);
+  std::vector<fs::path> sidecars;
+  for (const SetGraph& graph : set.graphs()) {
+    sidecars.insert(sidecars.end(), graph.sidecars.begin(), graph.sidecars.end());
+    for (const Variant& variant : variants) {
+      const Arguments own = job.arguments_for(graph, variant);
+      check_paths(own, graph.sidecars);
+      folder.check_model(own, graph.sidecars);
+    }
+  }
+  folder.take_companions(arguments, sidecars);
+
+  std::vector<Outcome> forms;
+  for (const Variant& variant : variants) assess_set(forms.emplace_back(job.run(variant)), arguments.options, log);
+  Outcome outcome = arguments.options.variants.empty() ? std::move(forms.front()) : sum_up_variants(std::move(forms));
+  outcome.result.warnings = log.warnings();
+  return {std::move(outcome), std::move(job).files()};
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "data/sources/open_samples.h"
+#include "evaluation/evaluator.h"
+
+namespace onnxquant {
+
+/// The figure by which a model's own field judges it, in percent, for the float model and for the result.
+struct TaskMetric {
+  enum class Kind {
+    wer,        ///< The word error rate against the labels, or else against the float model's words.
+    agreement,  ///< 100 less the latter, for a model whose text is no transcript.
+    top1,
+  };
+
+  Kind kind = Kind::wer;
+  BeforeAfter<double> percent;
+  bool has_labels = false;
+  std::size_t count = 0;  ///< The number of words or labels behind it.
+  /// A sentence that says why the labels seem not to be the model's, if they do.
+  std::optional<std::string> doubt;
+
+  static TaskMetric of(const Top1& top1);
+
+  /// Returns the points that the result has lost.
+  [[nodiscard]] double drop() const {
+    return kind == Kind::wer ? percent.after - percent.before : percent.before - percent.after;
+  }
+};
+
+/// What the check needs to measure a `TaskMetric`.
+struct TaskCheck {
+  std::shared_ptr<const Labels> labels;
+  Detokenizer detokenize;  ///< It is set if the model's answers are text.
+  bool is_speech = false;
+};
+
+/// Returns the float model's text for a sample, and the result's. Several threads may call it at once.
+using BothTexts = std::function<BeforeAfter<std::string>(const Feed& sample)>;
+
+/// Scores the texts on the samples of the check. A transcript is for a whole recording, so with labels all its windows
+/// are run, and one that has a window among the calibration samples does not count.
+TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const SampleSplit& samples,
+                         const Executor& executor);
+
+}  // namespace onnxquant

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/json/json_file.h"
+#include "report/outcome.h"
+
+namespace onnxquant {
+
+/// Returns a name such as `word error rate`.
+std::string_view title_of(const TaskMetric& metric);
+
+/// Returns the summary's line, or nothing if the outcome has no task metric.
+std::string task_metric_line(const Outcome& outcome);
+
+Json task_metric_json(const std::optional<TaskMetric>& metric);
+
+/// Returns the error message if the result misses --max-drop, or if nothing could be measured for it.
+std::optional<std::string> missed_max_drop(const Outcome& outcome, const Options& options);
+
+/// Warns of labels that do not fit, and of a large drop that no gate covers.
+void advise_on_task_metric(const Outcome& outcome, const Options& options, Log& log);
+
+}  // namespace onnxquant

@@ -1,0 +1,187 @@
+#include "search/sets/set_driver.h"
+
+#include <chrono>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/formatting/text.h"
+#include "base/os/spill_file.h"
+#include "evaluation/metrics/words.h"
+
+namespace onnxquant {
+namespace {
+
+// A data set whose samples are made when they are needed.
+class DerivedSamples : public Dataset {
+ public:
+  using Fetch = std::function<std::function<Feed()>(std::size_t)>;
+  DerivedSamples(std::vector<std::string> names, Fetch fetch) : names_(std::move(names)), fetch_(std::move(fetch)) {}
+
+  [[nodiscard]] std::size_t size() const override { return names_.size(); }
+  [[nodiscard]] std::string describe(std::size_t index) const override { return names_[index]; }
+  std::function<Feed()> fetch(std::size_t index) override { return fetch_(index); }
+  Feed read(std::size_t index) override { return fetch_(index)(); }
+
+ private:
+  std::vector<std::string> names_;
+  Fetch fetch_;
+};
+
+Samples derived_samples(std::vector<std::string> names, DerivedSamples::Fetch fetch) {
+  Samples samples{.indices = std::vector<std::size_t>(names.size())};
+  std::iota(samples.indices.begin(), samples.indices.end(), 0);
+  samples.dataset = std::make_shared<DerivedSamples>(std::move(names), std::move(fetch));
+  return samples;
+}
+
+}  // namespace
+
+// Caches are large, so they lie on disk. The steps of one sample share that of the encoder's states.
+struct SetDriver::Recording {
+  struct Stored {
+    ElementType type = ElementType::float32;
+    Shape shape;
+    std::size_t offset = 0;
+  };
+  struct StoredStep {
+    std::string name;
+    Step step;  // It lacks its tensors.
+    std::map<std::string, Stored> tensors;
+  };
+
+  [[nodiscard]] Feed feed_for(const StoredStep& stored, std::span<const ValueInfo> inputs) const {
+    Step step = stored.step;
+    for (const ValueInfo& input : inputs) {
+      if (!stored.tensors.contains(input.name)) continue;
+      const auto& [type, shape, offset] = stored.tensors.at(input.name);
+      std::vector<std::byte> bytes(byte_count(type, element_count(shape)));
+      file.read(offset, bytes);
+      step.known[input.name] = Tensor(type, shape, Buffer::own(std::move(bytes)));
+    }
+    return step.feed_for(inputs);
+  }
+
+  SpillFile file;
+  std::vector<std::vector<StoredStep>> samples;
+};
+
+SetDriver::SetDriver(Generator reference, SampleSplit samples, Executor executor)
+    : reference_(std::move(reference)), samples_(std::move(samples)), executor_(std::move(executor)) {}
+
+Answer SetDriver::answer_to(const Feed& sample, const Feed* encoded) {
+  std::string key;
+  for (const auto& [name, tensor] : sample) key += stable_hash(tensor.data().text());
+  std::unique_lock lock(mutex_);
+  if (answers_.contains(key)) return answers_.at(key);
+  lock.unlock();
+  Answer answer = reference_.write(encoded ? *encoded : reference_.encode(sample));
+  lock.lock();
+  return answers_[key] = std::move(answer);
+}
+
+std::shared_ptr<const SetDriver::Recording> SetDriver::record(const Samples& samples, std::size_t most_samples,
+                                                              std::size_t most_steps) {
+  const Samples some = evenly_spaced(samples, most_samples);
+  const auto recording = std::make_shared<Recording>();
+  recording->samples.resize(some.indices.size());
+  executor_.for_each(some, "Running the float set", [&](std::size_t position, const Feed& sample) {
+    const Feed encoded = reference_.encode(sample);
+    const Answer answer = answer_to(sample, &encoded);
+    const std::size_t interval = (answer.written.size() + most_steps - 1) / most_steps;
+    std::map<std::string, std::pair<Tensor, std::size_t>> latest;
+    std::size_t number = 0;
+    reference_.replay(encoded, answer, [&](const Step& step) {
+      if (number++ % interval != 0) return;
+      Recording::StoredStep stored{fmt::format("{}, step {}", some.dataset->describe(some.indices[position]), number),
+                                   {.tokens = step.tokens, .past = step.past}};
+      for (const auto& [name, tensor] : step.known) {
+        auto& [earlier, offset] = latest[name];
+        if (earlier.data().bytes().data() != tensor.data().bytes().data())
+          offset = recording->file.append(tensor.data().bytes());
+        earlier = tensor;
+        stored.tensors[name] = {tensor.type(), tensor.shape(), offset};
+      }
+      recording->samples[position].push_back(std::move(stored));
+    });
+  });
+  return recording;
+}
+
+SampleSplit SetDriver::steps_for(GraphRole role, const Signature& decoder, SampleUses uses) {
+  const auto steps_in = [&](const std::shared_ptr<const Recording>& recording) {
+    std::vector<std::string> names;
+    std::vector<const Recording::StoredStep*> steps;
+    for (const auto& sample : recording->samples) {
+      for (const Recording::StoredStep& stored : sample) {
+        if (role == (stored.step.past == 0 ? GraphRole::later_steps : GraphRole::first_step)) continue;
+        names.push_back(stored.name);
+        steps.push_back(&stored);
+      }
+    }
+    if (steps.empty())
+      fail("the model ends each answer with its first token, so this graph never runs. Pass other samples.");
+    return derived_samples(std::move(names), [recording, steps, inputs = decoder.inputs](std::size_t index) {
+      return [&recording, &inputs, stored = steps[index]] { return recording->feed_for(*stored, inputs); };
+    });
+  };
+  SampleSplit split{.checked_on = samples_.checked_on};
+  if ((uses.calibration || uses.rescue) && !samples_.calibration.indices.empty()) {
+    if (!calibration_steps_) calibration_steps_ = record(samples_.calibration, 24, 6);
+    split.calibration = steps_in(calibration_steps_);
+  }
+  if (uses.check) {
+    if (!check_steps_) check_steps_ = record(samples_.check, enough_check_samples, 4);
+    split.check = steps_in(check_steps_);
+    if (split.checked_on == CheckedOn::held_out) split.held_out = split.check;
+  }
+  return split;
+}
+
+Samples SetDriver::whole_answers_for(const Signature& decoder, std::size_t count) {
+  const Samples some = evenly_spaced(samples_.calibration, count);
+  std::vector<std::string> names;
+  for (const std::size_t index : some.indices) names.push_back(some.dataset->describe(index));
+  return derived_samples(std::move(names), [this, some, inputs = decoder.inputs](std::size_t index) {
+    return [this, &inputs, read = some.dataset->fetch(some.indices[index])] {
+      const Feed sample = read();
+      const Feed encoded = reference_.encode(sample);
+      return Step{encoded, answer_to(sample, &encoded).read()}.feed_for(inputs);
+    };
+  });
+}
+
+FinalOutput SetDriver::through_decoder() {
+  return [this](const Feed& sample, std::span<const Tensor> outputs) {
+    return root_probabilities(reference_.logits_of(reference_.encoded(sample, outputs), answer_to(sample)));
+  };
+}
+
+TaskMetric SetDriver::score(const Generator& result, const TaskCheck& task) {
+  const auto texts_of = [&](const Feed& sample) {
+    const Answer expected = answer_to(sample);
+    return BeforeAfter<std::string>{task.detokenize(expected.written),
+                                    task.detokenize(result.write(result.encode(sample), expected.prompt).written)};
+  };
+  return compare_texts(texts_of, task, samples_, executor_);
+}
+
+BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& result) {
+  constexpr std::size_t most_samples = 4;
+  const Samples few = evenly_spaced(samples_.check, most_samples);
+  BeforeAfter<double> total;
+  executor_.on_threads(1).for_each(few, "Timing", [&](std::size_t position, const Feed& sample) {
+    const Answer answer = answer_to(sample);
+    const auto time = [&](const Generator& set) {
+      // The first run allocates.
+      if (position == 0) set.replay(set.encode(sample), answer);
+      const auto start = std::chrono::steady_clock::now();
+      set.replay(set.encode(sample), answer);
+      return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
+             static_cast<double>(few.indices.size());
+    };
+    total = {total.before + time(reference_), total.after + time(result)};
+  });
+  return total;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,109 @@
+#include "search/sets/shared_matrices.h"
+
+#include "base/formatting/text.h"
+#include "model/passes/passes.h"
+#include "model/tensor/convert.h"
+#include "quant/blocks/round_in_order.h"
+
+namespace onnxquant {
+namespace {
+
+// The vectors that a tensor has held, by sample.
+using SeenVectors = std::map<std::size_t, Tensor>;
+
+std::string identity_of(const WeightMatrix& matrix, const BlockFormat& format) {
+  constexpr std::size_t at_once = 256;
+  std::string hash;
+  for (std::size_t first = 0; first < matrix.outputs(); first += at_once)
+    hash = stable_hash(
+        hash +
+        stable_hash(Buffer::own(read_outputs(matrix, first, std::min(at_once, matrix.outputs() - first))).text()));
+  return fmt::format("{} {} {} {} {}", hash, matrix.inputs(), name_of(matrix.type), to_string(format),
+                     format.symmetric);
+}
+
+Tensor some_rows(std::span<const float> values, std::size_t width, std::size_t most) {
+  const std::size_t rows = values.size() / width;
+  const std::size_t count = std::min(rows, most);
+  std::vector<float> kept;
+  for (std::size_t at = 0; at < count; ++at)
+    std::ranges::copy(values.subspan(at * rows / count * width, width), std::back_inserter(kept));
+  return Tensor::of({static_cast<std::int64_t>(count), static_cast<std::int64_t>(width)}, std::move(kept));
+}
+
+std::map<std::string, SeenVectors> observe_inputs(const Model& model, std::vector<std::string> tensors,
+                                                  const BlockRecipe& recipe, SetDriver& driver,
+                                                  const Executor& executor) {
+  constexpr std::size_t most_vectors = 8192;
+  const Model wide = in_float32(model);
+  // 8 bits gain little from more samples.
+  const Samples samples = driver.whole_answers_for(Signature::of(wide), recipe.format.bits() == 8 ? 32 : 256);
+  std::map<std::string, SeenVectors> seen;
+  std::mutex mutex;
+  SpillFile spill;
+  Observer observer{.tensors = std::move(tensors)};
+  observer.see = [&](std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape) {
+    if (values.empty() || shape.empty()) return;
+    Tensor rows = spilled(
+        some_rows(values, static_cast<std::size_t>(shape.back()), 2 * most_vectors / samples.indices.size()), spill);
+    const std::scoped_lock lock(mutex);
+    seen[observer.tensors[tensor]][sample] = std::move(rows);
+  };
+  if (!samples.indices.empty()) executor.observe(wide, samples, "Calibrating", {&observer, 1});
+  return seen;
+}
+
+}  // namespace
+
+Decoder decoder_of_steps(const Signature& signature) {
+  return {.inputs = {{.info = *std::ranges::find(signature.inputs, StepInput::ids, meaning_in_step)}}};
+}
+
+Plan SharedMatrices::plan(const Model& model, GraphRole role, const BlockRecipe& recipe, SetDriver* driver,
+                          const Executor& executor) {
+  recipe.filter.warn_of_unmatched(model, *executor.log);
+  const GraphIndex index(model);
+  const Decoder decoder = decoder_of_steps(Signature::of(model));
+  Plan plan = recipe.empty_plan();
+  const std::vector<WeightMatrix> matrices = select_matrices(index, decoder, recipe, plan);
+  const std::vector<BlockFormat> formats = recipe.formats_for(matrices);
+  std::vector<std::string> identities(matrices.size());
+  executor.for_count(matrices.size(), "Comparing weights",
+                     [&](std::size_t at) { identities[at] = identity_of(matrices[at], formats[at]); });
+
+  std::map<std::size_t, std::vector<std::string>> inputs_of_new;
+  std::vector<std::string> tensors;
+  for (std::size_t at = 0; at < matrices.size(); ++at) {
+    if (rounded_.contains(identities[at])) continue;
+    std::vector<std::string>& inputs = inputs_of_new[at];
+    for (const std::string& name : matrices[at].matmuls) {
+      const Node& node = *index.node_named(name);
+      if (node.integer("transA", 0) == 0) tensors.push_back(inputs.emplace_back(node.input(0)));
+    }
+  }
+  const bool is_fitted = recipe.needs_text() && role != GraphRole::later_steps && !tensors.empty();
+  auto seen = is_fitted ? observe_inputs(model, std::move(tensors), recipe, *driver, executor)
+                        : std::map<std::string, SeenVectors>{};
+
+  // In a merged decoder, only the reader in the branch without a cache has run.
+  std::map<std::string, std::vector<std::size_t>> groups;
+  for (const auto& [matrix, inputs] : inputs_of_new) {
+    const auto input = std::ranges::find_if(inputs, [&](const std::string& name) { return seen.contains(name); });
+    groups[input == inputs.end() ? "" : *input].push_back(matrix);
+  }
+  const BlockJob job{&model, &decoder, &recipe, matrices, &executor};
+  for (std::size_t done = 0; const auto& [input, group] : groups) {
+    std::vector<Tensor> vectors;
+    for (auto& [sample, rows] : seen[input]) vectors.push_back(std::move(rows));
+    round_group(job, group, vectors, formats, [&](std::size_t matrix, BlockWeight weight, const auto&...) {
+      weight.values = spilled(weight.values, spill_);
+      rounded_.try_emplace(identities[matrix], std::move(weight));
+      executor.log->progress("Rounding weights", ++done, inputs_of_new.size());
+    });
+  }
+  for (std::size_t at = 0; at < matrices.size(); ++at)
+    plan.matrices.push_back(with_readers(matrices[at], rounded_.at(identities[at])));
+  return plan;
+}
+
+}  // namespace onnxquant

@@ -22,8 +22,14 @@ void sample_command(Arguments& arguments, Log& log) {
 
   auto [loaded, origin] = open_model(arguments, "", log);
   const Model model = normalized(std::move(loaded.model), input_shapes_of(arguments.options));
-  const Samples samples =
-      open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log).calibration;
+  const SampleSplit split = open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log);
+  Samples samples = split.calibration;
+  // Small data is written whole, so that a run on the folder holds out the same samples.
+  if (!arguments.options.samples && !is_synthetic(split.checked_on) &&
+      samples.dataset->size() <= default_data_samples) {
+    std::ranges::copy(split.held_out.indices, std::back_inserter(samples.indices));
+    std::ranges::sort(samples.indices);
+  }
   Executor{.log = &log}.for_each(samples, "Writing", [&](std::size_t position, const Feed& feed) {
     write_file(file(position), npz_bytes(feed), position == 0 ? Leftovers::cleared : Leftovers::left);
   });

@@ -6,6 +6,7 @@
 #include "evaluation/metrics/words.h"
 #include "evaluation/opened_result.h"
 #include "evaluation/profiling/timing.h"
+#include "model/graph/subgraphs.h"
 
 namespace onnxquant {
 namespace {
@@ -49,7 +50,7 @@ bool is_declared_empty(const ValueInfo& output) {
 }
 
 void warn_of_pieces(const Session& session, const Model& larger, std::size_t timing_threads, Log& log) {
-  const std::size_t nodes = larger.graph.nodes.size();
+  const std::size_t nodes = largest_graph(larger.graph);
   if (timing_threads > 1 && nodes > SessionOptions{}.most_nodes_whole) {
     log.warn("ONNX Runtime is slow to load {} nodes as one graph. With --timing-threads 1, they are checked in pieces.",
              nodes);
@@ -90,7 +91,7 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
   const Model quantized = runnable_form(reference, result, plan.lowerings);
-  const Model& larger = quantized.graph.nodes.size() > reference.graph.nodes.size() ? quantized : reference;
+  const Model& larger = largest_graph(quantized.graph) > largest_graph(reference.graph) ? quantized : reference;
   const ExecutionProvider& provider = executor.verify_provider;
   const Session expected = executor.load_float(reference, timed_like(larger, timing_threads));
   const OpenedResult opened(result, quantized, plan, timed_like(larger, timing_threads, provider), feed, executor);

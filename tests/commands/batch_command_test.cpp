@@ -3,6 +3,7 @@
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/load.h"
+#include "helpers/decoders.h"
 
 namespace onnxquant {
 namespace {
@@ -114,10 +115,37 @@ TEST_F(Batch, RedoesJustWhatChanged) {
 }
 
 TEST_F(Batch, NeverTakesItsOutputsForInputs) {
-  ASSERT_EQ(folder.quantize("-m zoo/a/model.onnx").status, 0);
+  for (const char* call : {"-m zoo/a/model.onnx", "preprocess -m zoo/a/model.onnx"})
+    ASSERT_EQ(folder.quantize(call).status, 0);
   for (const char* call : {"zoo -p fp16", "zoo -o zoo/out", "zoo", "zoo/*/*.onnx", "zoo zoo/a/model.onnx"})
     EXPECT_THAT(run(call), ElementsAre(StartsWith("a/model.onnx="), StartsWith("b/net.onnx="))) << call;
   EXPECT_THAT(last.out, HasSubstr("Not taken as inputs"));
+  fs::remove(folder / "zoo/a/.model_fp16.onnx.batch");
+  EXPECT_THAT(run("zoo"), SizeIs(2));
+  EXPECT_THAT(run("zoo -p fp16 --force"), SizeIs(2));
+}
+
+TEST_F(Batch, RedoesAModelWhoseTokenizerOrLabelsChanged) {
+  folder.save("text/m.onnx", parse_model(R"(g (int64[1,n] input_ids) => (float[1,4] y) {
+    rows = Gather(table, input_ids)  mean = ReduceMean<axes = [1], keepdims = 0>(rows)  y = MatMul(mean, w) })",
+                                         {{"table", {200, 16}}, {"w", {16, 4}}}));
+  write_word_tokenizer(folder, "text");
+  folder.write("lines.txt", word_lines(4));
+  folder.write("labels.txt", "0\n1\n2\n3\n");
+  const std::string call = "text -o out --data lines.txt --labels labels.txt";
+  EXPECT_THAT(run(call), ElementsAre("m.onnx=done"));
+  EXPECT_THAT(run(call), ElementsAre("m.onnx=up_to_date"));
+  for (const char* name : {"text/tokenizer.json", "labels.txt"}) {
+    folder.write(name, folder.read(name) + '\n');
+    EXPECT_THAT(run(call), ElementsAre("m.onnx=done")) << name;
+  }
+}
+
+TEST_F(Batch, TakesAnExportOfOneGraphAsAFolderOnRequest) {
+  folder.write("zoo/a/config.json", "{}");
+  EXPECT_THAT(run("zoo -o out"), ElementsAre("a/model.onnx=done", "b/net.onnx=done"));
+  EXPECT_THAT(run("zoo -o out --folders"), ElementsAre("a=done", "b/net.onnx=up_to_date"));
+  EXPECT_THAT(folder.files(), AllOf(Contains("out/a_qdq/model.onnx"), Contains("out/a_qdq/config.json")));
 }
 
 TEST_F(Batch, ALinkHidesNoFolderAndALostFileIsNoAbsentOne) {
@@ -178,7 +206,7 @@ TEST_F(Batch, AWrongCallStartsNothing) {
                                       {"nowhere", "does not exist"},
                                       {"empty", "no model"},
                                       {"zoo --shard 0/2", "I/N"},
-                                      {"pair -p fp16", "an input"},
+                                      {"pair -p fp16", "no batch wrote it"},
                                       {"pair --report zoo/a/calib.npz", "an input"},
                                       {"zoo --report zoo/b/net.onnx.data", "an input"},
                                       {"zoo --junit zoo/b/net_qdq.onnx.data", "would be both"},

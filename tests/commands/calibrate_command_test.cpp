@@ -21,7 +21,9 @@ TEST(Calibrate, ShardsMergeToTheFileOfOneRun) {
   EXPECT_THAT(folder.quantize("calibrate -m m.onnx --load-calibration 4.json 2.json 1.json 3.json").out,
               HasSubstr("Samples: 3"));
   EXPECT_TRUE(folder.read("m_calibration.json") == folder.read("whole.json"));
-  EXPECT_THAT(folder.quantize("-m m.onnx --load-calibration 4.json").err, HasSubstr("holds no sample"));
+  const auto incomplete = folder.quantize("-m m.onnx --load-calibration 1.json 2.json 4.json");
+  EXPECT_EQ(incomplete.status, 2);
+  EXPECT_THAT(incomplete.err, HasSubstr("the shard 3/4 is missing"));
   EXPECT_THAT(folder.quantize("-m m.onnx --load-calibration 1.json ./1.json").err, HasSubstr("named twice"));
 }
 

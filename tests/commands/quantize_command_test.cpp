@@ -37,6 +37,48 @@ TEST_F(Command, QuantizesTheExampleOfTheReadme) {
   EXPECT_GE(right, 30);
 }
 
+TEST_F(Command, LeavesNoStaleSidecar) {
+  ASSERT_EQ(folder.quantize("-m m.onnx --external-data").status, 0);
+  EXPECT_THAT(folder.files(), Contains("m_qdq.onnx.data"));
+  ASSERT_EQ(folder.quantize("-m m.onnx --no-external-data").status, 0);
+  EXPECT_THAT(folder.files(), ElementsAre("m.onnx", "m_qdq.onnx"));
+  // The earlier output does not refer to this one.
+  folder.write("m_qdq.onnx.data", "someone's");
+  ASSERT_EQ(folder.quantize("-m m.onnx --no-external-data").status, 0);
+  EXPECT_EQ(folder.read("m_qdq.onnx.data"), "someone's");
+}
+
+TEST_F(Command, TheSampleLimitHoldsInEveryCommand) {
+  for (const char* command : {"", "sample -o out", "calibrate", "tune --min-sqnr 20", "compare --quantized m.onnx"}) {
+    const auto finished = folder.quantize(fmt::format("{} -m m.onnx --samples 10000001", command));
+    EXPECT_THAT(finished.err, HasSubstr("over the limit of 10000000")) << command;
+  }
+  EXPECT_THAT(folder.files(), ElementsAre("m.onnx"));
+}
+
+TEST_F(Command, SaysWhenItCalibratesOnRandomInputs) {
+  EXPECT_THAT(folder.quantize("-m m.onnx -v").err, HasSubstr("Creating random dataset with RandomDataset"));
+}
+
+TEST_F(Command, MaxDropGatesTheAccuracyOfAClassifier) {
+  std::string labels;
+  for (int at = 0; at < 32; ++at) labels += fmt::format("{}\n", at % 4);
+  folder.write("labels.txt", labels);
+  const std::string call =
+      fmt::format("-m '{0}' --data '{1}' --eval-data '{1}' --labels labels.txt -o out.onnx --report r.json --max-drop 10",
+                  project_file("data/shapes.onnx").string(), project_file("data/shapes.npz").string());
+  // Statistics of these inputs have ranges that the images exceed by far.
+  ASSERT_EQ(folder.quantize(fmt::format("calibrate -m '{}' --input 'image=:U(0,0.001)' -o narrow.json",
+                                        project_file("data/shapes.onnx").string())).status, 0);
+  EXPECT_EQ(folder.quantize(call + " --load-calibration narrow.json --no-rescue").status, 3);
+  EXPECT_THAT(folder.files(), Not(Contains("out.onnx")));
+  EXPECT_EQ(folder.quantize(call).status, 0);
+  const Json metric = read_json(folder / "r.json")["task_metric"];
+  EXPECT_EQ(metric["name"], "top1");
+  EXPECT_GT(metric["before"], 90);
+  EXPECT_GT(metric["after"], 90);
+}
+
 TEST_F(Command, TheReportAgreesWithWhatWasWritten) {
   const auto finished = folder.quantize("-m m.onnx --samples 4 --exclude-nodes fc2 --report out/r.json");
   const Json report = read_json(folder / "out/r.json");

@@ -96,6 +96,20 @@ TEST_F(Sample, TextIsPaddedAndCutOnlyToAFixedLength) {
               ElementsAre(1, 3, 2));
 }
 
+TEST_F(Sample, TheTaskShapesTheText) {
+  folder.write("tokenizer/vocab.txt", "[UNK]\n[CLS]\n[SEP]\na\nb\n[PAD]\n[MASK]\n");
+  folder.write("pairs.csv", "sentence1,sentence2\na b,b\n");
+  const auto ids = [&](const std::string& flags) {
+    return to_integers(first("int64[1,n] input_ids", "--model-id tokenizer " + flags).at("input_ids"));
+  };
+  EXPECT_THAT(ids("--data lines.txt --task fill-mask"), ElementsAre(1, 6, 4, 2));
+  EXPECT_THAT(ids("--data pairs.csv --task text-classification"), ElementsAre(1, 3, 4, 2, 4, 2));
+  EXPECT_THAT(ids("--data pairs.csv --task sentence-similarity"), ElementsAre(1, 3, 4, 2));
+  EXPECT_EQ(std::ranges::count(ids("--data lines.txt --task zero-shot-classification"), 2), 2);
+  EXPECT_THAT(attempt("int64[1,n] input_ids", "--data lines.txt --task depth-estimation").err,
+              HasSubstr("a folder of images"));
+}
+
 TEST_F(Sample, AnInputThatTheDataCannotFillMustBeDescribed) {
   EXPECT_THAT(attempt("int64[b,n] input_ids, int64[b,n] global_mask",
                       "--data lines.txt --model-id tokenizer --input global_mask=zeros")

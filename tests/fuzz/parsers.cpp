@@ -1,10 +1,17 @@
 #include "fuzz/parsers.h"
 
+#include <onnx/onnx_pb.h>
+
 #include "base/formatting/encoding.h"
+#include "base/formatting/text.h"
 #include "base/json/json_file.h"
+#include "base/os/system.h"
 #include "commands/batch/entries.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
+#include "data/audio/features.h"
+#include "data/audio/recording.h"
+#include "data/hub/repository.h"
 #include "data/images/decode.h"
 #include "data/images/preprocess.h"
 #include "data/sources/labels.h"
@@ -14,11 +21,14 @@
 #include "data/text/table.h"
 #include "data/text/text_file.h"
 #include "data/text/tokenizer_files.h"
+#include "evaluation/metrics/words.h"
 #include "evaluation/profiling/profile.h"
 #include "helpers/files.h"
 #include "helpers/models.h"
+#include "helpers/sounds.h"
 #include "model/graph/fingerprint.h"
 #include "model/graph/load.h"
+#include "model/graph/proto.h"
 #include "model/graph/save.h"
 #include "model/passes/override_inputs.h"
 #include "model/passes/prepare.h"
@@ -26,6 +36,7 @@
 #include "quant/emit/emit.h"
 #include "quant/plan/plan_file.h"
 #include "report/printing/outline.h"
+#include "runtime/sets/generation.h"
 #include "runtime/statistics/statistics_file.h"
 #include "search/tuner/tuning_files.h"
 
@@ -118,10 +129,100 @@ Parser conversations() {
       [](const std::string& bytes) { parse_conversations(read_text(scratch().write("chat.jsonl", bytes))); }};
 }
 
+// The first letter picks the file's extension, and whether it holds classes or transcripts.
 Parser labels() {
+  return {[] {
+            return Seeds{"cfile,label\na.jpg,1\nb/c.jpg,20\n",
+                         "c3\n4\n",
+                         "ta.jpg 1\nc.jpg 2\n",
+                         "Ta Some words\nc More\n",
+                         "Cpath;sentence\nC:\\x\\b\\c.jpg;\"a; b\"\n",
+                         R"(j{"file_name": "a.jpg", "label": 3})"};
+          },
+          [](const std::string& bytes) {
+            static const auto data = scratch().write("data/a.jpg", scratch().write("data/b/c.jpg", "")).parent_path();
+            static const std::map<std::string, std::string> names{{"c", "l.csv"}, {"t", "l.txt"}, {"j", "l.jsonl"}};
+            const std::string letter = bytes.substr(0, 1);
+            if (!names.contains(lower_case(letter))) return;
+            std::ignore = Labels(scratch().write(names.at(lower_case(letter)), bytes.substr(1)), data, {},
+                                 names.contains(letter) ? Labels::Kind::classes : Labels::Kind::texts);
+          }};
+}
+
+Parser hub_names() {
   return {
-      [] { return Seeds{"file,label\na.jpg,1\nb/c.jpg,20\n", "3\n4\n"}; },
-      [](const std::string& bytes) { std::ignore = Labels(scratch().write("labels.csv", bytes), scratch() / "", {}); }};
+      [] { return Seeds{"hf://datasets/a/b@~parquet/c/d.parquet", "hf:a/b@refs/pr/3/onnx/m.onnx", "hf://a/b@x%2Fy/"}; },
+      [](const std::string& bytes) {
+        const auto name = parse_hub_name(bytes);
+        if (name && (!stays_inside(name->revision) || (!name->file.empty() && !stays_inside(name->file)))) std::abort();
+      }};
+}
+
+Parser audio_configs() {
+  return {
+      [] {
+        return Seeds{
+            R"({"feature_extractor_type": "WhisperFeatureExtractor", "feature_size": 8, "chunk_length": 1,
+                             "sampling_rate": 8000, "n_fft": 40, "hop_length": 160, "n_samples": 8000})",
+            R"({"feature_extractor": {"feature_extractor_type": "Wav2Vec2FeatureExtractor", "do_normalize": true}})"};
+      },
+      [](const std::string& bytes) {
+        const AudioFeatures features = read_audio_config(scratch().write("preprocessor_config.json", bytes));
+        // Settings that are valid may still take longer than a fuzzer should wait.
+        if (features.window / features.hop * features.frame * (features.mel_bands + 1) < 1'000'000)
+          extract_features(tone(440, 0.01), features);
+      }};
+}
+
+Parser recordings() {
+  return {[] {
+            Seeds seeds;
+            for (const char* name : {"a.wav", "a.flac", "a.ogg", "a.mp3"}) {
+              write_sound(scratch(), name, tone(440, 0.05), 8000, 2);
+              seeds.push_back(scratch().read(name));
+            }
+            return seeds;
+          },
+          [](const std::string& bytes) {
+            Recording recording(Buffer::own(std::string(bytes)));
+            const std::size_t count = std::min<std::size_t>(recording.frames(), 200);
+            resample_sound(recording.read((recording.frames() - count) / 2, count), recording.rate(), 16'000);
+          }};
+}
+
+// The same bytes stand for all the files that say how a model generates.
+Parser generation_configs() {
+  return {
+      [] {
+        return Seeds{
+            R"({"model": {"type": "whisper", "bos_token_id": 1, "vocab_size": 51865}, "is_multilingual": true,
+                "added_tokens": [{"id": 4, "content": "<|en|>"}, {"id": 5, "content": "<|transcribe|>"}], "language": "en",
+                "eos_token_id": [2], "suppress_tokens": [3], "max_length": 9})",
+            R"({"model": {}, "decoder": {"decoder_start_token_id": 1}, "forced_decoder_ids": [[1, 7], [2, null]]})"};
+      },
+      [](const std::string& bytes) {
+        const auto path = scratch().write("generation.json", bytes);
+        read_generation([&](const std::string& /*name*/) { return std::optional(path); });
+      }};
+}
+
+// The first letter picks the file: a tokenizer, or the vocabulary of a CTC model.
+Parser detokenizers() {
+  return {[] {
+            return Seeds{
+                R"(t{"decoder": {"type": "ByteLevel"}, "added_tokens": [{"id": 2, "content": "<s>", "special": true}],
+                              "model": {"vocab": {"Ġa": 0, "Ã": 1}}})",
+                R"(t{"decoder": {"type": "Sequence", "decoders": [{"type": "Metaspace", "replacement": "_"}]},
+                              "model": {"vocab": [["_a", 0], ["<0xE7>", -1], ["猫", -1]]}})",
+                R"(v{"<pad>": 0, "|": 1, "A": 2})"};
+          },
+          [](const std::string& bytes) {
+            const std::string own = bytes.starts_with('t') ? "tokenizer.json" : "vocab.json";
+            const auto path = scratch().write(own, bytes.substr(bytes.empty() ? 0 : 1));
+            const Detokenizer text_of = load_detokenizer(
+                [&](const std::string& name) { return name == own ? std::optional(path) : std::nullopt; });
+            if (text_of) WordErrors::of("a cat's 猫", text_of(Shape{0, 1, 2, 1, -1, 7, 0}));
+          }};
 }
 
 Seeds tokenizer_seeds() {
@@ -257,7 +358,9 @@ Parser preprocessors() {
         return Seeds{
             R"({"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 8}, "crop_pct": 0.875,
                 "resample": 3, "image_mean": [0.5, 0.5, 0.5], "image_std": 0.2, "do_rescale": true, "rescale_factor": 0.004})",
-            R"({"feature_extractor_type": "CLIPFeatureExtractor", "size": 8, "do_center_crop": true, "crop_size": {"height": 4, "width": 6}})"};
+            R"({"feature_extractor_type": "CLIPFeatureExtractor", "size": 8, "do_center_crop": true, "crop_size": {"height": 4, "width": 6}})",
+            R"({"image_processor": {"image_processor_type": "DPTImageProcessorFast", "size": 8, "keep_aspect_ratio": true, "ensure_multiple_of": 4}})",
+            R"({"pretrained_cfg": {"input_size": [3, 8, 8], "crop_pct": 0.9, "interpolation": "bicubic", "mean": [0.5, 0.5, 0.5], "std": [1, 1, 1]}})"};
       },
       [](const std::string& bytes) { read_preprocessor_config(scratch().write("preprocessor_config.json", bytes)); }};
 }
@@ -292,6 +395,30 @@ void read_model(const std::string& bytes) {
   serialize(prepare(std::move(model), {}, run_constants, log));
 }
 
+// The bytes are the sparse initializer of a model.
+Parser sparse_tensors() {
+  return {[] {
+            onnx::SparseTensorProto sparse;
+            for (const int size : {2, 2}) sparse.add_dims(size);
+            write_tensor(random_tensor({2}, 0), *sparse.mutable_values());
+            sparse.mutable_values()->set_name("w");
+            Seeds seeds;
+            for (const Tensor& indices : {Tensor::of({2}, Shape{0, 3}), Tensor::of({2, 2}, Shape{0, 1, 1, 0})}) {
+              sparse.clear_indices();
+              write_tensor(indices, *sparse.mutable_indices());
+              seeds.push_back(sparse.SerializeAsString());
+            }
+            return seeds;
+          },
+          [](const std::string& bytes) {
+            static const std::string host = serialize(
+                parse_raw_model(R"(<ir_version: 8, opset_import: ["": 17]> g () => (int64 y) { y = Size(w) })"));
+            onnx::ModelProto model;
+            if (model.ParseFromString(host) && model.mutable_graph()->add_sparse_initializer()->ParseFromString(bytes))
+              read_model(model.SerializeAsString());
+          }};
+}
+
 void print_model(const std::string& bytes) {
   if (const auto skimmed = skim(bytes)) make_outline(*skimmed, {});
 }
@@ -312,6 +439,12 @@ const std::map<std::string, Parser>& parsers() {
                                                  {"json_lines", json_lines()},
                                                  {"conversations", conversations()},
                                                  {"labels", labels()},
+                                                 {"hub_names", hub_names()},
+                                                 {"audio_configs", audio_configs()},
+                                                 {"recordings", recordings()},
+                                                 {"generation_configs", generation_configs()},
+                                                 {"detokenizers", detokenizers()},
+                                                 {"sparse_tensors", sparse_tensors()},
                                                  {"manifests", manifests()},
                                                  {"tuner_states", tuner_states()},
                                                  {"pattern_caches", pattern_caches()},

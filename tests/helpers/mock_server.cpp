@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <regex>
 #include <stdexcept>
 #include <utility>
 
@@ -40,6 +41,11 @@ std::vector<std::string> MockServer::take_requests() {
   return std::exchange(requests_, {});
 }
 
+std::size_t MockServer::take_bytes_sent() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(bytes_sent_, 0);
+}
+
 void MockServer::serve(int connection) {
   std::string request;
   for (char byte = 0; !request.ends_with("\r\n\r\n"); request += byte) {
@@ -48,9 +54,18 @@ void MockServer::serve(int connection) {
   const std::scoped_lock lock(mutex_);
   requests_.push_back(request);
   const std::vector<std::string> words = split(request, ' ');
-  const auto [status, headers, body] = reply_(words.at(0), words.at(1));
+  auto [status, headers, body, breaks_after] = reply_(words.at(0), words.at(1));
+  if (std::smatch range; status == 200 && std::regex_search(request, range, std::regex("Range: bytes=(\\d+)-(\\d*)"))) {
+    const std::size_t first = std::stoul(range[1]);
+    const std::size_t last = range.length(2) > 0 ? std::stoul(range[2]) : body.size() - 1;
+    status = 206;
+    headers += fmt::format("Content-Range: bytes {}-{}/{}\r\n", first, last, body.size());
+    body = body.substr(first, last + 1 - first);
+  }
+  const std::string sent = words[0] == "HEAD" ? "" : body.substr(0, breaks_after);
+  bytes_sent_ += sent.size();
   const std::string answer = fmt::format("HTTP/1.1 {} Answer\r\nConnection: close\r\nContent-Length: {}\r\n{}\r\n{}",
-                                         status, body.size(), headers, words[0] == "HEAD" ? "" : body);
+                                         status, body.size(), headers, sent);
   ::send(connection, answer.data(), answer.size(), MSG_NOSIGNAL);
 }
 

@@ -105,3 +105,11 @@ def test_errors_carry_the_exit_status(arguments, status, message):
 def test_importing_loads_none_of_the_users_libraries():
     code = "import onnxquant, sys; print(sorted({'numpy', 'onnx', 'onnxruntime', 'ray'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_an_empty_list_overrides_a_config():
+    Path("config.json").write_text(json.dumps({"quant": {"exclude_op_types": ["Conv"]}}))
+    _, excluded = onnxquant.quantize("shapes.onnx", config="config.json")
+    _, whole = onnxquant.quantize("shapes.onnx", config="config.json", exclude_op_types=[])
+    assert whole["options"]["exclude_op_types"] == []
+    assert whole["quantized_nodes"] > excluded["quantized_nodes"]

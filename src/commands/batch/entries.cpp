@@ -7,6 +7,7 @@
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
 #include "model/graph/save.h"
+#include "commands/batch/record.h"
 
 namespace onnxquant {
 namespace {
@@ -95,6 +96,20 @@ void check_flags(std::span<const Entry> entries, Arguments batch) {
   }
 }
 
+// An X_fp16.onnx beside X.onnx is no source, but it may be a download and not our own output.
+void protect_downloads(const Entries& entries) {
+  std::set<fs::path> unrecorded;
+  for (const std::string& name : entries.earlier_outputs) {
+    if (name.ends_with("_fp16.onnx") && !fs::exists(record_path(name))) unrecorded.insert(full_path(name));
+  }
+  for (const Entry& entry : entries.models) {
+    const fs::path output = full_path(entry.arguments.files.output);
+    if (unrecorded.contains(output) && output.parent_path() == full_path(entry.arguments.files.model).parent_path())
+      reject("'{}' would be replaced, but no batch wrote it. Choose another folder with -o, or pass --force.",
+             entry.arguments.files.output.string());
+  }
+}
+
 }  // namespace
 
 std::vector<fs::path> written_files(const Arguments& arguments) {
@@ -162,6 +177,7 @@ Entries make_entries(const Arguments& arguments, Log& log) {
   std::ranges::stable_sort(entries.models, {}, &Entry::name);
   check_flags(entries.models, arguments);
   check_clashes(entries.models, arguments);
+  if (!arguments.batch.force) protect_downloads(entries);
   return entries;
 }
 

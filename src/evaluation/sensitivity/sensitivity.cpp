@@ -14,6 +14,7 @@ namespace {
 // Above this SQNR, a difference comes only from the order of floating-point sums.
 constexpr double exact_db = 100;
 constexpr std::size_t most_samples = 16;
+constexpr std::size_t most_settings = 256;
 constexpr std::size_t leading_nodes = 10;
 constexpr std::size_t leading_samples = 4;
 
@@ -115,6 +116,36 @@ std::vector<SuspectNode> find_candidates(const Matching& matching, const Samples
   return candidates;
 }
 
+// Each setting takes a run of the whole model. So many nodes are measured in groups of neighbours, of which only the
+// most harmful are divided further. A node that stays in a group gets an equal share of its noise.
+void estimate_effects(const SwitchTrials& trials, std::span<const std::size_t> all,
+                      std::vector<SuspectNode>& candidates, std::size_t samples) {
+  constexpr std::size_t parts = 4;
+  constexpr std::size_t divided_at_once = 8;
+  using Members = std::span<const std::size_t>;
+  std::multimap<double, Members> undivided{{0, all}};
+  for (std::size_t measured = 0; measured < most_settings && !undivided.empty();) {
+    std::vector<Members> groups;
+    for (std::size_t taken = 0; taken < divided_at_once && !undivided.empty(); ++taken) {
+      const Members whole = undivided.extract(undivided.begin()).mapped();
+      const std::size_t step = (whole.size() + parts - 1) / parts;
+      for (std::size_t first = 0; first < whole.size(); first += step)
+        groups.push_back(whole.subspan(first, std::min(step, whole.size() - first)));
+    }
+    std::vector<Switches> settings(groups.size(), Switches(candidates.size()));
+    for (std::size_t at = 0; at < groups.size(); ++at) {
+      for (const std::size_t member : groups[at]) settings[at][member] = 1;
+    }
+    for (std::size_t at = 0; const double effect_db : trials.run(settings, samples, "Ranking nodes")) {
+      const Members group = groups[at++];
+      for (const std::size_t member : group)
+        candidates[member].suspect.effect_db = std::min(effect_db + (10 * std::log10(group.size())), sqnr_limit_db);
+      if (group.size() > 1) undivided.emplace(effect_db, group);
+    }
+    measured += groups.size();
+  }
+}
+
 // Returns the positions of the candidates with an error of their own, the most harmful first.
 std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector<SuspectNode>& candidates,
                                          std::size_t samples) {
@@ -130,7 +161,11 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
     for (std::size_t at = 0; at < some.size(); ++at) candidates[some[at]].suspect.effect_db = effects[at];
     std::ranges::stable_sort(order, {}, [&](std::size_t at) { return candidates[at].suspect.effect_db; });
   };
-  if (!order.empty()) sort_first(order.size(), samples);
+  if (order.size() > most_settings) {
+    estimate_effects(trials, order, candidates, samples);
+    std::ranges::stable_sort(order, {}, [&](std::size_t at) { return candidates[at].suspect.effect_db; });
+  }
+  if (!order.empty()) sort_first(order.size() > most_settings ? leading_nodes : order.size(), samples);
   if (!order.empty() && samples < leading_samples) sort_first(leading_nodes, leading_samples);
   return order;
 }
@@ -186,7 +221,7 @@ void rank_nodes(const Matching& matching, const Samples& samples, const Executor
   const GraftOptions whole{.blame = Blame::both, .fused = comparison.fusion_differs};
   const std::vector<std::size_t> order = measure_effects(
       SwitchTrials(matching, groups, whole.fused ? whole : GraftOptions{}, samples, executor, comparison), candidates,
-      affordable_samples(matching, comparison, candidates.size()));
+      affordable_samples(matching, comparison, std::min(candidates.size(), most_settings)));
   for (const std::size_t at : order) comparison.nodes.push_back(candidates[at].suspect);
   if (order.empty()) return;
   const std::size_t sample_count =

@@ -19,18 +19,21 @@ class Cutter {
     for (const Node& node : graph.nodes) {
       for (const std::string& name : node.outputs) sources_[name].producer = &node;
     }
-    pieces_.resize((graph.nodes.size() / nodes) + 1, Model{.graph = {.rest = graph.rest},
-                                                           .ir_version = model.ir_version,
-                                                           .opsets = model.opsets,
-                                                           .functions = model.functions});
-    present_.resize(pieces_.size());
   }
 
   std::vector<Model> run() && {
-    for (std::size_t position = 0; const Node& node : model_->graph.nodes) {
-      const std::size_t own = position++ / nodes_;
-      if (!is_copied(node)) add(node, node.is("QuantizeLinear") ? earliest_piece(node).value_or(own) : own);
+    std::size_t filled = nodes_;
+    HashSet<std::size_t> closed;
+    for (const Node& node : model_->graph.nodes) {
+      const bool stands_alone = largest_branch(node) > nodes_;
+      if (stands_alone || filled >= nodes_) filled = open_piece();
+      const std::size_t own = pieces_.size() - 1;
+      const auto earlier = node.is("QuantizeLinear") ? earliest_piece(node) : std::nullopt;
+      if (!is_copied(node)) add(node, earlier && !closed.contains(*earlier) ? *earlier : own);
+      filled += stands_alone ? nodes_ : 1;
+      if (stands_alone) closed.insert(own);
     }
+    if (filled >= nodes_) open_piece();
     for (const ValueInfo& output : model_->graph.outputs) {
       const std::size_t piece = sources_.at(output.name).home.value_or(pieces_.size() - 1);
       provide(output.name, piece);
@@ -51,6 +54,16 @@ class Cutter {
     std::optional<std::size_t> home;  // The piece that computes it. Empty if it is copied or not computed.
     bool is_handed_on = false;
   };
+
+  // Returns the number of nodes in it.
+  std::size_t open_piece() {
+    pieces_.push_back({.graph = {.rest = model_->graph.rest},
+                       .ir_version = model_->ir_version,
+                       .opsets = model_->opsets,
+                       .functions = model_->functions});
+    present_.emplace_back();
+    return 0;
+  }
 
   // Returns the piece that computes a QuantizeLinear's data, provided that its scale and zero point are not computed.
   std::optional<std::size_t> earliest_piece(const Node& node) const {
@@ -108,6 +121,20 @@ class Cutter {
 };
 
 }  // namespace
+
+std::size_t largest_branch(const Node& node) {
+  std::size_t largest = 0;
+  for (const Attribute& attribute : node.attributes) {
+    if (node.is("If") && !attribute.body.empty()) largest = std::max(largest, largest_graph(attribute.body.front()));
+  }
+  return largest;
+}
+
+std::size_t largest_graph(const Graph& graph) {
+  std::size_t largest = graph.nodes.size();
+  for (const Node& node : graph.nodes) largest = std::max(largest, largest_branch(node));
+  return largest;
+}
 
 std::vector<Model> cut_into_pieces(const Model& model, std::size_t nodes) { return Cutter(model, nodes).run(); }
 

@@ -23,7 +23,6 @@ class LoadedGraph {
   /// Runs the graph on its inputs in `values`, and adds its outputs to `values`.
   void run(Values& values) const;
 
-  [[nodiscard]] const std::vector<std::string>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
   /// Returns the outputs' element types as ONNX Runtime has inferred them, with `undefined` for non-tensors.
   [[nodiscard]] std::map<std::string, ElementType> output_types() const;

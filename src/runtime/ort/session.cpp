@@ -3,16 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
-#include "base/hash_map.h"
 #include "model/graph/subgraphs.h"
 #include "model/ops/operators.h"
 #include "runtime/ort/draw_operator.h"
-#include "runtime/ort/loaded_graph.h"
 #include "runtime/ort/observe_operator.h"
+#include "runtime/ort/pieces.h"
 #include "runtime/ort/values.h"
 
 namespace onnxquant {
@@ -41,7 +39,7 @@ std::string explain(const Ort::Exception& error) {
 
 // Only unprofiled single-threaded CPU sessions are cut, since each piece has its own threads, device and profile.
 bool may_cut(const Model& model, const SessionOptions& options) {
-  return model.graph.nodes.size() > options.most_nodes_whole && options.threads == 1 && options.provider.is_cpu() &&
+  return largest_graph(model.graph) > options.most_nodes_whole && options.threads == 1 && options.provider.is_cpu() &&
          !options.profiles;
 }
 
@@ -62,7 +60,7 @@ struct CustomOperators {
 }  // namespace
 
 struct Session::State {
-  // Members are destroyed in reverse order, so `graphs` must come after the members that it uses.
+  // Members are destroyed in reverse order, so `pieces` must come after the members that it uses.
   std::unique_ptr<CustomOperators> custom;
   bool has_draws = false;
   bool shares_outputs = false;
@@ -70,9 +68,7 @@ struct Session::State {
   std::string advice;
   decltype(SessionOptions::diagnose) diagnose;
   std::vector<std::string> outputs;
-  std::deque<LoadedGraph> graphs;
-  // For each of `graphs`, the values that can be freed once it has run.
-  std::vector<std::vector<std::string_view>> spent;
+  std::optional<Pieces> pieces;
 
   [[noreturn]] void fail_with(const std::string& cause, const Feed* feed = nullptr) const {
     if (const auto diagnosis = diagnose ? diagnose(feed) : std::nullopt) fail("{}\n{}", cause, *diagnosis);
@@ -82,35 +78,8 @@ struct Session::State {
   void load(const Model& model, const SessionOptions& options) {
     for (const ValueInfo& output : model.graph.outputs) outputs.push_back(output.name);
     OrtCustomOpDomain* operators = custom ? static_cast<OrtCustomOpDomain*>(custom->domain) : nullptr;
-    if (!may_cut(model, options) || !load_pieces(model, {&options, operators, true})) {
-      graphs.clear();
-      graphs.emplace_back(model, LoadedGraph::Context{&options, operators});
-    }
-    find_spent_values();
-  }
-
-  // Returns false if a value that is not a tensor would pass between pieces. An input takes its type from the piece
-  // that computes it. Its shape stays open, since ONNX Runtime enforces it and a declared one may be stale.
-  bool load_pieces(const Model& model, const LoadedGraph::Context& context) {
-    std::map<std::string, ElementType> types;
-    for (Model& piece : cut_into_pieces(model, std::min(nodes_per_piece, context.options->most_nodes_whole))) {
-      for (ValueInfo& input : piece.graph.inputs) {
-        if (!types.contains(input.name)) continue;
-        input.type = {.element = types.at(input.name)};
-        if (input.type.element == ElementType::undefined) return false;
-      }
-      types.merge(graphs.emplace_back(std::exchange(piece, {}), context).output_types());
-    }
-    return !graphs.empty();
-  }
-
-  void find_spent_values() {
-    HashSet<std::string_view> needed(outputs.begin(), outputs.end());
-    spent.resize(graphs.size());
-    for (std::size_t at = graphs.size(); at-- > 0;) {
-      std::ranges::copy_if(graphs[at].inputs(), std::back_inserter(spent[at]),
-                           [&](const std::string& name) { return needed.insert(name).second; });
-    }
+    pieces.emplace(model, may_cut(model, options) ? std::min(nodes_per_piece, options.most_nodes_whole) : 0,
+                   LoadedGraph::Context{&options, operators});
   }
 };
 
@@ -144,15 +113,16 @@ SessionOptions timed_like(const Model& model, std::size_t threads, const Executi
   return options;
 }
 
-std::size_t Session::pieces() const { return state_->graphs.size(); }
+std::size_t Session::pieces() const { return state_->pieces->graphs().size(); }
 
 std::vector<Kernel> Session::kernels() const {
   std::vector<Kernel> all;
-  for (const LoadedGraph& graph : state_->graphs) std::ranges::copy(graph.kernels(), std::back_inserter(all));
+  for (const LoadedGraph* graph : state_->pieces->graphs())
+    std::ranges::copy(graph->kernels(), std::back_inserter(all));
   return all;
 }
 
-std::string Session::end_profile() { return state_->graphs.front().end_profile(); }
+std::string Session::end_profile() { return state_->pieces->first().end_profile(); }
 
 std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tensor) const {
   const ObservedRun observed(on_tensor);
@@ -160,10 +130,7 @@ std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tens
   try {
     LoadedGraph::Values values;
     for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
-    for (std::size_t at = 0; const LoadedGraph& graph : state_->graphs) {
-      graph.run(values);
-      for (const std::string_view name : state_->spent[at++]) values.erase(name);
-    }
+    state_->pieces->run(values);
     std::vector<Tensor> outputs(state_->outputs.size());
     std::ranges::transform(state_->outputs, outputs.begin(), [&](const std::string& name) {
       // An output may be an input's own memory, or be listed twice. Those are copied.

@@ -23,13 +23,15 @@ class Hub : public testing::Test {
 
   MockServer::Reply answer(const std::string& path) {
     if (std::exchange(outages, std::max(outages - 1, 0)) > 0) return {.status = 503};
+    if (!refusals.empty()) return {.status = 401, .headers = refusals};
+    if (std::exchange(is_busy, false)) return {.status = 429, .headers = "Retry-After: 2\r\n"};
     if (path.starts_with("/team/old/"))
       return {.status = 307, .headers = fmt::format("Location: /team/net/{}\r\n", path.substr(10))};
     if (path.starts_with("/team/gated/")) return {.status = 403, .headers = "X-Error-Code: GatedRepo\r\n"};
     if (path.starts_with("/api/models/team/net/")) return {.body = listing};
     if (!path.starts_with("/team/net/resolve/")) return {.status = 401, .headers = "X-Error-Code: RepoNotFound\r\n"};
     const std::string revision = split(path, '/').at(4);
-    if (revision != "main" && revision != "c0ffee")
+    if (revision != "main" && revision != "c0ffee" && revision != "refs%2Fpr%2F7")
       return {.status = 404, .headers = "X-Error-Code: RevisionNotFound\r\n"};
     const std::string file = path.substr(path.find(revision) + revision.size() + 1);
     if (!files.contains(file))
@@ -55,8 +57,11 @@ class Hub : public testing::Test {
   std::string claimed_hash;
   std::size_t claimed_extra = 0;
   int outages = 0;
+  bool is_busy = false;
+  std::string refusals;
+  std::size_t breaks_after = std::string::npos;
   MockServer storage{[this](const std::string&, const std::string& path) {
-    return MockServer::Reply{.body = files.at(path.substr(1))};
+    return MockServer::Reply{.body = files.at(path.substr(1)), .breaks_after = breaks_after};
   }};
   MockServer hub{[this](const std::string&, const std::string& path) { return answer(path); }};
 };
@@ -96,6 +101,50 @@ TEST_F(Hub, TheCacheServesLaterOfflineAndUnreachableRuns) {
 TEST_F(Hub, ATransientFailureIsTriedAgain) {
   outages = 1;
   EXPECT_EQ(quantize("-m hf:team/net").status, 0);
+}
+
+TEST_F(Hub, APauseThatTheServerAsksForIsKept) {
+  is_busy = true;
+  const auto finished = quantize("-m hf://team/net@refs/pr/7/onnx/model.onnx");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.err, HasSubstr("Waiting 2 s"));
+}
+
+TEST_F(Hub, ABrokenDownloadGoesOnWhereItStopped) {
+  breaks_after = 200;
+  const auto finished = quantize("-m hf:team/net");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_EQ(storage.take_bytes_sent(), files["onnx/model.onnx"].size() + files["onnx/model.onnx.data"].size());
+  EXPECT_EQ(folder.read("home/hub/models--team--net/snapshots/c0ffee/onnx/model.onnx.data"),
+            files["onnx/model.onnx.data"]);
+}
+
+TEST_F(Hub, TheCacheServesWhenTheTokenHasExpired) {
+  const std::string expired = "X-Error-Message: Invalid credentials in Authorization header\r\n";
+  refusals = expired;
+  EXPECT_THAT(quantize("-m hf:team/net").err, HasSubstr("may have expired"));
+  refusals.clear();
+  quantize("-m hf:team/net");
+  refusals = expired;
+  const auto finished = quantize("-m hf:team/net");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.err, HasSubstr("check HF_TOKEN"));
+}
+
+TEST_F(Hub, TheOlderNamesOfVariablesWork) {
+  EXPECT_THAT(quantize("-m hf:team/net", "TRANSFORMERS_OFFLINE=1").err, HasSubstr("TRANSFORMERS_OFFLINE is set"));
+  quantize("-m hf:team/net", "HF_TOKEN= HUGGING_FACE_HUB_TOKEN=older");
+  EXPECT_THAT(hub.take_requests(), AllOf(Not(IsEmpty()), Each(HasSubstr("Bearer older"))));
+}
+
+TEST_F(Hub, AFolderComesWithItsConfigsAndWithoutOtherWeights) {
+  files["config.json"] = "{}";
+  listing = R"({"sha": "c0ffee", "siblings": [{"rfilename": "onnx/model.onnx"}, {"rfilename": "onnx/model.onnx.data"},
+      {"rfilename": "onnx/model_q4.onnx"}, {"rfilename": "model.safetensors"}, {"rfilename": "config.json"}]})";
+  const auto finished = quantize("-m hf:team/net -o small/");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(folder.files(), AllOf(Contains("small/onnx/model.onnx"), Contains("small/config.json")));
+  EXPECT_THAT(storage.take_requests(), SizeIs(3));
 }
 
 TEST_F(Hub, AWrongSizeOrHashIsNeverCached) {

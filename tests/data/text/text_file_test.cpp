@@ -54,6 +54,18 @@ TEST(TextFiles, AListIsNoTextAndNoReasonToTakeTheLabel) {
   EXPECT_THAT(error_of([] { read("a.jsonl", R"({"id": "a1", "messages": [{}]})"); }), rejects_with("--text-column"));
 }
 
+TEST(TextFiles, NoRowIsMergedDroppedOrTakenFromTheHeader) {
+  EXPECT_THAT(read("a.tsv", "sentence\tlabel\n\"it opens\t1\nand closes\"\t0\n"),
+              ElementsAre(ElementsAre("\"it opens"), ElementsAre("and closes\"")));
+  EXPECT_THAT(read("a.csv", "remark\nthe first one\nthe second one\n"),
+              ElementsAre(ElementsAre("the first one"), ElementsAre("the second one")));
+  EXPECT_THAT(read("a.jsonl", "{\"text\": \"a\"}\n{\"Text\": \"b\"}\n"), ElementsAre(ElementsAre("a"), ElementsAre("b")));
+  EXPECT_THAT(error_of([] { read("a.jsonl", "{\"text\": \"a\"}\n{\"body\": \"b\"}\n"); }),
+              fails_with("record 2 has 'body', where the others have 'text'"));
+  EXPECT_THAT(read("a.jsonl", R"({"translation": {"de": "ja", "en": "yes"}})", {"translation.en"}),
+              ElementsAre(ElementsAre("yes")));
+}
+
 TEST(TextFiles, DoubtAndDamageNameTheirCause) {
   const auto error = [](const std::string& name, const std::string& bytes,
                         const std::vector<std::string>& columns = {}) {

@@ -38,6 +38,14 @@ TEST_F(VocabularyFile, CutsTheLongerTextOfAPairFirst) {
   EXPECT_THAT(encode({"un un un", "! ! !"}, 6).ids, ElementsAre(2, 5, 3, 8, 8, 3));
 }
 
+TEST_F(VocabularyFile, ALongDocumentGivesTheIdsOfItsStart) {
+  std::string document;
+  for (int at = 0; at < 5000; ++at) document += "unable café 猫 ";
+  EXPECT_THAT(encode({document}, 8).ids, ElementsAre(2, 5, 6, 7, 9, 5, 6, 3));
+  EXPECT_THAT(encode({"!", document}, 8).ids, ElementsAre(2, 8, 3, 5, 6, 7, 9, 3));
+  EXPECT_THAT(encode({std::string(50'000, ' ') + "cafe!"}, 8).ids, ElementsAre(2, 7, 8, 3));
+}
+
 TEST(CharacterMap, NormalizesBeforeTheModel) {
   // A trie of three units, which maps a to b.
   const std::string spec =

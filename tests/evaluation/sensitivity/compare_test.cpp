@@ -60,6 +60,21 @@ TEST(Compare, RanksAPlantedWeightFirstAndBlamesNoLaterNode) {
   }
 }
 
+TEST(Compare, FindsAPlantedWeightAmongHundredsOfLayers) {
+  constexpr int layers = 300;
+  std::string nodes;
+  Weights weights;
+  for (int layer = 0; layer < layers; ++layer) {
+    nodes += fmt::format("[fc{0}] m{0} = MatMul(x, w{0}) ", layer);
+    nodes += fmt::format("s{} = Add({}, m{}) ", layer, layer == 0 ? "x" : fmt::format("s{}", layer - 1), layer);
+    weights[fmt::format("w{}", layer)] = {8, 8};
+  }
+  const Model model = parse_model(fmt::format("g (float[1,8] x) => (float[1,8] s{}) {{ {} }}", layers - 1, nodes), weights);
+  Model planted = quantized(model).model;
+  scale_constant(planted, "w173_scale", 0.3F);
+  EXPECT_EQ(compared(model, planted).nodes.at(0).name, "fc173");
+}
+
 TEST(Compare, ShowsWhatANarrowRangeClips) {
   const Model model = five_convolutions();
   Model planted = quantized(model).model;

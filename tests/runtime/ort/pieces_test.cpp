@@ -5,6 +5,7 @@
 #include "evaluation/metrics/difference.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
+#include "model/tensor/convert.h"
 #include "runtime/ort/session.h"
 
 namespace onnxquant {
@@ -98,6 +99,21 @@ TEST(Pieces, GiveWayToTheWholeWhereNodesAreNotSorted) {
   const Session session(model, {.most_nodes_whole = 1});
   EXPECT_EQ(session.pieces(), 1);
   expect_same_outputs(model, session);
+}
+
+TEST(Pieces, OfALongBranchRunOnlyWhenItIsTaken) {
+  const Model model = parse_model(R"(g (float[2, 2] x, bool long) => (float[2, 2] y) { a = Neg(x)
+      b = If(long) <then_branch = t () => (float[2, 2] p) { c = MatMul(a, w)  d = Tanh(c)  e = Add(d, x)  p = Mul(e, a) },
+                    else_branch = f () => (float[2, 2] q) { q = Abs(a) }>
+      y = Sub(b, a) })",
+                                  {{"w", {2, 2}}});
+  const Session session(model, {.most_nodes_whole = 3});
+  EXPECT_GT(session.pieces(), 4);
+  Feed feed = random_feed(model);
+  for (const std::int64_t taken : {0, 1}) {
+    feed["long"] = convert(from_integers(ElementType::int64, {}, Shape{taken}), ElementType::boolean);
+    EXPECT_EQ(worst_db(differences(run(model, feed), session.run(feed))), sqnr_limit_db);
+  }
 }
 
 }  // namespace

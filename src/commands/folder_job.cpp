@@ -93,7 +93,7 @@ void FolderJob::take_companions(const Arguments& arguments, std::span<const fs::
   std::vector<fs::path> left_out{options.data,      options.eval_data,        options.report,
                                  options.save_plan, options.save_calibration, options.plan};
   left_out.insert(left_out.end(), sidecars.begin(), sidecars.end());
-  std::erase(left_out, fs::path());
+  std::erase_if(left_out, [](const fs::path& path) { return path.empty() || is_stream(path); });
   for (const fs::path& name : source_.companions) {
     const auto holds_it = [&](const fs::path& other) { return holds(other, source_.root / name); };
     if (std::ranges::none_of(left_out, holds_it))

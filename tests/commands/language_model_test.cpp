@@ -153,8 +153,8 @@ TEST_F(LanguageModel, ASizeBudgetIsKeptAndUsed) {
 
 TEST_F(LanguageModel, ASizeBudgetCountsTheCopiesOfEachBranch) {
   use(tiny_decoder({.style = Style::merged, .hidden = 256}));
-  report_of("--data text.txt --max-size 0.25 --weight-form qdq");
-  EXPECT_THAT(std::filesystem::file_size(folder / "out/model.onnx"), AllOf(Gt(180'000), Lt(1U << 18U)));
+  report_of("--data text.txt --max-size 0.2 --weight-form qdq");
+  EXPECT_THAT(std::filesystem::file_size(folder / "out/model.onnx"), AllOf(Gt(140'000), Lt(0.2 * (1U << 20U))));
 }
 
 TEST_F(LanguageModel, ClampedIdsAndABuiltInBatchSizeAreNoObstacle) {

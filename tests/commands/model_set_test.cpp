@@ -72,7 +72,7 @@ TEST_F(ModelSets, TheCacheGivesTheAnswerThatReadingAllAgainGives) {
 }
 
 TEST_F(ModelSets, EachGraphGetsTheFormThatSuitsItAndSaysWhy) {
-  const Json report = report_of("--data lines.txt --target cpu --no-float-where-faster");
+  const Json report = report_of("--data lines.txt --target cpu");
   EXPECT_THAT(op_types(graph("out/encoder_model")), Contains("QuantizeLinear"));
   for (const std::string name : {"decoder_model", "decoder_with_past_model"})
     EXPECT_THAT(op_types(graph("out/" + name)), AllOf(Contains("MatMulNBits"), Not(Contains("QuantizeLinear"))));
@@ -143,7 +143,7 @@ TEST_F(ModelSets, VariantsHaveTheNamesThatTransformersJsLoads) {
         << suffix;
   }
   EXPECT_THAT(report["variants"], SizeIs(6));
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("text agreement"), HasSubstr("\nq4f16 ")));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("text agreement"), HasSubstr("\n  q4f16 ")));
   EXPECT_THAT(folder.quantize("-m in -o out --variants q3").err, HasSubstr("'q3' is not one of"));
   EXPECT_EQ(folder.quantize("-m in -o out --variants q4 -p int8").status, 2);
 }

@@ -119,8 +119,10 @@ std::optional<fs::path> fetch_export_folder(const fs::path& model, bool wants_fo
   if (folder.graphs.size() < (wants_folder || !name.file.empty() ? 1 : 2)) return std::nullopt;
   for (const fs::path& file : files) {
     const auto belongs_to = [&](const fs::path& graph) { return file.native().starts_with(graph.native()); };
-    if (std::ranges::any_of(folder.graphs, belongs_to) || std::ranges::count(folder.companions, file) > 0)
-      repository.fetch((name.file / file).string());
+    const bool is_needed =
+        std::ranges::any_of(folder.graphs, belongs_to) || std::ranges::count(folder.companions, file) > 0;
+    if (is_needed && !repository.fetch((name.file / file).string()))
+      fail("'{}' lists '{}', but does not have it.", name.repository, file.string());
   }
   return name.file.empty() ? repository.snapshot() : repository.snapshot() / name.file;
 }

@@ -18,12 +18,28 @@ std::string common_arguments(const ScratchFile& file, std::string_view text) {
                      text.size() + 64, text.size() + 1024);
 }
 
-// Returns the position of the first match of `pattern` that is not inside a properly quoted cell.
-std::optional<std::size_t> find_unquoted(std::string_view text, char delimiter, std::string_view pattern) {
-  const Pattern expression(
-      fmt::format(R"x((?<![^{0}\n])"(?:[^"]++|"")*+"(?![^{0}\n])(*SKIP)(*FAIL)|{1})x", delimiter, pattern));
-  const std::vector<Pattern::Match> found = expression.find_all(text);
-  return found.empty() ? std::nullopt : std::optional(found.front().first);
+// Returns the properly quoted cells, and each single quote outside of them that `stray` matches.
+std::vector<std::string_view> quoted_parts(std::string_view text, char delimiter, std::string_view stray) {
+  const Pattern expression(fmt::format(R"x((?<![^{0}\n])"(?:[^"]++|"")*+"(?![^{0}\n])|{1})x", delimiter, stray));
+  std::vector<std::string_view> parts;
+  for (const auto [first, end] : expression.find_all(text)) parts.push_back(text.substr(first, end - first));
+  return parts;
+}
+
+// TSV data sets mostly use no quoting. A quote outside a quoted cell shows that, since spreadsheets write none.
+// So does a "cell" that holds both a line break and a tab, which is a quotation that spans several rows.
+bool uses_quoting(std::string_view text, char delimiter) {
+  return std::ranges::none_of(quoted_parts(text, delimiter, "\""), [&](std::string_view part) {
+    const auto holds = [&](char c) { return part.find(c) != std::string_view::npos; };
+    return part.size() == 1 || (delimiter == '\t' && holds('\t') && holds('\n'));
+  });
+}
+
+std::optional<std::size_t> find_unclosed_quote(std::string_view text, char delimiter) {
+  for (const std::string_view part : quoted_parts(text, delimiter, fmt::format(R"x((?<![^{}\n])")x", delimiter))) {
+    if (part.size() == 1) return static_cast<std::size_t>(part.data() - text.data());
+  }
+  return std::nullopt;
 }
 
 std::size_t line_ends_in(std::string_view text) { return static_cast<std::size_t>(std::ranges::count(text, '\n')); }
@@ -43,16 +59,9 @@ CsvReader::Dialect CsvReader::sniff(std::string_view text) const {
 
 CsvReader::Records CsvReader::read(std::string_view text, const Dialect& dialect, bool pads) const {
   const char delimiter = dialect.columns == 1 ? '\x1F' : dialect.delimiter;
-  // TSV data sets mostly use no quoting. A quote outside a quoted cell shows that, since spreadsheets write none.
-  // So does a "cell" that holds both a line break and a tab, which is a quotation that spans several rows.
-  static const Pattern spanning(
-      R"x((?<![^\t\n])"(?=(?:[^"\t]++|"")*+\t)(?=(?:[^"\n]++|"")*+\n)|(?<![^\t\n])"(?:[^"]++|"")*+"(*SKIP)(*FAIL))x");
-  const bool has_quoting =
-      (delimiter != '\t' && dialect.columns > 1) ||
-      (!find_unquoted(text, delimiter, "\"") && (delimiter != '\t' || spanning.find_all(text).empty()));
+  const bool has_quoting = (delimiter != '\t' && dialect.columns > 1) || uses_quoting(text, delimiter);
   // DuckDB would silently drop everything after a quote that is never closed.
-  const std::string opening_quote = fmt::format(R"x((?<![^{}\n])")x", delimiter);
-  if (const auto open = has_quoting ? find_unquoted(text, delimiter, opening_quote) : std::nullopt)
+  if (const auto open = has_quoting ? find_unclosed_quote(text, delimiter) : std::nullopt)
     return {.broken_quote = line_ends_in(text.substr(0, *open))};
 
   const ScratchFile file(ScratchFile::Content::kept);

@@ -19,6 +19,19 @@ constexpr std::string_view nested = "\xFF";
 // Marks, in the same way, a key that a record does not have.
 constexpr std::string_view absent = "\xFE";
 
+// Python writes NaN for a missing value, which is not valid JSON.
+std::string with_null_for_nan(std::string_view line) {
+  static const Pattern string_or_nan(R"("(?:[^"\\]++|\\.)*+"|NaN|-?Infinity)");
+  std::string valid;
+  std::size_t done = 0;
+  for (const auto [first, end] : string_or_nan.find_all(line)) {
+    if (line[first] == '"') continue;
+    valid.append(line.substr(done, first - done)).append("null");
+    done = end;
+  }
+  return valid.append(line.substr(done));
+}
+
 // The members of an object within a record, such as {"translation": {"en": ...}}, are columns of their own.
 Json with_inner_members(Json record) {
   const Json outer = record;
@@ -141,15 +154,12 @@ Table parse_records(std::string_view text, std::string_view label_key) {
 }
 
 void for_each_record(std::string_view text, const std::function<bool(std::size_t, Json)>& visit) {
-  // Python writes NaN for a missing value, which is not valid JSON. This matches NaN and Infinity outside strings.
-  const Pattern no_number(R"("(?:[^"\\]++|\\.)*+"(*SKIP)(*FAIL)|NaN|-?Infinity)");
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
     ++number;
     if (trim(line).empty()) continue;
     Json record;
     try {
-      record =
-          with_context(fmt::format("line {}", number), [&] { return parse_json(no_number.replace_all(line, "null")); });
+      record = with_context(fmt::format("line {}", number), [&] { return parse_json(with_null_for_nan(line)); });
     } catch (const Json::exception& error) {
       fail("line {} is not valid JSON: {:.200}", number, explain(error));
     }

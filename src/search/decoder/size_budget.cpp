@@ -1,6 +1,7 @@
 #include "search/decoder/size_budget.h"
 
 #include "base/error.h"
+#include "model/graph/proto.h"
 #include "model/graph/save.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
@@ -11,7 +12,7 @@ namespace {
 
 constexpr double mebibyte = 1 << 20U;
 
-// With Q/DQ nodes, each branch of a merged decoder has its own copy of a weight.
+// With Q/DQ nodes, each branch of a merged decoder may have its own copy of a weight's scales and zero points.
 std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix, const BlockRecipe& recipe) {
   HashSet<const Graph*> graphs;
   for (const std::string& name : with_readers(matrix, {}).nodes)
@@ -38,7 +39,8 @@ std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, std::size_t co
       const std::uint64_t bytes = shapes.bytes(matrix.type);
       choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
                                      (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
-      choices.back().bytes *= copies;
+      const std::uint64_t values = byte_count(format.type, matrix.inputs() * matrix.outputs());
+      choices.back().bytes += (copies - 1) * (choices.back().bytes - (values < small_tensor_bytes ? 0 : values));
     }
   }
   return choices;

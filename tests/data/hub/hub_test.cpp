@@ -170,13 +170,17 @@ TEST_F(Hub, TellsFailuresApart) {
   EXPECT_THAT(quantize("-m hf:team/new").err, HasSubstr("there is no connection"));
 }
 
-TEST_F(Hub, TakesTheOnlyModelOrListsThem) {
+TEST_F(Hub, TakesTheOnlyModelOrAllAsAFolder) {
   files = {{"a.onnx", folder.read(folder.save("source/a.onnx", perceptron()).string())}};
   listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "README.md"}]})";
   EXPECT_EQ(quantize("-m hf:team/net").status, 0);
   EXPECT_THAT(folder.files(), Contains("a_qdq.onnx"));
   listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "b.onnx"}]})";
-  EXPECT_THAT(quantize("-m hf:team/net").err, HasSubstr("'a.onnx', 'b.onnx'"));
+  EXPECT_THAT(quantize("-m hf:team/net -o one.onnx").err, HasSubstr("'a.onnx', 'b.onnx'"));
+  EXPECT_THAT(quantize("-m hf:team/net", "HF_HOME=other").err, HasSubstr("lists 'b.onnx', but does not have it"));
+  files["b.onnx"] = files["a.onnx"];
+  EXPECT_EQ(quantize("-m hf:team/net").status, 0);
+  EXPECT_THAT(folder.files(), AllOf(Contains("net_qdq/a.onnx"), Contains("net_qdq/b.onnx")));
 }
 
 TEST_F(Hub, AModelsOwnRepositoryBringsItsPreprocessor) {

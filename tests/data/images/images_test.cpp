@@ -90,7 +90,7 @@ TEST(PreprocessorConfig, NamesWhatItDoesNotSupport) {
   EXPECT_THAT(error_of([] { configured(R"({"image_processor_type": "DonutImageProcessor"})"); }),
               fails_with("DonutImageProcessor is not supported"));
   EXPECT_THAT(error_of([] { configured(R"({"resample": 5})"); }), fails_with("filter 5"));
-  EXPECT_THAT(error_of([] { configured(R"({"size": {"longest_edge": 9}})"); }), fails_with("longest_edge"));
+  EXPECT_THAT(error_of([] { configured(R"({"size": {"min_pixels": 9}})"); }), fails_with("min_pixels"));
 }
 
 }  // namespace

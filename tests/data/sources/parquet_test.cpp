@@ -75,7 +75,8 @@ class Parquet : public testing::Test {
 };
 
 TEST_F(Parquet, TextIsReadAsFromJsonLines) {
-  write_table("it's.parquet", "SELECT i AS id, 'w' || i || ' w9' AS sentence, 'w1 w1' AS note FROM range(2) t(i)");
+  write_table("a.parquet", "SELECT i AS id, 'w' || i || ' w9' AS sentence, 'w1 w1' AS note FROM range(2) t(i)");
+  folder.write("it's.parquet", folder.read("a.parquet"));
   EXPECT_THAT(samples_of("text", "--data it*"), ElementsAre(ElementsAre(181, 0, 9), ElementsAre(181, 1, 9)));
   EXPECT_THAT(samples_of("text", "--data it* --text-column note"), AllOf(SizeIs(2), Each(ElementsAre(181, 1, 1))));
   folder.write("broken.parquet", folder.read("it's.parquet").substr(0, 90));

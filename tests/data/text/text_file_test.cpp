@@ -48,6 +48,11 @@ TEST(TextFiles, ACellThatHoldsAUsualNameIsNoHeader) {
   EXPECT_THAT(read("a.tsv", "ham\tgo on\nspam\twin\n", {"2"}), ElementsAre(ElementsAre("go on"), ElementsAre("win")));
 }
 
+TEST(TextFiles, NanIsMissingOnlyOutsideOfStrings) {
+  EXPECT_THAT(read("a.jsonl", R"({"text": "NaN \" -Infinity", "score": NaN})"),
+              ElementsAre(ElementsAre("NaN \" -Infinity")));
+}
+
 TEST(TextFiles, AListIsNoTextAndNoReasonToTakeTheLabel) {
   EXPECT_THAT(error_of([] { read("a.jsonl", R"({"text": ["a"], "label": "good"})"); }),
               fails_with("'text' holds a list"));
@@ -59,7 +64,8 @@ TEST(TextFiles, NoRowIsMergedDroppedOrTakenFromTheHeader) {
               ElementsAre(ElementsAre("\"it opens"), ElementsAre("and closes\"")));
   EXPECT_THAT(read("a.csv", "remark\nthe first one\nthe second one\n"),
               ElementsAre(ElementsAre("the first one"), ElementsAre("the second one")));
-  EXPECT_THAT(read("a.jsonl", "{\"text\": \"a\"}\n{\"Text\": \"b\"}\n"), ElementsAre(ElementsAre("a"), ElementsAre("b")));
+  EXPECT_THAT(read("a.jsonl", "{\"text\": \"a\"}\n{\"Text\": \"b\"}\n"),
+              ElementsAre(ElementsAre("a"), ElementsAre("b")));
   EXPECT_THAT(error_of([] { read("a.jsonl", "{\"text\": \"a\"}\n{\"body\": \"b\"}\n"); }),
               fails_with("record 2 has 'body', where the others have 'text'"));
   EXPECT_THAT(read("a.jsonl", R"({"translation": {"de": "ja", "en": "yes"}})", {"translation.en"}),

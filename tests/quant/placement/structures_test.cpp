@@ -71,7 +71,7 @@ TEST(Structures, ATiedEmbeddingLeavesNoFloatCopy) {
   for (const Options& options : {Options{}, per_channel}) {
     const Model model = close_after(source, options, 30);
     for (const Initializer& stored : model.graph.initializers)
-      EXPECT_TRUE(stored.tensor.rank() < 2 || is_integer(stored.tensor.type()));
+      EXPECT_TRUE(stored.tensor.size() <= 100 || is_integer(stored.tensor.type())) << stored.name;
   }
 }
 

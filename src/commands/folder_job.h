@@ -21,19 +21,21 @@ class FolderJob {
   /// Whether it has several graphs, or gets several variants.
   [[nodiscard]] bool is_set() const { return is_set_; }
 
+  [[nodiscard]] bool writes_folder() const { return output_.has_value(); }
+
   /// Reads the files that go with the models, and throws a usage error if the output folder cannot take them.
   void take_companions(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);
   /// Throws a usage error if the output folder cannot take a model at --output, and the sidecar that it will have.
   void check_model(const Arguments& arguments, std::span<const std::filesystem::path> sidecars) const;
 
   /// Returns all files of the output, given the models', and gives `arguments` the folders' names again.
-  [[nodiscard]] std::vector<FileContent> finish(std::vector<FileContent> models, Arguments& arguments) const;
+  [[nodiscard]] std::vector<FileContent> finish(std::vector<FileContent> models, Arguments& arguments);
 
   /// Call it once `files` are written.
   void tidy_up(std::span<const FileContent> files) const;
 
  private:
-  FolderJob(Arguments& arguments, const std::filesystem::path& root);
+  FolderJob(Arguments& arguments, const std::filesystem::path& root, Log& log);
 
   std::filesystem::path named_;
   ExportFolder source_;

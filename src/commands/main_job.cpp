@@ -84,7 +84,8 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
   std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
   done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
   if (folder) files = folder->finish(std::move(files), arguments);
-  const std::filesystem::path stale = folder ? "" : stale_sidecar(arguments, files, loaded.sidecars);
+  const std::filesystem::path stale =
+      folder && folder->writes_folder() ? "" : stale_sidecar(arguments, files, loaded.sidecars);
   write_with_records(done, arguments, files);
   if (!done.outcome.missed_gate) remove_stale_sidecar(stale);
   if (folder && !done.outcome.missed_gate) folder->tidy_up(files);

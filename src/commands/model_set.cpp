@@ -2,6 +2,7 @@
 
 #include "commands/recognize_decoder.h"
 #include "commands/recognize_task.h"
+#include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
 #include "model/graph/load.h"
 
@@ -24,13 +25,8 @@ ModelSet::ModelSet(const ExportFolder& folder, const Arguments& arguments, bool 
           "--min-sqnr.");
     return;
   }
-  task_ = {labels_for_check(options_, Labels::Kind::texts),
-           options_.verify ? load_detokenizer(files_beside(data_, log)) : nullptr,
-           std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio)};
-  if (asks_for_metric && !task_.detokenize)
-    reject("--labels and --max-drop need the model's tokenizer.json. Name its place with --model-id.");
-  if (options_.verify && !task_.detokenize)
-    log.warn("The answers are not compared, since the folder has no tokenizer.json.");
+  task_ =
+      check_of_texts(options_, data_, std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio), log);
 }
 
 void ModelSet::find_graphs(const ExportFolder& folder, bool has_variants) {
@@ -59,8 +55,11 @@ void ModelSet::try_data() {
     try {
       Log unheard;
       const Model model = normalized(load_model(path_of(graph)).model);
-      if (!recognize_decoder(model, options_, data_, unheard))
-        std::ignore = first_feed(open_samples(model, data_, {.check = true}, unheard).check);
+      if (recognize_decoder(model, options_, data_, unheard)) continue;
+      if (std::ranges::count(graph.signature.inputs, StepInput::own_cache, meaning_in_step) > 0 && !data_.reader &&
+          modality_of_data(data_.data.empty() ? data_.eval_data : data_.data, model, data_) == Modality::text)
+        fail("it only continues from a cache, and text alone does not fill that.");
+      std::ignore = first_feed(open_samples(model, data_, {.check = true}, unheard).check);
     } catch (const Error& error) {
       graph.fits_data = false;
       if (!first_error) first_error = std::current_exception();

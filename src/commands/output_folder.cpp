@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "base/os/system.h"
 #include "data/hub/hub_cache.h"
@@ -53,8 +54,20 @@ void OutputFolder::check(const FileContent& file) const {
          earlier == written_.end() ? "was not written by quantize" : "has changed since quantize wrote it");
 }
 
+std::vector<fs::path> OutputFolder::keep_other_models(std::span<const FileContent> models) {
+  std::vector<fs::path> paths;
+  for (const auto& [name, hash] : written_) {
+    const auto replaces_it = [&](const FileContent& model) { return name.starts_with(name_of(model.path)); };
+    if (!extension_of(name).starts_with(".onnx") || std::ranges::any_of(models, replaces_it)) continue;
+    kept_[name] = hash;
+    paths.push_back(root_ / name);
+  }
+  return paths;
+}
+
 std::vector<FileContent> OutputFolder::with_record(std::vector<FileContent> files) const {
   Json record = to_json(folder_header());
+  for (const auto& [name, hash] : kept_) record["files"][name] = hash;
   for (const FileContent& file : files) {
     check(file);
     // A file that was there before us stays its owner's, although it has the same content.
@@ -69,7 +82,7 @@ void OutputFolder::remove_stale(std::span<const FileContent> files) const {
   std::map<std::string, std::string> stale = written_;
   for (const FileContent& file : files) stale.erase(name_of(file.path));
   for (const auto& [name, hash] : stale) {
-    if (file_hash(root_ / name) == hash) fs::remove(root_ / name);
+    if (!kept_.contains(name) && file_hash(root_ / name) == hash) fs::remove(root_ / name);
   }
 }
 

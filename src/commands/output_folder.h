@@ -17,6 +17,9 @@ class OutputFolder {
   /// Throws a usage error if writing a file would lose something. A file that already has this content may stay.
   void check(const FileContent& file) const;
 
+  /// Lets the models of earlier runs stay, unless they are among `models`. Returns them and their sidecars.
+  std::vector<std::filesystem::path> keep_other_models(std::span<const FileContent> models);
+
   /// Checks the files of the folder, and returns them after their record.
   [[nodiscard]] std::vector<FileContent> with_record(std::vector<FileContent> files) const;
 
@@ -29,6 +32,7 @@ class OutputFolder {
   std::filesystem::path root_;
   bool overwrite_;
   std::map<std::string, std::string> written_;
+  std::map<std::string, std::string> kept_;
 };
 
 }  // namespace onnxquant

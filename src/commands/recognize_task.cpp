@@ -17,13 +17,28 @@ bool is_ctc_model(const Model& model, const DataOptions& data, Log& log) {
   return config.is_object() && config.value("architectures", Json()).dump().find("ForCTC") != std::string::npos;
 }
 
-}  // namespace
-
 std::shared_ptr<const Labels> labels_for_check(const Options& options, Labels::Kind kind) {
   if (options.labels.empty()) return nullptr;
   if (!options.verify) reject("--labels cannot go with --no-verify: nothing would be measured. Leave one out.");
   return std::make_shared<Labels>(options.labels, options.eval_data.empty() ? options.data : options.eval_data,
                                   options.text_column, kind);
+}
+
+}  // namespace
+
+TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log) {
+  TaskCheck check{labels_for_check(options, Labels::Kind::texts), nullptr, is_speech};
+  if (!options.verify) return check;
+  std::string cause = "the model has neither tokenizer.json nor vocab.json. Name their place with --model-id.";
+  try {
+    check.detokenize = load_detokenizer(files_beside(data, log));
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  if (check.detokenize) return check;
+  if (options.max_drop || check.labels) reject("--labels and --max-drop need the answers as text, but {}", cause);
+  log.warn("The answers are not compared: {}", cause);
+  return check;
 }
 
 void recognize_task(const Model& model, const Options& options, StageOptions& stages, Log& log) {
@@ -33,10 +48,7 @@ void recognize_task(const Model& model, const Options& options, StageOptions& st
     stages.final_output = [](const Feed& /*sample*/, std::span<const Tensor> outputs) {
       return root_probabilities(outputs.front());
     };
-    stages.task = {labels_for_check(options, Labels::Kind::texts), load_detokenizer(files_beside(stages.data, log)),
-                   /*is_speech=*/true};
-    if (!stages.task.detokenize && (options.max_drop || stages.task.labels))
-      reject("the word error rate needs the model's vocab.json or tokenizer.json. Name its place with --model-id.");
+    stages.task = check_of_texts(options, stages.data, /*is_speech=*/true, log);
     return;
   }
   if (options.max_drop && options.labels.empty())

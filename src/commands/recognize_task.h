@@ -4,8 +4,9 @@
 
 namespace onnxquant {
 
-/// Loads --labels for the samples that the check uses. Returns null if there are none.
-std::shared_ptr<const Labels> labels_for_check(const Options& options, Labels::Kind kind);
+/// Returns the check for a model that writes text. Without a readable vocabulary it warns, or rejects --labels and
+/// --max-drop.
+TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log);
 
 /// Gives the stages of one model its task metric: the word error rate of a CTC model, or top-1 if there are labels.
 /// Rejects --labels and --max-drop where no metric applies.

@@ -95,5 +95,16 @@ TEST_F(ExportFolders, AFolderWithoutAModelSaysWhatToDo) {
   EXPECT_THAT(finished.err, HasSubstr("Export the model"));
 }
 
+TEST_F(ExportFolders, NothingThatTheResultNeedsIsLeftOutInSilence) {
+  folder.write("in/2_Dense/model.safetensors", "weights");
+  folder.save("in/onnx/model_query.onnx", perceptron());
+  folder.save("in/unet/model.onnx", perceptron());
+  for (int at = 0; at < 4; ++at) folder.save_npz(fmt::format("in/{}.npz", at), {{"x", random_tensor({1, 16}, at)}});
+  const auto finished = folder.quantize("-m in -o out --data in");
+  EXPECT_THAT(finished.err, HasSubstr("leaves out 'unet/model.onnx'"));
+  EXPECT_THAT(files_in("out"), ElementsAre(".onnxquant.json", "1_Pooling/config.json", "2_Dense/model.safetensors",
+                                           "config.json", "onnx/model.onnx", "onnx/model_query.onnx"));
+}
+
 }  // namespace
 }  // namespace onnxquant

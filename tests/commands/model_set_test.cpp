@@ -6,6 +6,7 @@
 
 #include "base/json/json_file.h"
 #include "data/tensors/npy.h"
+#include "data/text/tokenizer_files.h"
 #include "helpers/decoders.h"
 #include "helpers/matchers.h"
 #include "helpers/model_sets.h"
@@ -73,7 +74,7 @@ TEST_F(ModelSets, TheCacheGivesTheAnswerThatReadingAllAgainGives) {
 
 TEST_F(ModelSets, EachGraphGetsTheFormThatSuitsItAndSaysWhy) {
   const Json report = report_of("--data lines.txt --target cpu");
-  EXPECT_THAT(op_types(graph("out/encoder_model")), Contains("QuantizeLinear"));
+  EXPECT_EQ(report["graphs"][0]["options"]["precision"], "int8");
   for (const std::string name : {"decoder_model", "decoder_with_past_model"})
     EXPECT_THAT(op_types(graph("out/" + name)), AllOf(Contains("MatMulNBits"), Not(Contains("QuantizeLinear"))));
   EXPECT_THAT(finished.out, AllOf(HasSubstr("many rows at once"), HasSubstr("one token at a time")));
@@ -144,6 +145,11 @@ TEST_F(ModelSets, VariantsHaveTheNamesThatTransformersJsLoads) {
   }
   EXPECT_THAT(report["variants"], SizeIs(6));
   EXPECT_THAT(finished.out, AllOf(HasSubstr("text agreement"), HasSubstr("\n  q4f16 ")));
+  // A later run adds to the folder, and still owns all of it.
+  const std::vector<std::string> files = folder.files();
+  report_of("--variants fp16");
+  report_of("--variants q4");
+  EXPECT_EQ(folder.files(), files);
   EXPECT_THAT(folder.quantize("-m in -o out --variants q3").err, HasSubstr("'q3' is not one of"));
   EXPECT_EQ(folder.quantize("-m in -o out --variants q4 -p int8").status, 2);
 }
@@ -158,11 +164,30 @@ TEST_F(ModelSets, SpeechIsScoredAgainstItsTranscripts) {
   ASSERT_THAT(words, SizeIs(7));
   // The transcript has the model's seven words in capitals, and one more.
   folder.write("said.csv", fmt::format("file,text\n3.wav,\"W{}, indeed.\"\n", fmt::join(words, " W")));
-  const Json metric = report_of("--data sounds --eval-data sounds --labels said.csv -p fp16")["task_metric"];
+  const Json metric =
+      report_of("--data sounds --eval-data sounds --labels said.csv -p fp16 --no-keep-io-types")["task_metric"];
   EXPECT_EQ(metric["name"], "wer");
   EXPECT_EQ(metric["count"], 8);
   EXPECT_DOUBLE_EQ(metric["before"], 12.5);
   EXPECT_THAT(finished.err, HasSubstr("leaves out 7 checked files"));
+}
+
+TEST_F(ModelSets, ABareVocabularyGivesWordsToo) {
+  for (const std::string space : {"Ġ", "▁", "|"}) {
+    const auto path = folder.write("vocab.json", fmt::format(R"({{"<s>": 0, "a": 1, "{0}": 2, "{0}b": 3}})", space));
+    const auto text_of = load_detokenizer(
+        [&](const std::string& name) { return name == "vocab.json" ? std::optional(path) : std::nullopt; });
+    EXPECT_EQ(text_of(TokenIds{0, 1, 1, 3}), "aa b");
+  }
+}
+
+TEST_F(ModelSets, AnUnreadableVocabularyIsAnErrorOnlyIfAGateNeedsIt) {
+  std::filesystem::remove(folder / "in/tokenizer.json");
+  folder.write("in/vocab.json", R"({"eng": {"a": 0}})");
+  folder.save_npz("ids.npz", sentence(1));
+  report_of("--data ids.npz -p w8a32");
+  EXPECT_THAT(finished.err, HasSubstr("The answers are not compared"));
+  EXPECT_EQ(folder.quantize("-m in -o out --data ids.npz -p w8a32 --max-drop 1").status, 2);
 }
 
 TEST_F(ModelSets, OptionsForOneModelAreRefusedByName) {
@@ -198,6 +223,9 @@ TEST(Generation, WhispersPromptAsksForATranscriptWithoutTimestamps) {
   EXPECT_THAT(detecting.endings, ElementsAre(2, 3));
   EXPECT_GT(detecting.most_tokens, 20);
   EXPECT_THAT(read(R"(, "is_multilingual": true, "language": "de")").opening, ElementsAre(1, 5));
+  const Generation forced = read(R"(, "is_multilingual": true, "forced_decoder_ids": [[1, 5], [2, 8]])");
+  EXPECT_THAT(forced.opening, ElementsAre(1, 5));
+  EXPECT_THAT(forced.after_language, ElementsAre(8, 9));
   EXPECT_THAT(read("").after_language, ElementsAre(9));
 }
 

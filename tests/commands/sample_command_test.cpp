@@ -106,8 +106,16 @@ TEST_F(Sample, TheTaskShapesTheText) {
   EXPECT_THAT(ids("--data pairs.csv --task text-classification"), ElementsAre(1, 3, 4, 2, 4, 2));
   EXPECT_THAT(ids("--data pairs.csv --task sentence-similarity"), ElementsAre(1, 3, 4, 2));
   EXPECT_EQ(std::ranges::count(ids("--data lines.txt --task zero-shot-classification"), 2), 2);
-  EXPECT_THAT(attempt("int64[1,n] input_ids", "--data lines.txt --task depth-estimation").err,
+  EXPECT_THAT(ids("--data lines.txt --task zero-shot-image-classification"), ElementsAre(1, 3, 4, 2));
+  EXPECT_THAT(attempt("float[1,3,8,8] x", "--data lines.txt --task depth-estimation").err,
               HasSubstr("a folder of images"));
+}
+
+TEST_F(Sample, AnUnknownExtractorOfSoundFallsBackToRandomInputs) {
+  folder.write("ast/preprocessor_config.json", R"({"feature_extractor_type": "ASTFeatureExtractor"})");
+  const auto finished = attempt("float[1,64,8] input_values", "--model-id ast");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(finished.err, HasSubstr("falling back to RandomDataset"));
 }
 
 TEST_F(Sample, AnInputThatTheDataCannotFillMustBeDescribed) {

@@ -91,10 +91,15 @@ Digest digest_of_data(const fs::path& path) {
 }
 
 std::string digest_of_preprocessor(const std::string& model_id, Log& log) {
-  const FileFinder find = files_of(model_id, log);
   Digest sum;
-  for (const char* name : sample_config_names) {
-    if (const auto file = find(name)) add(sum, name, regular_file(*file));
+  try {
+    const FileFinder find = files_of(model_id, log);
+    for (const char* name : sample_config_names) {
+      if (const auto file = find(name)) add(sum, name, regular_file(*file));
+    }
+  } catch (const Error&) {
+    // The job reports the cause, if it needs these files at all.
+    return model_id;
   }
   return sum.hash;
 }

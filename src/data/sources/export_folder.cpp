@@ -16,6 +16,12 @@ bool matches_any(const fs::path& file, std::span<const char* const> patterns) {
   return std::ranges::any_of(patterns, [&](const char* pattern) { return matches_wildcard(pattern, name); });
 }
 
+// sentence-transformers keeps the layers that follow the graph in folders such as 2_Dense.
+bool is_in_later_module(const fs::path& file) {
+  const std::string top = file.begin()->string();
+  return file.has_parent_path() && top.size() > 2 && top[0] >= '1' && top[0] <= '9' && top[1] == '_';
+}
+
 bool holds_weights(const fs::path& file) {
   static constexpr std::array patterns{"*.onnx",         "*.onnx.data*",     "*.onnx_data*", "*.ort",
                                        "*.safetensors*", "pytorch_model*",   "openvino_*",   "*.pt",
@@ -27,8 +33,9 @@ bool holds_weights(const fs::path& file) {
 
 // transformers.js, optimum and we name a variant after its float model, as in model_q4.onnx.
 bool is_variant(const fs::path& file, std::span<const fs::path> graphs) {
-  static constexpr std::array endings{"quantized", "int8", "uint8", "fp16", "q*",        "bnb4",
-                                      "o1",        "o2",   "o3",    "o4",   "optimized", "pre"};
+  static constexpr std::array endings{"quantized", "int8",  "uint8",  "fp16",      "q2*",  "q4*",
+                                      "q8*",       "qint*", "quint*", "qdq*",      "bnb4", "o1",
+                                      "o2",        "o3",    "o4",     "optimized", "pre"};
   return std::ranges::any_of(graphs, [&](const fs::path& graph) {
     const std::string start = (graph.parent_path() / graph.stem()).string() + '_';
     const std::string own = (file.parent_path() / file.stem()).string();
@@ -50,9 +57,11 @@ ExportFolder sort_export_files(std::span<const fs::path> files) {
   ExportFolder folder;
   std::vector<fs::path> graphs;
   for (const fs::path& file : files) {
-    if (extension_of(file) == ".onnx" && (!file.has_parent_path() || file.parent_path() == "onnx"))
-      graphs.push_back(file);
-    if (!holds_weights(file)) folder.companions.push_back(file);
+    if (!holds_weights(file) || is_in_later_module(file)) {
+      folder.companions.push_back(file);
+    } else if (extension_of(file) == ".onnx") {
+      (!file.has_parent_path() || file.parent_path() == "onnx" ? graphs : folder.other_graphs).push_back(file);
+    }
   }
   std::ranges::copy_if(graphs, std::back_inserter(folder.graphs),
                        [&](const fs::path& file) { return !is_variant(file, graphs); });

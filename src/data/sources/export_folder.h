@@ -13,8 +13,9 @@ inline constexpr std::string_view folder_record_name = ".onnxquant.json";
 /// What an exporter such as optimum or onnxruntime-genai has written. All paths but `root` are relative to it.
 struct ExportFolder {
   std::filesystem::path root;
-  std::vector<std::filesystem::path> graphs;  ///< The float models, without the quantized variants beside them.
-  /// The configs, the tokenizer, and all else that is neither a model nor weights.
+  std::vector<std::filesystem::path> graphs;        ///< The float models, without the quantized variants beside them.
+  std::vector<std::filesystem::path> other_graphs;  ///< Those in other subfolders, which are left out.
+  /// The configs, the tokenizer, and all else that is neither a model nor its weights.
   std::vector<std::filesystem::path> companions;
 };
 

@@ -60,11 +60,11 @@ class PartialCopy {
   bool is_whole_ = false;
 };
 
-Buffer parquet_excerpt(const Repository& repository, const Names& files, std::optional<std::size_t> rows, Log& log) {
+Buffer parquet_excerpt(const Repository& repository, const Names& files, std::size_t rows, Log& log) {
   const ParquetReader reader;
   std::map<fs::path, PartialCopy> copies;
   std::vector<RowGroup> groups;
-  for (std::size_t at = 0, held = 0; at < files.size() && (!rows || held < *rows); ++at) {
+  for (std::size_t at = 0, held = 0; at < files.size() && held < rows; ++at) {
     const PartialCopy copy(repository, files[at]);
     copies.emplace(copy.path(), copy);
     for (const RowGroup& group : with_context(files[at], [&] { return reader.row_groups(copy.path()); }))
@@ -87,9 +87,9 @@ bool is_in_split(const std::string& file, std::string_view split_name) {
   return std::ranges::count(split(words, ' '), split_name) > 0;
 }
 
-Names one_split(const Names& files, bool is_for_calibration) {
+Names one_split(const Names& files, HubSplit wanted) {
   std::vector<std::string_view> splits{"validation", "valid", "val", "dev", "test", "eval"};
-  splits.insert(is_for_calibration ? splits.begin() : splits.end(), "train");
+  splits.insert(wanted == HubSplit::training ? splits.begin() : splits.end(), "train");
   for (const std::string_view name : splits) {
     Names chosen;
     std::ranges::copy_if(files, std::back_inserter(chosen), [&](const auto& file) { return is_in_split(file, name); });
@@ -124,9 +124,8 @@ fs::path fetch_whole(Repository& repository, const std::string& file) {
   return *path;
 }
 
-fs::path fetch_samples(Repository& repository, const Names& files, std::optional<std::size_t> rows,
-                       const fs::path& folder) {
-  const std::size_t count = std::min(files.size(), rows.value_or(files.size()));
+fs::path fetch_samples(Repository& repository, const Names& files, std::size_t rows, const fs::path& folder) {
+  const std::size_t count = std::min(files.size(), rows);
   for (std::size_t at = 0; at < count; ++at) {
     const std::string& file = files[at * files.size() / count];
     // Tensors are only looked for at the top of a folder.
@@ -137,17 +136,10 @@ fs::path fetch_samples(Repository& repository, const Names& files, std::optional
   return folder;
 }
 
-fs::path fetch_named(const HubName& name, std::optional<std::size_t> rows, Log& log) {
-  Repository repository(name, log);
-  const bool is_table = extension_of(name.file) == ".parquet";
-  if (!is_table && (is_text_file(name.file) || is_sample_file(name.file))) return fetch_whole(repository, name.file);
-
-  const Names all = repository.files();
-  const fs::path excerpt = repository.excerpts() / stable_hash(fmt::format("{} {}", name.file, rows.value_or(0)));
+fs::path fetch_files(Repository& repository, const HubName& name, const Names& files, const fs::path& excerpt,
+                     std::size_t rows, Log& log) {
   fs::path table = excerpt / "rows.parquet";
   if (fs::exists(table)) return table;
-  Names files = is_table ? Names(static_cast<std::size_t>(std::ranges::count(all, name.file)), name.file)
-                         : one_split(files_of_one_kind(all, name.file), rows.has_value());
   if (files.empty())
     reject("it does not exist{}, or holds no Parquet, text, tensors, images or recordings.",
            repository.is_offline() ? " in the cache" : "");
@@ -170,12 +162,26 @@ fs::path fetch_named(const HubName& name, std::optional<std::size_t> rows, Log& 
   return table;
 }
 
+HubData fetch_named(const HubName& name, HubSplit split, std::size_t rows, Log& log) {
+  Repository repository(name, log);
+  const bool is_table = extension_of(name.file) == ".parquet";
+  if (!is_table && (is_text_file(name.file) || is_sample_file(name.file))) return {fetch_whole(repository, name.file)};
+  const Names all = repository.files();
+  const Names files = is_table ? Names(static_cast<std::size_t>(std::ranges::count(all, name.file)), name.file)
+                               : one_split(files_of_one_kind(all, name.file), split);
+  const fs::path excerpt =
+      repository.excerpts() / stable_hash(fmt::format("{} {} {}", name.file, static_cast<int>(split), rows));
+  HubData data{fetch_files(repository, name, files, excerpt, rows, log)};
+  for (const std::string& file : files) data.files.push_back(name.repository + '/' + file);
+  return data;
+}
+
 }  // namespace
 
-fs::path fetch_dataset(const fs::path& name, std::optional<std::size_t> rows, Log& log) {
+HubData fetch_dataset(const fs::path& name, HubSplit split, std::size_t rows, Log& log) {
   const auto parsed = parse_hub_name(name.string());
   if (!parsed) reject("'{}' is not of the form hf://datasets/OWNER/REPO[@REVISION][/FILE].", name.string());
-  return with_context(name.string(), [&] { return fetch_named(*parsed, rows, log); });
+  return with_context(name.string(), [&] { return fetch_named(*parsed, split, rows, log); });
 }
 
 }  // namespace onnxquant

@@ -60,15 +60,29 @@ std::optional<Table> parse_list(std::string_view text, const FileNames& names, L
   for (const std::string_view whole : lines_of(text)) {
     const std::string_view line = trim(whole);
     if (line.empty()) continue;
-    const std::size_t gap = kind == Labels::Kind::classes ? line.find_last_of(" \t") : line.find_first_of(" \t");
-    if (gap == std::string_view::npos || line.substr(0, gap).find_first_of(",;|\t") != std::string_view::npos)
+    const std::size_t space = kind == Labels::Kind::classes ? line.rfind(' ') : line.find(' ');
+    const std::size_t gap = line.find('\t') == std::string_view::npos ? space : line.find('\t');
+    if (gap == std::string_view::npos) return std::nullopt;
+    const std::string name(trim(line.substr(0, gap)));
+    const std::string label(trim(line.substr(gap)));
+    // Each of these is a sign of a table.
+    if (name.find_first_of(",;|") != std::string::npos || label.find('\t') != std::string::npos ||
+        names.find(label).certainty > 1)
       return std::nullopt;
-    table.rows.push_back({std::string(line.substr(0, gap)), std::string(line.substr(gap + 1))});
-    names_a_sample |= !names.find(table.rows.back()[0]).files.empty();
+    table.rows.push_back({name, label});
+    names_a_sample |= !names.find(name).files.empty();
   }
   if (!names_a_sample) return std::nullopt;
   if (kind == Labels::Kind::classes && !parse_number<double>(table.rows[0][1])) table.rows.erase(table.rows.begin());
   return table;
+}
+
+bool has_cell_with_file(std::string_view line, const FileNames& names) {
+  std::string cells(line);
+  std::ranges::replace_if(cells, [](char c) { return c == ',' || c == ';' || c == '|'; }, '\t');
+  const auto parts = split(cells, '\t');
+  return parts.size() > 1 &&
+         std::ranges::any_of(parts, [&](const auto& part) { return !names.find(std::string(part)).files.empty(); });
 }
 
 Table parse_labels(const fs::path& path, const FileNames& names, Labels::Kind kind) {
@@ -76,8 +90,10 @@ Table parse_labels(const fs::path& path, const FileNames& names, Labels::Kind ki
   const std::string text = read_text(path);
   if (auto list = parse_list(text, names, kind)) return *list;
   Table table{.header = {"text"}};
-  if (kind == Labels::Kind::texts && extension_of(path) == ".txt") {
-    for (const std::string_view line : lines_of(text)) {
+  const auto lines = lines_of(text);
+  if (kind == Labels::Kind::texts && extension_of(path) == ".txt" &&
+      std::ranges::none_of(lines, [&](std::string_view line) { return has_cell_with_file(line, names); })) {
+    for (const std::string_view line : lines) {
       if (!trim(line).empty()) table.rows.push_back({std::string(line)});
     }
     return table;

@@ -111,7 +111,9 @@ std::optional<Modality> modality_of_data(const fs::path& data, const Model& mode
         "tensors, images or recordings.",
         data.string());
   }
-  if (const auto wanted = modality_of_task(model, options); found && wanted && found != wanted && !takes_any(options)) {
+  // A graph may be the part of a model that takes the task's other modality, as CLIP's text model is.
+  if (found == modality_of_model(model) || takes_any(options)) return found;
+  if (const auto wanted = modality_of_task(model, options); found && wanted && found != wanted) {
     reject("--task {} cannot go with '{}': it takes {}.", options.task, data.string(),
            wanted == Modality::text ? "a .txt, .csv, .tsv, .jsonl or .parquet file"
                                     : fmt::format("a folder of {}", nouns_of(*wanted)));

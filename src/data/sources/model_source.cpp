@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "base/os/atomic_write.h"
 #include "base/os/system.h"
 #include "data/hub/repository.h"
 #include "data/sources/export_folder.h"
@@ -123,6 +124,14 @@ std::optional<fs::path> fetch_export_folder(const fs::path& model, bool wants_fo
         std::ranges::any_of(folder.graphs, belongs_to) || std::ranges::count(folder.companions, file) > 0;
     if (is_needed && !repository.fetch((name.file / file).string()))
       fail("'{}' lists '{}', but does not have it.", name.repository, file.string());
+  }
+  // A snapshot in the cache does not say which files it lacks.
+  const fs::path whole = repository.excerpts() / ("whole-" + stable_hash(name.file));
+  if (!repository.is_offline()) {
+    if (!fs::exists(whole)) write_file(whole, "");
+  } else if (!fs::exists(whole)) {
+    log.warn("The cache may lack some files of '{}'. Its only graphs are {}.", name.repository,
+             quoted_list(std::vector<std::string>(folder.graphs.begin(), folder.graphs.end())));
   }
   return name.file.empty() ? repository.snapshot() : repository.snapshot() / name.file;
 }

@@ -51,7 +51,8 @@ std::optional<Modality> built_in_modality(const Model& model, const DataOptions&
 // Returns null where random inputs must do.
 std::unique_ptr<Dataset> open_built_in(const RawData& data, const Model& model, const DataOptions& options, Log& log) {
   const Task* task = find_task(options.task);
-  if (task ? !task->falls_back : !options.origin.is_export) return open_raw_data(data, model, options, log);
+  if (task ? !task->falls_back : !options.origin.is_export && data.modality != Modality::audio)
+    return open_raw_data(data, model, options, log);
   std::string cause = "there is neither --data nor a preprocessor.";
   try {
     if (data.modality != Modality::images || options.images.any() || !place_of_preprocessor(options).empty())

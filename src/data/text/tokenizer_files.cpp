@@ -132,9 +132,11 @@ Detokenizer load_detokenizer(const FileFinder& find) {
   const auto path = whole ? whole : find("vocab.json");
   if (!path) return {};
   const Spec spec = read_spec(path);
-  return reading(*path, [&] {
-    return make_detokenizer(whole ? spec : Spec{{"model", {{"vocab", spec}}}, {"decoder", {{"type", "CTC"}}}});
-  });
+  if (whole) return reading(*path, [&] { return make_detokenizer(spec); });
+  // A bare vocabulary shows its kind by its token for the space between words.
+  Spec decoder{{"type", spec.contains("Ġ") ? "ByteLevel" : "CTC"}};
+  if (spec.contains("▁")) decoder = {{"type", "Metaspace"}, {"replacement", "▁"}};
+  return reading(*path, [&] { return make_detokenizer({{"model", {{"vocab", spec}}}, {"decoder", decoder}}); });
 }
 
 }  // namespace onnxquant

@@ -28,7 +28,7 @@ std::optional<TextEncoder> load_text_encoder(const FileFinder& find);
 /// Turns token ids into text, without the special tokens. Only its words are exact, and not the spaces between them.
 using Detokenizer = std::function<std::string(std::span<const std::int64_t> ids)>;
 
-/// Loads tokenizer.json, or else the vocab.json of a CTC model. Returns an empty function if neither exists.
+/// Loads tokenizer.json, or else vocab.json. Returns an empty function if neither exists.
 Detokenizer load_detokenizer(const FileFinder& find);
 
 /// The names of all files beside a model that decide its samples.

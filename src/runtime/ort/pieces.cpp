@@ -86,10 +86,11 @@ void Pieces::run(LoadedGraph::Values& values) const {
       if (flags.size() != 1) fail("the condition '{}' of an If is not one value.", piece.condition);
       const Pieces& branch = *piece.branches[flags[0] != 0 ? 1 : 0];
       branch.run(values);
-      for (std::size_t at = 0; const std::string& name : piece.outputs) {
-        Ort::Value result = std::move(values.extract(branch.outputs_[at++]).mapped());
-        values.insert_or_assign(name, std::move(result));
-      }
+      // A branch may use the names of the If's outputs, in any order.
+      std::vector<Ort::Value> results;
+      for (const std::string& name : branch.outputs_) results.push_back(std::move(values.extract(name).mapped()));
+      for (std::size_t at = 0; const std::string& name : piece.outputs)
+        values.insert_or_assign(name, std::move(results[at++]));
     }
     for (const std::string& name : piece.spent) values.erase(name);
   }

@@ -1,5 +1,7 @@
 #include "runtime/sets/generation.h"
 
+#include <map>
+
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "base/os/system.h"
@@ -29,8 +31,15 @@ void add_prompt(const Json& settings, Generation& generation) {
     for (const std::string& key : {given, "<|" + given + "|>"}) {
       if (languages.contains(key)) generation.opening.push_back(languages.at(key));
     }
+    // Older settings force the language and the task by their positions.
+    std::map<std::int64_t, std::int64_t> forced;
+    for (const Json& pair : settings.value("forced_decoder_ids", Json::array())) {
+      if (pair.at(1).is_number()) forced[pair.at(0)] = pair.at(1);
+    }
+    if (given.empty() && forced.contains(1)) generation.opening.push_back(forced[1]);
     if (generation.opening.size() == 1) generation.languages.assign(languages.begin(), languages.end());
-    generation.after_language.push_back(settings.at("task_to_id").at(settings.value("task", "transcribe")));
+    const std::int64_t task = settings.at("task_to_id").at(settings.value("task", "transcribe"));
+    generation.after_language.push_back(forced.contains(2) && !settings.contains("task") ? forced[2] : task);
   } else if (!settings.contains("no_timestamps_token_id")) {
     for (const Json& forced : settings.value("forced_decoder_ids", Json::array())) {
       if (forced.at(0) == generation.opening.size() && forced.at(1).is_number())
@@ -74,6 +83,8 @@ Generation generation_of(const FileFinder& find) {
   for (const char* name : {"config.json", "generation_config.json"}) {
     const auto path = find(name);
     const Json config = path ? read_json(*path) : Json::object();
+    // As in transformers, a generation_config.json alone says what is forced.
+    if (path) settings.erase("forced_decoder_ids");
     take_over(settings, config.value("decoder", Json::object()));
     take_over(settings, config);
   }

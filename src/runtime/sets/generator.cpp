@@ -91,7 +91,13 @@ std::vector<std::size_t> Generator::needed_graphs(std::span<const GraphRole> rol
   return needed;
 }
 
-Feed Generator::encode(const Feed& sample) const { return encoded(sample, parts_.front().session->run(sample)); }
+Feed Generator::encode(Feed sample) const {
+  // The inputs of a float16 result may have another type than the float model's.
+  for (const ValueInfo& input : parts_.front().signature.inputs) {
+    if (sample.contains(input.name)) sample[input.name] = convert(sample[input.name], input.type.element);
+  }
+  return encoded(sample, parts_.front().session->run(sample));
+}
 
 Feed Generator::encoded(const Feed& sample, std::span<const Tensor> encoder_outputs) const {
   Feed known;

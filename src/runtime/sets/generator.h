@@ -44,7 +44,7 @@ class Generator {
       : parts_(std::move(parts)), generation_(std::move(generation)) {}
 
   /// These two return what the decoders know after the encoder has seen a sample.
-  [[nodiscard]] Feed encode(const Feed& sample) const;
+  [[nodiscard]] Feed encode(Feed sample) const;
   [[nodiscard]] Feed encoded(const Feed& sample, std::span<const Tensor> encoder_outputs) const;
 
   /// Writes an answer. Without a `prompt`, it makes its own.

@@ -178,9 +178,11 @@ TEST_F(Hub, TakesTheOnlyModelOrAllAsAFolder) {
   listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "b.onnx"}]})";
   EXPECT_THAT(quantize("-m hf:team/net -o one.onnx").err, HasSubstr("'a.onnx', 'b.onnx'"));
   EXPECT_THAT(quantize("-m hf:team/net", "HF_HOME=other").err, HasSubstr("lists 'b.onnx', but does not have it"));
+  EXPECT_THAT(quantize("-m hf:team/net -o part/", "HF_HUB_OFFLINE=1").err, HasSubstr("Its only graphs are 'a.onnx'"));
   files["b.onnx"] = files["a.onnx"];
   EXPECT_EQ(quantize("-m hf:team/net").status, 0);
   EXPECT_THAT(folder.files(), AllOf(Contains("net_qdq/a.onnx"), Contains("net_qdq/b.onnx")));
+  EXPECT_THAT(quantize("-m hf:team/net", "HF_HUB_OFFLINE=1").err, Not(HasSubstr("may lack")));
 }
 
 TEST_F(Hub, AModelsOwnRepositoryBringsItsPreprocessor) {

@@ -44,6 +44,10 @@ TEST(Labels, FollowTheFileNamesWhateverTheirColumnIsCalled) {
     EXPECT_THAT(labels_of({"a.jpg", "b.jpg"}, name, content), ElementsAre("3", "7")) << content;
 }
 
+TEST(Labels, MayStandBeforeNumberedFiles) {
+  EXPECT_THAT(labels_of({"0.npz", "1.npz"}, "a.tsv", "label\tfile\n0\t1.npz\n5\t0.npz\n"), ElementsAre("5", "0"));
+}
+
 TEST(Labels, AreNeverPairedWithFilesByTheOrderOfATable) {
   EXPECT_THAT(error_of([] { labels_of({"a.jpg", "b.jpg"}, "a.csv", "id,label\nx,1\ny,2\n"); }),
               fails_with("has none of the samples' files"));
@@ -62,6 +66,8 @@ TEST(Labels, StayInTheirFolder) {
 TEST(Labels, TranscriptsComeFromATableOrFromLibriSpeechsList) {
   for (const auto& [name, content] : std::vector<std::pair<std::string, std::string>>{
            {"a.tsv", "client\tpath\tsentence\nx\t1-2.flac\tNo, sir\nx\t1-1.flac\tOne more\n"},
+           {"a.tsv", "file\ttext\tspeaker\n1-2.flac\tNo, sir\tx\n1-1.flac\tOne more\ty\n"},
+           {"a.txt", "1-2.flac|No, sir\n1-1.flac|One more\n"},
            {"1.trans.txt", "1-2 No, sir\n1-1 One more\n"}})
     EXPECT_THAT(labels_of({"1-1.flac", "1-2.flac"}, name, content, Labels::Kind::texts),
                 ElementsAre("One more", "No, sir"));

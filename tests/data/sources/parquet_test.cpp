@@ -32,13 +32,15 @@ class Parquet : public testing::Test {
                                    folder.write(name, "").string()));
   }
 
+  [[nodiscard]] std::string variables(const std::string& more) const {
+    return fmt::format("export HF_ENDPOINT={} HF_HOME=home HF_HUB_CACHE= HF_HUB_OFFLINE= no_proxy=127.0.0.1 {}",
+                       hub.url(), more);
+  }
+
   std::vector<std::vector<double>> samples_of(const std::string& model, const std::string& flags,
-                                              const std::string& variables = "") {
+                                              const std::string& more = "") {
     std::filesystem::remove_all(folder / "out");
-    finished = folder.quantize(fmt::format("sample -m {}/model.onnx -o out {}", model, flags),
-                               fmt::format("export HF_ENDPOINT={} HF_HOME=home HF_HUB_CACHE= HF_HUB_OFFLINE= "
-                                           "no_proxy=127.0.0.1 {}",
-                                           hub.url(), variables));
+    finished = folder.quantize(fmt::format("sample -m {}/model.onnx -o out {}", model, flags), variables(more));
     std::vector<std::vector<double>> samples;
     for (const std::string& file : folder.files()) {
       if (file.starts_with("out/")) samples.push_back(to_doubles(open_npz(folder / file).begin()->second.read_all()));
@@ -113,6 +115,18 @@ TEST_F(Parquet, OnlyWhatTheSamplesNeedIsDownloadedAndOnlyOnce) {
   EXPECT_EQ(storage.take_bytes_sent(), 0);
   EXPECT_THAT(samples_of("text", "--data hf://datasets/team/set/data/test-00000.parquet"),
               ElementsAre(ElementsAre(181, 4)));
+}
+
+TEST_F(Parquet, ACheckOnTheSplitThatCalibratedGetsAWarning) {
+  const auto warnings = [&] {
+    return folder
+        .quantize("-m text/model.onnx --data hf://datasets/team/set --eval-data hf://datasets/team/set", variables(""))
+        .err;
+  };
+  write_table("set/train.parquet", "SELECT 'w1' AS text");
+  EXPECT_THAT(warnings(), HasSubstr("the same split as --data"));
+  write_table("set/validation.parquet", "SELECT 'w2' AS text");
+  EXPECT_THAT(warnings(), Not(HasSubstr("the same split")));
 }
 
 TEST_F(Parquet, ADataSetWithSubsetsAsksForOne) {

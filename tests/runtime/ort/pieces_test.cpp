@@ -116,5 +116,14 @@ TEST(Pieces, OfALongBranchRunOnlyWhenItIsTaken) {
   }
 }
 
+TEST(Pieces, OfABranchMayHaveTheNamesOfItsIfInAnotherOrder) {
+  const Model model = parse_model(R"(g (float[4] x, bool c) => (float[4] p, float[4] q) {
+      p, q = If(c) <then_branch = t () => (float[4] q, float[4] p) { a = Neg(x)  b = Tanh(a)  q = Exp(b)  p = Abs(a) },
+                    else_branch = f () => (float[4] q, float[4] p) { d = Abs(x)  e = Tanh(d)  q = Neg(e)  p = Exp(d) }> })");
+  const Session session(model, {.most_nodes_whole = 2});
+  EXPECT_GT(session.pieces(), 2);
+  expect_same_outputs(model, session);
+}
+
 }  // namespace
 }  // namespace onnxquant

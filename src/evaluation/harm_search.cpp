@@ -104,6 +104,16 @@ bool HarmSearch::step(double target) {
   return true;
 }
 
+std::vector<std::size_t> HarmSearch::least_useful_first() const {
+  std::vector<std::size_t> layers = changed_;
+  std::ranges::stable_sort(layers, {}, [&](std::size_t layer) {
+    double gain = 0;
+    for (const std::size_t source : sources_of_layer_[layer]) gain += active_[source] ? 0 : harm_[source];
+    return gain / problem_.layer_costs[layer];
+  });
+  return layers;
+}
+
 bool HarmSearch::reduce_to(double share) {
   const std::size_t before = changed_.size();
   const double target = share * noise_;

@@ -38,6 +38,8 @@ class HarmSearch {
   [[nodiscard]] double noise() const { return noise_; }
   /// Returns the layers that were changed so far, in that order.
   [[nodiscard]] const std::vector<std::size_t>& changed() const { return changed_; }
+  /// Returns the same layers, in the order of the noise that they have removed for their cost.
+  [[nodiscard]] std::vector<std::size_t> least_useful_first() const;
   [[nodiscard]] const NoiseSwitches& active() const { return active_; }
 
  private:

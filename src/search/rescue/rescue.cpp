@@ -188,6 +188,16 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   Widening widening{choices.activations, choices.weights, {}, samples.calibration.indices.size()};
   const bool shifts_biases = !trials.inputs().corrections.bias_shifts.empty();
   if (shifts_biases) widening.refit = [&] { try_method(AccuracyMethod::bias_correction, setup, trials, executor); };
+  if (choices.methods.gptq) {
+    widening.round = [&](const Candidate& candidate) {
+      Recipe rounding = widest;
+      rounding.methods = {.gptq = true};
+      MethodSetup own = set_up_methods(index, rounding, placement, samples.calibration, samples.check, executor);
+      executor.observe(prepared, own.fitting_samples, "Rescue: gathering inputs", own.observers());
+      return own.gptq_layers->round(GraphIndex(candidate.model), candidate.plan, executor);
+    };
+  }
+  const bool was_rounded = trials.inputs().corrections.roundings != nullptr;
   std::vector<RescueStep> widened;
   // Once the hardest samples are mended, others are the hardest, which may take another branch of the model.
   for (int pass = 0; pass < most_passes && trials.assessment().safe_db < (pass == 0 ? rescue_goal_db : poor_db);
@@ -198,6 +208,8 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
     for (RescueStep& step : found) step.sqnr_db.before = (widened.empty() ? found : widened).front().sqnr_db.before;
     widened = std::move(found);
   }
+  if (!was_rounded && !widened.empty() && trials.inputs().corrections.roundings)
+    steps.push_back({"gptq", widened.front().sqnr_db});
   std::ranges::move(widened, std::back_inserter(steps));
   if (!steps.empty()) rescued.candidate = build_plan(trials.inputs(), executor.threads);
   return rescued;

@@ -33,42 +33,32 @@ struct Layers {
     for (const NoiseSource& source : sources) {
       std::vector<std::size_t>& own = problem.layers_of_source.emplace_back();
       for (const std::string& node : source.nodes) {
-        // A node with wider weights computes in float too.
-        for (const bool is_weight : source.is_weight ? std::vector{false, true} : std::vector{false}) {
-          const auto [position, is_new] = positions.try_emplace({node, is_weight}, all.size());
-          if (is_new) all.push_back(position->first);
-          own.push_back(position->second);
-        }
+        const auto [position, is_new] = positions.try_emplace({node, source.is_weight}, all.size());
+        if (is_new) all.push_back(position->first);
+        own.push_back(position->second);
       }
     }
     set_costs(*inputs.prepared, inputs.calibration->statistics);
   }
 
-  // Float activations cost a node's share of the time, and wider weights twice their share of the size.
+  // Float activations cost a node's share of the time, and wider weights their share of the size.
   void set_costs(const GraphIndex& index, const Statistics& statistics) {
-    constexpr double size_over_time = 2;
-    std::array totals{1.0, 1.0};
+    double total = 1;
     for (const auto& [name, is_weight] : all) {
       const Node* node = index.node_named(name);  // Smoothing may have added it, and then it is not found.
       double amount = node ? float_nanoseconds(index, *node, statistics) : 0;
       if (is_weight)
         amount = static_cast<double>(index.constant(node->input(weight_layout(index, *node)->weight))->size());
-      problem.layer_costs.push_back(amount);
-      totals.at(is_weight ? 1 : 0) += amount;
+      total += problem.layer_costs.emplace_back(amount);
     }
     // Each change also costs a little by itself, for the conversions around it.
     const double each = 0.3 / static_cast<double>(all.size() + 1);
-    for (std::size_t at = 0; at < all.size(); ++at) {
-      double& cost = problem.layer_costs[at];
-      cost = each + (all[at].is_weight ? size_over_time * cost / totals[1] : cost / totals[0]);
-    }
+    for (double& cost : problem.layer_costs) cost = each + (cost / total);
   }
 
-  // Returns some of `all`, the costliest first.
-  [[nodiscard]] std::vector<Layer> by_cost(std::vector<std::size_t> positions) const {
-    std::ranges::stable_sort(positions, std::greater{}, [&](std::size_t at) { return problem.layer_costs[at]; });
+  [[nodiscard]] std::vector<Layer> at(std::span<const std::size_t> positions) const {
     std::vector<Layer> layers(positions.size());
-    std::ranges::transform(positions, layers.begin(), [&](std::size_t at) { return all[at]; });
+    std::ranges::transform(positions, layers.begin(), [&](std::size_t position) { return all[position]; });
     return layers;
   }
 
@@ -85,22 +75,29 @@ PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widen
       overrides.try_emplace(node, *wider_activations(inputs.recipe));
     }
   }
+  if (!widening.of_wider_layers.empty()) {
+    const auto roundings = std::make_shared<RoundedWeights>(*inputs.corrections.roundings);
+    for (const auto& [node, rounding] : widening.of_wider_layers) {
+      if (overrides.contains(node)) (*roundings)[node] = rounding;
+    }
+    inputs.corrections.roundings = roundings;
+  }
   // The shifts were fitted to the errors of the layers as they were.
   inputs.corrections.bias_shifts.clear();
   return inputs;
 }
 
-// Returns how many settings may be simulated. That costs a few times the calibration, or a few seconds if that is more.
-std::size_t ranking_budget(const PlanInputs& inputs, const Widening& widening) {
+// Returns how many runs may be simulated. That costs a few times the calibration, or a few seconds if that is more.
+std::size_t ranking_runs(const PlanInputs& inputs, const Widening& widening) {
   constexpr double free_nanoseconds = 1.2e9;
   constexpr double passes_over_calibration = 3;
   constexpr double nanoseconds_per_node = 3000;
+  constexpr double fewest = 72;
   double run = 1;
   for (const Node* node : all_nodes(inputs.prepared->model().graph))
     run += nanoseconds_per_node + float_nanoseconds(*inputs.prepared, *node, inputs.calibration->statistics);
-  const double runs =
-      std::max(free_nanoseconds / run, passes_over_calibration * static_cast<double>(widening.calibration_samples));
-  return std::max<std::size_t>(static_cast<std::size_t>(runs) / widening.ranking_samples.indices.size(), 24);
+  return static_cast<std::size_t>(std::max(
+      {free_nanoseconds / run, passes_over_calibration * static_cast<double>(widening.calibration_samples), fewest}));
 }
 
 // Measures sets of sources in a simulation. Each output counts as much as it suffers in the real model.
@@ -141,21 +138,22 @@ class HarmMeter {
   std::vector<double> weights_;
 };
 
-// The simulation only ranks, and a bold round may overshoot. So this takes back the costliest changes, in ever smaller
-// batches, as long as the real model stays at the goal.
-void take_back_needless(std::vector<Layer> changed, const PlanInputs& start, const Widening& widening, double goal_db,
-                        Trials& trials) {
+// The simulation only ranks, and a bold round may overshoot. So this takes back the least useful changes, in ever
+// smaller batches, as long as the real model stays at the goal.
+std::vector<Layer> take_back_needless(std::vector<Layer> changed, const PlanInputs& start, const Widening& widening,
+                                      double goal_db, Trials& trials, Log& log) {
   constexpr int most_attempts = 10;
   constexpr double slack_db = 1.5;
   std::size_t kept = 0;  // So many layers at the front are known to be needed.
   std::size_t batch = std::max<std::size_t>(changed.size() / 4, 1);
   for (int attempt = 0; attempt < most_attempts && kept < changed.size() && changed.size() > 1; ++attempt) {
-    if (trials.assessment().safe_db < goal_db + slack_db) return;
+    if (trials.assessment().safe_db < goal_db + slack_db) break;
     std::vector<Layer> fewer = changed;
     const auto first = fewer.begin() + static_cast<std::ptrdiff_t>(kept);
     fewer.erase(first, first + static_cast<std::ptrdiff_t>(std::min(batch, fewer.size() - kept)));
     PlanInputs inputs = widened(start, fewer, widening);
     if (Assessment found = trials.assess(inputs); found.safe_db >= goal_db) {
+      log.step("Rescue: {:.1f} dB with a margin, with only {}", found.safe_db, counted(fewer.size(), "layer"));
       trials.adopt(std::move(inputs), std::move(found));
       changed = std::move(fewer);
     } else if (batch > 1) {
@@ -165,6 +163,62 @@ void take_back_needless(std::vector<Layer> changed, const PlanInputs& start, con
       batch = std::max<std::size_t>((changed.size() - kept) / 4, 1);
     }
   }
+  return changed;
+}
+
+constexpr double least_widening_gain_db = 1;
+
+// Widens the cheapest layers of `sources` that take the trials to `goal_db`, and returns them. `best_db` is what all
+// of them would give.
+std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const NoiseSource> sources, Trials& trials,
+                            const Widening& widening, const Executor& executor) {
+  constexpr std::size_t most_rounds = 8;
+  const PlanInputs start = trials.inputs();
+  const Assessment first = trials.assessment();
+  const Candidate candidate = trials.candidate();
+  if (sources.empty() || goal_db < first.safe_db + (goal_db < poor_db ? least_widening_gain_db : 0)) return {};
+
+  // With few runs, it is better to tell more sources apart than to measure each on more samples.
+  const std::size_t runs = ranking_runs(start, widening);
+  Samples samples = widening.ranking_samples;
+  samples.indices.resize(std::clamp<std::size_t>(2 * runs / sources.size(), 1, samples.indices.size()));
+  std::optional<HarmMeter> meter(std::in_place, candidate, sources, first, samples, executor);
+  Layers layers(sources, start);
+  const std::size_t budget = layers.problem.budget = runs / samples.indices.size();
+  std::size_t measured = 0;
+  layers.problem.measure = [&](std::span<const NoiseSwitches> settings) {
+    executor.log->progress("Rescue: ranking layers", std::min(measured, budget - 1), budget);
+    measured += settings.size();
+    return meter->measure(settings);
+  };
+  HarmSearch search(layers.problem);
+
+  std::tuple best{start, first, std::vector<Layer>{}};
+  auto& [best_inputs, best_assessment, best_layers] = best;
+  const double floor = noise_of(best_db);
+  for (std::size_t round = 0; round < most_rounds && trials.assessment().safe_db < goal_db; ++round) {
+    // Each round that falls short makes the next one bolder.
+    const double needed = (noise_of(goal_db) - floor) / (noise_of(trials.assessment().safe_db) - floor);
+    if (!search.reduce_to(needed * std::pow(0.85, round + 1))) break;
+    const std::vector<Layer> changed = layers.at(search.least_useful_first());
+    trials.adopt(widened(start, changed, widening));
+    if (widening.refit && trials.assessment().safe_db < goal_db) widening.refit();
+    executor.log->step("Rescue: {:.1f} dB with a margin, after widening {}", trials.assessment().safe_db,
+                       counted(changed.size(), "layer"));
+    const double needed_gain_db = trials.assessment().safe_db < poor_db ? least_widening_gain_db : 0;
+    if (trials.assessment().safe_db > best_assessment.safe_db + needed_gain_db)
+      best = {trials.inputs(), trials.assessment(), changed};
+  }
+  meter.reset();
+  executor.log->progress("Rescue: ranking layers", budget, budget);
+  trials.adopt(best_inputs, best_assessment);
+  return take_back_needless(best_layers, start, widening, goal_db, trials, *executor.log);
+}
+
+std::vector<NoiseSource> weight_sources(const Candidate& candidate) {
+  std::vector<NoiseSource> sources = noise_sources(candidate, /*integer_io=*/false, /*with_weights=*/true);
+  std::erase_if(sources, std::not_fn(&NoiseSource::is_weight));
+  return sources;
 }
 
 // Returns a step for each kind of override. One that has changed only nodes without weights lists none.
@@ -202,57 +256,51 @@ std::optional<NodeOverride> wider_activations(const Recipe& recipe) {
                       "rescue made it compute in float; its weights are stored quantized"};
 }
 
-std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, const Executor& executor) {
-  constexpr std::size_t most_rounds = 8;
-  constexpr double least_gain_db = 1;
-  const PlanInputs start = trials.inputs();
+std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Executor& executor) {
+  // The weights must leave some room for the noise of the activations.
+  constexpr double room_db = 2;
+  const PlanInputs given = trials.inputs();
   const Assessment first = trials.assessment();
-  const Candidate candidate = trials.candidate();
+  const Candidate narrow = trials.candidate();
+  PlanInputs start = given;
   const bool integer_io = start.recipe.placement->integer_io;
-
-  // Widening all activations shows how far that can go, and so whether weights must be considered too.
-  std::vector<NoiseSource> sources = noise_sources(candidate, integer_io, /*with_weights=*/false);
-  if (!widening.activations) sources.clear();
-  double best_db =
-      sources.empty() ? first.safe_db : trials.assess(widened(start, Layers(sources, start).all, widening)).safe_db;
-  if (best_db < rescue_goal_db + 2 && widening.weights && !integer_io) {
-    sources = noise_sources(candidate, integer_io, /*with_weights=*/true);
-    best_db = sqnr_limit_db;
-  }
-  const double goal_db = std::min(rescue_goal_db, best_db - least_gain_db);
-  if (sources.empty() || goal_db < first.safe_db + (goal_db < poor_db ? least_gain_db : 0)) return {};
-
-  const HarmMeter meter(candidate, sources, first, widening.ranking_samples, executor);
-  Layers layers(sources, start);
-  const std::size_t budget = layers.problem.budget = ranking_budget(start, widening);
-  std::size_t measured = 0;
-  layers.problem.measure = [&](std::span<const NoiseSwitches> settings) {
-    executor.log->progress("Rescue: ranking layers", std::min(measured, budget - 1), budget);
-    measured += settings.size();
-    return meter.measure(settings);
+  const auto activation_sources = [&] {
+    return widening.activations ? noise_sources(trials.candidate(), integer_io, /*with_weights=*/false)
+                                : std::vector<NoiseSource>{};
   };
-  HarmSearch search(layers.problem);
 
-  std::pair best{start, first};
-  const double floor = noise_of(best_db);
-  for (std::size_t round = 0; round < most_rounds && trials.assessment().safe_db < goal_db; ++round) {
-    // Each round that falls short makes the next one bolder.
-    const double needed = (noise_of(goal_db) - floor) / (noise_of(trials.assessment().safe_db) - floor);
-    if (!search.reduce_to(needed * std::pow(0.85, round + 1))) break;
-    const std::vector<Layer> changed = layers.by_cost(search.changed());
-    trials.adopt(widened(start, changed, widening));
-    if (widening.refit && trials.assessment().safe_db < goal_db) widening.refit();
-    executor.log->step("Rescue: {:.1f} dB with a margin, after widening {}", trials.assessment().safe_db,
-                       counted(changed.size(), "layer"));
-    const double needed_gain_db = trials.assessment().safe_db < poor_db ? least_gain_db : 0;
-    if (trials.assessment().safe_db > best.second.safe_db + needed_gain_db)
-      best = {trials.inputs(), trials.assessment()};
+  // Widening all activations shows how far that can go, and so whether weights must be widened too. Those are chosen
+  // in this state, since the far larger noise of the activations would hide which of them matter.
+  const std::vector<NoiseSource> all = activation_sources();
+  if (!all.empty()) trials.adopt(widened(start, Layers(all, start).all, widening));
+  // That noise may also have hidden the gain of GPTQ, whose earlier result does not fit the wider layers anyway.
+  if (!all.empty() && widening.round && trials.assessment().safe_db < rescue_goal_db + room_db) {
+    const auto wide = std::make_shared<RoundedWeights>(widening.round(trials.candidate()));
+    if (trials.attempt("gptq", wide->size(), [&](PlanInputs& next) { next.corrections.roundings = wide; }).kept) {
+      widening.of_wider_layers = *wide;
+      if (!start.corrections.roundings)
+        start.corrections.roundings = std::make_shared<RoundedWeights>(widening.round(narrow));
+    }
   }
-  executor.log->progress("Rescue: ranking layers", budget, budget);
-  trials.adopt(best.first, best.second);
-  if (best.second.safe_db <= first.safe_db) return {};
-  take_back_needless(layers.by_cost(search.changed()), start, widening, goal_db, trials);
-  return steps_of(trials, {first.sqnr_db, trials.assessment().sqnr_db});
+  std::vector<Layer> weights;
+  if (widening.weights && !integer_io) {
+    const double goal_db = rescue_goal_db + (all.empty() ? 0 : room_db);
+    weights = widen_to(goal_db, sqnr_limit_db, weight_sources(trials.candidate()), trials, widening, executor);
+  }
+  if (!all.empty()) {
+    const double best_db = trials.assessment().safe_db;
+    if (weights.empty() && widening.of_wider_layers.empty()) {
+      trials.adopt(start, first);
+    } else {
+      trials.adopt(widened(start, weights, widening));
+    }
+    widen_to(std::min(rescue_goal_db, best_db - least_widening_gain_db), best_db, activation_sources(), trials,
+             widening, executor);
+  }
+  if (trials.assessment().safe_db > first.safe_db)
+    return steps_of(trials, {first.sqnr_db, trials.assessment().sqnr_db});
+  trials.adopt(given, first);
+  return {};
 }
 
 }  // namespace onnxquant

@@ -17,10 +17,13 @@ struct Widening {
   std::size_t calibration_samples = 0;  ///< Their number bounds the work of ranking.
   /// It is called after each change of the layers, to fit the bias shifts again. It may be null.
   std::function<void()> refit;
+  /// It runs GPTQ for a candidate, and is null if that may not be used.
+  std::function<RoundedWeights(const Candidate&)> round;
+  RoundedWeights of_wider_layers;  ///< A layer with wider activations may have a weight format of its own.
 };
 
 /// Widens the most harmful layers of the best plan in `trials`, until that reaches `rescue_goal_db` or further layers
 /// would not help. Returns the steps, which are none if the plan was left as it was.
-std::vector<RescueStep> widen_layers(Trials& trials, const Widening& widening, const Executor& executor);
+std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Executor& executor);
 
 }  // namespace onnxquant

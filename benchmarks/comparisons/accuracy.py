@@ -21,9 +21,9 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from cases import CASES, Array, Case, Scores
+from measure import PROGRAM, ROOT
 from peers import PEERS, Feed, widened
 
-ROOT = Path(__file__).resolve().parents[2]
 TIMING_ROUNDS = 30
 
 
@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("--flags", action="append", help="a run of ours, as in --flags='-p int4'; may be repeated")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--work", type=Path, default=ROOT / "build/accuracy")
-    parser.add_argument("--program", type=Path, default=ROOT / "build/release/bin/quantize")
+    parser.add_argument("--program", type=Path, default=PROGRAM)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for scoring")
     args = parser.parse_args()
     print("| model | made by | measure | agreement | dB | speed | MiB | methods' dB |\n" + "| --- " * 8 + "|")

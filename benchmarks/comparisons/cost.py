@@ -1,24 +1,21 @@
 """The time and peak memory of quantizing one model, with `quantize` and with its peers, over those of the floor.
 
 The floor loads the float model and runs the samples once. Each is a whole process on all cores, and they take turns.
-docs/performance.md has the results.
 """
 
 from __future__ import annotations
 
 import argparse
-import os
 import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build/release/bin/quantize"
+from measure import PROGRAM, cost_of, print_table
+
 PLAIN = "--per-channel --weight-type int8 --reduce-range"
 OURS = [f"{PLAIN} --method {method}" for method in ("minmax", "percentile", "entropy", "mse")] + ["--target cpu"]
 PEERS = ["onnxruntime", "nncf"]
@@ -32,7 +29,7 @@ def feeds_of(data: Path) -> Iterator[dict[str, Any]]:
 
 
 def run_here(name: str, args: argparse.Namespace) -> None:
-    """Imports are part of the cost, and the measuring process must stay small: a child starts with its memory."""
+    """Imports are part of the cost."""
     if name == "floor":
         import onnxruntime
 
@@ -43,20 +40,6 @@ def run_here(name: str, args: argparse.Namespace) -> None:
         import peers
 
         peers.PEERS[name](lambda: feeds_of(args.data), args.transformer, args.model, args.output)
-
-
-def cost(command: list[Any]) -> tuple[float, float]:
-    """Seconds and peak MiB."""
-    with tempfile.TemporaryFile() as said:
-        start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=said, stderr=said)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
-            said.seek(0)
-            sys.exit(f"{shlex.join(map(str, command))} ended with {child.returncode}:\n{said.read().decode()}")
-    return seconds, usage.ru_maxrss / 1024
 
 
 def with_check_or_not(flags: str) -> list[str]:
@@ -88,13 +71,15 @@ def main() -> None:
         commands = {"floor": [*itself, "floor"]}
         commands |= {f"`{flags}`": [*ours, *with_check_or_not(flags)] for flags in args.flags or OURS}
         commands |= {peer: [*itself, peer] for peer in args.peers}
-        rounds = [{name: cost(command) for name, command in commands.items()} for _ in range(args.rounds)]
+        rounds = [{name: cost_of(command) for name, command in commands.items()} for _ in range(args.rounds)]
 
-    print("| | seconds | MiB | time over the floor | memory over the floor |\n" + "| --- " * 5 + "|")
-    for name in commands:
-        own = [statistics.median(costs[name][at] for costs in rounds) for at in (0, 1)]
-        over = [statistics.median(costs[name][at] / costs["floor"][at] for costs in rounds) for at in (0, 1)]
-        print(f"| {name} | {own[0]:.1f} | {own[1]:.0f} | {over[0]:.2f} | {over[1]:.2f} |")
+    def row(name: str) -> list[str]:
+        pairs = [(costs[name], costs["floor"]) for costs in rounds]
+        figures = [(own.seconds, own.mib, own.seconds / floor.seconds, own.mib / floor.mib) for own, floor in pairs]
+        seconds, mib, slower, larger = map(statistics.median, zip(*figures, strict=True))
+        return [name, f"{seconds:.1f}", f"{mib:.0f}", f"{slower:.2f}", f"{larger:.2f}"]
+
+    print_table(["", "seconds", "MiB", "time over the floor", "memory over the floor"], map(row, commands))
 
 
 if __name__ == "__main__":

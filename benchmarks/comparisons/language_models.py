@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
+from measure import PROGRAM, TIMES, cost_of
 from tokenizers import Tokenizer
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build/release/bin/quantize"
 WINDOW, PROMPT = 256, 128
 OURS = ["-p int4", "-p int4 --max-size 85", "-p int4 --max-size 109", "-p w8a32"]
 BUILDER = {
@@ -28,11 +28,6 @@ BUILDER = {
     for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")
 }
 QUANTIZER_BITS = [4, 8]
-# A child starts with its parent's peak memory, so a small process does the measuring.
-METER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{usage.ru_utime + usage.ru_stime:.0f} s, {usage.ru_maxrss / 1024:.0f} MiB")"""
 
 
 @dataclass
@@ -139,8 +134,7 @@ def main() -> None:
     for at, flags in enumerate(args.flags or OURS):
         folder = args.folder / f"ours{at}"
         command = [args.program, "-m", source, "-o", folder, "--data", calibration, "--report", f"{folder}.json", "-q"]
-        cost = subprocess.check_output([sys.executable, "-S", "-c", METER, *command, *flags.split()], text=True)
-        rows.append(Row("quantize", f"`{flags}`", folder, cost.strip()))
+        rows.append(Row("quantize", f"`{flags}`", folder, str(cost_of([*command, *flags.split()]))))
     for at, (setting, options) in enumerate(BUILDER.items()):
         rows.append(Row("genai's builder", setting, build(args.model, args.folder / f"builder{at}", "int4", options)))
     for bits in QUANTIZER_BITS:
@@ -161,7 +155,7 @@ def main() -> None:
         perplexity = np.exp(-np.take_along_axis(actual, windows[:, 1:].reshape(-1, 1), axis=1).mean())
         agreement = np.mean(actual.argmax(axis=1) == expected.argmax(axis=1))
         before, after = np.min([[side.seconds(windows[0]) for side in (reference, runner)] for _ in range(3)], axis=0)
-        speed = " | ".join(f"{ratio:.1f}\N{MULTIPLICATION SIGN}" for ratio in before / after)
+        speed = " | ".join(f"{ratio:.1f}{TIMES}" for ratio in before / after)
         figures = f"{row.mib():.1f} | {kl:.3f} | {perplexity:.2f} | {agreement:.1%}"
         print(f"| {row.tool} | {row.setting} | {figures} | {speed} | {row.cost} |")
         points.append((row, kl))

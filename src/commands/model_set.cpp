@@ -80,7 +80,9 @@ Generator ModelSet::generator_of(std::span<const Model> models, bool is_float) {
   std::vector<Generator::Part> parts;
   for (const std::size_t at : needed_graphs()) {
     const Model& model = models[parts.size()];
-    SessionOptions options{.shares_outputs = true, .most_nodes_whole = most_decoder_nodes_whole};
+    SessionOptions options{.shares_outputs = true,
+                           .keeps_memory = is_decoder(graphs_[at].role),
+                           .most_nodes_whole = most_decoder_nodes_whole};
     if (!is_float) {
       options.provider = executor_.verify_provider;
       options.optimize = !options.provider.is_cpu() || traits(options_.target.value_or(Target::cpu)).is_local;

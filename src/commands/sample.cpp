@@ -25,8 +25,8 @@ void sample_command(Arguments& arguments, Log& log) {
   const SampleSplit split = open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log);
   Samples samples = split.calibration;
   // Small data is written whole, so that a run on the folder holds out the same samples.
-  if (!arguments.options.samples && !is_synthetic(split.checked_on) &&
-      samples.dataset->size() <= default_data_samples) {
+  if (!is_synthetic(split.checked_on) &&
+      samples.dataset->size() <= arguments.options.samples.value_or(default_data_samples)) {
     std::ranges::copy(split.held_out.indices, std::back_inserter(samples.indices));
     std::ranges::sort(samples.indices);
   }

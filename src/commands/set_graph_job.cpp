@@ -26,12 +26,18 @@ Log log_for(const std::string& name, Log& whole) {
 std::string reason_for_form(const Arguments& arguments, bool is_any_decoder) {
   const Options& given = arguments.unsettled;
   if (!leaves_format_open(given) || given.block_size || given.weight_form == WeightForm::nbits) return "";
-  if (is_any_decoder)
-    return "a decoder multiplies one token at a time, so it is as fast as its weights are small, and its activations "
-           "need no fixed range";
+  if (is_any_decoder) return "a decoder multiplies one token at a time, so it is as fast as its weights are small";
   if (arguments.options.precision == Precision::w8a32)
     return "no real samples reach it, and this format needs no ranges";
   return "it multiplies many rows at once, for which integer kernels with fixed ranges are the fastest";
+}
+
+// transformers.js 3 comes with ONNX Runtime 1.20 to 1.22. Their integer kernel for MatMulNBits gives wrong results in
+// float16. In a subgraph, it is reported to crash on Arm.
+bool web_misreads_integer_compute(const Options& options, const Model& model) {
+  std::size_t graphs = 0;
+  for_each_graph(model.graph, [&](const Graph& /*graph*/) { ++graphs; });
+  return options.precision == Precision::w4a16 || (options.precision == Precision::int4 && graphs > 1);
 }
 
 }  // namespace
@@ -85,6 +91,8 @@ StageOptions SetGraphJob::stages_for(const SetGraph& graph, const Model& model, 
     options.labels.clear();
     options.max_drop.reset();
   }
+  if (!options.variants.empty() && !options.integer_compute && web_misreads_integer_compute(options, model))
+    options.integer_compute = false;
   settle(arguments, data.reader != nullptr, log, /*lacks_samples=*/!has_data);
 
   std::optional<Decoder> decoder;

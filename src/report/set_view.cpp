@@ -25,12 +25,13 @@ std::string indented_lines(const std::string& text) {
   return result;
 }
 
-std::string graph_lines(const Outcome& graph, bool verbose) {
-  const std::string body =
+std::string graph_lines(const Outcome& graph, std::string_view earlier_reason, bool verbose) {
+  std::string body =
       graph.is_judged_with_others && !verbose ? part_summary(graph) : main_job_summary(graph, graph.options, verbose);
-  return fmt::format("{}{}{}:\n{}", one_line(graph.name),
-                     graph.reason.empty() ? "" : ", whose format is chosen because ", graph.reason,
-                     indented_lines(body));
+  if (!graph.reason.empty())
+    body.insert(body.find('\n') + 1,
+                fmt::format("Why: {}\n", graph.reason == earlier_reason ? "as above" : graph.reason));
+  return fmt::format("{}:\n{}", one_line(graph.name), indented_lines(body));
 }
 
 // Returns a heading, the float model's figure, and the variant's.
@@ -126,8 +127,8 @@ void assess_set(Outcome& outcome, const Options& options, Log& log) {
 std::string set_summary(const Outcome& outcome, bool verbose) {
   const Result& result = outcome.result;
   std::string text;
-  for (const Outcome& graph : outcome.graphs) {
-    if (outcome.variants.empty() || verbose) text += graph_lines(graph, verbose);
+  for (std::string_view reason; const Outcome& graph : outcome.graphs) {
+    if (outcome.variants.empty() || verbose) text += graph_lines(graph, std::exchange(reason, graph.reason), verbose);
   }
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
   if (!outcome.variants.empty()) return text + variant_table(outcome);

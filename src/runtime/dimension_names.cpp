@@ -1,5 +1,6 @@
 #include "runtime/dimension_names.h"
 
+#include <mutex>
 #include <ranges>
 
 #include "model/shapes/symbolic_shapes.h"
@@ -12,6 +13,7 @@ struct NamedDimension {
   std::size_t axis = 0;
   std::optional<std::size_t> output;  // The tensor's position among the outputs, or nothing for an input.
   Shape sizes;                        // Its size in each sample.
+  bool was_empty = false;             // Whether its tensor had no elements in some sample.
 };
 using Namesakes = std::map<std::string, std::vector<NamedDimension>>;
 
@@ -41,7 +43,7 @@ bool are_outputs_proven(Model model, const Namesakes& namesakes) {
   clear_names(model.graph.outputs);
   const SymbolicShapes shapes = infer_symbolic_shapes(model, InputSizes::named);
   for (const auto& [name, dimensions] : namesakes) {
-    for (const auto& [info, axis, output, sizes] : dimensions) {
+    for (const auto& [info, axis, output, sizes, was_empty] : dimensions) {
       const auto found = shapes.find(info->name);
       const bool is_proven = found != shapes.end() && found->second.shape && axis < found->second.shape->size() &&
                              (*found->second.shape)[axis].text() == name;
@@ -56,13 +58,16 @@ void measure_sizes(Namesakes& namesakes, const Session* session, const Samples& 
   for (auto& [name, dimensions] : namesakes) {
     for (NamedDimension& dimension : dimensions) dimension.sizes.assign(samples.indices.size(), -1);
   }
+  std::mutex mutex;
   executor.for_each(samples, "", [&](std::size_t position, const Feed& feed) {
     const std::vector<Tensor> outputs = session ? session->run(feed) : std::vector<Tensor>{};
+    const std::scoped_lock lock(mutex);
     for (auto& [name, dimensions] : namesakes) {
-      for (auto& [info, axis, output, sizes] : dimensions) {
+      for (auto& [info, axis, output, sizes, was_empty] : dimensions) {
         if (output ? !session : !feed.contains(info->name)) continue;
         const Shape& shape = (output ? outputs[*output] : feed.at(info->name)).shape();
         if (axis < shape.size()) sizes[position] = shape[axis];
+        was_empty |= element_count(shape) == 0;
       }
     }
   });
@@ -96,10 +101,13 @@ std::vector<DimensionRename> find_false_dimension_names(const Model& model, cons
     if (!is_contradicted(dimensions)) continue;
     // Dimensions that were equal in every sample keep a common name.
     std::map<Shape, std::string> names{{dimensions[0].sizes, name}};
-    for (const auto& [info, axis, output, sizes] : dimensions) {
-      const std::string& own = names.try_emplace(sizes, fmt::format("{}_{}_{}", name, info->name, axis)).first->second;
+    for (const auto& [info, axis, output, sizes, was_empty] : dimensions) {
+      const auto [entry, is_new] = names.try_emplace(sizes, fmt::format("{}_{}_{}", name, info->name, axis));
+      const std::string& own = entry->second;
       if (own == name) continue;
       renames.push_back({info->name, axis, own});
+      // A merged decoder passes empty stand-ins for the cache that a step does not use.
+      if (!is_new || was_empty) continue;
       executor.log->warn(
           "'{}' and '{}' both have a dimension '{}', but its sizes differ. In the second it is now called '{}'.",
           dimensions[0].info->name, info->name, name, own);

@@ -135,6 +135,29 @@ TEST_F(LanguageModel, HalfSourcesKeepTheirType) {
   }
 }
 
+TEST_F(LanguageModel, AFloat16BranchMultipliesInFloat) {
+  use(in_type(tiny_decoder({.style = Style::merged}), ElementType::float16));
+  EXPECT_LT(kl_of("-p int4 --data text.txt"), 0.02);
+  const Model model = result();
+  std::set<std::int64_t> levels;
+  for (const Node* node : all_nodes(model.graph)) {
+    if (node->op_type == "MatMulNBits") levels.insert(node->integer("accuracy_level", 0));
+  }
+  EXPECT_THAT(levels, ElementsAre(0));
+}
+
+TEST_F(LanguageModel, ABranchHasItsOwnZeroPoints) {
+  use(tiny_decoder({.style = Style::merged}));
+  EXPECT_LT(kl_of("-p int4 --data text.txt"), 0.02);
+  const Model model = result();
+  const GraphIndex index(model);
+  std::vector<bool> are_local;
+  for (const Node* node : all_nodes(model.graph)) {
+    if (node->op_type == "MatMulNBits") are_local.push_back(index.graph_of(node->input(3)) == &index.graph_of(*node));
+  }
+  EXPECT_THAT(are_local, AllOf(Not(IsEmpty()), Each(true)));
+}
+
 TEST_F(LanguageModel, ASizeBudgetIsKeptAndUsed) {
   report_of("--data text.txt --max-size 0.01", 2);
   const std::size_t named = finished.err.find("at least ");

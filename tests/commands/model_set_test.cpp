@@ -134,8 +134,10 @@ TEST_F(ModelSets, VariantsHaveTheNamesThatTransformersJsLoads) {
     for (const std::string stem : {"encoder_model", "decoder_model_merged"}) {
       folder.write(fmt::format("{}/{}.onnx", suffix, stem),
                    folder.read(fmt::format("out/onnx/{}_{}.onnx", stem, suffix)));
-      for_each_graph(graph(fmt::format("{}/{}", suffix, stem)).graph, [](const Graph& own) {
+      for_each_graph(graph(fmt::format("{}/{}", suffix, stem)).graph, [&](const Graph& own) {
         EXPECT_EQ(std::ranges::count(own.nodes, "GatherBlockQuantized", &Node::op_type), 0);
+        const auto rounds_input = [](const Node& node) { return node.integer("accuracy_level", 0) == 4; };
+        EXPECT_EQ(std::ranges::any_of(own.nodes, rounds_input), suffix == "q4" && stem == "encoder_model") << suffix;
       });
     }
     const Generator variant = generator(suffix, {"decoder_model_merged"});
@@ -144,6 +146,7 @@ TEST_F(ModelSets, VariantsHaveTheNamesThatTransformersJsLoads) {
         << suffix;
   }
   EXPECT_THAT(report["variants"], SizeIs(6));
+  EXPECT_THAT(finished.err, Not(HasSubstr("both have a dimension")));
   EXPECT_THAT(finished.out, AllOf(HasSubstr("text agreement"), HasSubstr("\n  q4f16 ")));
   // A later run adds to the folder, and still owns all of it.
   const std::vector<std::string> files = folder.files();

@@ -53,5 +53,14 @@ TEST(HarmSearch, ChangesEveryLayerThatASourceNeeds) {
   EXPECT_THAT(search.active(), ElementsAre(true, false, false, true));
 }
 
+TEST(HarmSearch, ListsWhatGainedLeastForItsCostFirst) {
+  std::size_t measured = 0;
+  HarmProblem problem = additive_problem({100, 1, 30, 0}, measured);
+  problem.layer_costs = {20, 1, 1, 1};
+  HarmSearch search(std::move(problem));
+  search.reduce_to(1e-4);
+  EXPECT_THAT(search.least_useful_first(), ElementsAre(1, 0, 2));
+}
+
 }  // namespace
 }  // namespace onnxquant

@@ -44,7 +44,9 @@ def test_only_the_c_library_comes_from_outside(folder, root):
 @pytest.mark.parametrize("folder", [ARCHIVE, BUNDLE])
 def test_licences_come_along(folder):
     licensed = {path.name for path in (folder / "share/licenses").iterdir() if path.is_dir() and any(path.iterdir())}
-    assert licensed >= {"onnxquant", "onnxruntime", "libonnx", "libstdcxx", "openssl", "eigen"}
+    assert licensed >= {"onnxquant", "onnxruntime", "libonnx", "libstdcxx", "openssl", "eigen", "libsndfile", "soxr"}
+    listed = re.findall(r"^(\S+) \S+(?: \S+)?: ", (folder / "share/licenses/PACKAGES.txt").read_text(), re.MULTILINE)
+    assert licensed == {"onnxquant", *listed}
 
 
 def test_a_cmake_project_finds_and_uses_the_library(root):

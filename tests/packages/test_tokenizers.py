@@ -18,11 +18,12 @@ from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
 from tokenizers import AddedToken, Tokenizer
 
 SEEDS = range(*map(int, os.environ.get("TOKENIZER_SEEDS", "0:400").split(":")))
-UNSUPPORTED = {"FixedLength", "UnicodeScripts", "dropout", "Sequence of several templates"}
+UNSUPPORTED = {"FixedLength", "UnicodeScripts", "dropout", "first", "Sequence of several templates"}
+PLAIN = "the The then there cat cats a an aaaa abab DON'T it's we'll I'M snake_case camelCase x2 7 42 1234567"
+ACCENTED = "Crème naïve Ångström İstanbul Straße ǅ ΟΔΥΣΣΕΥΣ Привет Vie\u0323\u0302t e\u0301 \u0301 ﬁve ½ ² Ⅷ ① ٣٤"
+SCRIPTS = "東京は 日本 한국어 ｶﾞﾀｶﾅ \uff21\uff22 \U00020000 مرحبا שלום नमस्ते สวัสดี 👩\u200d👧 👍🏽 🇩🇪 ❤\ufe0f"
 WORDS = [
-    *"the,The,then,there,cat,cats,a,an,aaaa,abab,DON'T,it's,we'll,I'M,snake_case,camelCase,x2,7,42,1234567".split(","),
-    *"Crème|naïve|Ångström|İstanbul|Straße|ǅ|ΟΔΥΣΣΕΥΣ|Привет|Vie\u0323\u0302t|e\u0301|\u0301|ﬁve|½|²|Ⅷ|①|٣٤".split("|"),
-    *"東京は|日本|한국어|ｶﾞﾀｶﾅ|\uff21\uff22|\U00020000|مرحبا|שלום|नमस्ते|สวัสดี|👩\u200d👧|👍🏽|🇩🇪|❤\ufe0f".split("|"),
+    *f"{PLAIN} {ACCENTED} {SCRIPTS}".split(" "),
     *".,!?-_'\"$+^`|([…。、€©▁Ġ\\",
     *("...", "##", "</w>", "<unk>", "<0x41>", "<s>", "</s>", "[MASK]"),
     *"\0\x07\x1c\x7f\u00ad\u200b\u200d\ufeff\ufffd\ue000",
@@ -227,15 +228,21 @@ def random_case(seed):
 def test_ids_equal_those_of_the_library():
     compared, wrong = [], []
     for seed in SEEDS:
-        tokenizer, records = random_case(seed)
+        try:
+            tokenizer, records = random_case(seed)
+            encodings = [tokenizer.encode(*texts) for texts in records]
+        except BaseException as error:
+            # The library panics on some odd combinations, and then there is nothing to compare with.
+            if type(error).__name__ != "PanicException":
+                raise
+            continue
         found = tokenize(tokenizer, records)
         if isinstance(found, str):
             named = [part for part in UNSUPPORTED if f"'{part}' is not supported" in found]
             assert named and f'"{named[0].split()[0]}"' in tokenizer.to_str(), f"seed {seed}: {found}"
             continue
         compared.append(parts_of(json.loads(tokenizer.to_str())))
-        for texts, ours in zip(records, found, strict=True):
-            wanted = tokenizer.encode(*texts)
+        for texts, ours, wanted in zip(records, found, encodings, strict=True):
             if ours != (wanted.ids, wanted.type_ids):
                 wrong.append(f"seed {seed}: {texts!a} gives {ours}, not {wanted.ids, wanted.type_ids}")
                 break

@@ -28,6 +28,8 @@ TOKENIZERS = {
     "FacebookAI/roberta-base": 512,
     "FacebookAI/xlm-roberta-base": 512,
     "google-t5/t5-small": 512,
+    "openai/whisper-tiny": 1024,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": 8192,
 }
 AWKWARD_TEXT = [
     "Crème brûlée, naïve Ångström, İstanbul, Straße, ǅ, ΟΔΥΣΣΕΥΣ, Vie\u0323\u0302t e\u0301",

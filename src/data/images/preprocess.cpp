@@ -41,6 +41,7 @@ Size resized(const Geometry& geometry, Size size) {
     return {whole(std::nearbyint(height * steps)) * geometry.multiple,
             whole(std::nearbyint(width * steps)) * geometry.multiple};
   }
+  if (geometry.fit == truncated_within) return {whole(height * smaller), whole(width * smaller)};
   if (geometry.fit == within) return {whole((height * smaller) + 1e-9), whole((width * smaller) + 1e-9)};
   if (geometry.fit == stretch && smaller > 0) return wanted;
   return {std::max(wanted.height, whole(height * larger)), std::max(wanted.width, whole(width * larger))};

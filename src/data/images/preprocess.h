@@ -16,7 +16,8 @@ struct Geometry {
     within,   ///< Keeps the aspect ratio, and takes the largest size that fits into `size`.
     cover,    ///< Keeps the aspect ratio, and takes the smallest size that covers `size`.
     closest,  ///< Takes whichever of `within` and `cover` changes the image less, with sides rounded to `multiple`.
-    rounded_within,  ///< Like `within`, but rounds the sides to the nearest, and not down.
+    rounded_within,    ///< Like `within`, but rounds the sides to the nearest, and not down.
+    truncated_within,  ///< Like `within`, but a side may lose a pixel to a rounding error, as it does in transformers.
   };
 
   Fit fit = Fit::stretch;

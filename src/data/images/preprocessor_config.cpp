@@ -74,7 +74,8 @@ Geometry resizing(const Json& config) {
             .shortest = pixels(size.at("shortest_edge")),
             .longest = has("longest_edge") ? pixels(size.at("longest_edge")) : 0};
   if (has("longest_edge")) return {.fit = rounded_within, .size = size_of(size.at("longest_edge"))};
-  if (has("max_height")) return {.fit = within, .size = {pixels(size.at("max_height")), pixels(size.at("max_width"))}};
+  if (has("max_height"))
+    return {.fit = truncated_within, .size = {pixels(size.at("max_height")), pixels(size.at("max_width"))}};
   if (size.is_object() && !has("height")) fail("the size {} is not supported.", size.dump());
   if (!size.is_number() || config.value("square", false)) return {.fit = stretch, .size = size_of(size)};
   return {.fit = shortest_edge,

@@ -39,11 +39,13 @@ std::vector<Taps> taps_of(std::size_t from, std::size_t to, Filter filter) {
   const double stretch = std::max(step, 1.0);
   const double reach = radius_of(filter) * stretch;
   std::vector<Taps> all(to);
-  for (std::size_t at = 0; at < to; ++at) {
+  // Pillow adds up the steps for the nearest pixel, and the rounding of that sum decides between two that are as near.
+  double walked = step / 2;
+  for (std::size_t at = 0; at < to; ++at, walked += step) {
     const double centre = (static_cast<double>(at) + 0.5) * step;
     auto& [first, weights] = all[at];
     if (filter == Filter::nearest) {
-      all[at] = {.first = std::min(static_cast<std::size_t>(centre), from - 1), .weights = {one}};
+      all[at] = {.first = std::min(static_cast<std::size_t>(walked), from - 1), .weights = {one}};
       continue;
     }
     first = static_cast<std::size_t>(std::max(centre - reach + 0.5, 0.0));

@@ -11,19 +11,22 @@ std::size_t matched_length(const Pattern& pattern, std::string_view text) {
 }
 
 bool stands_alone(std::string_view before, std::string_view after) {
-  static const Pattern ends_in_word(R"(\w\z)");
-  static const Pattern starts_with_word(R"(\A\w)");
+  static const Pattern ends_in_word(fmt::format(R"([{}]\z)", word_characters));
+  static const Pattern starts_with_word(fmt::format(R"(\A[{}])", word_characters));
   return matched_length(ends_in_word, before) == 0 && matched_length(starts_with_word, after) == 0;
 }
 
 }  // namespace
 
 AddedTokens::AddedTokens(const Spec& tokens, const Normalizer& normalizer) {
-  for (const Spec& token : tokens) {
+  // Of tokens that are normalized to the same text, the first counts, and special ones come before the others.
+  std::vector<Spec> ordered(tokens.begin(), tokens.end());
+  std::ranges::stable_partition(ordered, [](const Spec& token) { return field_or(token, "special", false); });
+  for (const Spec& token : ordered) {
     if (field_or(token, "normalized", false) != static_cast<bool>(normalizer)) continue;
     const auto written = token.at("content").get<std::string>();
     const std::string content = normalizer ? normalizer(written) : written;
-    if (content.empty()) continue;
+    if (content.empty() || tokens_.contains(content)) continue;
     tokens_[content] = {.id = token.at("id").get<std::int64_t>(),
                         .single_word = field_or(token, "single_word", false),
                         .strips_left = field_or(token, "lstrip", false),
@@ -40,7 +43,7 @@ void AddedTokens::split(const Piece& piece, Ids& ids, const std::function<void(c
   const std::string_view text = piece.text;
   std::size_t done = 0;
   const auto hand_on = [&](std::size_t end) {
-    if (end > done) rest({.text = piece.text.substr(done, end - done), .opens_text = piece.opens_text && done == 0});
+    if (end > done) rest(piece.part(done, end));
   };
   for (std::size_t at = 0; at < text.size();) {
     auto found = tokens_.end();
@@ -53,8 +56,10 @@ void AddedTokens::split(const Piece& piece, Ids& ids, const std::function<void(c
 
     const Token& token = found->second;
     hand_on(first - (token.strips_left ? matched_length(trailing_space, text.substr(0, first)) : 0));
-    ids.push_back(token.id);
-    done = at + (token.strips_right ? matched_length(leading_space, text.substr(at)) : 0);
+    const std::size_t end = at + (token.strips_right ? matched_length(leading_space, text.substr(at)) : 0);
+    // A token of white space may have been stripped along with the one before it.
+    if (!token.strips_left || done < end) ids.push_back(token.id);
+    done = end;
   }
   hand_on(text.size());
 }

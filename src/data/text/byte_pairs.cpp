@@ -48,16 +48,22 @@ class BytePairs {
 
   [[nodiscard]] Ids letters_of(std::string_view word) const {
     Ids ids;
-    bool after_unknown = false;
+    // As in the tokenizers library, an unknown token waits for the next known letter, and so may follow later bytes.
+    bool has_unknown = false;
     for (const std::string_view letter : characters(word)) {
       const std::string token = (letter.begin() == word.begin() ? "" : prefix_) + std::string(letter) +
                                 (letter.end() == word.end() ? suffix_ : "");
-      Ids found = falls_back_to_bytes_ ? vocabulary_.bytes_of(token) : Ids{};
-      if (const auto id = vocabulary_.find(token)) found = {*id};
-      if (found.empty() && unknown_ && !(fuses_unknown_ && after_unknown)) ids.push_back(*unknown_);
-      after_unknown = found.empty();
-      ids.insert(ids.end(), found.begin(), found.end());
+      const Ids bytes = falls_back_to_bytes_ ? vocabulary_.bytes_of(token) : Ids{};
+      if (const auto id = vocabulary_.find(token)) {
+        if (std::exchange(has_unknown, false)) ids.push_back(unknown_.value());
+        ids.push_back(*id);
+      } else if (!bytes.empty()) {
+        ids.insert(ids.end(), bytes.begin(), bytes.end());
+      } else if (unknown_ && std::exchange(has_unknown, true) && !fuses_unknown_) {
+        ids.push_back(*unknown_);
+      }
     }
+    if (has_unknown) ids.push_back(unknown_.value());
     return ids;
   }
 

@@ -7,8 +7,6 @@ namespace {
 
 // Punctuation includes the ASCII symbols, such as $ and +, although Unicode does not count them as such.
 constexpr std::string_view punctuation = R"([\p{P}!-/:-@\[-`{-~])";
-// This is Unicode's definition of a word character, which differs from Oniguruma's \w.
-constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D})";
 
 struct Part {
   Pattern::Match place;
@@ -41,11 +39,11 @@ PreTokenizer splitting(Pattern pattern, std::string behavior, bool inverted = fa
     std::vector<Piece> pieces;
     bool after_delimiter = false;
     for (const auto& [place, is_delimiter] : parts_of(piece.text, pattern, inverted)) {
-      const std::string text = piece.text.substr(place.first, place.end - place.first);
+      const Piece part = piece.part(place.first, place.end);
       if (!pieces.empty() && joins(after_delimiter, is_delimiter)) {
-        pieces.back().text += text;
+        pieces.back().text += part.text;
       } else if (!is_delimiter || behavior != "Removed") {
-        pieces.push_back({.text = text, .opens_text = piece.opens_text && place.first == 0});
+        pieces.push_back(part);
       }
       after_delimiter = is_delimiter;
     }
@@ -68,7 +66,7 @@ PreTokenizer at_spaces() { return splitting(Pattern(R"(\s+)"), "Removed"); }
 
 PreTokenizer prefixing(std::string prefix, bool only_first) {
   return [prefix = std::move(prefix), only_first](Piece piece) {
-    if (!piece.text.starts_with(prefix) && (piece.opens_text || !only_first)) piece.text.insert(0, prefix);
+    if (!piece.text.starts_with(prefix) && (piece.opening > 0 || !only_first)) piece.text.insert(0, prefix);
     return std::vector{std::move(piece)};
   };
 }
@@ -79,8 +77,7 @@ PreTokenizer byte_level(const Spec& spec) {
   // GPT-2's words are contractions, runs of letters, digits or other signs with a leading space, and runs of spaces.
   const Pattern words(R"('(?:[stmd]|re|ve|ll)| ?(?:\p{L}+|\p{N}+|[^\s\p{L}\p{N}]+)|\s+(?!\S)|\s+)");
   if (field_or(spec, "use_regex", true)) steps.push_back(splitting(words, "Isolated"));
-  steps.emplace_back(
-      [](const Piece& piece) { return std::vector<Piece>{{spell_bytes(piece.text), piece.opens_text}}; });
+  steps.emplace_back([](const Piece& piece) { return std::vector<Piece>{{spell_bytes(piece.text)}}; });
   return splitters_in_turn(std::move(steps));
 }
 
@@ -89,7 +86,7 @@ PreTokenizer metaspace(const Spec& spec) {
   const auto scheme =
       field_or(spec, "add_prefix_space", true) ? field_or<std::string>(spec, "prepend_scheme", "always") : "never";
   std::vector<PreTokenizer> steps{[mark, space = Pattern(" ")](const Piece& piece) {
-    return std::vector<Piece>{{space.replace_all(piece.text, mark), piece.opens_text}};
+    return std::vector<Piece>{{space.replace_all(piece.text, mark), piece.opening}};
   }};
   if (scheme != "never") steps.push_back(prefixing(mark, scheme == "first"));
   if (field_or(spec, "split", true)) steps.push_back(splitting(Pattern::literal(mark), "MergedWithNext"));

@@ -17,11 +17,18 @@ namespace onnxquant {
 using Spec = nlohmann::json;
 using Ids = std::vector<std::int64_t>;
 
+/// This is Unicode's definition of a word character, which differs from Oniguruma's \w.
+inline constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D})";
+
 using Normalizer = std::function<std::string(std::string_view)>;
 
 struct Piece {
   std::string text;
-  bool opens_text = false;
+  std::size_t opening = 0;  ///< So many bytes at its start stem from the first character of the whole text.
+
+  [[nodiscard]] Piece part(std::size_t first, std::size_t end) const {
+    return {text.substr(first, end - first), opening - std::min(opening, first)};
+  }
 };
 using PreTokenizer = std::function<std::vector<Piece>(const Piece&)>;
 

@@ -68,6 +68,30 @@ WordModel model_of(const Spec& spec) {
   return make_word_piece(spec);
 }
 
+void list_steps(const Spec& stage, const char* key, std::vector<Spec>& steps) {
+  if (!stage.is_object()) return;
+  if (!stage.contains(key)) return steps.push_back(stage);
+  for (const Spec& step : stage.at(key)) list_steps(step, key, steps);
+}
+
+// Whether a Metaspace marks only the start of the whole text. The library finds that by following each character
+// through all steps. Here that is only known as long as no earlier step adds text of its own.
+bool prepends_only_first(const Spec& spec) {
+  std::vector<Spec> steps;
+  list_steps(field_or(spec, "normalizer", Spec()), "normalizers", steps);
+  list_steps(field_or(spec, "pre_tokenizer", Spec()), "pretokenizers", steps);
+  bool found = false;
+  for (std::string adding; const Spec& step : steps) {
+    const auto type = step.at("type").get<std::string>();
+    if (field_or<std::string>(step, "prepend_scheme", "") == "first") {
+      if (!adding.empty()) fail_on_part(fmt::format("{} with a later prepend_scheme", adding), "first");
+      found = true;
+    }
+    if (type == "Prepend" || type == "ByteLevel" || type == "Metaspace") adding = type;
+  }
+  return found;
+}
+
 // Truncates a pair. The shorter text is kept whole if it takes at most half of `room`. Otherwise each gets half.
 std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, std::size_t room) {
   if (first + second <= room) return {first, second};
@@ -84,17 +108,27 @@ struct Tokenizer::Stages {
         model(model_of(spec.at("model"))),
         raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
         normalized_tokens(field_or(spec, "added_tokens", Spec::array()), normalize),
-        templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})) {}
+        templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})),
+        marks_opening(prepends_only_first(spec)) {}
 
   [[nodiscard]] Ids ids_of(const std::string& text) const {
     Ids ids;
-    raw_tokens.split({.text = text, .opens_text = true}, ids, [&](const Piece& raw) {
-      normalized_tokens.split({.text = normalize(raw.text), .opens_text = raw.opens_text}, ids,
+    raw_tokens.split({.text = text, .opening = 1}, ids, [&](const Piece& raw) {
+      normalized_tokens.split({normalize(raw.text), raw.opening > 0 && marks_opening ? opening_of(raw.text) : 0}, ids,
                               [&](const Piece& normalized) {
                                 for (const Piece& word : cut(normalized)) model(word.text, ids);
                               });
     });
     return ids;
+  }
+
+  // Returns how many bytes of the normalized text stem from its first character, which may have been removed.
+  [[nodiscard]] std::size_t opening_of(std::string_view text) const {
+    const std::string_view first = characters(text).front();
+    const std::size_t whole = normalize(text).size();
+    const std::size_t rest = normalize(text.substr(first.size())).size();
+    // It may also have been composed with the next one.
+    return whole > rest ? whole - rest : std::min<std::size_t>(normalize(first).size(), 1);
   }
 
   // Tokenizes only one end of a long text. That has far more than `wanted` ids, so those near its cut are never kept.
@@ -115,6 +149,7 @@ struct Tokenizer::Stages {
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
   Templates templates;
+  bool marks_opening;
 };
 
 Tokenizer::Tokenizer(const Spec& spec) {

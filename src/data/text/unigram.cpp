@@ -31,10 +31,10 @@ class Unigram {
       const std::int64_t id = best[end].id;
       std::size_t first = best[end].first;
       while (id == unknown_ && first > 0 && best[first].id == unknown_) first = best[first].first;
-      Ids found =
-          id == unknown_ && falls_back_to_bytes_ ? vocabulary_.bytes_of(word.substr(first, end - first)) : Ids{};
-      if (found.empty() && id < 0)
-        fail("the tokenizer has no token for '{}', and none for unknown text.", word.substr(first, end - first));
+      const std::string piece(word.substr(first, end - first));
+      Ids found = id == unknown_ && falls_back_to_bytes_ ? vocabulary_.bytes_of(piece) : Ids{};
+      if (const auto own = vocabulary_.find(piece)) found = {*own};
+      if (found.empty() && id < 0) fail("the tokenizer has no token for '{}', and none for unknown text.", piece);
       if (found.empty()) found = {id};
       backwards.insert(backwards.end(), found.rbegin(), found.rend());
       end = first;

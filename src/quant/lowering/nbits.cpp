@@ -5,6 +5,7 @@
 #include "quant/lowering/nbits.h"
 
 #include "model/ops/operators.h"
+#include "model/passes/passes.h"
 #include "model/tensor/convert.h"
 #include "quant/lowering/matmuls.h"
 
@@ -125,6 +126,25 @@ bool set_integer_compute(Model& model, bool is_allowed) {
     }
   });
   return found;
+}
+
+void fit_nbits_to_subgraphs(Model& model) {
+  {
+    Editor editor(model);
+    for (const Node* node : all_nodes(model.graph)) {
+      const Graph& graph = editor.graph_of(*node);
+      const auto weight = node->op_type == "MatMulNBits" ? nbits_weight_of(editor, *node) : std::nullopt;
+      if (!weight || &graph == &model.graph || node->integer("accuracy_level", 0) != integer_level) continue;
+      Node fitted = *node;
+      if (weight->scales.type() == ElementType::float16) {
+        fitted.set("accuracy_level", std::int64_t{0});
+      } else if (!weight->format.symmetric && editor.graph_of(node->input(3)) != &graph) {
+        fitted.inputs[3] = editor.add_constant(graph, node->input(3), *editor.constant(node->input(3)));
+      }
+      editor.replace(*node, std::move(fitted));
+    }
+  }
+  drop_dead_nodes(model);
 }
 
 std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& node) {

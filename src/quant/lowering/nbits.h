@@ -33,6 +33,11 @@ void use_nbits(Editor& editor);
 /// Says for each 4-bit MatMulNBits whether it may round its input to 8 bits. Returns whether the model has any.
 bool set_integer_compute(Model& model, bool is_allowed);
 
+/// In a subgraph, ONNX Runtime's integer kernel for MatMulNBits gives wrong results without an error: in float16, and
+/// in older releases if the zero points belong to an enclosing graph. So the former multiply in float, and the latter
+/// get zero points of their own.
+void fit_nbits_to_subgraphs(Model& model);
+
 /// Returns the weight of a MatMulNBits or GatherBlockQuantized, or nullopt if it has a layout that we do not write.
 std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& node);
 

@@ -22,7 +22,7 @@ Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
   if (!options.optimize) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
 
   // With a memory arena, each piece of a cut graph would hold on to its own peak memory.
-  if (is_piece) configured.DisableCpuMemArena().DisableMemPattern();
+  if (is_piece || !options.keeps_memory) configured.DisableCpuMemArena().DisableMemPattern();
 
   // The optimizer cannot read borrowed weights.
   if (options.borrows_weights) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL);

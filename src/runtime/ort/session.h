@@ -35,6 +35,8 @@ struct SessionOptions {
   bool packs_borrowed = false;  ///< Keeps prepacking, which is a copy, for kernels that are far slower without.
   /// Whether outputs stay in the runtime's memory instead of being copied. That suits a cache that is fed back.
   bool shares_outputs = false;
+  /// Whether the memory of one run is kept for the next. That is a little faster, and holds on to the peak.
+  bool keeps_memory = true;
   /// Whether the executed nodes are recorded, for `Session::kernels`.
   bool lists_kernels = false;
   /// Whether the time of each kernel is recorded, for `Session::end_profile`.

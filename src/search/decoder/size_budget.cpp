@@ -12,12 +12,12 @@ namespace {
 
 constexpr double mebibyte = 1 << 20U;
 
-// With Q/DQ nodes, each branch of a merged decoder may have its own copy of a weight's scales and zero points.
-std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix, const BlockRecipe& recipe) {
+// Each branch of a merged decoder has its own copy of a weight's zero points, and with Q/DQ nodes maybe of its scales.
+std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix) {
   HashSet<const Graph*> graphs;
   for (const std::string& name : with_readers(matrix, {}).nodes)
     graphs.insert(&index.graph_of(*index.node_named(name)));
-  return recipe.nbits ? 1 : graphs.size();
+  return graphs.size();
 }
 
 // Blocks of 16 are left out, since the same bytes gain more as 8 bits. So are those of 256, which save next to nothing.
@@ -40,7 +40,11 @@ std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, std::size_t co
       choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
                                      (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
       const std::uint64_t values = byte_count(format.type, matrix.inputs() * matrix.outputs());
-      choices.back().bytes += (copies - 1) * (choices.back().bytes - (values < small_tensor_bytes ? 0 : values));
+      const std::uint64_t zero_points =
+          entry_bytes + byte_count(format.type, (format.blocks(matrix.inputs()) + 1) * matrix.outputs());
+      if (recipe.nbits && copies > 1 && !format.symmetric) choices.back().bytes += copies * zero_points;
+      if (!recipe.nbits)
+        choices.back().bytes += (copies - 1) * (choices.back().bytes - (values < small_tensor_bytes ? 0 : values));
     }
   }
   return choices;
@@ -99,10 +103,9 @@ SizeBudget::SizeBudget(const BlockJob& job) : job_(job) {
   std::uint64_t least = rest;
   const GraphIndex index(*job.model);
   for (const WeightMatrix& matrix : job.matrices)
-    least +=
-        std::ranges::min(choices_.emplace_back(choices_for(matrix, copies_of(index, matrix, *job.recipe), *job.recipe)),
-                         {}, &FormatChoice::bytes)
-            .bytes;
+    least += std::ranges::min(choices_.emplace_back(choices_for(matrix, copies_of(index, matrix), *job.recipe)), {},
+                              &FormatChoice::bytes)
+                 .bytes;
   if (least > *job.recipe->max_bytes) {
     reject("--max-size is too small: this model takes at least {:.2f} MiB.",
            std::ceil(static_cast<double>(least) / mebibyte * 100) / 100);

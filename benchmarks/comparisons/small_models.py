@@ -1,0 +1,96 @@
+"""Accuracy and speed on unseen inputs for a zoo of small models, beside ONNX Runtime's quantizer.
+
+Each folder of ZOO has model.onnx, and calib.npz, whose first axis counts the samples.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from measure import PROGRAM, TIMES, cost_of, print_table
+from peers import Feed, widened, with_onnxruntime
+
+OURS = {"defaults": [], "`--target cpu`": ["--target", "cpu"]}
+
+
+class Runner:
+    def __init__(self, model: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(model, options)
+        self.takes_float16 = self.session.get_inputs()[0].type == "tensor(float16)"
+
+    def __call__(self, feed: Feed) -> list[Any]:
+        return list(self.session.run(None, feed if self.takes_float16 else widened(feed)))
+
+    def seconds(self, feed: Feed) -> float:
+        self(feed)
+        start = time.perf_counter()
+        self(feed)
+        return time.perf_counter() - start
+
+
+def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
+    """The worst output's SQNR, and the speed-up over float on one thread."""
+    runner = Runner(model)
+    expected, actual = (
+        [
+            np.concatenate([np.ravel(one) for one in output]).astype(float)
+            for output in zip(*map(side, feeds), strict=True)
+        ]
+        for side in (reference, runner)
+    )
+    noise = max(np.sum((a - b) ** 2) / np.sum(a**2) for a, b in zip(expected, actual, strict=True))
+    if noise == 0:
+        return "not quantized"
+    speed = np.median([reference.seconds(feeds[0]) / runner.seconds(feeds[0]) for _ in range(40)])
+    return f"{-10 * np.log10(noise):.0f} dB, {speed:.1f}{TIMES}"
+
+
+def row_of(folder: Path, scratch: Path, program: Path) -> list[str]:
+    arrays = dict(np.load(folder / "calib.npz"))
+    feeds = [{name: array[at, ...] for name, array in arrays.items()} for at in range(len(next(iter(arrays.values()))))]
+    unseen = feeds[2::3]
+    del feeds[2::3]
+    data, output = scratch / f"{folder.name}.npz", scratch / "out.onnx"
+    np.savez(data, **{name: np.stack([feed[name] for feed in feeds]) for name in arrays})
+    reference = Runner(folder / "model.onnx")
+    row = [folder.name]
+    for flags in OURS.values():
+        cost = cost_of([program, "-m", folder / "model.onnx", "-o", output, "--data", data, *flags])
+        row.append(f"{score(reference, output, unseen)}, in {cost.seconds:.1f} s")
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            with_onnxruntime(lambda: iter(feeds), False, folder / "model.onnx", output)
+        return [*row, score(reference, output, unseen)]
+    except Exception as error:
+        print(f"{folder.name}: {error!r:.200}", file=sys.stderr)
+        return [*row, "fails"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("zoo", type=Path)
+    parser.add_argument("--program", type=Path, default=PROGRAM)
+    args = parser.parse_args()
+
+    def gives_tensors(folder: Path) -> bool:
+        return all(output.type.startswith("tensor") for output in Runner(folder / "model.onnx").session.get_outputs())
+
+    folders = filter(gives_tensors, sorted(path.parent for path in args.zoo.resolve().glob("*/calib.npz")))
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = (row_of(folder, Path(scratch), args.program) for folder in folders)
+        print_table(["model", *OURS, "ONNX Runtime's quantizer"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,6 +17,8 @@ Package = dict[str, Any]
 
 # They are compiled into the program, and so bring no library.
 COMPILED_IN = {"cli11", "eigen", "font-ttf-dejavu-sans-mono", "nlohmann_json", "unordered_dense", "xxhash"}
+# Some packages under a GNU licence only refer to its text. These packages of the environment have it.
+GNU_TEXTS = {"GPL-3.0": ("binutils_impl_linux-64", "COPYING3"), "LGPL-2.1": ("libsndfile", "COPYING")}
 # The program loads these when it needs them, so ldd does not list them.
 ON_DEMAND = ("libduckdb.so", "libopenblas.so.0")
 
@@ -47,6 +49,15 @@ def copy_licences(package: Package, folder: Path) -> None:
         sys.exit(f"error: the package {package['name']} has no licence file.")
     for path in found:
         shutil.copytree(path, folder / package["name"], dirs_exist_ok=True)
+
+
+def add_gnu_text(package: Package, packages: list[Package], folder: Path) -> None:
+    if any(b"TERMS AND CONDITIONS" in file.read_bytes() for file in folder.rglob("*") if file.is_file()):
+        return
+    for licence, (holder, name) in GNU_TEXTS.items():
+        if package["license"].startswith(licence):
+            (source,) = (other for other in packages if other["name"] == holder)
+            shutil.copy(original_folder(source) / "info/licenses" / name, folder / f"{licence}.txt")
 
 
 def add_runtime(wheel: Path, folder: Path) -> str:
@@ -83,6 +94,7 @@ def stage(tree: Path, environment: Path, runtime: Path, folder: Path) -> None:
     lines = ["These conda-forge packages are included unchanged. Each one's recipe names its source.\n"]
     for name, package in sorted(used.items()):
         copy_licences(package, licences)
+        add_gnu_text(package, packages, licences / name)
         lines.append(f"{name} {package['version']} {package['build']}: {package['license']}")
     lines.append(add_runtime(runtime, folder))
     (licences / "PACKAGES.txt").write_text("\n".join(lines) + "\n")

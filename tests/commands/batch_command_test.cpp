@@ -1,9 +1,9 @@
 #include "base/json/json_file.h"
+#include "helpers/decoders.h"
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/load.h"
-#include "helpers/decoders.h"
 
 namespace onnxquant {
 namespace {

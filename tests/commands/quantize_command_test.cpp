@@ -64,12 +64,15 @@ TEST_F(Command, MaxDropGatesTheAccuracyOfAClassifier) {
   std::string labels;
   for (int at = 0; at < 32; ++at) labels += fmt::format("{}\n", at % 4);
   folder.write("labels.txt", labels);
-  const std::string call =
-      fmt::format("-m '{0}' --data '{1}' --eval-data '{1}' --labels labels.txt -o out.onnx --report r.json --max-drop 10",
-                  project_file("data/shapes.onnx").string(), project_file("data/shapes.npz").string());
+  const std::string call = fmt::format(
+      "-m '{0}' --data '{1}' --eval-data '{1}' --labels labels.txt -o out.onnx --report r.json --max-drop 10",
+      project_file("data/shapes.onnx").string(), project_file("data/shapes.npz").string());
   // Statistics of these inputs have ranges that the images exceed by far.
-  ASSERT_EQ(folder.quantize(fmt::format("calibrate -m '{}' --input 'image=:U(0,0.001)' -o narrow.json",
-                                        project_file("data/shapes.onnx").string())).status, 0);
+  ASSERT_EQ(folder
+                .quantize(fmt::format("calibrate -m '{}' --input 'image=:U(0,0.001)' -o narrow.json",
+                                      project_file("data/shapes.onnx").string()))
+                .status,
+            0);
   EXPECT_EQ(folder.quantize(call + " --load-calibration narrow.json --no-rescue").status, 3);
   EXPECT_THAT(folder.files(), Not(Contains("out.onnx")));
   EXPECT_EQ(folder.quantize(call).status, 0);

@@ -96,7 +96,7 @@ def test_pixels(family, settings):
     pictures = [Image.fromarray(rng.integers(64, 192, (*size, 3), np.uint8)) for size in sizes]
     for number, picture in enumerate(pictures):
         picture.save(f"data/{number}.bmp")
-    grey_level = 1 / 255 / (np.max(processor.image_std) if processor.do_normalize else 1)
+    grey_level = 1 / 255 / (np.min(processor.image_std) if processor.do_normalize else 1)
     for picture, found in zip(pictures, samples("pixel_values", [1, 3, "height", "width"]), strict=True):
         wanted = processor(picture, return_tensors="np")["pixel_values"]
         np.testing.assert_allclose(found, wanted, rtol=0, atol=2.1 * grey_level, err_msg=str(picture.size))

@@ -47,6 +47,9 @@ def test_licences_come_along(folder):
     assert licensed >= {"onnxquant", "onnxruntime", "libonnx", "libstdcxx", "openssl", "eigen", "libsndfile", "soxr"}
     listed = re.findall(r"^(\S+) \S+(?: \S+)?: ", (folder / "share/licenses/PACKAGES.txt").read_text(), re.MULTILINE)
     assert licensed == {"onnxquant", *listed}
+    for name in ("libstdcxx", "soxr"):
+        texts = [file.read_text() for file in (folder / "share/licenses" / name).rglob("*") if file.is_file()]
+        assert any("GENERAL PUBLIC LICENSE" in text and "TERMS AND CONDITIONS" in text for text in texts), name
 
 
 def test_a_cmake_project_finds_and_uses_the_library(root):

@@ -12,7 +12,7 @@ import pytest
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m smollm")
+NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m smollm|-m whisper")
 
 
 def blocks(page, language):

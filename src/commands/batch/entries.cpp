@@ -1,5 +1,6 @@
 #include "commands/batch/entries.h"
 
+#include "commands/batch/record.h"
 #include "commands/files.h"
 #include "commands/folder_job.h"
 #include "commands/options/check_paths.h"
@@ -7,7 +8,6 @@
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
 #include "model/graph/save.h"
-#include "commands/batch/record.h"
 
 namespace onnxquant {
 namespace {

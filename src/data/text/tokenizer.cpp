@@ -87,7 +87,8 @@ bool prepends_only_first(const Spec& spec) {
       if (!adding.empty()) fail_on_part(fmt::format("{} with a later prepend_scheme", adding), "first");
       found = true;
     }
-    if (type == "Prepend" || type == "ByteLevel" || type == "Metaspace") adding = type;
+    const bool replaces = type == "Replace" && step.at("content") != "▁";
+    if (replaces || type == "Prepend" || type == "ByteLevel" || type == "Metaspace") adding = type;
   }
   return found;
 }

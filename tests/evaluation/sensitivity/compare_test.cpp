@@ -69,7 +69,8 @@ TEST(Compare, FindsAPlantedWeightAmongHundredsOfLayers) {
     nodes += fmt::format("s{} = Add({}, m{}) ", layer, layer == 0 ? "x" : fmt::format("s{}", layer - 1), layer);
     weights[fmt::format("w{}", layer)] = {8, 8};
   }
-  const Model model = parse_model(fmt::format("g (float[1,8] x) => (float[1,8] s{}) {{ {} }}", layers - 1, nodes), weights);
+  const Model model =
+      parse_model(fmt::format("g (float[1,8] x) => (float[1,8] s{}) {{ {} }}", layers - 1, nodes), weights);
   Model planted = quantized(model).model;
   scale_constant(planted, "w173_scale", 0.3F);
   EXPECT_EQ(compared(model, planted).nodes.at(0).name, "fc173");

@@ -76,12 +76,19 @@ std::vector<std::size_t> ModelSet::needed_graphs() const {
   return Generator::needed_graphs(roles);
 }
 
-Generator ModelSet::generator_of(std::span<const Model> models, bool is_float) {
+std::vector<Model> ModelSet::float_models() const {
+  std::vector<Model> models;
+  for (const std::size_t at : needed_graphs()) models.push_back(normalized(load_model(path_of(graphs_[at])).model));
+  return models;
+}
+
+Generator ModelSet::load(std::span<const Model> models, Use use) {
+  const bool is_float = use != Use::result;
   std::vector<Generator::Part> parts;
   for (const std::size_t at : needed_graphs()) {
     const Model& model = models[parts.size()];
     SessionOptions options{.shares_outputs = true,
-                           .keeps_memory = is_decoder(graphs_[at].role),
+                           .keeps_memory = use != Use::driver || is_decoder(graphs_[at].role),
                            .most_nodes_whole = most_decoder_nodes_whole};
     if (!is_float) {
       options.provider = executor_.verify_provider;
@@ -98,15 +105,14 @@ Generator ModelSet::generator_of(std::span<const Model> models, bool is_float) {
 
 SetDriver& ModelSet::driver() {
   if (driver_) return *driver_;
-  std::vector<Model> models;
-  for (const std::size_t at : needed_graphs()) models.push_back(normalized(load_model(path_of(graphs_[at])).model));
+  const std::vector<Model> models = float_models();
   generation_ = read_generation(files_beside(data_, *executor_.log));
   SampleSplit samples = open_samples(
       models.front(), data_, {.calibration = has_data() || needs_ranges_, .check = options_.verify}, *executor_.log);
   // A model has nothing to say of made-up samples, and may go on for long.
   if (constexpr std::size_t few = 24; !has_data() && data_.eval_data.empty())
     generation_.most_tokens = std::min(generation_.most_tokens, few);
-  return driver_.emplace(generator_of(models, /*is_float=*/true), std::move(samples), executor_);
+  return driver_.emplace(load(models, Use::driver), std::move(samples), executor_);
 }
 
 }  // namespace onnxquant

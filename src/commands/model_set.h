@@ -37,9 +37,15 @@ class ModelSet {
   /// The first call opens the samples, and loads the float graphs. The set must have an encoder.
   SetDriver& driver();
   /// Loads other forms of the needed graphs, in their order.
-  Generator generator_of(std::span<const Model> models, bool is_float);
+  Generator generator_of(std::span<const Model> models) { return load(models, Use::result); }
+  /// Loads the float graphs as an application would. The driver's own save memory, and are slower for that.
+  Generator timed_reference() { return load(float_models(), Use::timed_reference); }
 
  private:
+  enum class Use { driver, timed_reference, result };
+
+  [[nodiscard]] std::vector<Model> float_models() const;
+  Generator load(std::span<const Model> models, Use use);
   void find_graphs(const ExportFolder& folder, bool has_variants);
   void try_data();
 

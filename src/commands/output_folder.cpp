@@ -56,10 +56,11 @@ void OutputFolder::check(const FileContent& file) const {
 
 std::vector<fs::path> OutputFolder::keep_other_models(std::span<const FileContent> models) {
   std::vector<fs::path> paths;
-  for (const auto& [name, hash] : written_) {
+  for (const auto& entry : written_) {
+    const std::string& name = entry.first;
     const auto replaces_it = [&](const FileContent& model) { return name.starts_with(name_of(model.path)); };
     if (!extension_of(name).starts_with(".onnx") || std::ranges::any_of(models, replaces_it)) continue;
-    kept_[name] = hash;
+    kept_.insert(entry);
     paths.push_back(root_ / name);
   }
   return paths;

@@ -88,11 +88,11 @@ class SetJob {
     SetDriver& driver = set_->driver();
     std::vector<Model> needed;
     for (const std::size_t at : set_->needed_graphs()) needed.push_back(form.models[at]);
-    const Generator result = set_->generator_of(needed, /*is_float=*/false);
+    const Generator result = set_->generator_of(needed);
     if (set_->task().detokenize && !is_synthetic(driver.samples().checked_on))
       form.outcome.task_metric = driver.score(result, set_->task());
     if (traits(given_.options.target.value_or(Target::cpu)).is_local)
-      form.outcome.result.latency_ms = driver.milliseconds_per_sample(result);
+      form.outcome.result.latency_ms = driver.milliseconds_per_sample(set_->timed_reference(), result);
   }
 
   Arguments given_;

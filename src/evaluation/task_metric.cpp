@@ -52,6 +52,7 @@ TaskMetric TaskMetric::of(const Top1& top1) {
 TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const SampleSplit& samples,
                          const Executor& executor) {
   std::vector<std::vector<std::size_t>> groups;
+  groups.reserve(samples.check.indices.size());
   for (const std::size_t index : samples.check.indices) groups.push_back({index});
   if (task.labels) groups = labelled_groups(*task.labels, samples, *executor.log);
   Samples run{samples.check.dataset};
@@ -71,7 +72,7 @@ TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const
     errors.before.add(WordErrors::of(expected, whole.before));
     errors.after.add(WordErrors::of(expected, whole.after));
     if (whole.before != whole.after)
-      executor.log->step("{}: \"{}\" became \"{}\"", run.dataset->describe(group.front()), trim(whole.before),
+      executor.log->step(R"({}: "{}" became "{}")", run.dataset->describe(group.front()), trim(whole.before),
                          trim(whole.after));
   }
   TaskMetric metric{.percent = {errors.before.rate(), errors.after.rate()},

@@ -19,6 +19,10 @@ const MetricTraits& traits_of(const TaskMetric& metric) {
 }
 
 std::string change_of(const TaskMetric& metric) {
+  if (!metric.has_labels) {
+    return fmt::format("{} against the float model is {:.1f}%, on {}", title_of(metric), metric.percent.after,
+                       counted(metric.count, traits_of(metric).unit));
+  }
   return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", title_of(metric), metric.percent.before,
                      metric.percent.after, counted(metric.count, traits_of(metric).unit));
 }

@@ -108,7 +108,7 @@ TEST_F(ModelSets, BothBranchesOfAMergedDecoderAreCalibrated) {
 TEST_F(ModelSets, MaxDropWritesNothingIfTheAnswersChange) {
   finished = folder.quantize("-m in -o out --data lines.txt -p int4 --max-drop 0 --report r.json");
   EXPECT_EQ(finished.status, 3);
-  EXPECT_THAT(finished.err, HasSubstr("text agreement goes from 100.0%"));
+  EXPECT_THAT(finished.err, HasSubstr("text agreement against the float model is"));
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
   EXPECT_EQ(read_json(folder / "r.json")["model_written"], false);
   EXPECT_EQ(report_of("--data lines.txt -p int4 --max-drop 100")["model_written"], true);
@@ -134,10 +134,11 @@ TEST_F(ModelSets, VariantsHaveTheNamesThatTransformersJsLoads) {
     for (const std::string stem : {"encoder_model", "decoder_model_merged"}) {
       folder.write(fmt::format("{}/{}.onnx", suffix, stem),
                    folder.read(fmt::format("out/onnx/{}_{}.onnx", stem, suffix)));
+      const bool may_round = suffix == "q4" && stem == "encoder_model";
       for_each_graph(graph(fmt::format("{}/{}", suffix, stem)).graph, [&](const Graph& own) {
         EXPECT_EQ(std::ranges::count(own.nodes, "GatherBlockQuantized", &Node::op_type), 0);
         const auto rounds_input = [](const Node& node) { return node.integer("accuracy_level", 0) == 4; };
-        EXPECT_EQ(std::ranges::any_of(own.nodes, rounds_input), suffix == "q4" && stem == "encoder_model") << suffix;
+        EXPECT_EQ(std::ranges::any_of(own.nodes, rounds_input), may_round);
       });
     }
     const Generator variant = generator(suffix, {"decoder_model_merged"});

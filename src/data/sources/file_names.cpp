@@ -19,9 +19,9 @@ bool folders_agree(const fs::path& left, const fs::path& right) {
 
 }  // namespace
 
-FileNames::FileNames(const fs::path& data, const fs::path& table_folder)
+FileNames::FileNames(const fs::path& data, fs::path table_folder)
     : data_(plain_path(fs::is_directory(data) ? data / "" : plain_path(data).parent_path())),
-      table_folder_(table_folder) {
+      table_folder_(std::move(table_folder)) {
   for (const fs::path& file : fs::is_directory(data) ? files_below(data) : std::vector{data}) {
     if (!is_sample_file(file) || extension_of(file) == ".parquet") continue;
     const fs::path full = plain_path(file);

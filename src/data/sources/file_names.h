@@ -17,7 +17,7 @@ inline std::filesystem::path plain_path(const std::filesystem::path& path) {
 /// its first folders or its extension, or start with the folders in which the data once lay.
 class FileNames {
  public:
-  FileNames(const std::filesystem::path& data, const std::filesystem::path& table_folder);
+  FileNames(const std::filesystem::path& data, std::filesystem::path table_folder);
 
   struct Found {
     std::vector<std::filesystem::path> files;  ///< Several of them mean that the name is ambiguous.

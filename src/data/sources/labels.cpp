@@ -159,8 +159,9 @@ Labels::Labels(const std::string& source, const fs::path& data, std::span<const 
   if (kind == Kind::texts) return;
   with_context(is_file ? source : data.string(), [&] {
     for (std::string& label : in_order_) label = std::to_string(class_number(label));
-    for (auto& [path, label] : by_path_)
-      label = std::to_string(with_context(path.filename().string(), [&] { return class_number(label); }));
+    for (auto& entry : by_path_)
+      entry.second =
+          std::to_string(with_context(entry.first.filename().string(), [&] { return class_number(entry.second); }));
   });
 }
 

@@ -118,7 +118,7 @@ std::vector<TextSample> in_form(std::vector<TextSample> texts, Task::Text form, 
   Random random(seed, 1);
   for (std::size_t at = 0; at < texts.size(); ++at) {
     TextSample& text = texts[at];
-    if (form == with_next && text.size() == 1) text.push_back(std::string(texts[(at + 1) % texts.size()].front()));
+    if (form == with_next && text.size() == 1) text.push_back(texts[(at + 1) % texts.size()].front());
     if (form == with_hypothesis && text.size() == 1) text.push_back(built_in_hypothesis(random));
     for (std::size_t part = 0; form == each_alone && part < text.size(); ++part) parts.push_back({text[part]});
   }

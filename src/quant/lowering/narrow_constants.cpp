@@ -27,7 +27,7 @@ std::optional<Tensor> narrowed(const GraphIndex& index, const Initializer& store
   if (tensor.type() != ElementType::float32 || tensor.size() < fewest_narrowed || index.is_output(stored.name) ||
       std::ranges::any_of(uses, needs_initializer))
     return std::nullopt;
-  const Tensor narrow =
+  Tensor narrow =
       type == ElementType::float16 ? to_float16(tensor) : from_doubles(type, tensor.shape(), to_doubles(tensor));
   const Tensor restored = widened(narrow);
   if (restored == tensor) return narrow;

@@ -88,6 +88,7 @@ void Pieces::run(LoadedGraph::Values& values) const {
       branch.run(values);
       // A branch may use the names of the If's outputs, in any order.
       std::vector<Ort::Value> results;
+      results.reserve(branch.outputs_.size());
       for (const std::string& name : branch.outputs_) results.push_back(std::move(values.extract(name).mapped()));
       for (std::size_t at = 0; const std::string& name : piece.outputs)
         values.insert_or_assign(name, std::move(results[at++]));

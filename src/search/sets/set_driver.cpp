@@ -140,6 +140,7 @@ SampleSplit SetDriver::steps_for(GraphRole role, const Signature& decoder, Sampl
 Samples SetDriver::whole_answers_for(const Signature& decoder, std::size_t count) {
   const Samples some = evenly_spaced(samples_.calibration, count);
   std::vector<std::string> names;
+  names.reserve(some.indices.size());
   for (const std::size_t index : some.indices) names.push_back(some.dataset->describe(index));
   return derived_samples(std::move(names), [this, some, inputs = decoder.inputs](std::size_t index) {
     return [this, &inputs, read = some.dataset->fetch(some.indices[index])] {
@@ -165,7 +166,7 @@ TaskMetric SetDriver::score(const Generator& result, const TaskCheck& task) {
   return compare_texts(texts_of, task, samples_, executor_);
 }
 
-BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& result) {
+BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& reference, const Generator& result) {
   constexpr std::size_t most_samples = 4;
   const Samples few = evenly_spaced(samples_.check, most_samples);
   BeforeAfter<double> total;
@@ -179,7 +180,7 @@ BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& result) 
       return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
              static_cast<double>(few.indices.size());
     };
-    total = {total.before + time(reference_), total.after + time(result)};
+    total = {total.before + time(reference), total.after + time(result)};
   });
   return total;
 }

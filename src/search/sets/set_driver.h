@@ -28,7 +28,7 @@ class SetDriver {
   /// These two compare a quantized set with the float one, on the samples of the check. Both sets are timed on the
   /// float answers, so that they take the same steps.
   TaskMetric score(const Generator& result, const TaskCheck& task);
-  BeforeAfter<double> milliseconds_per_sample(const Generator& result);
+  BeforeAfter<double> milliseconds_per_sample(const Generator& reference, const Generator& result);
 
  private:
   struct Recording;

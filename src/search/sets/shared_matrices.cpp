@@ -15,9 +15,7 @@ std::string identity_of(const WeightMatrix& matrix, const BlockFormat& format) {
   constexpr std::size_t at_once = 256;
   std::string hash;
   for (std::size_t first = 0; first < matrix.outputs(); first += at_once)
-    hash = stable_hash(
-        hash +
-        stable_hash(Buffer::own(read_outputs(matrix, first, std::min(at_once, matrix.outputs() - first))).text()));
+    hash += stable_hash(Buffer::own(read_outputs(matrix, first, std::min(at_once, matrix.outputs() - first))).text());
   return fmt::format("{} {} {} {} {}", hash, matrix.inputs(), name_of(matrix.type), to_string(format),
                      format.symmetric);
 }

@@ -7,6 +7,7 @@
 #include "commands/options/check_paths.h"
 #include "commands/options/settle.h"
 #include "commands/options/stage_options.h"
+#include "data/sources/export_folder.h"
 #include "report/comparison/views.h"
 #include "report/report_file.h"
 #include "report/summary.h"
@@ -30,6 +31,12 @@ Model with_sizes_of(Model model, const Model& quantized) {
   return model;
 }
 
+// An export folder of one graph stands for that graph.
+void descend_to_graph(std::filesystem::path& path) {
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) return;
+  if (const ExportFolder folder = open_export_folder(path); folder.graphs.size() == 1) path /= folder.graphs.front();
+}
+
 }  // namespace
 
 void compare_command(Arguments& arguments, Log& log) {
@@ -38,6 +45,8 @@ void compare_command(Arguments& arguments, Log& log) {
   const std::string& labels_source = arguments.options.labels;
   require_model(arguments);
   if (quantized_path.empty()) reject("Missing option '--quantized': the model to compare with the float one.");
+  descend_to_graph(arguments.files.model);
+  descend_to_graph(arguments.compare.quantized);
   settle_without_formats(arguments);
 
   auto [loaded, origin] = open_model(arguments, "", log);

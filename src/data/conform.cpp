@@ -84,6 +84,8 @@ void fail_on_shape(const Shape& stored, const Shape& sample, const ValueInfo& in
   Shape batched{1};
   batched.insert(batched.end(), sample.begin(), sample.end());
   if (fits(batched, input)) advice = "The data lacks the batch axis; add a first axis of size 1.";
+  if (!sample.empty() && fits(Shape(sample.begin() + 1, sample.end()), input))
+    advice = "The file seems to hold several samples. Name it with --data, and not its folder.";
   if (sample.size() == 4 && rotated_fits(3)) advice = "The data looks channels-last; transpose it.";
   if (sample.size() == 4 && rotated_fits(2) && !rotated_fits(3))
     advice = "The data looks channels-first; transpose it.";

@@ -26,8 +26,9 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
   if (options.rescue == false && !is_synthetic(outcome.checked_on) && !outcome.trade_off) ways.emplace_back("--rescue");
   if (options.block_size > 32U) ways.emplace_back("--block-size 32");
   if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
+  if (!options.target && options.precision == Precision::int8) ways.emplace_back("--target cpu");
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
-  if (options.activation_type) ways.emplace_back(options.method == Method::minmax ? "--method mse" : "--method minmax");
+  if (options.activation_type && options.method != Method::mse) ways.emplace_back("--method mse");
   if (!traits(outcome.target).precisions.contains(Precision::w8a16) || is_wide(options.activation_type)) {
     ways.emplace_back("--precision fp16");
   } else {
@@ -141,9 +142,13 @@ std::optional<std::string> missed_gate(const Outcome& outcome, const Options& op
                        unchecked_advice);
   const OutputCheck& worst = *std::ranges::min_element(checks, {}, &OutputCheck::sqnr_db);
   if (worst.sqnr_db >= *options.min_sqnr) return too_few_labels(checks, *options.min_sqnr);
-  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}", worst.accuracy.name,
+  const std::string ways = ways_to_be_more_accurate(outcome, options);
+  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}{}", worst.accuracy.name,
                      worst.accuracy.agreement ? finding(worst) : fmt::format("has {:.2f} dB", worst.sqnr_db),
-                     *options.min_sqnr, ways_to_be_more_accurate(outcome, options));
+                     *options.min_sqnr, ways,
+                     ways.find("quantize compare") == std::string::npos
+                         ? ""
+                         : "\ncompare needs the model, so first write it without the gate.");
 }
 
 }  // namespace onnxquant

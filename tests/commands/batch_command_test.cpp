@@ -66,6 +66,15 @@ TEST_F(Batch, ADamagedOrEndlessModelFailsAlone) {
               AllOf(HasSubstr(R"(tests="5" failures="3")"), HasSubstr("&#60;bad&#38;"), Not(HasSubstr("\xff"))));
 }
 
+TEST_F(Batch, MarksAFigureFromMadeUpInputsEvenWhenItIsUpToDate) {
+  run("zoo -o out");
+  run("zoo -o out --junit j.xml");
+  EXPECT_THAT(last.out,
+              AllOf(testing::ContainsRegex("b/net.onnx +up to date +[0-9.]+\\*"),
+                    testing::ContainsRegex("a/model.onnx +up to date +[0-9.]+ "), HasSubstr("* Checked on made-up")));
+  EXPECT_THAT(folder.read("j.xml"), HasSubstr("<system-out>Checked on made-up inputs"));
+}
+
 TEST_F(Batch, ACrashFailsAlone) {
   folder.save("zoo/endless.onnx", endless_model());
   // The system kills each process that uses two seconds of CPU time.

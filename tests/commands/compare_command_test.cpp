@@ -42,6 +42,12 @@ TEST_F(CompareCommand, WritesItsReportAndEndsWithTheLineToPaste) {
   EXPECT_THAT(folder.read("page.html"), AllOf(HasSubstr("<svg"), Not(HasSubstr("http:")), Not(HasSubstr("<script"))));
 }
 
+TEST_F(CompareCommand, TakesExportFoldersOfOneGraph) {
+  folder.write("in/model.onnx", folder.read("m.onnx"));
+  folder.write("out/onnx/model.onnx", folder.read("q.onnx"));
+  EXPECT_EQ(folder.quantize("compare -m in --quantized out --data each").out, compare("--data each").out);
+}
+
 TEST_F(CompareCommand, TakesLabelsInEachForm) {
   folder.write("labels.csv",
                "File;Label\r\neach\\s3.npy;1\r\neach\\s0.npy;0,0\r\neach\\s1.npy;1\r\neach\\s2.npy;1\r\n");

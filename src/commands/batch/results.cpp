@@ -41,12 +41,19 @@ std::string worst_sqnr(const Json& report) {
   return worst ? fmt::format("{:.1f}", *worst) : "";
 }
 
+constexpr std::string_view made_up_note =
+    "Checked on made-up inputs, which says little about real ones. Put a calib.npz beside the model.";
+
+bool is_made_up(const ModelResult& result) {
+  return result.report.is_object() && result.report.value("checked_on", Json()) == "synthetic";
+}
+
 // A round trip through JSON replaces invalid UTF-8, which XML forbids.
 std::string xml_text(const std::string& text) { return html_text(Json::parse(to_text(text, -1)).get<std::string>()); }
 
 std::string junit_verdict(const ModelResult& result) {
   if (result.status == Status::pending) return "<skipped/>";
-  if (result.error.empty()) return "";
+  if (result.error.empty()) return is_made_up(result) ? fmt::format("<system-out>{}</system-out>", made_up_note) : "";
   return fmt::format(R"(<failure type="{0}" message="{1}">{1}</failure>)", key_for(result.status),
                      xml_text(result.error));
 }
@@ -61,8 +68,9 @@ std::string_view words_for(Status status) {
 std::string results_text(std::span<const ModelResult> results) {
   Rows rows{{"model", "status", "dB", "smaller", "faster", "seconds"}};
   for (const ModelResult& result : results) {
-    rows.push_back({result.name, std::string(words_for(result.status)), worst_sqnr(result.report),
-                    gain(result.report, "/size_bytes"), gain(result.report, "/latency_ms"),
+    rows.push_back({result.name, std::string(words_for(result.status)),
+                    worst_sqnr(result.report) + (is_made_up(result) ? "*" : ""), gain(result.report, "/size_bytes"),
+                    gain(result.report, "/latency_ms"),
                     result.seconds > 0 ? fmt::format("{:.1f}", result.seconds) : ""});
   }
   std::vector<std::string> counts;
@@ -70,7 +78,8 @@ std::string results_text(std::span<const ModelResult> results) {
     if (const auto count = count_of(results, status)) counts.push_back(fmt::format("{} {}", count, words_for(status)));
   }
   if (results.empty()) return "This shard has no model.\n";
-  return fmt::format("{}{}: {}\n", aligned(rows, "llrrrr", ""), counted(results.size(), "model"),
+  const std::string note = std::ranges::any_of(results, is_made_up) ? fmt::format("* {}\n", made_up_note) : "";
+  return fmt::format("{}{}{}: {}\n", aligned(rows, "llrrrr", ""), note, counted(results.size(), "model"),
                      fmt::join(counts, ", "));
 }
 

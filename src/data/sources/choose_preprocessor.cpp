@@ -83,7 +83,10 @@ Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& i
   if (!config) {
     const std::string beside = options.origin.folder;
     if (!source.empty())
-      log.warn("'{}' has no {}, so images get the defaults of --scale, --mean and --std.", source, name);
+      log.warn(
+          "'{}' has no {}, so images get the defaults of --scale, --mean and --std, in the check too. If the "
+          "model expects others, name it on the Hub with --model-id.",
+          source, name);
     if (const auto unused = beside.empty() ? std::nullopt : find_image_config(files_of(beside, log)))
       log.warn("The {} beside the model is not used. To use it, add --model-id {}.", unused->filename().string(),
                beside);

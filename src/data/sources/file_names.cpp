@@ -37,7 +37,7 @@ FileNames::FileNames(const fs::path& data, fs::path table_folder)
 
 FileNames::Found FileNames::find(std::string name) const {
   constexpr std::size_t longest_path = 1024;
-  if (name.size() > longest_path || name.find('\0') != std::string::npos) return {};
+  if (trim(name).empty() || name.size() > longest_path || name.find('\0') != std::string::npos) return {};
   std::ranges::replace(name, '\\', '/');
   const fs::path given = fs::path(trim(name)).lexically_normal();
   for (const fs::path& folder : {table_folder_, data_}) {

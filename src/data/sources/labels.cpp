@@ -197,7 +197,7 @@ void Labels::read_file_of_labels(const fs::path& path, const fs::path& data, Kin
   if (!file && table.header.size() > 1 && (looks_like_files || (fs::is_directory(data) && !names.is_empty()))) {
     fail(
         "has none of the samples' files in any of its columns {}. Name each file as it lies in '{}', or list only the "
-        "labels, in the data's order.",
+        "labels, in the data's order. A path that leads from the table to a file elsewhere does not stand for a copy.",
         quoted_list(table.header), data.string());
   }
   if (!label) {

@@ -90,6 +90,8 @@ void add_captions(Reader& reader, std::span<const ValueInfo> inputs, const DataO
 
 Reader open_images(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
   auto files = data.path.empty() ? std::vector<MediaFile>{} : find_media(data.path, data.modality, data.count, log);
+  if (std::ranges::any_of(inputs, is_named_like_audio))
+    reject("the samples are images, but the model takes recordings.");
   const auto input = find_image_input(inputs);
   if (!input)
     reject("the samples are images, but no input has their shape, with 1 or 3 channels. The model takes {}.",

@@ -191,6 +191,7 @@ std::vector<std::string> read_text_labels(const std::filesystem::path& path, std
 
 std::string read_text(const std::filesystem::path& path) {
   std::string text = decode_text(read_file(path).text());
+  if (text.starts_with("PK\x03\x04")) fail("is a workbook or another ZIP archive, and no text. Save it as CSV.");
   // DOS programs end a file with Ctrl-Z.
   if (text.ends_with('\x1A')) text.pop_back();
   if (const std::size_t valid = valid_utf8_length(text); valid < text.size()) {

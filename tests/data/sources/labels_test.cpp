@@ -44,6 +44,16 @@ TEST(Labels, FollowTheFileNamesWhateverTheirColumnIsCalled) {
     EXPECT_THAT(labels_of({"a.jpg", "b.jpg"}, name, content), ElementsAre("3", "7")) << content;
 }
 
+TEST(Labels, AnEmptyCellNamesNoFile) {
+  const Folder folder;
+  for (const char* name : {"data/a.jpg", "data/b.jpg"}) folder.write(name, "");
+  folder.write("l.csv", ",file,label,note\n0,b.jpg,7,\n1,a.jpg,3,\n");
+  const auto before = std::filesystem::current_path();
+  std::filesystem::current_path(folder / "");
+  EXPECT_EQ(error_of([] { EXPECT_EQ(Labels("l.csv", "data", {}).listing(), "a.jpg 3 b.jpg 7 "); }), "no error");
+  std::filesystem::current_path(before);
+}
+
 TEST(Labels, MayStandBeforeNumberedFiles) {
   EXPECT_THAT(labels_of({"0.npz", "1.npz"}, "a.tsv", "label\tfile\n0\t1.npz\n5\t0.npz\n"), ElementsAre("5", "0"));
 }

@@ -83,6 +83,7 @@ TEST(TextFiles, DoubtAndDamageNameTheirCause) {
   EXPECT_THAT(error("a.csv", "text,label\n\"a,1\nb,0\n"), fails_with("line 2 has a quoted cell"));
   EXPECT_THAT(error("a.txt", "fine\ncaf\xE9\n"), fails_with("line 2 is not UTF-8"));
   EXPECT_THAT(error("a.jsonl", "{\"text\": \"a\"}\n{oops\n"), fails_with("line 2"));
+  EXPECT_THAT(error("a.csv", "PK\x03\x04\xFF"), fails_with("Save it as CSV"));
   EXPECT_THAT(error("a.txt", "\n \n"), fails_with("holds no text"));
 }
 

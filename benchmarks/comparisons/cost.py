@@ -37,6 +37,8 @@ def run_here(name: str, args: argparse.Namespace) -> None:
         for feed in feeds_of(args.data):
             session.run(None, feed)
     else:
+        # The peers import PyTorch if it is there, although they do not need it for ONNX.
+        sys.modules["torch"] = None  # type: ignore[assignment]
         import peers
 
         peers.PEERS[name](lambda: feeds_of(args.data), args.transformer, args.model, args.output)

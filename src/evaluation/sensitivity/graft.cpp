@@ -136,9 +136,6 @@ Switchable graft_switchable(const Matching& matching, std::span<const std::vecto
     for (std::size_t group = 0; group < groups.size(); ++group) {
       const std::string position =
           editor.add_constant(grafted.model.graph, "group", Tensor::scalar(static_cast<std::int64_t>(group)));
-      const std::string is_on = editor.fresh_name("is_on");
-      editor.prepend(grafted.model.graph,
-                     {.op_type = "Gather", .inputs = {grafted.switches, position}, .outputs = {is_on}});
       for (const Segment* segment : groups[group]) {
         const std::string& name = matching.matches()[segment->result].name;
         const std::string exact = editor.fresh_name("exact");
@@ -150,11 +147,15 @@ Switchable graft_switchable(const Matching& matching, std::span<const std::vecto
                        .name = keep.outputs[0].name}};
         const Node& producer = *editor.producer(name);
         editor.rename_result(name, exact);
-        editor.insert_after(producer, {.op_type = "If",
-                                       .inputs = {is_on},
-                                       .outputs = {name},
-                                       .attributes = {{.name = "then_branch", .body = {copier.copy(*segment)}},
-                                                      {.name = "else_branch", .body = {std::move(keep)}}}});
+        // A switch is read right before its If, so that it crosses no cut when the graph runs in pieces.
+        const std::string is_on = editor.fresh_name("is_on");
+        const Node& reading = editor.insert_after(
+            producer, {.op_type = "Gather", .inputs = {grafted.switches, position}, .outputs = {is_on}});
+        editor.insert_after(reading, {.op_type = "If",
+                                      .inputs = {is_on},
+                                      .outputs = {name},
+                                      .attributes = {{.name = "then_branch", .body = {copier.copy(*segment)}},
+                                                     {.name = "else_branch", .body = {std::move(keep)}}}});
       }
     }
   }

@@ -116,15 +116,21 @@ std::vector<SuspectNode> find_candidates(const Matching& matching, const Samples
   return candidates;
 }
 
+// A run of a very large model is slow, so it gets a third of the usual `runs`.
+std::size_t share_for(std::size_t nodes, std::size_t runs) {
+  constexpr std::size_t very_large = 1024;
+  return nodes > very_large ? (runs + 2) / 3 : runs;
+}
+
 // Each setting takes a run of the whole model. So many nodes are measured in groups of neighbours, of which only the
 // most harmful are divided further. A node that stays in a group gets an equal share of its noise.
 void estimate_effects(const SwitchTrials& trials, std::span<const std::size_t> all,
                       std::vector<SuspectNode>& candidates, std::size_t samples) {
   constexpr std::size_t parts = 4;
-  constexpr std::size_t divided_at_once = 8;
+  const std::size_t divided_at_once = share_for(candidates.size(), 8);
   using Members = std::span<const std::size_t>;
   std::multimap<double, Members> undivided{{0, all}};
-  for (std::size_t measured = 0; measured < most_settings && !undivided.empty();) {
+  for (std::size_t measured = 0; measured < share_for(candidates.size(), most_settings) && !undivided.empty();) {
     std::vector<Members> groups;
     for (std::size_t taken = 0; taken < divided_at_once && !undivided.empty(); ++taken) {
       const Members whole = undivided.extract(undivided.begin()).mapped();
@@ -176,7 +182,8 @@ Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const Suspe
   constexpr double enough_db = 35;
   constexpr double flawless_db = 80;
   constexpr std::size_t most_measurements = 96;
-  HarmProblem problem{.layer_costs = std::vector<double>(candidates.size(), 1), .budget = most_measurements};
+  HarmProblem problem{.layer_costs = std::vector<double>(candidates.size(), 1),
+                      .budget = share_for(candidates.size(), most_measurements)};
   for (std::size_t at = 0; at < candidates.size(); ++at) problem.layers_of_source.push_back({at});
   problem.measure = [&](std::span<const NoiseSwitches> settings) {
     std::vector<Switches> inputs;

@@ -5,6 +5,7 @@
 #include "base/formatting/encoding.h"
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
+#include "base/limits.h"
 #include "base/os/system.h"
 #include "commands/batch/entries.h"
 #include "commands/options/config.h"
@@ -397,26 +398,31 @@ void read_model(const std::string& bytes) {
 
 // The bytes are the sparse initializer of a model.
 Parser sparse_tensors() {
-  return {[] {
-            onnx::SparseTensorProto sparse;
-            for (const int size : {2, 2}) sparse.add_dims(size);
-            write_tensor(random_tensor({2}, 0), *sparse.mutable_values());
-            sparse.mutable_values()->set_name("w");
-            Seeds seeds;
-            for (const Tensor& indices : {Tensor::of({2}, Shape{0, 3}), Tensor::of({2, 2}, Shape{0, 1, 1, 0})}) {
-              sparse.clear_indices();
-              write_tensor(indices, *sparse.mutable_indices());
-              seeds.push_back(sparse.SerializeAsString());
-            }
-            return seeds;
-          },
-          [](const std::string& bytes) {
-            static const std::string host = serialize(
-                parse_raw_model(R"(<ir_version: 8, opset_import: ["": 17]> g () => (int64 y) { y = Size(w) })"));
-            onnx::ModelProto model;
-            if (model.ParseFromString(host) && model.mutable_graph()->add_sparse_initializer()->ParseFromString(bytes))
-              read_model(model.SerializeAsString());
-          }};
+  return {
+      [] {
+        onnx::SparseTensorProto sparse;
+        for (const int size : {2, 2}) sparse.add_dims(size);
+        write_tensor(random_tensor({2}, 0), *sparse.mutable_values());
+        sparse.mutable_values()->set_name("w");
+        Seeds seeds;
+        for (const Tensor& indices : {Tensor::of({2}, Shape{0, 3}), Tensor::of({2, 2}, Shape{0, 1, 1, 0})}) {
+          sparse.clear_indices();
+          write_tensor(indices, *sparse.mutable_indices());
+          seeds.push_back(sparse.SerializeAsString());
+        }
+        return seeds;
+      },
+      [](const std::string& bytes) {
+        static const std::string host =
+            serialize(parse_raw_model(R"(<ir_version: 8, opset_import: ["": 17]> g () => (int64 y) { y = Size(w) })"));
+        onnx::ModelProto model;
+        if (!model.ParseFromString(host) || !model.mutable_graph()->add_sparse_initializer()->ParseFromString(bytes))
+          return;
+        // A valid tensor may take gigabytes, and filling those would only slow the search.
+        double values = 1;
+        for (const std::int64_t size : model.graph().sparse_initializer(0).dims()) values *= static_cast<double>(size);
+        if (values < 1e6 || values > most_input_values) read_model(model.SerializeAsString());
+      }};
 }
 
 void print_model(const std::string& bytes) {

@@ -47,11 +47,11 @@ std::function<std::string(std::span<const std::int64_t>)> make_detokenizer(const
     if (vocabulary.is_array()) {
       tokens[position++] = entry.value().at(0).get<std::string>();
     } else if (spec.contains("added_tokens") || !is_bracketed(entry.key())) {
-      tokens[entry.value().get<std::int64_t>()] = entry.key();
+      tokens[id_in(entry.value())] = entry.key();
     }
   }
   for (const Spec& added : field_or(spec, "added_tokens", Spec::array())) {
-    const auto id = added.at("id").get<std::int64_t>();
+    const auto id = id_in(added.at("id"));
     tokens[id] = added.at("content").get<std::string>();
     if (field_or(added, "special", false) || is_bracketed(tokens[id])) tokens.erase(id);
   }

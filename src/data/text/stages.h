@@ -60,6 +60,11 @@ T field_or(const Spec& spec, const char* key, T fallback) {
   return fallback;
 }
 
+inline std::int64_t id_in(const Spec& value) {
+  if (!value.is_number_integer()) fail("the id {:.40} is no whole number.", value.dump());
+  return value.get<std::int64_t>();
+}
+
 inline Pattern pattern_of(const Spec& spec) {
   const Spec& pattern = spec.at("pattern");
   return pattern.contains("Regex") ? Pattern(pattern.at("Regex").get<std::string>())

@@ -25,7 +25,7 @@ std::vector<Slot> slots_of(const Spec& spec, const char* key) {
     const bool is_text = item.contains("Sequence");
     const Spec& slot = item.at(is_text ? "Sequence" : "SpecialToken");
     const auto name = slot.at("id").get<std::string>();
-    slots.push_back({.type_id = slot.at("type_id").get<std::int64_t>()});
+    slots.push_back({.type_id = id_in(slot.at("type_id"))});
     if (is_text) slots.back().text = name == "A" ? 0 : 1;
     if (!is_text) slots.back().special = spec.at("special_tokens").at(name).at("ids").get<Ids>();
   }
@@ -38,8 +38,8 @@ std::optional<Templates> templates_of(const Spec& spec) {
   if (type == "TemplateProcessing")
     return Templates{.single = slots_of(spec, "single"), .pair = slots_of(spec, "pair")};
   if (type == "BertProcessing" || type == "RobertaProcessing") {
-    const Slot first{.special = {spec.at("cls").at(1).get<std::int64_t>()}};
-    const Slot end{.special = {spec.at("sep").at(1).get<std::int64_t>()}};
+    const Slot first{.special = {id_in(spec.at("cls").at(1))}};
+    const Slot end{.special = {id_in(spec.at("sep").at(1))}};
     Templates templates{.single = {first, {.text = 0}, end}, .pair = {first, {.text = 0}, end, end, {.text = 1}, end}};
     if (type == "BertProcessing")
       templates.pair = {first, {.text = 0}, end, {.text = 1, .type_id = 1}, {.special = end.special, .type_id = 1}};

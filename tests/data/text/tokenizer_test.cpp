@@ -97,6 +97,7 @@ TEST(Tokenizer, NamesAPartThatIsNotSupported) {
     return error_of([&] { ids_of("{" + part + R"(, "model": {"type": "WordPiece", "vocab": {"[UNK]": 0}}})", "a"); });
   };
   EXPECT_THAT(error(R"("normalizer": {"type": "Odd"})"), fails_with("normalizer 'Odd' is not supported"));
+  EXPECT_THAT(error(R"("added_tokens": [{"id": 4e32, "content": "a"}])"), fails_with("is no whole number"));
   EXPECT_THAT(error(R"("version": "2.0")"), fails_with("version of tokenizer.json '2.0' is not supported"));
   EXPECT_THAT(error(R"("pre_tokenizer": {"type": "UnicodeScripts"})"), fails_with("'UnicodeScripts' is not supported"));
   EXPECT_THAT(error(R"("post_processor": {"type": "Other"})"), fails_with("'Other' is not supported"));

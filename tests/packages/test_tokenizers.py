@@ -87,13 +87,13 @@ PRE_TOKENIZERS = {
     "CharDelimiterSplit": {"delimiter": " a.▁"},
     "Digits": {"individual_digits": FLAG},
     "FixedLength": {"length": [1, 5]},
-    "Metaspace": {"replacement": "▁▁_", "prepend_scheme": ["always", "first", "never"], "split": FLAG},
+    "Metaspace": {"replacement": "▁▁_", "prepend_scheme": [*["always", "never"] * 2, "first"], "split": FLAG},
     "Punctuation": {"behavior": BEHAVIORS},
     "Split": {"pattern": PATTERNS, "behavior": BEHAVIORS, "invert": FLAG},
 }
 MODELS = {
     "BPE": {
-        "dropout": [*[None] * 10, 0.0, 1.0],
+        "dropout": [*[None] * 30, 0.0, 1.0],
         "unk_token": [None, "<unk>", "<unk>"],
         "continuing_subword_prefix": [None, "", "##"],
         "end_of_word_suffix": [None, "", "</w>"],

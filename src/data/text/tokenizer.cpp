@@ -110,7 +110,11 @@ struct Tokenizer::Stages {
         raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
         normalized_tokens(field_or(spec, "added_tokens", Spec::array()), normalize),
         templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})),
-        marks_opening(prepends_only_first(spec)) {}
+        marks_opening(prepends_only_first(spec)) {
+    std::vector<Spec> steps;
+    if (marks_opening) list_steps(field_or(spec, "normalizer", Spec()), "normalizers", steps);
+    if (!steps.empty() && steps.front().at("type") == "Precompiled") character_map = make_normalizer(steps.front());
+  }
 
   [[nodiscard]] Ids ids_of(const std::string& text) const {
     Ids ids;
@@ -128,8 +132,10 @@ struct Tokenizer::Stages {
     const std::string_view first = characters(text).front();
     const std::size_t whole = normalize(text).size();
     const std::size_t rest = normalize(text.substr(first.size())).size();
-    // It may also have been composed with the next one.
-    return whole > rest ? whole - rest : std::min<std::size_t>(normalize(first).size(), 1);
+    const std::size_t alone = normalize(first).size();
+    // Its neighbours may have been composed with it, or be stripped only when it is gone.
+    if (alone > 0) return whole > rest ? std::min(whole - rest, alone) : 1;
+    return whole > rest || (character_map && character_map(first).empty()) ? 1 : 0;
   }
 
   // Tokenizes only one end of a long text. That has far more than `wanted` ids, so those near its cut are never kept.
@@ -151,6 +157,7 @@ struct Tokenizer::Stages {
   AddedTokens normalized_tokens;
   Templates templates;
   bool marks_opening;
+  Normalizer character_map;  // Where this removes the first character, the library takes the next one for it.
 };
 
 Tokenizer::Tokenizer(const Spec& spec) {

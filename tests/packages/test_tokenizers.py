@@ -184,9 +184,13 @@ def random_tokenizer(rng, texts):
         words = [word for text in words for word, _ in empty.pre_tokenizer.pre_tokenize_str(text)]
     add_vocabulary(rng, spec["model"], filter(None, words))
     tokenizer = Tokenizer.from_str(json.dumps(spec))
+    taken = set()
     for content in rng.sample(["<s>", "</s>", "[MASK]", "the", "The", "cat", "a", "  ", "\n", "日本", "ﬁve", "."], 4):
         options = {key: rng.random() < 0.4 for key in ("lstrip", "rstrip", "single_word", "normalized", "special")}
-        if rng.random() < 0.6:
+        normalized = empty.normalizer.normalize_str(content) if empty.normalizer else content
+        # Of two tokens that are normalized to the same text, the library takes another one in each run.
+        if rng.random() < 0.6 and normalized not in taken:
+            taken.add(normalized)
             tokenizer.add_tokens([AddedToken(content, **options)])
     tokenizer.enable_truncation(rng.choice([9, 24, 500, 500, 500]), direction=rng.choice(["left", "right"]))
     return tokenizer

@@ -19,14 +19,11 @@ bool stands_alone(std::string_view before, std::string_view after) {
 }  // namespace
 
 AddedTokens::AddedTokens(const Spec& tokens, const Normalizer& normalizer) {
-  // Of tokens that are normalized to the same text, the first counts, and special ones come before the others.
-  std::vector<Spec> ordered(tokens.begin(), tokens.end());
-  std::ranges::stable_partition(ordered, [](const Spec& token) { return field_or(token, "special", false); });
-  for (const Spec& token : ordered) {
+  for (const Spec& token : tokens) {
     if (field_or(token, "normalized", false) != static_cast<bool>(normalizer)) continue;
     const auto written = token.at("content").get<std::string>();
     const std::string content = normalizer ? normalizer(written) : written;
-    if (content.empty() || tokens_.contains(content)) continue;
+    if (content.empty()) continue;
     tokens_[content] = {.id = id_in(token.at("id")),
                         .single_word = field_or(token, "single_word", false),
                         .strips_left = field_or(token, "lstrip", false),

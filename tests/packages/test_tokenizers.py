@@ -17,7 +17,8 @@ import onnx
 from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
 from tokenizers import AddedToken, Tokenizer
 
-SEEDS = range(*map(int, os.environ.get("TOKENIZER_SEEDS", "0:400").split(":")))
+# In the last one, a character map that is not the first normalizer removes the first character.
+SEEDS = [*range(*map(int, os.environ.get("TOKENIZER_SEEDS", "0:400").split(":"))), 1422]
 UNSUPPORTED = {"FixedLength", "UnicodeScripts", "dropout", "first", "Sequence of several templates"}
 PLAIN = "the The then there cat cats a an aaaa abab DON'T it's we'll I'M snake_case camelCase x2 7 42 1234567"
 ACCENTED = "Crème naïve Ångström İstanbul Straße ǅ ΟΔΥΣΣΕΥΣ Привет Vie\u0323\u0302t e\u0301 \u0301 ﬁve ½ ² Ⅷ ① ٣٤"

@@ -1,16 +1,13 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <filesystem>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/json/json.h"
 #include "base/limits.h"
 
 namespace onnxquant {
-
-using Json = nlohmann::ordered_json;
 
 /// Parses a JSON file as people save it: UTF-8 or UTF-16, with a byte-order mark, comments or trailing commas. A
 /// duplicate key in an object is refused. All errors in the contents are usage errors that name the file.

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "base/json/json.h"
 #include "commands/options/arguments.h"
 
 namespace onnxquant {
 
 /// Reads a `quant` section, which may be null. Messages start with `where`, and paths are relative to `folder`.
-GivenOptions read_section(const nlohmann::ordered_json& section, const std::string& where,
-                          const std::filesystem::path& folder, Log& log);
+GivenOptions read_section(const Json& section, const std::string& where, const std::filesystem::path& folder, Log& log);
 
 /// Reads the `quant` section of a config file, and makes its paths relative to the current folder.
 GivenOptions read_config(const std::filesystem::path& path, Log& log);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "commands/options/option_table.h"
 #include "commands/options/option_values.h"
 
@@ -10,15 +8,15 @@
 namespace onnxquant {
 
 template <typename Value>
-nlohmann::ordered_json value_json(const Value& value) {
+Json value_json(const Value& value) {
   if constexpr (Named<Value>) {
     return name_of(value);
   } else if constexpr (std::same_as<Value, std::filesystem::path> || std::same_as<Value, std::string>) {
-    return value.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json(std::string(value));
+    return value.empty() ? Json() : Json(std::string(value));
   } else if constexpr (requires { value.has_value(); }) {
-    return value ? value_json(*value) : nlohmann::ordered_json();
+    return value ? value_json(*value) : Json();
   } else if constexpr (std::ranges::range<Value>) {
-    auto list = nlohmann::ordered_json::array();
+    auto list = Json::array();
     for (const auto& item : value) list.push_back(value_json(item));
     return list;
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json/json.h"
 #include "commands/options/arguments.h"
 
 namespace onnxquant {
@@ -20,7 +21,7 @@ struct Option {
   struct Field {
     std::function<void(Arguments&, std::span<const std::string> texts)> set;
     /// It is null for an option that only sets others.
-    std::function<nlohmann::ordered_json(const Arguments&)> get;
+    std::function<Json(const Arguments&)> get;
     /// Rejects a value that is out of bounds.
     std::function<void(const Arguments&)> check;
     std::function<std::vector<std::filesystem::path>(const Arguments&)> paths;
@@ -69,7 +70,7 @@ std::vector<std::string> flags_for(const Option& option, const Arguments& argume
 bool changes_result(const Option& option);
 
 /// Returns the main job's options under their config keys, for the report.
-nlohmann::ordered_json options_json(const Arguments& arguments);
+Json options_json(const Arguments& arguments);
 
 /// Rejects values that are out of bounds. A library caller can set those without going through the flags.
 void check_values(const Arguments& arguments);

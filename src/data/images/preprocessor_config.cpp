@@ -56,7 +56,7 @@ std::string class_name(const Json& config) {
 std::size_t pixels(const Json& number) {
   constexpr double most = 100'000;
   if (!number.is_number() || number < 1 || number > most) fail("{} is not a size in pixels.", number.dump());
-  return number.get<std::size_t>();
+  return static_cast<std::size_t>(number.get<double>());  // A size that was scaled is rounded down.
 }
 
 Size size_of(const Json& size) {

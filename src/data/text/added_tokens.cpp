@@ -24,7 +24,7 @@ AddedTokens::AddedTokens(const Spec& tokens, const Normalizer& normalizer) {
     const auto written = token.at("content").get<std::string>();
     const std::string content = normalizer ? normalizer(written) : written;
     if (content.empty()) continue;
-    tokens_[content] = {.id = id_in(token.at("id")),
+    tokens_[content] = {.id = token.at("id").get<std::int64_t>(),
                         .single_word = field_or(token, "single_word", false),
                         .strips_left = field_or(token, "lstrip", false),
                         .strips_right = field_or(token, "rstrip", false)};

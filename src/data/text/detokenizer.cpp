@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "base/formatting/encoding.h"
-#include "data/text/stages.h"
+#include "data/text/normalizers.h"
 
 namespace onnxquant {
 namespace {
@@ -17,7 +17,7 @@ Normalizer token_decoder(const Spec& spec) {
   if (type == "Metaspace") return as_space(spec.at("replacement").get<std::string>());
   if (type == "BPEDecoder") return as_space(field_or<std::string>(spec, "suffix", "</w>"));
   if (type == "CTC") return as_space(field_or<std::string>(spec, "word_delimiter_token", "|"));
-  if (type == "Replace") return make_normalizer(spec);
+  if (type == "Replace") return NormalizerChain(spec);
   if (type == "Sequence" && !spec.at("decoders").empty()) return token_decoder(spec.at("decoders").front());
   return [prefix = field_or<std::string>(spec, "prefix", "##")](std::string_view token) {
     return token.starts_with(prefix) ? std::string(token.substr(prefix.size())) : ' ' + std::string(token);
@@ -47,11 +47,11 @@ std::function<std::string(std::span<const std::int64_t>)> make_detokenizer(const
     if (vocabulary.is_array()) {
       tokens[position++] = entry.value().at(0).get<std::string>();
     } else if (spec.contains("added_tokens") || !is_bracketed(entry.key())) {
-      tokens[id_in(entry.value())] = entry.key();
+      tokens[entry.value().get<std::int64_t>()] = entry.key();
     }
   }
   for (const Spec& added : field_or(spec, "added_tokens", Spec::array())) {
-    const auto id = id_in(added.at("id"));
+    const auto id = added.at("id").get<std::int64_t>();
     tokens[id] = added.at("content").get<std::string>();
     if (field_or(added, "special", false) || is_bracketed(tokens[id])) tokens.erase(id);
   }

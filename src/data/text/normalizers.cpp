@@ -1,6 +1,6 @@
-#include <map>
+#include "data/text/normalizers.h"
 
-#include "data/text/stages.h"
+#include <map>
 
 namespace onnxquant {
 namespace {
@@ -58,10 +58,7 @@ Normalizer strip(const Spec& spec) {
   return in_turn(std::move(steps));
 }
 
-}  // namespace
-
 Normalizer make_normalizer(const Spec& spec) {
-  if (spec.is_null()) return in_turn({});
   const auto type = spec.at("type").get<std::string>();
   if (type == "BertNormalizer") return bert(spec);
   if (type == "Lowercase") return unicode_lower_case;
@@ -82,10 +79,29 @@ Normalizer make_normalizer(const Spec& spec) {
       return text.empty() ? "" : prefix + std::string(text);
     };
   }
-  if (type != "Sequence") fail_on_part("normalizer", type);
-  std::vector<Normalizer> steps;
-  for (const Spec& step : spec.at("normalizers")) steps.push_back(make_normalizer(step));
-  return in_turn(std::move(steps));
+  fail_on_part("normalizer", type);
+}
+
+}  // namespace
+
+NormalizerChain::NormalizerChain(const Spec& spec) {
+  for (const Spec& step : steps_of_stage(spec, "normalizers"))
+    steps_.push_back({make_normalizer(step), step.at("type") == "Precompiled"});
+}
+
+Piece NormalizerChain::follow(Piece piece) const {
+  for (const auto& [apply, hands_opening_on] : steps_) {
+    Piece next{apply(piece.text)};
+    if (const std::string_view text = piece.text; piece.opening > 0) {
+      const std::size_t end = start_of_character(text, piece.opening);
+      const std::size_t alone = apply(text.substr(0, end)).size();
+      const std::size_t added = next.text.size() - std::min(next.text.size(), apply(text.substr(end)).size());
+      // Its neighbours may have been composed with the opening, or be stripped only when it is gone.
+      if (alone > 0 || added > 0 || hands_opening_on) next.opening = std::max<std::size_t>(std::min(added, alone), 1);
+    }
+    piece = std::move(next);
+  }
+  return piece;
 }
 
 }  // namespace onnxquant

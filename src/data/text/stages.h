@@ -1,20 +1,19 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <cstdint>
 #include <functional>
 #include <span>
 
 #include "base/error.h"
+#include "base/json/json.h"
 #include "data/text/unicode.h"
 
 // The stages of a tokenizer, each built from its part of tokenizer.json. Only code in `text/` should use them.
 
 namespace onnxquant {
 
-/// A part of tokenizer.json. ordered_json would be too slow, since a vocabulary has up to a million keys.
-using Spec = nlohmann::json;
+/// A part of tokenizer.json, whose vocabulary has up to a million keys.
+using Spec = SortedJson;
 using Ids = std::vector<std::int64_t>;
 
 /// This is Unicode's definition of a word character, which differs from Oniguruma's \w.
@@ -35,8 +34,7 @@ using PreTokenizer = std::function<std::vector<Piece>(const Piece&)>;
 /// Appends the ids of one word.
 using WordModel = std::function<void(std::string_view word, Ids& ids)>;
 
-// For a null `spec`, these return a stage that changes nothing.
-Normalizer make_normalizer(const Spec& spec);
+/// For a null `spec`, this returns a stage that changes nothing.
 PreTokenizer make_pre_tokenizer(const Spec& spec);
 
 /// Builds a normalizer from SentencePiece's table of character replacements, which is given in Base64.
@@ -60,9 +58,13 @@ T field_or(const Spec& spec, const char* key, T fallback) {
   return fallback;
 }
 
-inline std::int64_t id_in(const Spec& value) {
-  if (!value.is_number_integer()) fail("the id {:.40} is no whole number.", value.dump());
-  return value.get<std::int64_t>();
+/// Lists the steps of a stage, which may be null. A Sequence holds its own under `key`.
+inline std::vector<Spec> steps_of_stage(const Spec& stage, const char* key) {
+  if (stage.is_null()) return {};
+  if (stage.at("type") != "Sequence") return std::vector<Spec>(1, stage);
+  std::vector<Spec> steps;
+  for (const Spec& step : stage.at(key)) std::ranges::move(steps_of_stage(step, key), std::back_inserter(steps));
+  return steps;
 }
 
 inline Pattern pattern_of(const Spec& spec) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -9,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json/json.h"
 #include "data/text/table.h"
 
 namespace onnxquant {
@@ -35,7 +34,7 @@ std::vector<std::string> read_text_labels(const std::filesystem::path& path, std
 Table parse_records(std::string_view text, std::string_view label_key);
 
 /// Calls `visit` with the number and the value of each line of JSON Lines that is not empty, until it returns false.
-void for_each_record(std::string_view text, const std::function<bool(std::size_t line, nlohmann::ordered_json)>& visit);
+void for_each_record(std::string_view text, const std::function<bool(std::size_t line, Json)>& visit);
 
 /// Reads a UTF-8 or UTF-16 file as UTF-8. Any other encoding is an error that names the line.
 std::string read_text(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "data/text/added_tokens.h"
+#include "data/text/normalizers.h"
 
 namespace onnxquant {
 namespace {
@@ -25,7 +26,7 @@ std::vector<Slot> slots_of(const Spec& spec, const char* key) {
     const bool is_text = item.contains("Sequence");
     const Spec& slot = item.at(is_text ? "Sequence" : "SpecialToken");
     const auto name = slot.at("id").get<std::string>();
-    slots.push_back({.type_id = id_in(slot.at("type_id"))});
+    slots.push_back({.type_id = slot.at("type_id").get<std::int64_t>()});
     if (is_text) slots.back().text = name == "A" ? 0 : 1;
     if (!is_text) slots.back().special = spec.at("special_tokens").at(name).at("ids").get<Ids>();
   }
@@ -38,8 +39,8 @@ std::optional<Templates> templates_of(const Spec& spec) {
   if (type == "TemplateProcessing")
     return Templates{.single = slots_of(spec, "single"), .pair = slots_of(spec, "pair")};
   if (type == "BertProcessing" || type == "RobertaProcessing") {
-    const Slot first{.special = {id_in(spec.at("cls").at(1))}};
-    const Slot end{.special = {id_in(spec.at("sep").at(1))}};
+    const Slot first{.special = {spec.at("cls").at(1).get<std::int64_t>()}};
+    const Slot end{.special = {spec.at("sep").at(1).get<std::int64_t>()}};
     Templates templates{.single = {first, {.text = 0}, end}, .pair = {first, {.text = 0}, end, end, {.text = 1}, end}};
     if (type == "BertProcessing")
       templates.pair = {first, {.text = 0}, end, {.text = 1, .type_id = 1}, {.special = end.special, .type_id = 1}};
@@ -68,18 +69,12 @@ WordModel model_of(const Spec& spec) {
   return make_word_piece(spec);
 }
 
-void list_steps(const Spec& stage, const char* key, std::vector<Spec>& steps) {
-  if (!stage.is_object()) return;
-  if (!stage.contains(key)) return steps.push_back(stage);
-  for (const Spec& step : stage.at(key)) list_steps(step, key, steps);
-}
-
 // Whether a Metaspace marks only the start of the whole text. The library finds that by following each character
 // through all steps. Here that is only known as long as no earlier step adds text of its own.
 bool prepends_only_first(const Spec& spec) {
-  std::vector<Spec> steps;
-  list_steps(field_or(spec, "normalizer", Spec()), "normalizers", steps);
-  list_steps(field_or(spec, "pre_tokenizer", Spec()), "pretokenizers", steps);
+  std::vector<Spec> steps = steps_of_stage(field_or(spec, "normalizer", Spec()), "normalizers");
+  std::ranges::move(steps_of_stage(field_or(spec, "pre_tokenizer", Spec()), "pretokenizers"),
+                    std::back_inserter(steps));
   bool found = false;
   for (std::string adding; const Spec& step : steps) {
     const auto type = step.at("type").get<std::string>();
@@ -104,38 +99,22 @@ std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, s
 
 struct Tokenizer::Stages {
   explicit Stages(const Spec& spec)
-      : normalize(make_normalizer(field_or(spec, "normalizer", Spec()))),
+      : normalize(field_or(spec, "normalizer", Spec())),
         cut(make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))),
         model(model_of(spec.at("model"))),
         raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
-        normalized_tokens(field_or(spec, "added_tokens", Spec::array()), normalize),
+        normalized_tokens(field_or(spec, "added_tokens", Spec::array()), std::cref(normalize)),
         templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})),
-        marks_opening(prepends_only_first(spec)) {
-    std::vector<Spec> steps;
-    if (marks_opening) list_steps(field_or(spec, "normalizer", Spec()), "normalizers", steps);
-    if (!steps.empty() && steps.front().at("type") == "Precompiled") character_map = make_normalizer(steps.front());
-  }
+        marks_opening(prepends_only_first(spec)) {}
 
   [[nodiscard]] Ids ids_of(const std::string& text) const {
     Ids ids;
-    raw_tokens.split({.text = text, .opening = 1}, ids, [&](const Piece& raw) {
-      normalized_tokens.split({normalize(raw.text), raw.opening > 0 && marks_opening ? opening_of(raw.text) : 0}, ids,
-                              [&](const Piece& normalized) {
-                                for (const Piece& word : cut(normalized)) model(word.text, ids);
-                              });
+    raw_tokens.split({.text = text, .opening = marks_opening ? 1U : 0U}, ids, [&](const Piece& raw) {
+      normalized_tokens.split(normalize.follow(raw), ids, [&](const Piece& normalized) {
+        for (const Piece& word : cut(normalized)) model(word.text, ids);
+      });
     });
     return ids;
-  }
-
-  // Returns how many bytes of the normalized text stem from its first character, which may have been removed.
-  [[nodiscard]] std::size_t opening_of(std::string_view text) const {
-    const std::string_view first = characters(text).front();
-    const std::size_t whole = normalize(text).size();
-    const std::size_t rest = normalize(text.substr(first.size())).size();
-    const std::size_t alone = normalize(first).size();
-    // Its neighbours may have been composed with it, or be stripped only when it is gone.
-    if (alone > 0) return whole > rest ? std::min(whole - rest, alone) : 1;
-    return whole > rest || (character_map && character_map(first).empty()) ? 1 : 0;
   }
 
   // Tokenizes only one end of a long text. That has far more than `wanted` ids, so those near its cut are never kept.
@@ -143,21 +122,19 @@ struct Tokenizer::Stages {
     constexpr std::size_t usual_bytes = 8;
     const std::size_t enough = (2 * wanted) + 64;
     for (std::size_t bytes = usual_bytes * enough; wanted < text.size() && 2 * bytes < text.size(); bytes *= 2) {
-      std::size_t place = is_last ? text.size() - bytes : bytes;
-      while ((static_cast<unsigned char>(text[place]) & 0xC0U) == 0x80U) ++place;
+      const std::size_t place = start_of_character(text, is_last ? text.size() - bytes : bytes);
       if (Ids ids = ids_of(is_last ? text.substr(place) : text.substr(0, place)); ids.size() >= enough) return ids;
     }
     return std::nullopt;
   }
 
-  Normalizer normalize;
+  NormalizerChain normalize;
   PreTokenizer cut;
   WordModel model;
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
   Templates templates;
   bool marks_opening;
-  Normalizer character_map;  // Where this removes the first character, the library takes the next one for it.
 };
 
 Tokenizer::Tokenizer(const Spec& spec) {

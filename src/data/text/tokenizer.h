@@ -1,13 +1,13 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "base/json/json.h"
 
 namespace onnxquant {
 
@@ -20,7 +20,7 @@ struct Tokens {
 /// that file is an error that names the part. Copies share their tables.
 class Tokenizer {
  public:
-  explicit Tokenizer(const nlohmann::json& spec);
+  explicit Tokenizer(const SortedJson& spec);
 
   /// Encodes a text or a pair, with the template's special tokens. Truncates to `longest` ids, the longer text first.
   [[nodiscard]] Tokens encode(std::span<const std::string> texts, std::size_t longest, bool cuts_left = false) const;

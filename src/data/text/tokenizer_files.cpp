@@ -91,14 +91,15 @@ std::optional<std::int64_t> first_added_id(const Spec& spec, std::initializer_li
   const Spec added = field_or(spec, "added_tokens", Spec::array());
   for (const std::string& wanted : tokens) {
     for (const Spec& token : added) {
-      if (token.at("content") == wanted) return id_in(token.at("id"));
+      if (token.at("content") == wanted) return token.at("id").get<std::int64_t>();
     }
   }
   return std::nullopt;
 }
 
 std::int64_t padding_id_of(const Spec& spec, const Spec& config) {
-  if (const Spec padding = field_or(spec, "padding", Spec()); !padding.is_null()) return id_in(padding.at("pad_id"));
+  if (const Spec padding = field_or(spec, "padding", Spec()); !padding.is_null())
+    return padding.at("pad_id").get<std::int64_t>();
   return first_added_id(
              spec, {token_in(config, "pad_token", "[PAD]"), "<pad>", token_in(config, "eos_token", "<|endoftext|>")})
       .value_or(0);

@@ -38,6 +38,11 @@ std::vector<std::string_view> characters(std::string_view text) {
   return parts;
 }
 
+std::size_t start_of_character(std::string_view text, std::size_t place) {
+  while (place < text.size() && (static_cast<unsigned char>(text[place]) & 0xC0U) == 0x80U) ++place;
+  return std::min(place, text.size());
+}
+
 char32_t code_point(std::string_view character) {
   utf8proc_int32_t code = 0;
   read_first(character, code);

@@ -11,6 +11,8 @@ namespace onnxquant {
 
 /// Splits `text` into its code points, and returns the bytes of each.
 std::vector<std::string_view> characters(std::string_view text);
+/// Returns the first position from `place` on at which a code point starts, or else the size of the text.
+std::size_t start_of_character(std::string_view text, std::size_t place);
 char32_t code_point(std::string_view character);
 std::vector<std::string_view> graphemes(std::string_view text);
 

@@ -11,7 +11,7 @@ class Vocabulary {
  public:
   Vocabulary() = default;
   explicit Vocabulary(const Spec& ids_by_token) {
-    for (const auto& [token, id] : ids_by_token.items()) add(token, id_in(id));
+    for (const auto& [token, id] : ids_by_token.items()) add(token, id.get<std::int64_t>());
   }
 
   void add(const std::string& token, std::int64_t id) { ids_[token] = id; }

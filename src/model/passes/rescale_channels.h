@@ -1,7 +1,6 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "base/json/json.h"
 #include "model/graph/model.h"
 
 namespace onnxquant {
@@ -35,8 +34,8 @@ inline std::string smoothed_name(const std::string& tensor) { return tensor + "_
 /// Applies the rescalings. Tensors keep their names. Fails on a rescaling that does not fit its node.
 void rescale_channels(Model& model, std::span<const Rescaling> rescalings);
 
-nlohmann::ordered_json rescalings_json(std::span<const Rescaling> rescalings);
-std::vector<Rescaling> read_rescalings(const nlohmann::ordered_json& json);
+Json rescalings_json(std::span<const Rescaling> rescalings);
+std::vector<Rescaling> read_rescalings(const Json& json);
 
 // A quantized model stores its rescalings as metadata, so that its tensors can be compared with the float model's.
 void record_rescalings(Model& model, std::span<const Rescaling> rescalings);

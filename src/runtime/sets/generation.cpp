@@ -54,8 +54,7 @@ Json prompt_from_tokenizer(const FileFinder& find) {
   Json settings = Json::object();
   const auto path = find("tokenizer.json");
   for (const auto& token :
-       path ? parse_json<nlohmann::json>(read_file(*path).text()).value("added_tokens", nlohmann::json())
-            : nlohmann::json()) {
+       path ? parse_json<SortedJson>(read_file(*path).text()).value("added_tokens", SortedJson()) : SortedJson()) {
     const auto text = token.at("content").get<std::string>();
     const auto id = token.at("id").get<std::int64_t>();
     if (text == "<|startoftranscript|>") settings["decoder_start_token_id"] = id;
@@ -71,7 +70,7 @@ Generation generation_of(const FileFinder& find) {
   if (const auto path = find("genai_config.json")) {
     const Json model = read_json(*path).at("model");
     settings = {{"decoder_start_token_id", model.value("bos_token_id", 0)},
-                {"max_length", model.value("context_length", longest_answer)}};
+                {"max_length", model.value("context_length", 0.0)}};
     take_over(settings, model);
     if (model.value("type", "") == "whisper") {
       // The models for English alone have a token less.
@@ -100,11 +99,11 @@ Generation generation_of(const FileFinder& find) {
   }
   add_prompt(settings, generation);
   // transformers writes a max_length of 20 where nobody has chosen one.
-  constexpr std::size_t unchosen = 20;
+  constexpr double unchosen = 20;
   for (const std::string_view key : {"max_length", "max_target_positions", "max_position_embeddings"}) {
-    const std::size_t most = settings.value(key, longest_answer);
-    if (most > 0 && (key != "max_length" || most != unchosen))
-      generation.most_tokens = std::min(generation.most_tokens, most);
+    const double most = settings.value(key, 0.0);
+    if (most >= 1 && most < static_cast<double>(generation.most_tokens) && (key != "max_length" || most != unchosen))
+      generation.most_tokens = static_cast<std::size_t>(most);
   }
   return generation;
 }

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "data/sources/model_source.h"
 #include "data/text/stages.h"
 #include "helpers/files.h"
@@ -29,6 +27,18 @@ TEST_F(VocabularyFile, GivesBertsPipeline) {
   EXPECT_THAT(encode({"UNable\u00a0Café!猫[MASK] unfit"}).ids, ElementsAre(2, 5, 6, 7, 8, 9, 4, 1, 3));
   folder.write("tokenizer_config.json", R"({"do_lower_case": false})");
   EXPECT_THAT(encode({"Café cafe"}).ids, ElementsAre(2, 1, 7, 3));
+}
+
+// The ids are those of the tokenizers library.
+TEST(Tokenizer, TheFirstCharacterIsFollowedThroughEachNormalizer) {
+  const auto ids = [](const std::string& normalizers, const std::string& text) {
+    return ids_of(R"({"normalizer": {"type": "Sequence", "normalizers": [)" + normalizers + R"(]},
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "first"},
+        "model": {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0, "a": 1, "_a": 2}}})",
+                  text);
+  };
+  EXPECT_THAT(ids(R"({"type": "NFKC"}, {"type": "Lowercase"})", "Ａ"), ElementsAre(2));
+  EXPECT_THAT(ids(R"({"type": "NFKC"}, {"type": "Nmt"}, {"type": "Lowercase"})", "\vＡ"), ElementsAre(1));
 }
 
 TEST_F(VocabularyFile, CutsTheLongerTextOfAPairFirst) {
@@ -94,10 +104,15 @@ TEST(PreTokenizers, TreatDelimitersAsTold) {
 
 TEST(Tokenizer, NamesAPartThatIsNotSupported) {
   const auto error = [](const std::string& part) {
-    return error_of([&] { ids_of("{" + part + R"(, "model": {"type": "WordPiece", "vocab": {"[UNK]": 0}}})", "a"); });
+    const Folder folder;
+    folder.write("tokenizer.json", "{" + part + R"(, "model": {"type": "WordPiece", "vocab": {"[UNK]": 0}}})");
+    Log log;
+    return error_of([&] { load_text_encoder(files_of((folder / "").string(), log)); });
   };
   EXPECT_THAT(error(R"("normalizer": {"type": "Odd"})"), fails_with("normalizer 'Odd' is not supported"));
   EXPECT_THAT(error(R"("added_tokens": [{"id": 4e32, "content": "a"}])"), fails_with("is no whole number"));
+  EXPECT_THAT(error(R"("post_processor": {"type": "BertProcessing", "cls": ["a", 1.5], "sep": ["b", 2]})"),
+              fails_with("1.5 is no whole number"));
   EXPECT_THAT(error(R"("version": "2.0")"), fails_with("version of tokenizer.json '2.0' is not supported"));
   EXPECT_THAT(error(R"("pre_tokenizer": {"type": "UnicodeScripts"})"), fails_with("'UnicodeScripts' is not supported"));
   EXPECT_THAT(error(R"("post_processor": {"type": "Other"})"), fails_with("'Other' is not supported"));

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <concepts>
+#include <limits>
+
+namespace onnxquant {
+
+template <typename T, typename = void>
+struct JsonConversion : nlohmann::adl_serializer<T> {};
+
+/// nlohmann casts any number to an integer that is asked for. That drops a fraction in silence, and is undefined for a
+/// value such as 1e30. This throws nlohmann's own exception for both, which readers report with the file's name.
+template <std::integral T>
+  requires(!std::same_as<T, bool>)
+struct JsonConversion<T> : nlohmann::adl_serializer<T> {
+  template <typename Value>
+  static void from_json(const Value& json, T& result) {
+    constexpr int wrong_type = 302;
+    using Limits = std::numeric_limits<T>;
+    if (json.is_number_float()) {
+      const auto number = json.template get<double>();
+      const double end = std::ldexp(1.0, Limits::digits);
+      if (number != std::floor(number) || number >= end || number < (Limits::is_signed ? -end : 0))
+        throw Value::type_error::create(wrong_type, fmt::format("{} is no whole number of a usable size", number),
+                                        &json);
+    }
+    nlohmann::adl_serializer<T>::from_json(json, result);
+  }
+};
+
+template <template <typename Key, typename Value, typename... Rest> class Object>
+using JsonWith = nlohmann::basic_json<Object, std::vector, std::string, bool, std::int64_t, std::uint64_t, double,
+                                      std::allocator, JsonConversion>;
+
+/// Its objects keep their keys in the order of the file.
+using Json = JsonWith<nlohmann::ordered_map>;
+
+/// Its objects sort their keys, and so stay fast when they have very many.
+using SortedJson = JsonWith<std::map>;
+
+}  // namespace onnxquant

@@ -82,6 +82,11 @@ Distribution default_distribution(const GraphIndex& index, const ValueInfo& inpu
   if (is_integer(type) && named("position")) return {.kind = positions, .b = static_cast<double>(bound.value_or(0))};
   if (bound) return {.kind = uniform, .b = static_cast<double>(*bound)};
   if (type == ElementType::boolean) return {.kind = uniform, .b = 2};
+  // A divisor near zero, such as the speed of a voice, would blow up the results or their sizes.
+  const auto divides = [](const Use& use) {
+    return use.node->is("Reciprocal") || (use.node->is("Div") && use.input == 1);
+  };
+  if (is_floating(type) && used(divides)) return {.kind = uniform, .a = 0.5, .b = 1.5};
   if (!is_integer(type)) return {};
 
   const auto is_sequence_lens = [](const Use& use) {

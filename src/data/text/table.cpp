@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/error.h"
@@ -63,10 +64,12 @@ std::optional<std::vector<std::size_t>> find_text_columns(const ColumnNames& hea
   return std::nullopt;
 }
 
-bool is_number(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  return parse_number<double>(text).has_value();
+std::optional<double> number_in(std::string cell) {
+  std::ranges::replace(cell, ',', '.');
+  return parse_number<double>(cell);
 }
+
+bool is_number(const std::string& cell) { return number_in(cell).has_value(); }
 
 bool is_filled(std::string_view cell) { return !trim(cell).empty(); }
 
@@ -158,6 +161,31 @@ bool stands_out_as_header(const Rows& rows) {
   return false;
 }
 
+// Whether the last row is one that a spreadsheet has summed up. Its caption alone may as well be a sample, so it must
+// also have numbers, each of which is the sum of its column.
+bool ends_in_totals(const Rows& rows) {
+  static const Pattern caption(R"((?i)\A\s*(?:grand\s+)?(?:totals?|sum)\s*:?\s*\z)");
+  bool has_caption = false;
+  bool has_sum = false;
+  for (std::size_t column = 0; rows.size() > 2 && column < rows.back().size(); ++column) {
+    const std::string& cell = rows.back()[column];
+    if (const auto total = number_in(cell)) {
+      double sum = 0;
+      std::size_t terms = 0;
+      for (const ColumnNames& row : std::span(rows).first(rows.size() - 1)) {
+        const double term = number_in(row[column]).value_or(0);
+        sum += term;
+        terms += term != 0 ? 1 : 0;
+      }
+      if (!(std::abs(sum - *total) <= 1e-6 * std::abs(sum))) return false;
+      has_sum |= terms > 1;
+    } else if (is_filled(cell) && (std::exchange(has_caption, true) || caption.find_all(cell).empty())) {
+      return false;
+    }
+  }
+  return has_caption && has_sum;
+}
+
 }  // namespace
 
 Table parse_table(std::string_view text, std::span<const std::string> wanted) {
@@ -188,6 +216,7 @@ Table parse_table(std::string_view text, std::span<const std::string> wanted) {
   // Files that were concatenated repeat their header, so every copy of it is dropped.
   std::ranges::copy_if(rows, std::back_inserter(table.rows),
                        [&](const ColumnNames& row) { return !has_header || row != rows[0]; });
+  if (ends_in_totals(table.rows)) table.rows.pop_back();
   return table;
 }
 

@@ -15,7 +15,7 @@ struct Table {
 };
 
 /// Parses a table as spreadsheets save it: delimited by commas, semicolons, tabs or `|`, and perhaps with a title above
-/// the header, or empty rows. The `wanted` column names help to find the header.
+/// the header, empty rows, or a row of totals. The `wanted` column names help to find the header.
 Table parse_table(std::string_view text, std::span<const std::string> wanted);
 
 /// Finds a column by its name, in any letter case.

@@ -50,6 +50,13 @@ TEST(RandomSamples, KeepIndicesInTheirTableAndMasksInOnePiece) {
   }
 }
 
+TEST(RandomSamples, KeepADivisorAwayFromZero) {
+  const Feed feed = draw(parse_model(R"(g (float[500] x, float[500] speed, float[500] heat) => (float[500] y) {
+      same = Identity(speed)  slow = Div(x, same)  cold = Reciprocal(heat)  y = Mul(slow, cold) })"));
+  EXPECT_LT(std::ranges::min(to_floats(feed.at("x"))), 0.1);
+  for (const char* name : {"speed", "heat"}) EXPECT_THAT(to_floats(feed.at(name)), Each(AllOf(Gt(0.49), Lt(1.51))));
+}
+
 TEST(RandomSamples, FollowTheGivenDistribution) {
   const Model model = parse_model("g (float[2000] x) => () {}");
   const auto extremes = [&](const std::string& spec) {

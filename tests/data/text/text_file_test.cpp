@@ -28,6 +28,15 @@ TEST(TextFiles, EveryWayToSaveGivesTheSameSamples) {
   }
 }
 
+TEST(TextFiles, ARowOfTotalsIsNoSampleButAWordIs) {
+  const std::string table = "text;label;weight\na;1;0,25\nb;1;0,5\n";
+  for (const char* totals : {"Total;2;0,75", "GRAND TOTAL:;;0,75", "Sum;2;\n\n"})
+    EXPECT_THAT(read("a.csv", table + totals), ElementsAre(ElementsAre("a"), ElementsAre("b"))) << totals;
+  for (const char* sample : {"Total;1;0,75", "Total;;", "Total recall;2;0,75"})
+    EXPECT_THAT(read("a.csv", table + sample), SizeIs(3)) << sample;
+  EXPECT_THAT(read("a.csv", "text,label\na,1\nb,0\ntotal,1\n"), SizeIs(3));
+}
+
 TEST(TextFiles, AStrayNulIsText) {
   using namespace std::string_literals;
   EXPECT_THAT(read("a.txt", "one\0two\nthree\n"s), ElementsAre(ElementsAre("one\0two"s), ElementsAre("three")));

@@ -123,6 +123,19 @@ TEST_F(Batch, RedoesJustWhatChanged) {
   EXPECT_THAT(run("moved -o out --seed 1"), Each(HasSubstr("up_to_date")));
 }
 
+TEST_F(Batch, SaysWhenItReplacesTheOutputOfAnotherModel) {
+  folder.save("other/model.onnx", residual_net());
+  for (const char* call : {"zoo/a -o out", "./zoo/b/../a -o out --seed 1"}) {
+    EXPECT_THAT(run(call), ElementsAre("model.onnx=done"));
+    EXPECT_THAT(last.err, Not(HasSubstr("replaces")));
+  }
+  run("other -o out");
+  EXPECT_THAT(last.err, AllOf(HasSubstr("replaces 'out/model_qdq.onnx'"), HasSubstr("zoo/a/model.onnx'")));
+  fs::rename(folder / "other", folder / "moved");
+  run("moved -o out --seed 2");
+  EXPECT_THAT(last.err, Not(HasSubstr("replaces")));
+}
+
 TEST_F(Batch, NeverTakesItsOutputsForInputs) {
   for (const char* call : {"-m zoo/a/model.onnx", "preprocess -m zoo/a/model.onnx"})
     ASSERT_EQ(folder.quantize(call).status, 0);

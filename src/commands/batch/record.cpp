@@ -3,6 +3,7 @@
 #include "base/os/atomic_write.h"
 #include "commands/batch/digests.h"
 #include "commands/batch/entries.h"
+#include "commands/files.h"
 
 namespace onnxquant {
 namespace {
@@ -33,6 +34,20 @@ std::optional<Json> recorded_report(const Arguments& arguments, const std::strin
   return std::nullopt;
 }
 
+std::optional<std::filesystem::path> other_source_of_output(const Arguments& arguments) {
+  if (!std::filesystem::exists(arguments.files.output)) return std::nullopt;
+  try {
+    const Json source = read_stored(record_path(arguments.files.output), header())["source"];
+    if (!source.is_string()) return std::nullopt;
+    const auto path =
+        std::filesystem::weakly_canonical(full_path(arguments.files.output).parent_path() / source.get<std::string>());
+    const bool is_same = path == std::filesystem::weakly_canonical(full_path(arguments.files.model));
+    return is_same || !std::filesystem::exists(path) ? std::nullopt : std::optional(path);
+  } catch (const Error&) {
+    return std::nullopt;  // `recorded_report` warns of a damaged record.
+  }
+}
+
 void reserve_record(const Arguments& arguments) {
   if (!std::filesystem::exists(record_path(arguments.files.output))) store(arguments, to_json(header()));
 }
@@ -45,7 +60,12 @@ void release_record(const Arguments& arguments) {
 
 void write_record(const Arguments& arguments, const std::string& inputs, const Json& report) {
   Json record = to_json(header());
-  record.update({{"inputs", inputs}, {"outputs", digest_of_outputs(arguments)}, {"report", report}});
+  const auto source =
+      std::filesystem::proximate(full_path(arguments.files.model), full_path(arguments.files.output).parent_path());
+  record.update({{"source", source.generic_string()},
+                 {"inputs", inputs},
+                 {"outputs", digest_of_outputs(arguments)},
+                 {"report", report}});
   store(arguments, record);
 }
 

@@ -19,6 +19,9 @@ void reserve_record(const Arguments& arguments);
 /// Undoes `reserve_record`, unless the output has appeared.
 void release_record(const Arguments& arguments);
 
+/// Returns the model that the job's present output was made from, if that is another file which still exists.
+std::optional<std::filesystem::path> other_source_of_output(const Arguments& arguments);
+
 void write_record(const Arguments& arguments, const std::string& inputs, const Json& report);
 
 }  // namespace onnxquant

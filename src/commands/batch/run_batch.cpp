@@ -118,6 +118,9 @@ class Batch {
             arguments_->batch.force ? std::nullopt : recorded_report(entry.arguments, inputs_[at].hash, log)) {
       results_[at].status = Status::up_to_date;
       results_[at].report = std::move(*report);
+    } else if (const auto other = other_source_of_output(entry.arguments)) {
+      log.warn("Its output replaces '{}', which an earlier batch made from '{}'. To keep both, choose another -o.",
+               entry.arguments.files.output.string(), other->string());
     }
   }
 

@@ -11,6 +11,7 @@
 #include "commands/set_graph_job.h"
 #include "model/graph/save.h"
 #include "report/set_view.h"
+#include "report/task_metric_view.h"
 
 namespace onnxquant {
 namespace {
@@ -73,15 +74,21 @@ class SetJob {
     Form form;
     last_ = {};
     for (const SetGraph& graph : set_->graphs()) {
-      Arguments own = arguments_for(graph, variant);
-      StagesResult done = graph_job_.run(graph, own);
-      done.outcome.options = own.options;
-      done.outcome.options_text = to_text(options_json(own), -1);
+      StagesResult done = quantize_graph(graph, arguments_for(graph, variant));
       form.outcome.graphs.push_back(std::move(done.outcome));
       form.models.push_back(std::move(done.model));
     }
-    if (set_->has_encoder() && given_.options.verify) check_together(form);
+    if (!set_->has_encoder() || !given_.options.verify) return form;
+    check_together(form);
+    if (variant.name.empty() && may_rescue_answers(form.outcome)) return with_better_encoder(std::move(form));
     return form;
+  }
+
+  StagesResult quantize_graph(const SetGraph& graph, Arguments own) {
+    StagesResult done = graph_job_.run(graph, own);
+    done.outcome.options = own.options;
+    done.outcome.options_text = to_text(options_json(own), -1);
+    return done;
   }
 
   void check_together(Form& form) {
@@ -93,6 +100,33 @@ class SetJob {
       form.outcome.task_metric = driver.score(result, set_->task());
     if (traits(given_.options.target.value_or(Target::cpu)).is_local)
       form.outcome.result.latency_ms = driver.milliseconds_per_sample(set_->timed_reference(), result);
+  }
+
+  // Whether the answers are poor, and the encoder's 8-bit activations were our own choice.
+  [[nodiscard]] bool may_rescue_answers(const Outcome& outcome) const {
+    const Options& given = given_.options;
+    const Options& encoder = outcome.graphs.front().options;
+    const bool asks_for_ranges = given.method || given.percentile || given.activation_symmetric;
+    return outcome.task_metric && !outcome.task_metric->doubt && drops_too_much(*outcome.task_metric, given) &&
+           leaves_format_open(given) && !asks_for_ranges && encoder.activation_type && encoder.rescue == true;
+  }
+
+  // Where a model wavers between words, an error that is small at each token still changes most of its answers. Then
+  // the encoder gets the decoders' form, if that mends the answers or at least halves their loss.
+  Form with_better_encoder(Form first) {
+    const SetGraph& encoder = set_->graphs().front();
+    Arguments own = arguments_for(encoder, {});
+    own.options.block_size = chosen_block_size;
+    StagesResult done = quantize_graph(encoder, std::move(own));
+    done.outcome.reason = fmt::format("with 8-bit activations, the {}", change_of(*first.outcome.task_metric));
+    Form second = first;
+    second.outcome.graphs.front() = std::move(done.outcome);
+    second.models.front() = std::move(done.model);
+    check_together(second);
+    const TaskMetric& metric = *second.outcome.task_metric;
+    const bool is_better =
+        !drops_too_much(metric, given_.options) || 2 * metric.drop() <= first.outcome.task_metric->drop();
+    return is_better ? std::move(second) : std::move(first);
   }
 
   Arguments given_;

@@ -9,44 +9,55 @@ namespace {
 
 bool is_wide(std::optional<IntegerType> type) { return type == IntegerType::int16 || type == IntegerType::uint16; }
 
-std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options) {
+bool has_integer_activations(const Options& options) {
+  return options.activation_type || options.precision == Precision::dynamic;
+}
+
+bool has_narrow_weights(const Options& options) {
+  return options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
+}
+
+std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options, bool is_written) {
+  const std::string with_compare =
+      fmt::format("the harmful nodes with quantize compare, and name them in --exclude-nodes.{}",
+                  is_written ? "" : "\ncompare needs the model, so first write it without the gate.");
   if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db) {
     const std::vector<std::string>& kept = outcome.rescue->obstacles;
-    return fmt::format(
-        "Rescue could not mend that{}{}. {} the harmful nodes with quantize compare, and name them in --exclude-nodes.",
-        kept.empty() ? "" : ", since it keeps ", fmt::join(kept, ", "),
-        options.block_size > 32U ? "Try --block-size 32; or find" : "You can find");
+    return fmt::format("Rescue could not mend that{}{}. {} {}", kept.empty() ? "" : ", since it keeps ",
+                       fmt::join(kept, ", "),
+                       options.block_size > 32U ? "Try --block-size 32; or find" : "You can find", with_compare);
   }
   if (is_synthetic(outcome.checked_on) && (!options.plan.empty() || !options.load_calibration.empty()))
     return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
+  if (options.precision == Precision::fp16) return "Find " + with_compare;
   std::vector<std::string_view> ways;
-  if (options.precision == Precision::fp16)
-    return "Find the harmful nodes with quantize compare, and name them in --exclude-nodes.";
   if (options.rescue == false && !is_synthetic(outcome.checked_on) && !outcome.trade_off) ways.emplace_back("--rescue");
   if (options.block_size > 32U) ways.emplace_back("--block-size 32");
-  if (options.weight_type == IntegerType::int8 && options.reduce_range == false) ways.emplace_back("--reduce-range");
+  if (options.weight_type == IntegerType::int8 && options.reduce_range == false && has_integer_activations(options))
+    ways.emplace_back("--reduce-range");
   if (!options.target && options.precision == Precision::int8) ways.emplace_back("--target cpu");
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
   if (options.activation_type && options.method != Method::mse) ways.emplace_back("--method mse");
-  if (!traits(outcome.target).precisions.contains(Precision::w8a16) || is_wide(options.activation_type)) {
+  // Only what is wider than the present format can help.
+  const bool is_past_w8a16 = is_wide(options.activation_type) ||
+                             (options.weight_type && !has_narrow_weights(options) && !has_integer_activations(options));
+  if (!traits(outcome.target).precisions.contains(Precision::w8a16) || is_past_w8a16) {
     ways.emplace_back("--precision fp16");
   } else {
     ways.emplace_back("--precision w8a16");
   }
-  return fmt::format("Try {}; or find the harmful nodes with quantize compare, and name them in --exclude-nodes.",
-                     fmt::join(ways, ", "));
+  return fmt::format("Try {}; or find {}", fmt::join(ways, ", "), with_compare);
 }
 
 std::string ways_to_be_faster(const Outcome& outcome, const Options& options) {
   if (outcome.provider != Provider::cpu) return "On an emulator that means nothing; on a device, try quantize tune.";
   if (!traits(outcome.target).is_local)
     return fmt::format("That says little about the target; time it with {}.", traits(outcome.target).timing_advice);
-  const bool multiplies_bytes = options.activation_type || options.precision == Precision::dynamic;
-  const bool has_narrow_weights = options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
   if (!options.plan.empty())
     return "Integers gain least in small and depthwise layers; try disabling their quantizers.";
-  if (is_wide(options.weight_type) || is_wide(options.activation_type) || has_narrow_weights || !multiplies_bytes) {
+  if (is_wide(options.weight_type) || is_wide(options.activation_type) || has_narrow_weights(options) ||
+      !has_integer_activations(options)) {
     return "This format saves space, or needs other hardware; on a CPU the fast one is --precision int8 --target "
            "cpu.";
   }
@@ -123,7 +134,8 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
   const bool has_good_answers = outcome.task_metric && outcome.final_db >= poor_db;
   if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
       worst != outcome.checks.end() && worst->sqnr_db < poor_db && !has_good_answers)
-    log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst), ways_to_be_more_accurate(outcome, options));
+    log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst),
+             ways_to_be_more_accurate(outcome, options, /*is_written=*/true));
   if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
     log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(outcome, options));
   }
@@ -142,13 +154,9 @@ std::optional<std::string> missed_gate(const Outcome& outcome, const Options& op
                        unchecked_advice);
   const OutputCheck& worst = *std::ranges::min_element(checks, {}, &OutputCheck::sqnr_db);
   if (worst.sqnr_db >= *options.min_sqnr) return too_few_labels(checks, *options.min_sqnr);
-  const std::string ways = ways_to_be_more_accurate(outcome, options);
-  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}{}", worst.accuracy.name,
+  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}", worst.accuracy.name,
                      worst.accuracy.agreement ? finding(worst) : fmt::format("has {:.2f} dB", worst.sqnr_db),
-                     *options.min_sqnr, ways,
-                     ways.find("quantize compare") == std::string::npos
-                         ? ""
-                         : "\ncompare needs the model, so first write it without the gate.");
+                     *options.min_sqnr, ways_to_be_more_accurate(outcome, options, /*is_written=*/false));
 }
 
 }  // namespace onnxquant

@@ -18,6 +18,17 @@ const MetricTraits& traits_of(const TaskMetric& metric) {
   return table.at(static_cast<std::size_t>(metric.kind));
 }
 
+std::string_view ways_to_drop_less(const Outcome& outcome, const Options& options) {
+  if (!options.variants.empty()) return "The wider variants are more accurate; see --variants.";
+  const Options& first = outcome.graphs.empty() ? options : outcome.graphs.front().options;
+  if (first.precision == Precision::w8a32) return "Try -p fp16.";
+  return options.target ? "Try -p w8a32, or more samples." : "Try --target cpu, or -p w8a32.";
+}
+
+}  // namespace
+
+std::string_view title_of(const TaskMetric& metric) { return traits_of(metric).title; }
+
 std::string change_of(const TaskMetric& metric) {
   if (!metric.has_labels) {
     return fmt::format("{} against the float model is {:.1f}%, on {}", title_of(metric), metric.percent.after,
@@ -27,15 +38,12 @@ std::string change_of(const TaskMetric& metric) {
                      metric.percent.after, counted(metric.count, traits_of(metric).unit));
 }
 
-std::string_view ways_to_drop_less(const Options& options) {
-  if (!options.variants.empty()) return "The wider variants are more accurate; see --variants.";
-  if (options.precision == Precision::w8a32) return "Try -p fp16.";
-  return options.target ? "Try -p w8a32, or more samples." : "Try --target cpu, or -p w8a32.";
+bool drops_too_much(const TaskMetric& metric, const Options& options) {
+  if (constexpr double rounding = 1e-9; options.max_drop) return metric.drop() > *options.max_drop + rounding;
+  // Two changed words or labels are chance, however few there are.
+  const double changed = metric.drop() * static_cast<double>(metric.count) / 100;
+  return metric.drop() > traits_of(metric).poor_drop && changed > 2.5;
 }
-
-}  // namespace
-
-std::string_view title_of(const TaskMetric& metric) { return traits_of(metric).title; }
 
 std::string task_metric_line(const Outcome& outcome) {
   if (!outcome.task_metric) return "";
@@ -67,21 +75,19 @@ std::optional<std::string> missed_max_drop(const Outcome& outcome, const Options
   if (metric->doubt)
     return fmt::format("--max-drop: --labels do not fit, so no drop can be measured: {} No model was written.",
                        *metric->doubt);
-  if (constexpr double rounding = 1e-9; metric->drop() <= *options.max_drop + rounding) return std::nullopt;
+  if (!drops_too_much(*metric, options)) return std::nullopt;
   return fmt::format("the {}, and --max-drop allows {} points. No model was written.\n{}", change_of(*metric),
-                     *options.max_drop, ways_to_drop_less(options));
+                     *options.max_drop, ways_to_drop_less(outcome, options));
 }
 
 void advise_on_task_metric(const Outcome& outcome, const Options& options, Log& log) {
   if (!outcome.task_metric) return;
   const TaskMetric& metric = *outcome.task_metric;
   const std::string start = outcome.name.empty() ? "The" : fmt::format("With {}, the", outcome.name);
-  // Two changed words or labels are chance, however few there are.
-  const double changed = metric.drop() * static_cast<double>(metric.count) / 100;
   if (metric.doubt) log.warn("--labels do not fit, so the {} means nothing: {}", title_of(metric), *metric.doubt);
   if (metric.count == 0) log.warn("{} {} means nothing, since there was no word to compare.", start, title_of(metric));
-  if (!options.max_drop && metric.drop() > traits_of(metric).poor_drop && changed > 2.5)
-    log.warn("{} {}. {}", start, change_of(metric), ways_to_drop_less(options));
+  if (!options.max_drop && drops_too_much(metric, options))
+    log.warn("{} {}. {}", start, change_of(metric), ways_to_drop_less(outcome, options));
 }
 
 }  // namespace onnxquant

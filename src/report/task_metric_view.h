@@ -8,6 +8,12 @@ namespace onnxquant {
 /// Returns a name such as `word error rate`.
 std::string_view title_of(const TaskMetric& metric);
 
+/// Describes how the metric has changed, to follow "the".
+std::string change_of(const TaskMetric& metric);
+
+/// Whether the metric has lost more than --max-drop allows, or without that, enough for a warning.
+bool drops_too_much(const TaskMetric& metric, const Options& options);
+
 /// Returns the summary's line, or nothing if the outcome has no task metric.
 std::string task_metric_line(const Outcome& outcome);
 

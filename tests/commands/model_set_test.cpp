@@ -84,6 +84,26 @@ TEST_F(ModelSets, EachGraphGetsTheFormThatSuitsItAndSaysWhy) {
   EXPECT_EQ(folder.read("out/tokenizer.json"), folder.read("in/tokenizer.json"));
 }
 
+TEST_F(ModelSets, AnEncoderThatChangesTooManyAnswersGetsFloatActivations) {
+  const auto metric_with = [&](const std::string& flags) {
+    return report_of("--data lines.txt --eval-data more.txt --target cpu " + flags)["task_metric"]["after"]
+        .get<double>();
+  };
+  folder.write("more.txt", word_lines(150, 2));
+  const double narrow = metric_with("--no-rescue");
+  const double wide = metric_with("--block-size 64");
+  ASSERT_GT(wide, narrow);
+
+  const std::string gate = fmt::format("--max-drop {}", 100 - ((wide + narrow) / 2));
+  EXPECT_EQ(metric_with(gate), wide);
+  EXPECT_THAT(op_types(graph("out/encoder_model")), AllOf(Contains("MatMulNBits"), Not(Contains("QuantizeLinear"))));
+  EXPECT_THAT(finished.out, HasSubstr("Why: with 8-bit activations, the text agreement"));
+  for (const std::string kept : {" --no-rescue", " --method minmax", " -p int8"})
+    EXPECT_EQ(folder.quantize("-m in -o out --data lines.txt --eval-data more.txt --target cpu " + gate + kept).status,
+              3)
+        << kept;
+}
+
 TEST_F(ModelSets, ASharedWeightIsRoundedOnceAndStoredOnceInEachFile) {
   report_of("--data lines.txt -p int4 --no-verify");
   const Generator merged = generator("out", {"decoder_model_merged"});
@@ -103,6 +123,20 @@ TEST_F(ModelSets, BothBranchesOfAMergedDecoderAreCalibrated) {
   for (const Attribute& branch : choice.attributes)
     EXPECT_GT(std::ranges::count(branch.body.at(0).nodes, "QuantizeLinear", &Node::op_type), 2) << branch.name;
   EXPECT_THAT(report["float_nodes"], IsEmpty());
+}
+
+TEST_F(ModelSets, ADecoderThatOnlyContinuesIsNamedAndNotCalibratedOnAnEmptyCache) {
+  Model continuing = tiny_decoder();
+  continuing.graph.inputs[0].type.shape->at(1) = {1};
+  write_word_tokenizer(folder, "lm");
+  folder.save("lm/decoder_model.onnx", tiny_decoder());
+  folder.save("lm/decoder_with_past_model.onnx", continuing);
+  finished = folder.quantize("-m lm -o out --data lines.txt -p int4");
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("decoder_with_past_model.onnx: is quantized without the data"),
+                                  HasSubstr("only continues from a cache"), Not(HasSubstr("decoder_model.onnx: is"))));
+  for (const std::string name : {"decoder_model", "decoder_with_past_model"})
+    EXPECT_THAT(op_types(graph("out/" + name)), Contains("MatMulNBits")) << name;
 }
 
 TEST_F(ModelSets, MaxDropWritesNothingIfTheAnswersChange) {
@@ -231,6 +265,10 @@ TEST(Generation, WhispersPromptAsksForATranscriptWithoutTimestamps) {
   EXPECT_THAT(forced.opening, ElementsAre(1, 5));
   EXPECT_THAT(forced.after_language, ElementsAre(8, 9));
   EXPECT_THAT(read("").after_language, ElementsAre(9));
+  EXPECT_EQ(read(R"(, "max_target_positions": 30.0, "max_position_embeddings": 1e30)").most_tokens, 30);
+  EXPECT_THAT(read(R"(, "suppress_tokens": [6.0])").suppressed, ElementsAre(6));
+  for (const std::string id : {"6.5", "1e30", "-1e19"})
+    EXPECT_THAT(error_of([&] { read(R"(, "suppress_tokens": [)" + id + "]"); }), rejects_with("is no whole number"));
 }
 
 }  // namespace

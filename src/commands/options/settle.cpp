@@ -143,8 +143,6 @@ void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decode
 }
 
 void settle_for_steps(Arguments& arguments, const Decoder& decoder, bool has_data) {
-  // Larger blocks are smaller and faster, and with 8 bits they cost no accuracy.
-  constexpr std::size_t chosen_block_size = 64;
   Options& options = arguments.options;
   const std::optional<bool> rescue = options.rescue;
   options = arguments.unsettled;

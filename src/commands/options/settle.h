@@ -8,6 +8,10 @@ namespace onnxquant {
 // Settling rejects options that are wrong or contradict each other, and fills in each default that does not depend on
 // the model. An option that does not apply to the run stays empty.
 
+/// The block size of a set's graphs where we choose 8 bits in blocks. Larger blocks than the usual ones are smaller and
+/// faster, and with 8 bits they cost no accuracy.
+inline constexpr std::size_t chosen_block_size = 64;
+
 /// What some defaults depend on, besides the options.
 struct Subject {
   bool is_folder = false;

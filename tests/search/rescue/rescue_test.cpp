@@ -125,6 +125,14 @@ TEST_F(RescueTest, FourBitsAreNotWidened) {
     EXPECT_EQ(traits(dequantized_input(result, node, 1).values->type()).bits, 4);
 }
 
+TEST_F(RescueTest, AdviceNamesNoFormatThatIsLessAccurate) {
+  folder.save("m.onnx", touchy_model(1));
+  finished = folder.quantize("-m m.onnx --data d.npz -p w8a32 --no-rescue --min-sqnr 90");
+  EXPECT_EQ(finished.status, 3);
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("--precision fp16"), HasSubstr("first write it without the gate"),
+                                  Not(HasSubstr("w8a16")), Not(HasSubstr("--reduce-range"))));
+}
+
 TEST_F(RescueTest, ThreadsAndThePlanGiveTheSameBytes) {
   report_of(touchy_model(400, 100), "--threads 1 --save-plan p.json");
   const std::string bytes = folder.read("m_qdq.onnx");

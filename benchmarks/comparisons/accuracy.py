@@ -13,52 +13,30 @@ import os
 import shlex
 import subprocess
 import sys
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from cases import CASES, Array, Case, Scores
 from measure import PROGRAM, ROOT
-from peers import PEERS, Feed, widened
+from peers import PEERS, Feed
+from runner import Runner
 
 TIMING_ROUNDS = 30
-
-
-class Runner:
-    """A model as users run it: with all of ONNX Runtime's fusions."""
-
-    def __init__(self, model: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        self.takes_float16 = self.session.get_inputs()[0].type == "tensor(float16)"
-
-    def __call__(self, feed: Feed) -> Array:
-        return self.session.run(None, feed if self.takes_float16 else widened(feed))[0]
 
 
 def scores_of(case: Case, model: Path, threads: int) -> Scores:
     kept = model.with_name(f"scores-{hashlib.sha256(model.read_bytes()).hexdigest()[:16]}.npz")
     if not kept.exists():
-        np.savez(kept, **asdict(case.score(Runner(model, threads))))
+        np.savez(kept, **asdict(case.score(Runner(model, threads).first_output)))
     return Scores(**np.load(kept))
 
 
 def speedups(models: list[Path], feed: Feed) -> Array:
     """Over the first, on one thread: the median of rounds in which each model is timed in its second run."""
-    runners = [Runner(model, 1) for model in models]
-    times = np.zeros((TIMING_ROUNDS, len(models)))
-    for own in times:
-        for at, runner in enumerate(runners):
-            runner(feed)
-            start = time.perf_counter()
-            runner(feed)
-            own[at] = time.perf_counter() - start
+    runners = [Runner(model) for model in models]
+    times = np.array([[runner.seconds(feed) for runner in runners] for _ in range(TIMING_ROUNDS)])
     return np.median(times[:, :1] / times, axis=0)
 
 

@@ -8,26 +8,21 @@ from __future__ import annotations
 
 import argparse
 import json
-import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-PROGRAM = Path(__file__).resolve().parents[1] / "build/release/bin/quantize"
+import numpy as np
+import onnx
+from measure import PROGRAM, cost_of, print_table
+from onnx import TensorProto, helper
+
 HEAD_SIZE = 64
 VOCABULARY = 32000
 
 
 def write_decoder(folder: Path, layers: int, width: int) -> None:
     """The weights go straight into the sidecar, so that this takes little memory itself."""
-    import numpy as np
-    import onnx
-    from onnx import TensorProto, helper
-
     random = np.random.default_rng(0)
     heads, half = width // HEAD_SIZE, TensorProto.FLOAT16
     nodes: list[Any] = []
@@ -110,25 +105,17 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=PROGRAM)
     args, flags = parser.parse_known_args()
 
-    print("| layers | source MiB | peak MiB | seconds | CPU seconds |\n" + "| --- " * 5 + "|")
-    for layers in args.layers:
+    def row_of(layers: int) -> list[str]:
         with tempfile.TemporaryDirectory() as scratch:
             source = Path(scratch, "source")
             source.mkdir()
-            # A child starts with its parent's peak memory, so this process must stay small.
-            writer = multiprocessing.Process(target=write_decoder, args=(source, layers, args.width))
-            writer.start()
-            writer.join()
-            data = [] if args.own_text else ["--data", str(source / "text.txt")]
-            start = time.perf_counter()
-            child = subprocess.Popen([args.program, "-m", source, "-p", "int4", "--no-verify", "-q", *data, *flags])
-            _, status, usage = os.wait4(child.pid, 0)
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode != 0:
-                sys.exit(f"quantize ended with {child.returncode}")
-            figures = [(source / "model.onnx.data").stat().st_size / 2**20, usage.ru_maxrss / 1024]
-            figures += [time.perf_counter() - start, usage.ru_utime + usage.ru_stime]
-            print(f"| {layers} | " + " | ".join(f"{figure:.0f}" for figure in figures) + " |", flush=True)
+            write_decoder(source, layers, args.width)
+            data = [] if args.own_text else ["--data", source / "text.txt"]
+            cost = cost_of([args.program, "-m", source, "-p", "int4", "--no-verify", "-q", *data, *flags])
+            figures = [layers, (source / "model.onnx.data").stat().st_size / 2**20]
+            return [f"{figure:.0f}" for figure in (*figures, cost.mib, cost.seconds, cost.cpu_seconds)]
+
+    print_table(["layers", "source MiB", "peak MiB", "seconds", "CPU seconds"], map(row_of, args.layers))
 
 
 if __name__ == "__main__":

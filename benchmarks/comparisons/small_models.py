@@ -9,34 +9,14 @@ import argparse
 import contextlib
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnxruntime
 from measure import PROGRAM, TIMES, cost_of, print_table
-from peers import Feed, widened, with_onnxruntime
+from peers import Feed, with_onnxruntime
+from runner import Runner
 
 OURS = {"defaults": [], "`--target cpu`": ["--target", "cpu"]}
-
-
-class Runner:
-    def __init__(self, model: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        self.session = onnxruntime.InferenceSession(model, options)
-        self.takes_float16 = self.session.get_inputs()[0].type == "tensor(float16)"
-
-    def __call__(self, feed: Feed) -> list[Any]:
-        return list(self.session.run(None, feed if self.takes_float16 else widened(feed)))
-
-    def seconds(self, feed: Feed) -> float:
-        self(feed)
-        start = time.perf_counter()
-        self(feed)
-        return time.perf_counter() - start
 
 
 def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
@@ -45,7 +25,7 @@ def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
     expected, actual = (
         [
             np.concatenate([np.ravel(one) for one in output]).astype(float)
-            for output in zip(*map(side, feeds), strict=True)
+            for output in zip(*map(side.outputs, feeds), strict=True)
         ]
         for side in (reference, runner)
     )

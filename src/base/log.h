@@ -44,8 +44,9 @@ class Log {
     if (messages_) messages_(Level::detail, fmt::format(format, std::forward<Args>(args)...));
   }
 
+  /// Work whose `stage` is empty is part of something larger, and shows no progress of its own.
   void progress(std::string_view stage, std::size_t done, std::size_t total) {
-    if (progress_) progress_(stage, done, total);
+    if (progress_ && !stage.empty()) progress_(stage, done, total);
   }
 
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }

@@ -67,13 +67,12 @@ std::vector<Evaluation> Evaluator::evaluate_each(
 
   // With one model, the threads divide the samples among them. With several, they divide the variants of each sample.
   const bool by_variant = count > 1;
-  const bool shows_variants = by_variant && !stage.empty();
   const Executor outer = executor_.on_threads(by_variant ? 1 : executor_.threads);
   outer.for_each(samples_, by_variant ? "" : stage, [&](std::size_t position, const Feed& feed) {
     const std::size_t index = samples_.indices[position];
     const std::vector<Tensor> expected = expected_.contains(index) ? expected_.at(index) : reference_(feed);
     parallel_stream(count, executor_.threads, [&](std::size_t variant) {
-      if (shows_variants) executor_.log->progress(stage, (position * count) + variant, sample_count * count);
+      if (by_variant) executor_.log->progress(stage, (position * count) + variant, sample_count * count);
       return [&, variant] {
         const std::vector<Tensor> actual = run(variant, feed);
         std::array aligned{expected, actual};
@@ -88,7 +87,7 @@ std::vector<Evaluation> Evaluator::evaluate_each(
       };
     });
   });
-  if (shows_variants) executor_.log->progress(stage, 1, 1);
+  if (by_variant) executor_.log->progress(stage, 1, 1);
 
   for (std::size_t variant = 0; Evaluation& evaluation : evaluations) {
     for (const std::vector<Difference>& sample : evaluation.samples) add_each(evaluation.outputs, sample);

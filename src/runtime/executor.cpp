@@ -63,7 +63,7 @@ void Executor::for_each(const Samples& samples, std::string_view stage,
   const std::size_t count = samples.indices.size();
   Dataset& dataset = *samples.dataset;
   parallel_stream(count, threads, [&](std::size_t position) {
-    if (!stage.empty()) log->progress(stage, position, count);
+    log->progress(stage, position, count);
     const std::size_t index = samples.indices[position];
     std::string where = dataset.describe(index);
     std::function<Feed()> decode = [&samples, index] { return samples.in_memory.at(index); };
@@ -77,7 +77,7 @@ void Executor::for_each(const Samples& samples, std::string_view stage,
       }
     };
   });
-  if (!stage.empty()) log->progress(stage, count, count);
+  log->progress(stage, count, count);
 }
 
 void Executor::fold(const Samples& samples, std::string_view stage,

@@ -129,6 +129,7 @@ bool set_integer_compute(Model& model, bool is_allowed) {
 }
 
 void fit_nbits_to_subgraphs(Model& model) {
+  if (all_nodes(model.graph).size() == model.graph.nodes.size()) return;
   {
     Editor editor(model);
     for (const Node* node : all_nodes(model.graph)) {

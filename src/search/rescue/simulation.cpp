@@ -10,7 +10,7 @@
 namespace onnxquant {
 namespace {
 
-std::vector<NoiseSource> activation_sources(const GraphIndex& index, const Plan& plan, bool integer_io) {
+std::vector<NoiseSource> sources_with_stored_ranges(const GraphIndex& index, const Plan& plan, bool integer_io) {
   const std::vector<std::vector<const Node*>> users = integer_users(index, plan);
   const auto is_at_the_edge = [&](const Site& site) {
     return site.node.empty() && (!index.producer(site.tensor) || index.is_output(site.tensor));
@@ -79,19 +79,27 @@ std::vector<std::pair<std::string, std::string>> expose(Editor& editor, const Qu
 
 }  // namespace
 
-std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_io, bool with_weights) {
+std::vector<NoiseSource> activation_sources(const Candidate& candidate, bool integer_io) {
   const GraphIndex index(candidate.model);
   const Plan& plan = candidate.plan;
-  std::vector<NoiseSource> sources = activation_sources(index, plan, integer_io);
-  for (std::size_t at = 0; at < plan.quantizers.size(); ++at) {
-    if (!plan.quantizers[at].is_weight) continue;
-    NoiseSource weight{.quantizer = at, .is_weight = true};
-    for (const Site& site : plan.quantizers[at].sites) {
-      weight.nodes.push_back(site.node);
-      if (plan.lowerings.dynamic && site.input == 1 && has(*index.node_named(site.node), Trait::matmul))
+  std::vector<NoiseSource> sources = sources_with_stored_ranges(index, plan, integer_io);
+  for (const Quantizer& quantizer : plan.quantizers) {
+    if (!quantizer.is_weight || !plan.lowerings.dynamic) continue;
+    for (const Site& site : quantizer.sites) {
+      if (site.input == 1 && has(*index.node_named(site.node), Trait::matmul))
         sources.push_back({.nodes = {site.node}});
     }
-    if (with_weights && !integer_io) sources.push_back(std::move(weight));
+  }
+  return sources;
+}
+
+std::vector<NoiseSource> weight_sources(const Candidate& candidate) {
+  std::vector<NoiseSource> sources;
+  for (std::size_t at = 0; at < candidate.plan.quantizers.size(); ++at) {
+    const Quantizer& quantizer = candidate.plan.quantizers[at];
+    if (!quantizer.is_weight) continue;
+    sources.push_back({.quantizer = at, .is_weight = true});
+    std::ranges::transform(quantizer.sites, std::back_inserter(sources.back().nodes), &Site::node);
   }
   return sources;
 }

@@ -14,9 +14,11 @@ struct NoiseSource {
   std::vector<std::string> nodes;  ///< The source is gone once all of these compute in float.
 };
 
-/// Returns the roundings of a candidate's activations in execution order, and with `with_weights` those of its weights.
-/// The graph inputs and outputs of --integer-io are left out, and so are all sources that share a node with them.
-std::vector<NoiseSource> noise_sources(const Candidate& candidate, bool integer_io, bool with_weights);
+/// Returns the roundings of a candidate's activations in execution order. The graph inputs and outputs of --integer-io
+/// are left out, and so are all sources that share a node with them.
+std::vector<NoiseSource> activation_sources(const Candidate& candidate, bool integer_io);
+
+std::vector<NoiseSource> weight_sources(const Candidate& candidate);
 
 /// Runs a candidate's float model, and rounds the values of any sources as they pass. So one session can try any set of
 /// sources. Weights that are not among the sources are always rounded. The outputs are those of

@@ -1,8 +1,7 @@
 #include "search/rescue/widen_layers.h"
 
 #include "model/ops/weights.h"
-#include "quant/plan/slow_regions.h"
-#include "search/rescue/simulation.h"
+#include "search/rescue/layer_ranking.h"
 
 namespace onnxquant {
 namespace {
@@ -17,54 +16,6 @@ NodeOverride wider_weights(const Recipe& recipe) {
   format.weight = format.table = make_format(ElementType::int16, /*symmetric=*/true);
   return {format, "rescue made it compute in float; its weights are stored with 16 bits"};
 }
-
-// One thing that the search can change about a node.
-struct Layer {
-  std::string node;
-  bool is_weight = false;
-
-  auto operator<=>(const Layer&) const = default;
-};
-
-// The layers of some sources, each with the cost of widening it.
-struct Layers {
-  Layers(std::span<const NoiseSource> sources, const PlanInputs& inputs) {
-    std::map<Layer, std::size_t> positions;
-    for (const NoiseSource& source : sources) {
-      std::vector<std::size_t>& own = problem.layers_of_source.emplace_back();
-      for (const std::string& node : source.nodes) {
-        const auto [position, is_new] = positions.try_emplace({node, source.is_weight}, all.size());
-        if (is_new) all.push_back(position->first);
-        own.push_back(position->second);
-      }
-    }
-    set_costs(*inputs.prepared, inputs.calibration->statistics);
-  }
-
-  // Float activations cost a node's share of the time, and wider weights their share of the size.
-  void set_costs(const GraphIndex& index, const Statistics& statistics) {
-    double total = 1;
-    for (const auto& [name, is_weight] : all) {
-      const Node* node = index.node_named(name);  // Smoothing may have added it, and then it is not found.
-      double amount = node ? float_nanoseconds(index, *node, statistics) : 0;
-      if (is_weight)
-        amount = static_cast<double>(index.constant(node->input(weight_layout(index, *node)->weight))->size());
-      total += problem.layer_costs.emplace_back(amount);
-    }
-    // Each change also costs a little by itself, for the conversions around it.
-    const double each = 0.3 / static_cast<double>(all.size() + 1);
-    for (double& cost : problem.layer_costs) cost = each + (cost / total);
-  }
-
-  [[nodiscard]] std::vector<Layer> at(std::span<const std::size_t> positions) const {
-    std::vector<Layer> layers(positions.size());
-    std::ranges::transform(positions, layers.begin(), [&](std::size_t position) { return all[position]; });
-    return layers;
-  }
-
-  std::vector<Layer> all;
-  HarmProblem problem;
-};
 
 PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widening& widening) {
   auto& overrides = inputs.recipe.placement->overrides;
@@ -86,57 +37,6 @@ PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widen
   inputs.corrections.bias_shifts.clear();
   return inputs;
 }
-
-// Returns how many runs may be simulated. That costs a few times the calibration, or a few seconds if that is more.
-std::size_t ranking_runs(const PlanInputs& inputs, const Widening& widening) {
-  constexpr double free_nanoseconds = 1.2e9;
-  constexpr double passes_over_calibration = 3;
-  constexpr double nanoseconds_per_node = 3000;
-  constexpr double fewest = 72;
-  double run = 1;
-  for (const Node* node : all_nodes(inputs.prepared->model().graph))
-    run += nanoseconds_per_node + float_nanoseconds(*inputs.prepared, *node, inputs.calibration->statistics);
-  return static_cast<std::size_t>(std::max(
-      {free_nanoseconds / run, passes_over_calibration * static_cast<double>(widening.calibration_samples), fewest}));
-}
-
-// Measures sets of sources in a simulation. Each output counts as much as it suffers in the real model.
-class HarmMeter {
- public:
-  HarmMeter(const Candidate& candidate, std::span<const NoiseSource> sources, const Assessment& real,
-            const Samples& samples, const Executor& executor)
-      : simulation_(candidate, sources, executor),
-        evaluator_([this, off = NoiseSwitches(sources.size())](const Feed& feed) { return simulation_.run(feed, off); },
-                   output_traits(with_scores_as_outputs(candidate.model)), samples, executor) {
-    evaluator_.keep_in_memory();
-    const NoiseSwitches all(sources.size(), true);
-    for (std::size_t at = 0; const Difference& output : std::vector(evaluate({&all, 1}).front().outputs)) {
-      const double noise = noise_of(output.sqnr_db());
-      weights_.push_back(noise > 0 ? real.output_noises[at] / noise : 0);
-      ++at;
-    }
-  }
-
-  [[nodiscard]] std::vector<double> measure(std::span<const NoiseSwitches> settings) const {
-    std::vector<double> noises;
-    for (const Evaluation& evaluation : evaluate(settings)) {
-      double& sum = noises.emplace_back();
-      for (std::size_t at = 0; at < weights_.size(); ++at)
-        sum += weights_[at] * noise_of(evaluation.outputs[at].sqnr_db());
-    }
-    return noises;
-  }
-
- private:
-  [[nodiscard]] std::vector<Evaluation> evaluate(std::span<const NoiseSwitches> settings) const {
-    return evaluator_.evaluate_each(
-        settings.size(), [&](std::size_t at, const Feed& feed) { return simulation_.run(feed, settings[at]); }, "");
-  }
-
-  Simulation simulation_;
-  Evaluator evaluator_;
-  std::vector<double> weights_;
-};
 
 // The simulation only ranks, and a bold round may overshoot. So this takes back the least useful changes, in ever
 // smaller batches, as long as the real model stays at the goal.
@@ -179,7 +79,7 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
   if (sources.empty() || goal_db < first.safe_db + (goal_db < poor_db ? least_widening_gain_db : 0)) return {};
 
   // With few runs, it is better to tell more sources apart than to measure each on more samples.
-  const std::size_t runs = ranking_runs(start, widening);
+  const std::size_t runs = ranking_runs(start, widening.calibration_samples);
   Samples samples = widening.ranking_samples;
   samples.indices.resize(std::clamp<std::size_t>(2 * runs / sources.size(), 1, samples.indices.size()));
   std::optional<HarmMeter> meter(std::in_place, candidate, sources, first, samples, executor);
@@ -215,10 +115,14 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
   return take_back_needless(best_layers, start, widening, goal_db, trials, *executor.log);
 }
 
-std::vector<NoiseSource> weight_sources(const Candidate& candidate) {
-  std::vector<NoiseSource> sources = noise_sources(candidate, /*integer_io=*/false, /*with_weights=*/true);
-  std::erase_if(sources, std::not_fn(&NoiseSource::is_weight));
-  return sources;
+// Runs GPTQ on the plan in `trials`, whose activations are all wide. If that gains, the wider layers will get its
+// result, and the others that of the `narrow` candidate.
+void round_again(const Candidate& narrow, PlanInputs& start, Widening& widening, Trials& trials) {
+  const auto wide = std::make_shared<RoundedWeights>(widening.round(trials.candidate()));
+  if (!trials.attempt("gptq", wide->size(), [&](PlanInputs& next) { next.corrections.roundings = wide; }).kept) return;
+  widening.of_wider_layers = *wide;
+  if (!start.corrections.roundings)
+    start.corrections.roundings = std::make_shared<RoundedWeights>(widening.round(narrow));
 }
 
 // Returns a step for each kind of override. One that has changed only nodes without weights lists none.
@@ -264,24 +168,17 @@ std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Ex
   const Candidate narrow = trials.candidate();
   PlanInputs start = given;
   const bool integer_io = start.recipe.placement->integer_io;
-  const auto activation_sources = [&] {
-    return widening.activations ? noise_sources(trials.candidate(), integer_io, /*with_weights=*/false)
-                                : std::vector<NoiseSource>{};
+  const auto activations = [&] {
+    return widening.activations ? activation_sources(trials.candidate(), integer_io) : std::vector<NoiseSource>{};
   };
 
   // Widening all activations shows how far that can go, and so whether weights must be widened too. Those are chosen
   // in this state, since the far larger noise of the activations would hide which of them matter.
-  const std::vector<NoiseSource> all = activation_sources();
+  const std::vector<NoiseSource> all = activations();
   if (!all.empty()) trials.adopt(widened(start, Layers(all, start).all, widening));
   // That noise may also have hidden the gain of GPTQ, whose earlier result does not fit the wider layers anyway.
-  if (!all.empty() && widening.round && trials.assessment().safe_db < rescue_goal_db + room_db) {
-    const auto wide = std::make_shared<RoundedWeights>(widening.round(trials.candidate()));
-    if (trials.attempt("gptq", wide->size(), [&](PlanInputs& next) { next.corrections.roundings = wide; }).kept) {
-      widening.of_wider_layers = *wide;
-      if (!start.corrections.roundings)
-        start.corrections.roundings = std::make_shared<RoundedWeights>(widening.round(narrow));
-    }
-  }
+  if (!all.empty() && widening.round && trials.assessment().safe_db < rescue_goal_db + room_db)
+    round_again(narrow, start, widening, trials);
   std::vector<Layer> weights;
   if (widening.weights && !integer_io) {
     const double goal_db = rescue_goal_db + (all.empty() ? 0 : room_db);
@@ -294,8 +191,8 @@ std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Ex
     } else {
       trials.adopt(widened(start, weights, widening));
     }
-    widen_to(std::min(rescue_goal_db, best_db - least_widening_gain_db), best_db, activation_sources(), trials,
-             widening, executor);
+    widen_to(std::min(rescue_goal_db, best_db - least_widening_gain_db), best_db, activations(), trials, widening,
+             executor);
   }
   if (trials.assessment().safe_db > first.safe_db)
     return steps_of(trials, {first.sqnr_db, trials.assessment().sqnr_db});

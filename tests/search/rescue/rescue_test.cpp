@@ -93,6 +93,23 @@ TEST_F(RescueTest, AWeightThatEightBitsRuinGetsSixteen) {
   EXPECT_GT(unseen_db, 22);
 }
 
+TEST_F(RescueTest, GptqGetsASecondTryOnceTheActivationsNoLongerHideItsGain) {
+  // GPTQ gains the most where the channels of the input move together.
+  std::vector<float> values = to_floats(random_tensor({40, 8, 64}, 1));
+  for (std::size_t at = 0; at < values.size(); ++at) values[at] = values[at - (at % 32)];
+  folder.save_npz("d.npz", {{"x", Tensor::of({40, 8, 64}, values)}});
+  const std::string flags = "--no-per-channel --no-equalize --no-smooth";
+  const Json steps = report_of(touchy_model(4000, 20), flags)["rescue"]["steps"];
+  ASSERT_THAT(steps, SizeIs(2));
+  EXPECT_EQ(steps[0]["name"], "gptq");
+  EXPECT_EQ(steps[0]["sqnr_db"], steps[1]["sqnr_db"]);
+  EXPECT_EQ(steps[1]["nodes"], Json::array({"touchy"}));
+  EXPECT_GT(steps[1]["sqnr_db"]["after"], 30);
+
+  const Json without = report_of(touchy_model(4000, 20), flags + " --rounding nearest")["rescue"]["steps"];
+  EXPECT_EQ(without.back()["name"], "16_bit_weights");
+}
+
 TEST_F(RescueTest, AnNpuGetsSixteenBits) {
   const Json report = report_of(touchy_model(400), "--target qnn");
   EXPECT_EQ(report["rescue"]["steps"].back()["name"], "16_bit_activations");

@@ -107,7 +107,7 @@ class SetJob {
     const Options& given = given_.options;
     const Options& encoder = outcome.graphs.front().options;
     const bool asks_for_ranges = given.method || given.percentile || given.activation_symmetric;
-    return outcome.task_metric && !outcome.task_metric->doubt && drops_too_much(*outcome.task_metric, given) &&
+    return outcome.task_metric && !outcome.task_metric->doubt && surely_drops_too_much(*outcome.task_metric, given) &&
            leaves_format_open(given) && !asks_for_ranges && encoder.activation_type && encoder.rescue == true;
   }
 

@@ -45,6 +45,14 @@ bool drops_too_much(const TaskMetric& metric, const Options& options) {
   return metric.drop() > traits_of(metric).poor_drop && changed > 2.5;
 }
 
+bool surely_drops_too_much(const TaskMetric& metric, const Options& options) {
+  if (options.max_drop) return drops_too_much(metric, options);
+  // A count of chance events strays by about its square root.
+  const auto count = static_cast<double>(metric.count);
+  const double changed = std::max(metric.drop(), 0.0) * count / 100;
+  return changed - (2 * std::sqrt(changed)) > traits_of(metric).poor_drop * count / 100;
+}
+
 std::string task_metric_line(const Outcome& outcome) {
   if (!outcome.task_metric) return "";
   const TaskMetric& metric = *outcome.task_metric;

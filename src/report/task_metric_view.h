@@ -14,6 +14,9 @@ std::string change_of(const TaskMetric& metric);
 /// Whether the metric has lost more than --max-drop allows, or without that, enough for a warning.
 bool drops_too_much(const TaskMetric& metric, const Options& options);
 
+/// It is like `drops_too_much`, but without a gate the loss must be larger than chance explains on so few words.
+bool surely_drops_too_much(const TaskMetric& metric, const Options& options);
+
 /// Returns the summary's line, or nothing if the outcome has no task metric.
 std::string task_metric_line(const Outcome& outcome);
 

@@ -14,6 +14,7 @@
 #include "helpers/sounds.h"
 #include "model/graph/load.h"
 #include "model/tensor/convert.h"
+#include "report/task_metric_view.h"
 #include "runtime/sets/generator.h"
 
 namespace onnxquant {
@@ -244,6 +245,19 @@ TEST_F(ModelSets, ABatchTakesTheFolderAsOneModel) {
   EXPECT_THAT(folder.quantize(call).out, HasSubstr("1 up to date"));
   folder.write("zoo/translator/generation_config.json", R"({"decoder_start_token_id": 5, "max_length": 4})");
   EXPECT_THAT(folder.quantize(call).out, HasSubstr("1 done"));
+}
+
+TEST(TaskMetrics, AFewChangedWordsWarnButCostNoSpeed) {
+  const auto metric = [](double percent, std::size_t words) {
+    return TaskMetric{.percent = {0, percent}, .count = words};
+  };
+  EXPECT_FALSE(drops_too_much(metric(4, 50), {}));
+  EXPECT_TRUE(drops_too_much(metric(5, 80), {}));
+  EXPECT_FALSE(surely_drops_too_much(metric(5, 80), {}));
+  EXPECT_TRUE(surely_drops_too_much(metric(5, 800), {}));
+  Options gated;
+  gated.max_drop = 4;
+  EXPECT_TRUE(surely_drops_too_much(metric(5, 80), gated));
 }
 
 TEST(Generation, WhispersPromptAsksForATranscriptWithoutTimestamps) {

@@ -67,6 +67,22 @@ TEST_F(Sample, AFixedSizeDetectorGetsPaddingAndItsMask) {
   EXPECT_EQ(to_floats(feed.at("pixel_values")).back(), 0);
 }
 
+TEST_F(Sample, ImageSettingsAreFoundWhereverTheyAreSaved) {
+  const std::string timm = R"("input_size": [3, 8, 8], "crop_pct": 1, "crop_mode": "squash", "interpolation": "nearest",
+      "mean": [0.5, 0.5, 0.5], "std": [0.1, 0.1, 0.1])";
+  folder.write("timm/config.json", R"({"architecture": "a", "pretrained_cfg": {)" + timm + "}}");
+  folder.write("optimum/config.json", R"({"architecture": "a", )" + timm + "}");
+  folder.write("transformers/processor_config.json",
+               R"({"image_processor": {"image_processor_type": "ViTImageProcessor",
+      "size": 8, "resample": 0, "image_mean": 0.5, "image_std": 0.1}})");
+  for (const std::string name : {"timm", "optimum", "transformers"}) {
+    const std::vector<float> values = pixels("float[1,3,h,w]", "--model-id " + name);
+    ASSERT_THAT(values, SizeIs(3 * 8 * 8)) << name;
+    EXPECT_NEAR(std::ranges::max(values), 5, 1e-5) << name;
+    EXPECT_NEAR(std::ranges::min(values), -5, 1e-5) << name;
+  }
+}
+
 TEST_F(Sample, ADamagedImageIsSkippedAndNoneIsAnError) {
   folder.write("mes photos/0.jpg", "\xFF\xD8 cut");
   const auto finished = attempt("float[1,3,8,8] x", "--data 'mes photos'");

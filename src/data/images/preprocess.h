@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/json/json.h"
 #include "data/images/image.h"
 
 namespace onnxquant {
@@ -55,6 +56,10 @@ Image apply(const Geometry& geometry, Image image);
 
 /// Normalizes the pixels of `image`, and places them at the top left of a zero-filled array of the size `canvas`.
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last);
+
+/// Whether a config.json has timm's image settings. They are under `pretrained_cfg`, or at the top in optimum's
+/// exports.
+bool is_timm_config(const Json& file);
 
 /// Reads a preprocessor_config.json or processor_config.json of transformers, with the defaults of the class that it
 /// names, or the config.json of timm.

@@ -160,7 +160,7 @@ Preprocessor from_timm(const Json& config) {
 }
 
 Preprocessor interpret(const Json& file) {
-  if (file.contains("pretrained_cfg")) return from_timm(file.at("pretrained_cfg"));
+  if (is_timm_config(file)) return from_timm(file.value("pretrained_cfg", file));
   if (file.contains("image_processor")) return interpret(file.at("image_processor"));
   Json given = Json::object();
   for (const auto& [key, value] : file.items()) {
@@ -181,6 +181,11 @@ Preprocessor interpret(const Json& file) {
 }
 
 }  // namespace
+
+bool is_timm_config(const Json& file) {
+  return file.contains("pretrained_cfg") ||
+         (file.contains("architecture") && file.contains("input_size") && file.contains("crop_pct"));
+}
 
 Preprocessor read_preprocessor_config(const std::filesystem::path& path) {
   const Json file = read_json(path);

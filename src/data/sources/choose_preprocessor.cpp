@@ -35,13 +35,10 @@ Preprocessor from_flags(const DataOptions& options, const ImageInput& input) {
 
 // transformers 5 saves the settings in processor_config.json, and then reads that first. timm has them in config.json.
 std::optional<std::filesystem::path> find_image_config(const FileFinder& find) {
-  const auto with_key = [&](const char* name, const char* key) {
-    const auto path = find(name);
-    return path && read_json(*path).contains(key) ? path : std::nullopt;
-  };
-  if (auto path = with_key("processor_config.json", "image_processor")) return path;
+  if (auto path = find("processor_config.json"); path && read_json(*path).contains("image_processor")) return path;
   if (auto path = find("preprocessor_config.json")) return path;
-  return with_key("config.json", "pretrained_cfg");
+  const auto path = find("config.json");
+  return path && is_timm_config(read_json(*path)) ? path : std::nullopt;
 }
 
 void warn_of_flags(const DataOptions& options, const ImageInput& input, const Levels& levels, Log& log) {

@@ -6,6 +6,9 @@ set(helpers ${sources})
 list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
 list(FILTER helpers EXCLUDE REGEX "(_test|/main)\\.cpp$")
 
+add_library(plain_file_system MODULE plain_file_system/main.cpp)
+set_target_properties(plain_file_system PROPERTIES CXX_VISIBILITY_PRESET default)
+
 add_library(onnxquant_helpers STATIC ${helpers})
 target_include_directories(onnxquant_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(onnxquant_helpers PUBLIC onnxquant onnxquant_internals libzip::zip GTest::gmock)
@@ -27,7 +30,8 @@ add_executable(onnxquant_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
 target_link_libraries(onnxquant_fuzz PRIVATE onnxquant_helpers)
 target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
 
-add_dependencies(onnxquant_tests quantize)
+target_compile_definitions(onnxquant_tests PRIVATE PLAIN_FILE_SYSTEM="$<TARGET_FILE:plain_file_system>")
+add_dependencies(onnxquant_tests quantize plain_file_system)
 # Only so that lint knows its flags. tests/packages builds it against the installed project.
 add_executable(in_memory EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/in_memory/in_memory.cpp)
 target_link_libraries(in_memory PRIVATE onnxquant::onnxquant)

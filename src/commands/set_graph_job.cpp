@@ -120,9 +120,9 @@ StageOptions SetGraphJob::stages_for(const SetGraph& graph, const Model& model, 
   return stages;
 }
 
-StagesResult SetGraphJob::run(const SetGraph& graph, Arguments& arguments) {
+StagesResult SetGraphJob::run(const SetGraph& graph, Arguments& arguments, Log& whole) {
   const std::string name = arguments.files.output.filename().string();
-  Log log = log_for(name, *log_);
+  Log log = log_for(name, whole);
   LoadedModel loaded = load_model(set_->path_of(graph));
   const StageOptions stages = with_context(name, [&] { return stages_for(graph, loaded.model, arguments, log); });
   StagesResult done =

@@ -12,7 +12,9 @@ class SetGraphJob {
   SetGraphJob(ModelSet& set, Log& log) : set_(&set), log_(&log) {}
 
   /// Quantizes one graph. It settles `arguments`, which hold the user's options. The outcome lacks the result's size.
-  StagesResult run(const SetGraph& graph, Arguments& arguments);
+  StagesResult run(const SetGraph& graph, Arguments& arguments) { return run(graph, arguments, *log_); }
+  /// Does the same, with another log than that of the set.
+  StagesResult run(const SetGraph& graph, Arguments& arguments, Log& whole);
 
  private:
   StageOptions stages_for(const SetGraph& graph, const Model& model, Arguments& arguments, Log& log);

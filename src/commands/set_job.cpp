@@ -27,7 +27,8 @@ struct Form {
 class SetJob {
  public:
   // `given` has the options as the user gave them.
-  SetJob(Arguments given, ModelSet& set, Log& log) : given_(std::move(given)), set_(&set), graph_job_(set, log) {}
+  SetJob(Arguments given, ModelSet& set, Log& log)
+      : given_(std::move(given)), set_(&set), log_(&log), graph_job_(set, log) {}
 
   // Returns the arguments for one graph. An empty variant stands for the user's own format.
   [[nodiscard]] Arguments arguments_for(const SetGraph& graph, const Variant& variant) const {
@@ -74,7 +75,7 @@ class SetJob {
     Form form;
     last_ = {};
     for (const SetGraph& graph : set_->graphs()) {
-      StagesResult done = quantize_graph(graph, arguments_for(graph, variant));
+      StagesResult done = quantize_graph(graph, arguments_for(graph, variant), *log_);
       form.outcome.graphs.push_back(std::move(done.outcome));
       form.models.push_back(std::move(done.model));
     }
@@ -84,8 +85,8 @@ class SetJob {
     return form;
   }
 
-  StagesResult quantize_graph(const SetGraph& graph, Arguments own) {
-    StagesResult done = graph_job_.run(graph, own);
+  StagesResult quantize_graph(const SetGraph& graph, Arguments own, Log& log) {
+    StagesResult done = graph_job_.run(graph, own, log);
     done.outcome.options = own.options;
     done.outcome.options_text = to_text(options_json(own), -1);
     return done;
@@ -117,7 +118,10 @@ class SetJob {
     const SetGraph& encoder = set_->graphs().front();
     Arguments own = arguments_for(encoder, {});
     own.options.block_size = chosen_block_size;
-    StagesResult done = quantize_graph(encoder, std::move(own));
+    // Its warnings only matter if it is kept.
+    Log held(nullptr,
+             [&](std::string_view stage, std::size_t done, std::size_t total) { log_->progress(stage, done, total); });
+    StagesResult done = quantize_graph(encoder, std::move(own), held);
     done.outcome.reason = fmt::format("with 8-bit activations, the {}", change_of(*first.outcome.task_metric));
     Form second = first;
     second.outcome.graphs.front() = std::move(done.outcome);
@@ -126,11 +130,15 @@ class SetJob {
     const TaskMetric& metric = *second.outcome.task_metric;
     const bool is_better =
         !drops_too_much(metric, given_.options) || 2 * metric.drop() <= first.outcome.task_metric->drop();
-    return is_better ? std::move(second) : std::move(first);
+    log_->step("With float activations in the encoder, the {}", change_of(metric));
+    if (!is_better) return first;
+    for (const std::string& warning : held.warnings()) log_->warn("{}", warning);
+    return second;
   }
 
   Arguments given_;
   ModelSet* set_;
+  Log* log_;
   SetGraphJob graph_job_;
   SpillFile spill_;
   std::vector<FileContent> files_;

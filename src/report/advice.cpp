@@ -40,7 +40,7 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
   if (options.activation_type && options.method != Method::mse) ways.emplace_back("--method mse");
   // Only what is wider than the present format can help.
-  const bool is_past_w8a16 = is_wide(options.activation_type) ||
+  const bool is_past_w8a16 = is_wide(options.activation_type) || is_wide(options.weight_type) ||
                              (options.weight_type && !has_narrow_weights(options) && !has_integer_activations(options));
   if (!traits(outcome.target).precisions.contains(Precision::w8a16) || is_past_w8a16) {
     ways.emplace_back("--precision fp16");

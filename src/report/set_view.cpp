@@ -117,10 +117,13 @@ void assess_set(Outcome& outcome, const Options& options, Log& log) {
              outcome.name.empty() ? "" : " of " + outcome.name, worst);
   }
   if (const auto& time = outcome.result.latency_ms; time && is_slower(*time) && outcome.name.empty()) {
-    log.warn("The result is slower than the float model on this machine. {}",
-             options.target && !options.precision
-                 ? "The model may be too small to gain from integers."
-                 : "With --target cpu and no format, each graph gets its fastest one.");
+    std::string_view advice = "With --target cpu and no format, each graph gets its fastest one.";
+    if (options.target && !options.precision) {
+      advice = outcome.graphs.front().options.activation_type
+                   ? "The model may be too small to gain from integers."
+                   : "The encoder has float activations; its line 'Why' in the summary gives the reason.";
+    }
+    log.warn("The result is slower than the float model on this machine. {}", advice);
   }
 }
 

@@ -127,13 +127,16 @@ TEST_F(Batch, SaysWhenItReplacesTheOutputOfAnotherModel) {
   folder.save("other/model.onnx", residual_net());
   for (const char* call : {"zoo/a -o out", "./zoo/b/../a -o out --seed 1"}) {
     EXPECT_THAT(run(call), ElementsAre("model.onnx=done"));
-    EXPECT_THAT(last.err, Not(HasSubstr("replaces")));
+    EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
   }
+  run("other -o out --min-sqnr 150", 3);
+  EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
   run("other -o out");
-  EXPECT_THAT(last.err, AllOf(HasSubstr("replaces 'out/model_qdq.onnx'"), HasSubstr("zoo/a/model.onnx'")));
+  EXPECT_THAT(last.err, AllOf(HasSubstr("replaced 'out/model_qdq.onnx'"), HasSubstr("zoo/a/model.onnx'")));
   fs::rename(folder / "other", folder / "moved");
+  fs::create_symlink("other", folder / "other");
   run("moved -o out --seed 2");
-  EXPECT_THAT(last.err, Not(HasSubstr("replaces")));
+  EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
 }
 
 TEST_F(Batch, NeverTakesItsOutputsForInputs) {
@@ -159,6 +162,26 @@ TEST_F(Batch, RedoesAModelWhoseTokenizerOrLabelsChanged) {
   EXPECT_THAT(run(call), ElementsAre("m.onnx=up_to_date"));
   for (const char* name : {"text/tokenizer.json", "labels.txt"}) {
     folder.write(name, folder.read(name) + '\n');
+    EXPECT_THAT(run(call), ElementsAre("m.onnx=done")) << name;
+  }
+}
+
+TEST_F(Batch, RedoesAModelWhoseImagesOrTheirSettingsChanged) {
+  folder.save("seeing/m.onnx",
+              parse_model("g (float[1,3,8,8] x) => (float[1,4,8,8] y) { y = Conv(x, w) }", {{"w", {4, 3, 1, 1}}}));
+  const auto photo = [&](const std::string& name) {
+    return folder.read(project_file("tests/fixtures/images/" + name).string());
+  };
+  const std::string settings = R"({"image_processor_type": "ViTImageProcessor", "size": 8, "image_std": )";
+  folder.write("seeing/preprocessor_config.json", settings + "1}");
+  folder.write("photos/a/one.png", photo("palette.png"));
+  const std::string call = "seeing/m.onnx -o out --data photos";
+  EXPECT_THAT(run(call), ElementsAre("m.onnx=done"));
+  for (const auto& [name, bytes] : {std::pair{"seeing/preprocessor_config.json", settings + "2}"},
+                                    {"photos/a/one.png", photo("turned.png")},
+                                    {"photos/two.png", photo("palette.png")}}) {
+    EXPECT_THAT(run(call), ElementsAre("m.onnx=up_to_date")) << name;
+    folder.write(name, bytes);
     EXPECT_THAT(run(call), ElementsAre("m.onnx=done")) << name;
   }
 }

@@ -282,7 +282,8 @@ TEST(Generation, WhispersPromptAsksForATranscriptWithoutTimestamps) {
   EXPECT_EQ(read(R"(, "max_target_positions": 30.0, "max_position_embeddings": 1e30)").most_tokens, 30);
   EXPECT_THAT(read(R"(, "suppress_tokens": [6.0])").suppressed, ElementsAre(6));
   for (const std::string id : {"6.5", "1e30", "-1e19"})
-    EXPECT_THAT(error_of([&] { read(R"(, "suppress_tokens": [)" + id + "]"); }), rejects_with("is no whole number"));
+    EXPECT_THAT(error_of([&] { read(R"(, "suppress_tokens": [)" + id + "]"); }),
+                AllOf(rejects_with("is no whole number"), HasSubstr("in 'generation_config.json'")));
 }
 
 }  // namespace

@@ -49,10 +49,12 @@ TEST_F(Command, LeavesNoStaleSidecar) {
 }
 
 TEST_F(Command, TheSampleLimitHoldsInEveryCommand) {
-  for (const char* command : {"", "sample -o out", "calibrate", "tune --min-sqnr 20", "compare --quantized m.onnx"}) {
+  for (const char* command : {"", "sample -o out", "calibrate", "tune --min-sqnr 20", "compare --quantized m.onnx",
+                              "--task text-classification"}) {
     const auto finished = folder.quantize(fmt::format("{} -m m.onnx --samples 10000001", command));
     EXPECT_THAT(finished.err, HasSubstr("over the limit of 10000000")) << command;
   }
+  EXPECT_THAT(folder.quantize("batch m.onnx --samples 10000001").err, HasSubstr("over the limit of 10000000"));
   EXPECT_THAT(folder.files(), ElementsAre("m.onnx"));
 }
 

@@ -92,4 +92,14 @@ std::string npy_bytes(const Tensor& tensor) {
                    tensor.data().text());
 }
 
+std::vector<std::string> with_byte_order_marks(std::string_view text) {
+  std::vector<std::string> forms{"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"};
+  forms[0] += text;
+  for (const char character : text) {
+    forms[1] += {character, '\0'};
+    forms[2] += {'\0', character};
+  }
+  return forms;
+}
+
 }  // namespace onnxquant

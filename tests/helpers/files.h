@@ -51,6 +51,9 @@ class Folder {
 /// Returns the path of a file in the repository.
 std::filesystem::path project_file(const std::string& name);
 
+/// Returns ASCII text as UTF-8 and as UTF-16 of both byte orders, each with its byte-order mark.
+std::vector<std::string> with_byte_order_marks(std::string_view text);
+
 /// Returns the bytes of an .npy file.
 std::string npy_bytes(const std::string& description, const std::string& shape, std::string_view data,
                       bool fortran = false);

@@ -43,8 +43,9 @@ std::optional<std::filesystem::path> other_source_of_output(const Arguments& arg
         std::filesystem::weakly_canonical(full_path(arguments.files.output).parent_path() / source.get<std::string>());
     const bool is_same = path == std::filesystem::weakly_canonical(full_path(arguments.files.model));
     return is_same || !std::filesystem::exists(path) ? std::nullopt : std::optional(path);
-  } catch (const Error&) {
-    return std::nullopt;  // `recorded_report` warns of a damaged record.
+  } catch (const std::exception&) {
+    // A source that cannot be examined is as good as gone, and `recorded_report` warns of a damaged record.
+    return std::nullopt;
   }
 }
 

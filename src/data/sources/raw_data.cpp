@@ -134,7 +134,7 @@ Reader open_text(const RawData& data, std::span<const ValueInfo> inputs, const D
   std::vector<TextSample> texts;
   // Labels go by the order of all rows.
   if (!data.path.empty())
-    texts = read_text_samples(data.path, options.text_column, options.labels.empty() ? data.count : std::nullopt);
+    texts = read_text_samples(data.path, options.text_column, log, options.labels.empty() ? data.count : std::nullopt);
   TextEncoder encoder = require_text_encoder(options, log);
   for (Random random(options.seed); data.path.empty() && texts.size() < *data.count * batch_of(filled.front());)
     texts.push_back({built_in_text(random)});

@@ -58,6 +58,15 @@ Normalizer strip(const Spec& spec) {
   return in_turn(std::move(steps));
 }
 
+// What replaces an empty match stems from no character, and the library may count it as the start of the text.
+Normalizer refusing_empty_matches(Pattern pattern) {
+  return [pattern = std::move(pattern)](std::string_view text) {
+    if (std::ranges::any_of(pattern.find_all(text), [](Pattern::Match match) { return match.first == match.end; }))
+      fail_on_part("Replace of an empty match with a later prepend_scheme", "first");
+    return std::string(text);
+  };
+}
+
 Normalizer make_normalizer(const Spec& spec) {
   const auto type = spec.at("type").get<std::string>();
   if (type == "BertNormalizer") return bert(spec);
@@ -84,9 +93,12 @@ Normalizer make_normalizer(const Spec& spec) {
 
 }  // namespace
 
-NormalizerChain::NormalizerChain(const Spec& spec) {
-  for (const Spec& step : steps_of_stage(spec, "normalizers"))
+NormalizerChain::NormalizerChain(const Spec& spec, bool marks_opening) {
+  for (const Spec& step : steps_of_stage(spec, "normalizers")) {
     steps_.push_back({make_normalizer(step), step.at("type") == "Precompiled"});
+    if (marks_opening && step.at("type") == "Replace")
+      steps_.back().apply = in_turn({refusing_empty_matches(pattern_of(step)), steps_.back().apply});
+  }
 }
 
 Piece NormalizerChain::follow(Piece piece) const {

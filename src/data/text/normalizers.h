@@ -7,8 +7,9 @@ namespace onnxquant {
 /// The normalizer of a tokenizer, as a list of steps.
 class NormalizerChain {
  public:
-  /// A null `spec` gives a chain that changes nothing.
-  explicit NormalizerChain(const Spec& spec);
+  /// A null `spec` gives a chain that changes nothing. With `marks_opening`, it fails on a text for which the opening
+  /// cannot be followed.
+  explicit NormalizerChain(const Spec& spec, bool marks_opening = false);
 
   std::string operator()(std::string_view text) const { return follow({std::string(text)}).text; }
 

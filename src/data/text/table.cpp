@@ -177,7 +177,8 @@ bool ends_in_totals(const Rows& rows) {
         sum += term;
         terms += term != 0 ? 1 : 0;
       }
-      if (!(std::abs(sum - *total) <= 1e-6 * std::abs(sum))) return false;
+      // A spreadsheet saves numbers as rounded as it shows them.
+      if (const bool is_sum = std::abs(sum - *total) <= 0.02 * std::abs(sum); !is_sum) return false;
       has_sum |= terms > 1;
     } else if (is_filled(cell) && (std::exchange(has_caption, true) || caption.find_all(cell).empty())) {
       return false;
@@ -216,7 +217,8 @@ Table parse_table(std::string_view text, std::span<const std::string> wanted) {
   // Files that were concatenated repeat their header, so every copy of it is dropped.
   std::ranges::copy_if(rows, std::back_inserter(table.rows),
                        [&](const ColumnNames& row) { return !has_header || row != rows[0]; });
-  if (ends_in_totals(table.rows)) table.rows.pop_back();
+  table.had_totals = ends_in_totals(table.rows);
+  if (table.had_totals) table.rows.pop_back();
   return table;
 }
 

@@ -12,6 +12,7 @@ namespace onnxquant {
 struct Table {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows;
+  bool had_totals = false;  ///< Whether a last row of sums was left out.
 };
 
 /// Parses a table as spreadsheets save it: delimited by commas, semicolons, tabs or `|`, and perhaps with a title above

@@ -124,7 +124,7 @@ std::vector<TextSample> samples_of(const Table& marked, std::span<const std::str
 }
 
 std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<const std::string> columns,
-                                  const std::string& label_column, std::optional<std::size_t> rows) {
+                                  const std::string& label_column, std::optional<std::size_t> rows, Log& log) {
   return with_context(path.string(), [&] {
     const auto records = read_records(path, rows);
     const std::string text = records ? "" : read_text(path);
@@ -132,7 +132,9 @@ std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<c
     if (records) {
       samples = samples_of(parse_json_lines(*records, label_column), columns, label_column);
     } else if (extension_of(path) != ".txt" || !columns.empty() || !label_column.empty()) {
-      samples = samples_of(parse_table(text, columns), columns, label_column);
+      const Table table = parse_table(text, columns);
+      if (table.had_totals) log.warn("{}: its last row holds the sums of its columns, and is left out.", path.string());
+      samples = samples_of(table, columns, label_column);
     } else {
       for (const std::string_view line : lines_of(text)) samples.push_back({std::string(line)});
     }
@@ -178,14 +180,16 @@ std::optional<std::string> read_records(const std::filesystem::path& path, std::
 }
 
 std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns,
-                                          std::optional<std::size_t> rows) {
-  return read_rows(path, columns, "", rows);
+                                          Log& log, std::optional<std::size_t> rows) {
+  return read_rows(path, columns, "", rows, log);
 }
 
 std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
                                           const std::string& label_column) {
   std::vector<std::string> labels;
-  for (TextSample& row : read_rows(path, columns, label_column, {})) labels.push_back(std::move(row.back()));
+  Log said_for_the_samples;
+  for (TextSample& row : read_rows(path, columns, label_column, {}, said_for_the_samples))
+    labels.push_back(std::move(row.back()));
   return labels;
 }
 

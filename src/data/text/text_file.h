@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json/json.h"
+#include "base/log.h"
 #include "data/text/table.h"
 
 namespace onnxquant {
@@ -21,7 +22,7 @@ bool is_text_file(const std::filesystem::path& path);
 /// ones. Without `columns`, the text columns are found by their names or contents, and an ambiguous table is an error.
 /// Of Parquet, it reads only as many row groups as hold `rows`.
 std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns,
-                                          std::optional<std::size_t> rows = {});
+                                          Log& log, std::optional<std::size_t> rows = {});
 
 /// Returns the text of a .jsonl file, or the rows of Parquet in that form. Nullopt for any other file.
 std::optional<std::string> read_records(const std::filesystem::path& path, std::optional<std::size_t> rows);

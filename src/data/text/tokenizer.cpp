@@ -99,13 +99,13 @@ std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, s
 
 struct Tokenizer::Stages {
   explicit Stages(const Spec& spec)
-      : normalize(field_or(spec, "normalizer", Spec())),
+      : marks_opening(prepends_only_first(spec)),
+        normalize(field_or(spec, "normalizer", Spec()), marks_opening),
         cut(make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))),
         model(model_of(spec.at("model"))),
         raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
         normalized_tokens(field_or(spec, "added_tokens", Spec::array()), std::cref(normalize)),
-        templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})),
-        marks_opening(prepends_only_first(spec)) {}
+        templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})) {}
 
   [[nodiscard]] Ids ids_of(const std::string& text) const {
     Ids ids;
@@ -128,13 +128,13 @@ struct Tokenizer::Stages {
     return std::nullopt;
   }
 
+  bool marks_opening;
   NormalizerChain normalize;
   PreTokenizer cut;
   WordModel model;
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
   Templates templates;
-  bool marks_opening;
 };
 
 Tokenizer::Tokenizer(const Spec& spec) {

@@ -111,10 +111,15 @@ Generation generation_of(const FileFinder& find) {
 }  // namespace
 
 Generation read_generation(const FileFinder& find) {
+  std::vector<std::string> files;
   try {
-    return generation_of(find);
+    return generation_of([&](const std::string& name) {
+      auto path = find(name);
+      if (path) files.push_back(name);
+      return path;
+    });
   } catch (const Json::exception& error) {
-    reject("the generation settings beside the model cannot be read: {:.200}.", explain(error));
+    reject("the generation settings in {} cannot be read: {:.200}.", quoted_list(files), explain(error));
   }
 }
 

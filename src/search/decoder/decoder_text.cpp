@@ -42,7 +42,7 @@ std::vector<std::string> read_documents(const std::filesystem::path& path, std::
   });
   if (!conversations.empty()) return render_conversations(conversations, files_beside(data, log), log);
   std::vector<std::string> documents;
-  for (const TextSample& sample : read_text_samples(path, data.text_column, rows))
+  for (const TextSample& sample : read_text_samples(path, data.text_column, log, rows))
     documents.push_back(fmt::format("{}", fmt::join(sample, "\n")));
   return documents;
 }

@@ -61,6 +61,12 @@ TEST_F(Config, AcceptsOtherNamesNullsCommentsAndTrailingCommas) {
   EXPECT_THAT(log.warnings(), IsEmpty());
 }
 
+TEST_F(Config, IsReadAsWindowsSavesIt) {
+  for (const std::string& bytes : with_byte_order_marks("{\r\n\"quant\": {\"seed\": 7}\r\n}\r\n"))
+    EXPECT_EQ(resolve_arguments({{"config", {.texts = {folder.write("c.json", bytes).string()}}}}, log).options.seed,
+              7U);
+}
+
 TEST_F(Config, PathsAreRelativeToTheFile) {
   const Options resolved = job(R"({"data": "d.npz", "calibration_load_path": ["a", "/b"]})");
   EXPECT_EQ(resolved.data, folder / "sub/d.npz");

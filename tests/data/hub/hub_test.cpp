@@ -77,6 +77,16 @@ TEST_F(Hub, FetchesAModelAndItsSidecarIntoTheHubsLayout) {
       StartsWith("../../../blobs/h"));
 }
 
+TEST_F(Hub, TheCacheNeedsNeitherLocksNorLinks) {
+  if (is_sanitized) GTEST_SKIP() << "A preloaded library would come before the sanitizers' own.";
+  const auto finished = quantize("-m hf:team/net", "LD_PRELOAD='" PLAIN_FILE_SYSTEM "'");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  const std::string cached = "home/hub/models--team--net/snapshots/c0ffee/onnx/model.onnx";
+  EXPECT_FALSE(std::filesystem::is_symlink(folder / cached));
+  EXPECT_EQ(folder.read(cached), files.at("onnx/model.onnx"));
+  EXPECT_EQ(quantize("-m hf:team/net", "HF_HUB_OFFLINE=1").status, 0);
+}
+
 TEST_F(Hub, TheTokenGoesToTheHubAlone) {
   quantize("-m hf:team/old");
   EXPECT_THAT(hub.take_requests(), Each(HasSubstr("Authorization: Bearer secret")));

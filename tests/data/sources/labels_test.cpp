@@ -44,6 +44,14 @@ TEST(Labels, FollowTheFileNamesWhateverTheirColumnIsCalled) {
     EXPECT_THAT(labels_of({"a.jpg", "b.jpg"}, name, content), ElementsAre("3", "7")) << content;
 }
 
+TEST(Labels, AreReadAsWindowsSavesThem) {
+  for (const auto& [name, text] :
+       {std::pair{"a.csv", "file\tlabel\r\nb.jpg\t7\r\na.jpg\t3\r\n"}, {"a.txt", "b.jpg 7\r\na.jpg 3\r\n"}}) {
+    for (const std::string& bytes : with_byte_order_marks(text))
+      EXPECT_THAT(labels_of({"a.jpg", "b.jpg"}, name, bytes), ElementsAre("3", "7")) << name;
+  }
+}
+
 TEST(Labels, AnEmptyCellNamesNoFile) {
   const Folder folder;
   for (const char* name : {"data/a.jpg", "data/b.jpg"}) folder.write(name, "");

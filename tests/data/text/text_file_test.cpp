@@ -9,7 +9,8 @@ namespace {
 std::vector<TextSample> read(const std::string& name, const std::string& bytes,
                              const std::vector<std::string>& columns = {}) {
   const Folder folder;
-  return read_text_samples(folder.write(name, bytes), columns);
+  Log log;
+  return read_text_samples(folder.write(name, bytes), columns, log);
 }
 
 TEST(TextFiles, EveryWayToSaveGivesTheSameSamples) {
@@ -35,6 +36,12 @@ TEST(TextFiles, ARowOfTotalsIsNoSampleButAWordIs) {
   for (const char* sample : {"Total;1;0,75", "Total;;", "Total recall;2;0,75"})
     EXPECT_THAT(read("a.csv", table + sample), SizeIs(3)) << sample;
   EXPECT_THAT(read("a.csv", "text,label\na,1\nb,0\ntotal,1\n"), SizeIs(3));
+
+  const Folder folder;
+  Log log;
+  EXPECT_THAT(read_text_samples(folder.write("a.csv", "text,share\na,0.33\nb,0.33\nc,0.33\nTotal,1.00\n"), {}, log),
+              SizeIs(3));
+  EXPECT_THAT(log.warnings(), ElementsAre(HasSubstr("a.csv: its last row holds the sums")));
 }
 
 TEST(TextFiles, AStrayNulIsText) {

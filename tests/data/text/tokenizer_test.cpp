@@ -39,6 +39,8 @@ TEST(Tokenizer, TheFirstCharacterIsFollowedThroughEachNormalizer) {
   };
   EXPECT_THAT(ids(R"({"type": "NFKC"}, {"type": "Lowercase"})", "Ａ"), ElementsAre(2));
   EXPECT_THAT(ids(R"({"type": "NFKC"}, {"type": "Nmt"}, {"type": "Lowercase"})", "\vＡ"), ElementsAre(1));
+  EXPECT_THAT(error_of([&] { ids(R"({"type": "Replace", "pattern": {"Regex": "^"}, "content": "▁"})", "a"); }),
+              fails_with("'first' is not supported"));
 }
 
 TEST_F(VocabularyFile, CutsTheLongerTextOfAPairFirst) {
@@ -54,6 +56,16 @@ TEST_F(VocabularyFile, ALongDocumentGivesTheIdsOfItsStart) {
   EXPECT_THAT(encode({document}, 8).ids, ElementsAre(2, 5, 6, 7, 9, 5, 6, 3));
   EXPECT_THAT(encode({"!", document}, 8).ids, ElementsAre(2, 8, 3, 5, 6, 7, 9, 3));
   EXPECT_THAT(encode({std::string(50'000, ' ') + "cafe!"}, 8).ids, ElementsAre(2, 7, 8, 3));
+}
+
+// This tokenizer fails on a word that it does not know, and so shows which words it has looked at.
+TEST(Tokenizer, NeverLooksAtTheFarEndOfADocumentThatIsCut) {
+  const std::string spec = R"({"pre_tokenizer": {"type": "WhitespaceSplit"},
+      "model": {"type": "WordLevel", "unk_token": "?", "vocab": {"a": 0}}})";
+  std::string document;
+  for (int at = 0; at < 20'000; ++at) document += "a ";
+  EXPECT_THAT(ids_of(spec, document + "odd"), SizeIs(100));
+  EXPECT_NE(error_of([&] { ids_of(spec, "a odd"); }), "no error");
 }
 
 TEST(CharacterMap, NormalizesBeforeTheModel) {
@@ -113,6 +125,7 @@ TEST(Tokenizer, NamesAPartThatIsNotSupported) {
   EXPECT_THAT(error(R"("added_tokens": [{"id": 4e32, "content": "a"}])"), fails_with("is no whole number"));
   EXPECT_THAT(error(R"("post_processor": {"type": "BertProcessing", "cls": ["a", 1.5], "sep": ["b", 2]})"),
               fails_with("1.5 is no whole number"));
+  EXPECT_THAT(error(R"("added_tokens": [{"id": 18446744073709551615, "content": "a"}])"), fails_with("usable size"));
   EXPECT_THAT(error(R"("version": "2.0")"), fails_with("version of tokenizer.json '2.0' is not supported"));
   EXPECT_THAT(error(R"("pre_tokenizer": {"type": "UnicodeScripts"})"), fails_with("'UnicodeScripts' is not supported"));
   EXPECT_THAT(error(R"("post_processor": {"type": "Other"})"), fails_with("'Other' is not supported"));

@@ -60,8 +60,7 @@ TEST(Compare, RanksAPlantedWeightFirstAndBlamesNoLaterNode) {
   }
 }
 
-TEST(Compare, FindsAPlantedWeightAmongHundredsOfLayers) {
-  constexpr int layers = 300;
+Model many_layers(int layers) {
   std::string nodes;
   Weights weights;
   for (int layer = 0; layer < layers; ++layer) {
@@ -69,8 +68,24 @@ TEST(Compare, FindsAPlantedWeightAmongHundredsOfLayers) {
     nodes += fmt::format("s{} = Add({}, m{}) ", layer, layer == 0 ? "x" : fmt::format("s{}", layer - 1), layer);
     weights[fmt::format("w{}", layer)] = {8, 8};
   }
-  const Model model =
-      parse_model(fmt::format("g (float[1,8] x) => (float[1,8] s{}) {{ {} }}", layers - 1, nodes), weights);
+  return parse_model(fmt::format("g (float[1,8] x) => (float[1,8] s{}) {{ {} }}", layers - 1, nodes), weights);
+}
+
+// Each run that ranks nodes takes the whole model, so one for each node would be quadratic.
+TEST(Compare, RanksManyNodesWithFewerRunsThanThereAreNodes) {
+  constexpr int layers = 600;
+  const Model model = many_layers(layers);
+  std::size_t runs = 0;
+  Log log(nullptr, [&](std::string_view stage, std::size_t done, std::size_t total) {
+    runs += stage == "Ranking nodes" && done < total ? 1 : 0;
+  });
+  compare(model, with_io_of(quantized(model).model, model), nullptr, {random_samples(model, {.size = 1}, log), {0}},
+          {.threads = 1, .log = &log});
+  EXPECT_THAT(runs, AllOf(Gt(0), Lt(layers)));
+}
+
+TEST(Compare, FindsAPlantedWeightAmongHundredsOfLayers) {
+  const Model model = many_layers(300);
   Model planted = quantized(model).model;
   scale_constant(planted, "w173_scale", 0.3F);
   EXPECT_EQ(compared(model, planted).nodes.at(0).name, "fc173");

@@ -144,6 +144,22 @@ TEST(Load, RefusesASidecarOutsideTheModelsFolder) {
   EXPECT_EQ(error_with("alias"), "no error");
 }
 
+TEST(Load, FollowsLinksIntoTheSharedBlobsOfTheHubsCache) {
+  namespace fs = std::filesystem;
+  const Folder folder;
+  const std::string snapshot = "hub/models--a--b/snapshots/c0ffee/";
+  const auto path = folder.save(snapshot + "model.onnx", perceptron(), /*with_sidecar=*/true);
+  const std::string weights = folder.read(snapshot + "model.onnx.data");
+  const auto error_with = [&](const std::string& place) {
+    fs::remove(folder / (snapshot + "model.onnx.data"));
+    fs::create_symlink(folder.write(place, weights), folder / (snapshot + "model.onnx.data"));
+    return error_of([&] { load_model(path); });
+  };
+  EXPECT_EQ(error_with("hub/blobs/ab/abcdef"), "no error");
+  EXPECT_EQ(error_with("hub/models--a--b/blobs/abcdef"), "no error");
+  EXPECT_THAT(error_with("blobs/abcdef"), fails_with("leaves the model's folder"));
+}
+
 TEST(Fingerprint, FollowsWeightsAndAttributes) {
   Model other_weight = perceptron();
   initializer(other_weight, "b2") = random_tensor({4}, 99);

@@ -41,6 +41,12 @@ TEST(Weights, OfStackedExpertsAreStoredInIntegers) {
                              {{"experts", {6, 64, 96}}}));
 }
 
+TEST(Weights, OfAFusedMixtureOfExpertsAreStoredInIntegers) {
+  expect_a_third(parse_model(R"(g (float[5, 64] x, float[5, 4] route) => (float[5, 64] y) {
+      y = com.microsoft.MoE<k=4, activation_type="relu">(x, route, up, , down) })",
+                             {{"up", {4, 96, 64}}, {"down", {4, 64, 96}}}));
+}
+
 TEST(Weights, ThatAreComputedFromConstantsAreFolded) {
   expect_a_third(parse_model(R"(g (float[2, 192] x) => (float[2, 192] y) {
       change = MatMul(down, up)  sum = Add(base, change)  w = Transpose(sum)  y = MatMul(x, w) })",

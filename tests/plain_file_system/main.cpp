@@ -1,0 +1,16 @@
+// A library to preload. With it, a program sees a file system that has neither locks nor symbolic links.
+
+#include <cerrno>
+
+extern "C" {
+
+int flock(int /*descriptor*/, int /*operation*/) {
+  errno = ENOSYS;
+  return -1;
+}
+
+int symlink(const char* /*target*/, const char* /*path*/) noexcept {
+  errno = EPERM;
+  return -1;
+}
+}

@@ -4,9 +4,9 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set(helpers ${sources})
 list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
-list(FILTER helpers EXCLUDE REGEX "(_test|/main)\\.cpp$")
+list(FILTER helpers EXCLUDE REGEX "(_test|/main|/plain_file_system)\\.cpp$")
 
-add_library(plain_file_system MODULE plain_file_system/main.cpp)
+add_library(plain_file_system MODULE helpers/plain_file_system.cpp)
 set_target_properties(plain_file_system PROPERTIES CXX_VISIBILITY_PRESET default)
 
 add_library(onnxquant_helpers STATIC ${helpers})

@@ -99,10 +99,9 @@ TEST_F(ModelSets, AnEncoderThatChangesTooManyAnswersGetsFloatActivations) {
   EXPECT_EQ(metric_with(gate), wide);
   EXPECT_THAT(op_types(graph("out/encoder_model")), AllOf(Contains("MatMulNBits"), Not(Contains("QuantizeLinear"))));
   EXPECT_THAT(finished.out, HasSubstr("Why: with 8-bit activations, the text agreement"));
-  for (const std::string kept : {" --no-rescue", " --method minmax", " -p int8"})
-    EXPECT_EQ(folder.quantize("-m in -o out --data lines.txt --eval-data more.txt --target cpu " + gate + kept).status,
-              3)
-        << kept;
+  const std::string call = "-m in -o out --data lines.txt --eval-data more.txt --target cpu " + gate;
+  for (const char* kept : {" --no-rescue", " --method minmax", " -p int8"})
+    EXPECT_EQ(folder.quantize(call + kept).status, 3) << kept;
 }
 
 TEST_F(ModelSets, ASharedWeightIsRoundedOnceAndStoredOnceInEachFile) {

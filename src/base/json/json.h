@@ -1,6 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <cmath>

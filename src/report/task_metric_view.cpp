@@ -18,6 +18,9 @@ const MetricTraits& traits_of(const TaskMetric& metric) {
   return table.at(static_cast<std::size_t>(metric.kind));
 }
 
+// Returns how many words or labels make up so many points of the metric.
+double units_in(double points, const TaskMetric& metric) { return points * static_cast<double>(metric.count) / 100; }
+
 std::string_view ways_to_drop_less(const Outcome& outcome, const Options& options) {
   if (!options.variants.empty()) return "The wider variants are more accurate; see --variants.";
   const Options& first = outcome.graphs.empty() ? options : outcome.graphs.front().options;
@@ -41,16 +44,14 @@ std::string change_of(const TaskMetric& metric) {
 bool drops_too_much(const TaskMetric& metric, const Options& options) {
   if (constexpr double rounding = 1e-9; options.max_drop) return metric.drop() > *options.max_drop + rounding;
   // Two changed words or labels are chance, however few there are.
-  const double changed = metric.drop() * static_cast<double>(metric.count) / 100;
-  return metric.drop() > traits_of(metric).poor_drop && changed > 2.5;
+  return metric.drop() > traits_of(metric).poor_drop && units_in(metric.drop(), metric) > 2.5;
 }
 
 bool surely_drops_too_much(const TaskMetric& metric, const Options& options) {
   if (options.max_drop) return drops_too_much(metric, options);
   // A count of chance events strays by about its square root.
-  const auto count = static_cast<double>(metric.count);
-  const double changed = std::max(metric.drop(), 0.0) * count / 100;
-  return changed - (2 * std::sqrt(changed)) > traits_of(metric).poor_drop * count / 100;
+  const double changed = units_in(std::max(metric.drop(), 0.0), metric);
+  return changed - (2 * std::sqrt(changed)) > units_in(traits_of(metric).poor_drop, metric);
 }
 
 std::string task_metric_line(const Outcome& outcome) {

@@ -11,7 +11,7 @@ namespace onnxquant {
 
 enum class Precision { int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16, w8a32 };
 enum class IntegerType { uint8, int8, uint16, int16, uint4, int4 };
-enum class Target { cpu, tensorrt, qnn };
+enum class Target { cpu, tensorrt, qnn, portable };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
 enum class WeightForm { qdq, nbits };

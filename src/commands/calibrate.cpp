@@ -9,6 +9,7 @@
 #include "model/graph/fingerprint.h"
 #include "report/summary.h"
 #include "runtime/statistics/statistics_file.h"
+#include "search/run_samples.h"
 
 namespace onnxquant {
 namespace {
@@ -25,7 +26,7 @@ Statistics measure_shard(Model model, const Arguments& arguments, const ModelOri
       (decoder ? decoder_samples(model, *decoder,
                                  open_decoder_text(model, *decoder, text_options_of(options), data, uses, executor),
                                  executor)
-               : open_samples(model, data, uses, log))
+               : open_run_samples(model, data, uses, log))
           .calibration;
   samples.indices = parse_shard(arguments.other.shard).of(std::move(samples.indices));
   if (samples.indices.empty()) return {};
@@ -46,9 +47,10 @@ void calibrate_command(Arguments& arguments, Log& log) {
   const std::string identity = fingerprint(loaded.model);
   const Statistics statistics =
       parts.empty() ? measure_shard(std::move(loaded.model), arguments, origin, log) : read_statistics(parts, identity);
+  const Edition edition = parts.empty() ? Edition::latest : edition_of_statistics(parts.front(), identity);
   const auto [number, count] = parse_shard(arguments.other.shard);
   write_outputs({{.path = arguments.files.output,
-                  .parts = {Buffer::own(statistics_text(statistics, identity, {number, count}))}}});
+                  .parts = {Buffer::own(statistics_text(statistics, identity, edition, {number, count}))}}});
   print_summary(arguments, fmt::format("Samples: {}\n{}", statistics.samples, wrote_line(arguments.files.output)));
 }
 

@@ -18,6 +18,21 @@ DecoderText open_text(const Model& model, const StageOptions& options, const Exe
   }
 }
 
+std::vector<InputSeen> tokens_seen(const DecoderText& text, const StageOptions& options) {
+  std::set<std::int64_t> lengths;
+  for (const auto* windows : {&text.calibration, &text.check}) {
+    for (const TokenIds& window : *windows) lengths.insert(std::ssize(window));
+  }
+  if (lengths.empty()) return {};
+  const std::string& name = options.decoder->decoder.find(Decoder::Input::ids)->info.name;
+  const bool has_text = !options.data.data.empty() || !options.data.eval_data.empty();
+  const std::string tokenizer = options.data.model_id.empty() ? "the files beside the model" : "--model-id";
+  return {{name,
+           {1, *lengths.begin()},
+           {1, *lengths.rbegin()},
+           {name, "tokens", has_text ? tokenizer : "the model itself"}}};
+}
+
 Candidate plan_decoder(Model model, Source& source, DecoderText& text, const StageOptions& options,
                        const Executor& executor, Outcome& outcome) {
   const DecoderOptions& own = *options.decoder;
@@ -45,6 +60,8 @@ Checked run_decoder_stages(Model model, Source& source, const StageOptions& opti
   outcome.calibration_samples = text.calibration.size();
   outcome.checked_samples = text.check.size();
   outcome.checked_on = text.checked_on;
+  outcome.evidence = {.kind = text.checked_on, .samples = std::set(text.check.begin(), text.check.end()).size()};
+  outcome.inputs_seen = tokens_seen(text, options);
   if (!options.sample_uses.check) return result;
 
   const DecoderCheck check(std::exchange(source.reference, {}), options.decoder->decoder, text.check,

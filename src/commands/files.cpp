@@ -47,13 +47,13 @@ void fetch_data(Arguments& arguments, Log& log) {
   HubData training;
   if (is_hub_dataset(options.data)) {
     training = fetch_dataset(options.data, HubSplit::training, rows_for(options.samples), log);
-    arguments.unsettled.data = options.data = training.path;
+    options.data = training.path;
   }
   if (!is_hub_dataset(options.eval_data)) return;
   // A split can have many gigabytes, and this many rows show a change of a point in accuracy.
   constexpr std::size_t most_rows = 2000;
   const HubData validation = fetch_dataset(options.eval_data, HubSplit::validation, most_rows, log);
-  arguments.unsettled.eval_data = options.eval_data = validation.path;
+  options.eval_data = validation.path;
   if (training.path != validation.path && !training.files.empty() && training.files == validation.files)
     log.warn("--eval-data is the same split as --data, so the check may use calibration samples.");
 }

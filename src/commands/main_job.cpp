@@ -4,10 +4,10 @@
 
 #include "commands/files.h"
 #include "commands/folder_job.h"
+#include "commands/gather_facts.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
-#include "commands/recognize_decoder.h"
 #include "commands/recognize_task.h"
 #include "commands/set_job.h"
 #include "report/advice.h"
@@ -40,7 +40,12 @@ StagesResult run_and_assess(Model model, Arguments& arguments, const StageOption
   StagesResult done = run_stages(std::move(model), stages, executor_of(options, log));
   Outcome& outcome = done.outcome;
   if (stages.sample_uses.calibration && !options.samples) options.samples = outcome.calibration_samples;
-  outcome.missed_gate = missed_gate(outcome, options);
+  outcome.reason = arguments.choice.reason;
+  outcome.accepts = [settled = arguments](std::string_view flags) { return would_accept(settled, flags); };
+  Gates gates = gates_of(arguments);
+  // The tuner has held its result against the labels itself.
+  if (outcome.trade_off) gates.max_drop.reset();
+  outcome.missed_gate = missed_gate(outcome, options, gates);
   outcome.is_judged_with_others = stages.part.samples != nullptr;
   if (!outcome.missed_gate) advise(outcome, options, log);
   outcome.result.warnings = log.warnings();
@@ -59,13 +64,16 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
     if (!outcome.missed_gate) folder->tidy_up(files);
     return outcome;
   }
-  settle(arguments, reader != nullptr, log);
+  settle_without_formats(arguments, reader != nullptr);
+  check_format(arguments, reader != nullptr);
   auto [loaded, origin] = open_model(arguments, output_ending(arguments.options), log);
   if (folder) origin = origin_of_export(folder->source().root);
   DataOptions data = data_options_of(arguments, origin, reader);
-  const auto decoder =
-      search == Search::none ? recognize_decoder(loaded.model, arguments.options, data, log) : std::nullopt;
-  settle_for_model(arguments, decoder, log);
+  // The tuner treats a language model like any other.
+  const Facts facts = search == Search::none ? gather_facts(loaded.model, arguments, data, log)
+                                             : Facts{kind_of_samples(loaded.model, arguments.options, data),
+                                                     arguments.files.is_from_folder};
+  settle(arguments, facts, log);
   inherit_sidecar(arguments, loaded.sidecars);
   const std::filesystem::path& output = arguments.files.output;
   if (search == Search::tuning && arguments.other.png.empty() && !is_piped_or_device(output))
@@ -77,7 +85,7 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
   }
 
   const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
-  StageOptions stages = stage_options_of(arguments, std::move(data), tuning, decoder);
+  StageOptions stages = stage_options_of(arguments, std::move(data), tuning, facts.decoder);
   if (!tuning) recognize_task(loaded.model, arguments.options, stages, log);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 
@@ -97,15 +105,16 @@ Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, co
   if (options.external_data == true) reject("--external-data needs an output path, and this result stays in memory.");
   if (!options.variants.empty()) reject("--variants needs an export folder, and this result stays in memory.");
   Arguments arguments{options};
-  settle(arguments, reader != nullptr, log);
+  settle_without_formats(arguments, reader != nullptr);
+  check_format(arguments, reader != nullptr);
   LoadedModel loaded = load_model(model);
   check_paths(arguments, loaded.sidecars);
   fetch_data(arguments, log);
 
   DataOptions data = data_options_of(arguments, {}, reader);
-  const auto decoder = recognize_decoder(loaded.model, arguments.options, data, log);
-  settle_for_model(arguments, decoder, log);
-  StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
+  const Facts facts = gather_facts(loaded.model, arguments, data, log);
+  settle(arguments, facts, log);
+  StageOptions stages = stage_options_of(arguments, std::move(data), {}, facts.decoder);
   recognize_task(loaded.model, arguments.options, stages, log);
   StagesResult done = run_and_assess(std::move(loaded.model), arguments, stages, log);
 

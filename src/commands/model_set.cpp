@@ -1,10 +1,12 @@
 #include "commands/model_set.h"
 
+#include "commands/gather_facts.h"
 #include "commands/recognize_decoder.h"
 #include "commands/recognize_task.h"
 #include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
 #include "model/graph/load.h"
+#include "search/run_samples.h"
 
 namespace onnxquant {
 
@@ -25,6 +27,7 @@ ModelSet::ModelSet(const ExportFolder& folder, const Arguments& arguments, bool 
           "--min-sqnr.");
     return;
   }
+  kind_of_samples_ = onnxquant::kind_of_samples(load_model(path_of(graphs_.front())).model, options_, data_);
   task_ =
       check_of_texts(options_, data_, std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio), log);
 }
@@ -107,8 +110,10 @@ SetDriver& ModelSet::driver() {
   if (driver_) return *driver_;
   const std::vector<Model> models = float_models();
   generation_ = read_generation(files_beside(data_, *executor_.log));
-  SampleSplit samples = open_samples(
-      models.front(), data_, {.calibration = has_data() || needs_ranges_, .check = options_.verify}, *executor_.log);
+  SampleSplit samples = open_run_samples(
+      models.front(), data_,
+      {.calibration = kind_of_samples_ == Facts::Samples::real || needs_ranges_, .check = options_.verify},
+      *executor_.log);
   // A model has nothing to say of made-up samples, and may go on for long.
   if (constexpr std::size_t few = 24; !has_data() && data_.eval_data.empty())
     generation_.most_tokens = std::min(generation_.most_tokens, few);

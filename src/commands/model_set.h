@@ -25,6 +25,8 @@ class ModelSet {
   /// The encoder comes first, and a decoder for later steps last. With --variants, those that an application does not
   /// load are left out.
   [[nodiscard]] const std::vector<SetGraph>& graphs() const { return graphs_; }
+  /// Says what the data is worth to the encoder.
+  [[nodiscard]] Facts::Samples kind_of_samples() const { return kind_of_samples_; }
   [[nodiscard]] bool has_encoder() const { return graphs_.front().role == GraphRole::encoder; }
   /// Returns the positions of the graphs that a `Generator` needs.
   [[nodiscard]] std::vector<std::size_t> needed_graphs() const;
@@ -53,6 +55,7 @@ class ModelSet {
   Options options_;
   DataOptions data_;
   Executor executor_;
+  Facts::Samples kind_of_samples_ = Facts::Samples::none;
   bool needs_ranges_;
   std::vector<SetGraph> graphs_;
   TaskCheck task_;

@@ -22,10 +22,11 @@ void sample_command(Arguments& arguments, Log& log) {
 
   auto [loaded, origin] = open_model(arguments, "", log);
   const Model model = normalized(std::move(loaded.model), input_shapes_of(arguments.options));
-  const SampleSplit split = open_samples(model, data_options_of(arguments, origin), {.calibration = true}, log);
+  const SampleSplit split =
+      open_samples(model, data_options_of(arguments, origin), {.calibration = true, .may_guess = true}, log);
   Samples samples = split.calibration;
   // Small data is written whole, so that a run on the folder holds out the same samples.
-  if (!is_synthetic(split.checked_on) &&
+  if (!arguments.options.data.empty() &&
       samples.dataset->size() <= arguments.options.samples.value_or(default_data_samples)) {
     std::ranges::copy(split.held_out.indices, std::back_inserter(samples.indices));
     std::ranges::sort(samples.indices);

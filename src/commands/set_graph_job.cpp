@@ -1,9 +1,9 @@
 #include "commands/set_graph_job.h"
 
+#include "commands/gather_facts.h"
 #include "commands/main_job.h"
 #include "commands/options/settle.h"
 #include "commands/options/variants.h"
-#include "commands/recognize_decoder.h"
 #include "commands/recognize_task.h"
 #include "evaluation/metrics/words.h"
 #include "model/graph/load.h"
@@ -21,15 +21,6 @@ Log log_for(const std::string& name, Log& whole) {
   return {message, [name, &whole](std::string_view stage, std::size_t done, std::size_t total) {
             whole.progress(fmt::format("{}: {}", name, stage), done, total);
           }};
-}
-
-std::string reason_for_form(const Arguments& arguments, bool is_any_decoder) {
-  const Options& given = arguments.unsettled;
-  if (!leaves_format_open(given) || given.block_size || given.weight_form == WeightForm::nbits) return "";
-  if (is_any_decoder) return "a decoder multiplies one token at a time, so it is as fast as its weights are small";
-  if (arguments.options.precision == Precision::w8a32)
-    return "no real samples reach it, and this format needs no ranges";
-  return "it multiplies many rows at once, for which integer kernels with fixed ranges are the fastest";
 }
 
 // transformers.js 3 comes with ONNX Runtime 1.20 to 1.22. Their integer kernel for MatMulNBits gives wrong results in
@@ -71,7 +62,7 @@ void SetGraphJob::connect_to_driver(const SetGraph& graph, const Options& option
 // Weights in blocks keep the type of their model. So a decoder gets float16 first, and 4 bits then.
 Model SetGraphJob::float16_form(const SetGraph& graph, Arguments arguments) {
   if (!float16_forms_.contains(graph.name)) {
-    arguments.options = variants_named(std::vector<std::string>{"fp16"}).front().applied_to(arguments.unsettled);
+    arguments.options = variants_named(std::vector<std::string>{"fp16"}).front().applied_to(arguments.options);
     run(graph, arguments);
   }
   return std::move(float16_forms_.extract(graph.name).mapped());
@@ -79,7 +70,6 @@ Model SetGraphJob::float16_form(const SetGraph& graph, Arguments arguments) {
 
 StageOptions SetGraphJob::stages_for(const SetGraph& graph, const Model& model, Arguments& arguments, Log& log) {
   Options& options = arguments.options;
-  const bool has_data = graph.fits_data && set_->has_data();
   DataOptions data =
       graph.fits_data
           ? set_->data()
@@ -89,27 +79,22 @@ StageOptions SetGraphJob::stages_for(const SetGraph& graph, const Model& model, 
   // The set as a whole is judged by its answers.
   if (set_->has_encoder()) {
     options.labels.clear();
-    options.max_drop.reset();
+    arguments.choice.has_outer_gate = std::exchange(options.max_drop, std::nullopt).has_value();
   }
   if (!options.variants.empty() && !options.integer_compute && web_misreads_integer_compute(options, model))
     options.integer_compute = false;
-  settle(arguments, data.reader != nullptr, log, /*lacks_samples=*/!has_data);
 
-  std::optional<Decoder> decoder;
-  if (is_decoder(graph.role)) decoder = decoder_of_steps(graph.signature);
-  if (graph.role == GraphRole::alone) decoder = recognize_decoder(model, options, data, log);
+  Facts facts{.samples = graph.fits_data ? set_->kind_of_samples() : Facts::Samples::none, .is_from_folder = true};
+  if (graph.role == GraphRole::alone) facts = gather_facts(model, arguments, data, log);
+  facts.follows_encoder = is_decoder(graph.role);
+  if (facts.follows_encoder) facts.decoder = decoder_of_steps(graph.signature);
   std::optional<Model> start;
-  if (decoder && !options.variants.empty() && options.precision == Precision::w4a16) {
+  if (facts.decoder && !options.variants.empty() && options.precision == Precision::w4a16) {
     start = float16_form(graph, arguments);
-    decoder->has_half_weights = true;
+    facts.decoder->has_half_weights = true;
   }
-  if (is_decoder(graph.role)) {
-    require_no_decoder_options(options);
-    settle_for_steps(arguments, *decoder, has_data);
-  } else {
-    settle_for_model(arguments, decoder, log);
-  }
-  StageOptions stages = stage_options_of(arguments, std::move(data), {}, decoder);
+  settle(arguments, facts, log);
+  StageOptions stages = stage_options_of(arguments, std::move(data), {}, facts.decoder);
   if (stages.decoder && stages.decoder->blocks) stages.part.start = std::move(start);
   stages.part.avoids_block_lookups = !options.variants.empty();
   if (graph.role == GraphRole::alone) {
@@ -131,7 +116,6 @@ StagesResult SetGraphJob::run(const SetGraph& graph, Arguments& arguments, Log& 
   if (is_any_decoder && !arguments.options.variants.empty() && arguments.options.precision == Precision::fp16)
     float16_forms_[graph.name] = done.model;
   done.outcome.result.size_bytes.before = loaded.size_bytes;
-  done.outcome.reason = reason_for_form(arguments, is_any_decoder);
   return done;
 }
 

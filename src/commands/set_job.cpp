@@ -107,9 +107,11 @@ class SetJob {
   [[nodiscard]] bool may_rescue_answers(const Outcome& outcome) const {
     const Options& given = given_.options;
     const Options& encoder = outcome.graphs.front().options;
-    const bool asks_for_ranges = given.method || given.percentile || given.activation_symmetric;
-    return outcome.task_metric && !outcome.task_metric->doubt && surely_drops_too_much(*outcome.task_metric, given) &&
-           leaves_format_open(given) && !asks_for_ranges && encoder.activation_type && encoder.rescue == true;
+    const bool asks_for_ranges =
+        given.method || given.percentile || given.activation_symmetric || given.float_where_faster;
+    return outcome.task_metric && !outcome.task_metric->doubt &&
+           surely_drops_too_much(*outcome.task_metric, given.max_drop) && !names_format(given) && !asks_for_ranges &&
+           encoder.activation_type && encoder.rescue == true;
   }
 
   // Where a model wavers between words, an error that is small at each token still changes most of its answers. Then
@@ -129,7 +131,7 @@ class SetJob {
     check_together(second);
     const TaskMetric& metric = *second.outcome.task_metric;
     const bool is_better =
-        !drops_too_much(metric, given_.options) || 2 * metric.drop() <= first.outcome.task_metric->drop();
+        !drops_too_much(metric, given_.options.max_drop) || 2 * metric.drop() <= first.outcome.task_metric->drop();
     log_->step("With float activations in the encoder, the {}", change_of(metric));
     if (!is_better) return first;
     for (const std::string& warning : held.warnings()) log_->warn("{}", warning);
@@ -147,12 +149,10 @@ class SetJob {
   Variant last_variant_;
 };
 
-bool needs_ranges(const Arguments& given, const Variant& variant) {
-  Arguments settled = given;
-  if (!variant.name.empty()) settled.options = variant.applied_to(settled.options);
-  Log unheard;
-  settle(settled, /*has_reader=*/false, unheard, /*lacks_samples=*/true);
-  const Recipe recipe = recipe_of(settled.options);
+// Whether a graph would be calibrated even if no real samples reach it.
+bool needs_ranges(const Options& given, const Variant& variant) {
+  const Options options = variant.name.empty() ? given : variant.applied_to(given);
+  const Recipe recipe = recipe_of(resolve(options, {.is_from_folder = true}).options);
   return recipe.needs_ranges() || recipe.methods.any();
 }
 
@@ -168,7 +168,7 @@ SetResult run_set_job(Arguments& arguments, FolderJob& folder, SampleReader* rea
   std::vector<Variant> variants = variants_named(arguments.options.variants);
   if (variants.empty()) variants.emplace_back();
   const auto calibrating =
-      std::ranges::count_if(variants, [&](const Variant& variant) { return needs_ranges(arguments, variant); });
+      std::ranges::count_if(variants, [&](const Variant& variant) { return needs_ranges(arguments.options, variant); });
 
   ModelSet set(folder.source(), arguments, calibrating > 0, reader, log);
   SetJob job(arguments, set, log);
@@ -184,7 +184,8 @@ SetResult run_set_job(Arguments& arguments, FolderJob& folder, SampleReader* rea
   folder.take_companions(arguments, sidecars);
 
   std::vector<Outcome> forms;
-  for (const Variant& variant : variants) assess_set(forms.emplace_back(job.run(variant)), arguments.options, log);
+  for (const Variant& variant : variants)
+    assess_set(forms.emplace_back(job.run(variant)), arguments.options, gates_of(arguments), log);
   Outcome outcome = arguments.options.variants.empty() ? std::move(forms.front()) : sum_up_variants(std::move(forms));
   outcome.result.warnings = log.warnings();
   return {std::move(outcome), std::move(job).files()};

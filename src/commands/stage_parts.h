@@ -11,6 +11,7 @@ struct Source {
   std::string fingerprint;
   /// The result is checked against this. Without a check it is empty, so that it keeps no replaced weights alive.
   Model reference;
+  Model outline;  ///< The model `without_weights`, which shows whether the runtime has its operators.
   bool is_valid = false;
   std::optional<ElementType> half_type;  ///< It is set if most of its weights are float16 or bfloat16.
 };

@@ -2,6 +2,7 @@
 // their order.
 
 #include "commands/stage_parts.h"
+#include "evaluation/check_loading.h"
 #include "model/graph/check.h"
 #include "model/graph/fingerprint.h"
 #include "model/ops/operators.h"
@@ -9,6 +10,8 @@
 #include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
 #include "runtime/dimension_names.h"
+#include "runtime/statistics/statistics_file.h"
+#include "search/run_samples.h"
 
 namespace onnxquant {
 namespace {
@@ -27,9 +30,11 @@ std::optional<ElementType> half_type_of(const Model& model) {
 Source normalize_source(Model& model, const StageOptions& options) {
   Source source{options.needs_fingerprint ? fingerprint(model) : "", options.sample_uses.check ? model : Model{}};
   model = normalized(std::move(model), options.shapes);
-  // Random draws go by the names of their nodes, which only a normalized model is sure to have.
-  if (options.sample_uses.check && (options.shapes.any() || has_random_generator(model.graph)))
+  // Random draws and replayed sizes go by names, which only a normalized model is sure to have.
+  if (options.sample_uses.check &&
+      (options.shapes.any() || has_random_generator(model.graph) || !rounded_sizes(model).empty()))
     source.reference = model;
+  source.outline = without_weights(model);
   source.is_valid = !find_violation(model);
   source.half_type = half_type_of(model);
   // CPUs have next to no kernels for bfloat16. A language model's check widens it by itself.
@@ -60,7 +65,8 @@ Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
 Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
   Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
   Preparation steps = options.preparation;
-  steps.finds_more_weights = !stored.plan.is_first_version;
+  steps.edition = stored.plan.edition;
+  steps.fuses_norms = traits(stored.plan.target).needs_whole_norms;
   stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), steps, log)
                                               : prepare_for_blocks(std::move(stored.model), steps);
   stored.plan.target = options.target.value_or(stored.plan.target);
@@ -73,7 +79,7 @@ Checked emit_and_verify(Candidate candidate, const Source& source, const SampleS
   Checked result = apply_plan(std::move(candidate), source, options, executor);
   if (options.sample_uses.check) {
     result.verification = verify(source.reference, result.emission, result.plan, samples,
-                                 {options.rescue.has_value(), options.timing_threads, options.task}, executor);
+                                 {options.needs_margins, options.timing_threads, options.task}, executor);
   }
   return result;
 }
@@ -161,6 +167,8 @@ Planned plan_from_samples(Model model, const Source& source, const SampleSplit& 
       calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()}, fitted,
                 options.calibration_files, source.fingerprint, executor);
   outcome.result.samples = calibration.statistics.samples;
+  outcome.has_random_ranges = samples.checked_on == CheckedOn::random_inputs && recipe.placement &&
+                              recipe.placement->format.activation && options.calibration_files.load.empty();
 
   PlanInputs inputs{&index, &calibration, recipe};
   outcome.trials = recover_accuracy(inputs, std::move(methods), executor);
@@ -171,9 +179,10 @@ Planned plan_from_samples(Model model, const Source& source, const SampleSplit& 
 
 Checked run_general_stages(Model model, Source& source, const StageOptions& options, Executor executor,
                            Outcome& outcome) {
-  const SampleSplit samples = options.part.samples
-                                  ? options.part.samples(options.sample_uses)
-                                  : open_samples(model, options.data, options.sample_uses, *executor.log);
+  SampleSplit samples = options.part.samples
+                            ? options.part.samples(options.sample_uses)
+                            : open_run_samples(model, options.data, options.sample_uses, *executor.log);
+  if (options.sample_uses.check && !options.part.samples) replay_rounded_sizes(model, samples, executor);
   executor.final_output = options.final_output;
   outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
   outcome.checked_samples = samples.check.indices.size();
@@ -181,8 +190,12 @@ Checked run_general_stages(Model model, Source& source, const StageOptions& opti
   if (options.sample_uses.check) executor.source = &source.reference;
   Planned planned = plan_model(std::move(model), source, samples, options, executor, outcome);
   Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);
-  if (options.rescue && result.verification.safe_db < poor_db)
+  if (options.rescue && result.verification.safe_db < poor_db && samples.checked_on != CheckedOn::guessed_images)
     outcome.rescue = try_rescue(result, std::move(planned.corrections), source, samples, options, executor);
+  if (samples.watch) {
+    outcome.evidence = samples.watch->evidence();
+    outcome.inputs_seen = samples.watch->inputs_seen();
+  }
   return result;
 }
 
@@ -250,6 +263,7 @@ Planned plan_model(Model model, Source& source, const SampleSplit& samples, cons
 
 Checked apply_plan(Candidate candidate, const Source& source, const StageOptions& options, const Executor& executor) {
   Checked result{std::move(candidate.plan)};
+  if (options.recipe) result.plan.edition = options.preparation.edition;
   const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
   // If a plan from a file does not fit the model, that is reported as the user's error.
   result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
@@ -258,13 +272,18 @@ Checked apply_plan(Candidate candidate, const Source& source, const StageOptions
   return result;
 }
 
-StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor) {
+StagesResult run_stages(Model model, StageOptions options, const Executor& executor) {
   StagesResult done;
   Source source = normalize_source(model, options);
+  if (CalibrationFiles& files = options.calibration_files; !files.load.empty())
+    options.preparation.edition = files.edition = edition_of_statistics(files.load.front(), source.fingerprint);
   Checked result = options.decoder
                        ? run_decoder_stages(std::move(model), source, options, executor, done.outcome)
                        : run_with_samples_if_possible(std::move(model), source, options, executor, done.outcome);
   check_rules(result.emission.model, result.plan, source.is_valid, *executor.log);
+  // A result that was checked has loaded. GemmFloat8 has no kernel on a CPU.
+  if (result.verification.outputs.empty() && !result.plan.lowerings.gemm_float8)
+    require_loadable(result.emission.model, source.outline);
 
   if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);
   done.outcome.provider = executor.verify_provider.id;

@@ -12,6 +12,6 @@ struct StagesResult {
 };
 
 /// Runs the main job's stages, from a loaded model to a checked one.
-StagesResult run_stages(Model model, const StageOptions& options, const Executor& executor);
+StagesResult run_stages(Model model, StageOptions options, const Executor& executor);
 
 }  // namespace onnxquant

@@ -7,6 +7,15 @@
 
 namespace onnxquant {
 
+/// Says how a data set has come by its samples.
+struct Provenance {
+  std::string input;          ///< The input that images, text or recordings go into. It is empty for tensors.
+  std::string preprocessing;  ///< What is done to them, in words.
+  std::string source;         ///< What has said so, such as a file.
+  bool is_guessed = false;    ///< Whether nothing has.
+  double readable_share = 1;  ///< The share of the files that could be opened.
+};
+
 /// A source of samples that can be read any number of times, fastest with increasing indices. It is not thread-safe.
 class Dataset {
  public:
@@ -36,6 +45,28 @@ class Dataset {
 
   /// Returns advice for the user, for when the model cannot run on a sample.
   [[nodiscard]] virtual std::string advice() const { return {}; }
+
+  [[nodiscard]] virtual Provenance provenance() const { return {}; }
+};
+
+/// The base of a data set that changes some of what another one does.
+class DatasetView : public Dataset {
+ public:
+  explicit DatasetView(std::shared_ptr<Dataset> base) : base_(std::move(base)) {}
+
+  [[nodiscard]] std::size_t size() const override { return base_->size(); }
+  Feed read(std::size_t index) final { return fetch(index)(); }
+  std::function<Feed()> fetch(std::size_t index) override { return base_->fetch(index); }
+  [[nodiscard]] std::optional<std::string> defect(std::size_t index) const override { return base_->defect(index); }
+  [[nodiscard]] std::string describe(std::size_t index) const override { return base_->describe(index); }
+  [[nodiscard]] std::vector<std::filesystem::path> files(std::size_t index) const override {
+    return base_->files(index);
+  }
+  [[nodiscard]] std::string advice() const override { return base_->advice(); }
+  [[nodiscard]] Provenance provenance() const override { return base_->provenance(); }
+
+ private:
+  std::shared_ptr<Dataset> base_;
 };
 
 /// Returns a data set in which each sample of `main` also has the inputs of the `extra` sample with the same index.

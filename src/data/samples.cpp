@@ -20,9 +20,10 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
   // This is a partial Fisher-Yates shuffle that stores only the positions which it has touched.
   Random random(draw.seed);
   std::unordered_map<std::size_t, std::size_t> moved;
-  const auto at = [&](std::size_t place) -> std::size_t& { return moved.try_emplace(place, place).first->second; };
+  const auto at = [&](std::size_t slot) -> std::size_t& { return moved.try_emplace(slot, slot).first->second; };
   std::vector<std::size_t> usable;
-  for (std::size_t place = 0; usable.size() < wanted && place < total;) {
+  std::size_t place = 0;
+  while (usable.size() < wanted && place < total) {
     std::vector<std::size_t> round;
     for (; usable.size() + round.size() < wanted && place < total; ++place) {
       std::swap(at(place), at(place + random.below(total - place)));
@@ -43,13 +44,14 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
 
   const auto middle = usable.begin() + static_cast<std::ptrdiff_t>(std::min(draw.count, usable.size()));
   DrawnSamples split{.chosen = {dataset, {usable.begin(), middle}}, .spare = {dataset, {middle, usable.end()}}};
+  if (place > 0) split.usable_share = static_cast<double>(usable.size()) / static_cast<double>(place);
   std::ranges::sort(split.chosen.indices);
   std::ranges::sort(split.spare.indices);
   return split;
 }
 
 Samples evenly_spaced(const Samples& samples, std::size_t count) {
-  Samples few{.dataset = samples.dataset};
+  Samples few{.dataset = samples.dataset, .probes = samples.probes, .is_streamed = samples.is_streamed};
   count = std::min(count, samples.indices.size());
   for (std::size_t at = 0; at < count; ++at)
     few.indices.push_back(samples.indices[at * samples.indices.size() / count]);

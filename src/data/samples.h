@@ -10,11 +10,16 @@ struct Samples {
   std::vector<std::size_t> indices;  ///< The indices are in increasing order.
   /// Samples that have been read already, by index. The others are read from the data set whenever they are needed.
   std::map<std::size_t, Feed> in_memory;
+  /// The indices of further inputs that are unlike the samples, such as a very long text. Each is judged by itself.
+  std::vector<std::size_t> probes;
+  /// Whether a model with a state is also judged in a stream of the samples.
+  bool is_streamed = false;
 };
 
 struct DrawnSamples {
   Samples chosen;
-  Samples spare;  ///< Held-out samples, none of which is in `chosen`.
+  Samples spare;            ///< Held-out samples, none of which is in `chosen`.
+  double usable_share = 1;  ///< The share of the samples that were tried and not damaged.
 };
 
 struct Draw {
@@ -28,7 +33,7 @@ struct Draw {
 /// gets a warning, and another takes its place. Fails if no sample is usable.
 DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
 
-/// Selects up to `count` of the samples, at even intervals.
+/// Selects up to `count` of the samples, at even intervals. It keeps the probes.
 Samples evenly_spaced(const Samples& samples, std::size_t count);
 
 /// Returns how many samples a further pass may take, so that its cost stays in proportion to that of calibration. It is

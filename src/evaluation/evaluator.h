@@ -1,31 +1,18 @@
 #pragma once
 
 #include "data/sources/labels.h"
-#include "evaluation/metrics/difference.h"
-#include "evaluation/metrics/odds.h"
-#include "evaluation/metrics/top1.h"
-#include "model/ops/output_traits.h"
+#include "evaluation/evaluation.h"
+#include "evaluation/stream.h"
 #include "runtime/executor.h"
 
 namespace onnxquant {
-
-/// Computes a model's outputs for one sample. Several threads may call it at once.
-using Inference = std::function<std::vector<Tensor>(const Feed&)>;
-
-/// Describes how one model's outputs differ from the reference's.
-struct Evaluation {
-  std::vector<Difference> outputs;                     ///< The difference of each output, summed over the samples.
-  std::vector<std::vector<Difference>> samples;        ///< The differences by sample, and then by output.
-  std::optional<Top1> top1;                            ///< It is set only if there are labels.
-  std::vector<std::vector<std::optional<Odds>>> odds;  ///< It is laid out like `samples`.
-};
 
 /// Returns the `count` samples with the lowest SQNR. `ranked` has the SQNR and the index of each candidate.
 Samples hardest_samples(const Samples& samples, std::vector<std::pair<double, std::size_t>> ranked, std::size_t count);
 
 /// Compares models with a reference on a set of samples. The check, the trials of accuracy methods, rescue,
 /// `compare` and `tune` all use it. It streams: it never leaves a sample out, and its memory does not grow with their
-/// size. Outputs are aligned before they are compared; see metrics/align.h.
+/// size. It also runs the probes and the stream that the samples ask for.
 class Evaluator {
  public:
   /// `traits` describe the first outputs of `reference`. `labels` may be null, and must outlive the evaluator.
@@ -49,9 +36,13 @@ class Evaluator {
       std::string_view stage) const;
 
  private:
+  [[nodiscard]] SampleComparison compare_stream(const Inference& model) const;
+
   Inference reference_;
   std::vector<OutputTraits> traits_;
   Samples samples_;
+  Samples with_probes_;  // The samples, followed by their probes.
+  std::optional<Stream> stream_;
   Executor executor_;
   const Labels* labels_;
   std::map<std::size_t, std::vector<Tensor>> expected_;  // The reference outputs of the cached samples, by index.

@@ -3,28 +3,44 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "evaluation/task_metric.h"
 
 namespace onnxquant {
 namespace {
 
 // The margin is in standard errors. About nine sample sets in ten are then no worse than the figure with its margin.
 constexpr double margin = 1.3;
+// With a few samples, the error of the estimate has long tails. This is about the 95% point of Student's t for them.
+constexpr double margin_for_few = 2.9;
+// A probe is one input, made of the same material as the samples. Others of its kind may have twice its noise.
+constexpr double probe_margin_db = 3;
 
-}  // namespace
-
-double safe_sqnr_db(const Evaluation& evaluation, std::size_t output) {
+double sqnr_less_margin(const Evaluation& evaluation, std::size_t output, double errors) {
   // A few samples may look alike by chance. So the estimate of their spread starts as if two more had been seen whose
   // noise varies by as much as its mean.
   constexpr double imagined_samples = 2;
   const Difference& total = evaluation.outputs[output];
-  if (total.is_broken() || total.noise() == 0 || total.signal() == 0) return total.sqnr_db();
+  if (total.is_broken() || total.noise() == 0 || total.signal() == 0) return evaluation.sqnr_db(output);
   const auto count = static_cast<double>(evaluation.samples.size());
   double squares = 0;
   for (const std::vector<Difference>& sample : evaluation.samples)
     squares += std::pow((sample[output].noise() / total.noise()) - (sample[output].signal() / total.signal()), 2);
   const double relative_error =
       std::sqrt(((squares * count) + (imagined_samples / count)) / (count - 1 + imagined_samples));
-  return total.sqnr_db() - (10 * std::log10(1 + (margin * relative_error)));
+  double safe_db = total.sqnr_db() - (10 * std::log10(1 + (errors * relative_error)));
+  for (const Probe& probe : evaluation.probes)
+    safe_db = std::min(safe_db, probe.outputs[output].sqnr_db() - probe_margin_db);
+  return safe_db;
+}
+
+}  // namespace
+
+double safe_sqnr_db(const Evaluation& evaluation, std::size_t output) {
+  return sqnr_less_margin(evaluation, output, margin);
+}
+
+double lower_bound_db(const Evaluation& evaluation, std::size_t output) {
+  return sqnr_less_margin(evaluation, output, margin_for_few);
 }
 
 std::optional<double> expected_sqnr_db(const Evaluation& unseen, const Evaluation& screen, std::size_t output) {
@@ -58,9 +74,10 @@ double safe_sqnr_db(const Evaluation& unseen, const Evaluation& screen, std::siz
 }
 
 Quality quality_of(const Evaluation& evaluation) {
-  Quality quality{.sqnr_db = worst_db(evaluation.outputs), .safe_db = sqnr_limit_db};
+  Quality quality{.sqnr_db = evaluation.worst_sqnr_db(0, evaluation.outputs.size()), .safe_db = sqnr_limit_db};
+  const double errors = evaluation.samples.size() < enough_check_samples ? margin_for_few : margin;
   for (std::size_t output = 0; output < evaluation.outputs.size(); ++output)
-    quality.safe_db = std::min(quality.safe_db, safe_sqnr_db(evaluation, output));
+    quality.safe_db = std::min(quality.safe_db, sqnr_less_margin(evaluation, output, errors));
   if (!evaluation.top1) return quality;
 
   const Top1& top1 = *evaluation.top1;
@@ -69,9 +86,9 @@ Quality quality_of(const Evaluation& evaluation) {
     reject("--labels do not fit, so no drop can be measured: {}", *doubt);
   quality.drop = 100 * (top1.reference() - top1.quantized());
   // Each changed prediction could as well have gone the other way, so a gain in accuracy is treated as chance.
-  const double chance =
-      100 * std::sqrt(static_cast<double>(top1.predictions - top1.agreeing)) / static_cast<double>(top1.predictions);
+  const double chance = 100 * std::sqrt((1 - top1.agreement()) / static_cast<double>(top1.labelled));
   quality.safe_drop = std::max(quality.drop, 0.0) + (margin * chance / 2);
+  if (top1.labelled < enough_check_samples) quality.safe_drop = TaskMetric::of(top1).upper_bound_of_drop();
   return quality;
 }
 

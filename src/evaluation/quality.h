@@ -19,6 +19,9 @@ Quality quality_of(const Evaluation& evaluation);
 /// Returns an output's SQNR less a margin. If a few samples hold most of the noise, another set may hold much more.
 double safe_sqnr_db(const Evaluation& evaluation, std::size_t output);
 
+/// Does the same with the wider margin that a gate takes for fewer than `enough_check_samples`.
+double lower_bound_db(const Evaluation& evaluation, std::size_t output);
+
 /// Returns the SQNR that an output of class probabilities is expected to have; see `Odds`. Both sets tell how
 /// confident the model is, and `screen` can only raise the error. It is empty for other outputs, and if `screen` is
 /// empty.

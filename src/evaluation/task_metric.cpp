@@ -9,14 +9,17 @@
 namespace onnxquant {
 namespace {
 
-// Returns the samples that belong to one label each.
-std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, const SampleSplit& samples, Log& log) {
+// Returns how many words or labels make up so many points of the metric.
+double units_in(double points, const TaskMetric& metric) { return points * static_cast<double>(metric.count) / 100; }
+
+// Returns the samples that belong to one label each, and counts the files that have none.
+std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, const SampleSplit& samples,
+                                                      std::size_t& unlabelled, Log& log) {
   const Dataset& dataset = *samples.check.dataset;
   const auto is_fitted = [&](std::size_t index) {
     return samples.checked_on == CheckedOn::held_out && std::ranges::binary_search(samples.calibration.indices, index);
   };
   std::vector<std::vector<std::size_t>> groups;
-  std::size_t unlabelled = 0;
   for (std::size_t end = 0; const std::size_t index : samples.check.indices) {
     if (index < end) continue;
     const auto is_same_file = [&, own = dataset.files(index)](std::size_t other) {
@@ -44,9 +47,54 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
 
 }  // namespace
 
+const MetricTraits& traits_of(const TaskMetric& metric) {
+  // One changed word changes all that a model writes after it, so free text differs far more than a transcript.
+  static constexpr auto table = std::to_array<MetricTraits>({{"wer", "word error rate", "word", 3},
+                                                             {"agreement", "text agreement", "word", 25},
+                                                             {"top1", "top-1 accuracy", "label", 3}});
+  return table.at(static_cast<std::size_t>(metric.kind));
+}
+
+std::string_view title_of(const TaskMetric& metric) { return traits_of(metric).title; }
+
+std::string change_of(const TaskMetric& metric) {
+  if (!metric.has_labels) {
+    return fmt::format("{} against the float model is {:.1f}%, on {}", title_of(metric), metric.percent.after,
+                       counted(metric.count, traits_of(metric).unit));
+  }
+  return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", title_of(metric), metric.percent.before,
+                     metric.percent.after, counted(metric.count, traits_of(metric).unit));
+}
+
+bool drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
+  if (constexpr double rounding = 1e-9; max_drop) return metric.drop() > *max_drop + rounding;
+  // Two changed words or labels are chance, however few there are.
+  return metric.drop() > traits_of(metric).poor_drop && units_in(metric.drop(), metric) > 2.5;
+}
+
+bool surely_drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
+  if (max_drop) return drops_too_much(metric, max_drop);
+  // A count of chance events strays by about its square root.
+  const double changed = units_in(std::max(metric.drop(), 0.0), metric);
+  return changed - (2 * std::sqrt(changed)) > units_in(traits_of(metric).poor_drop, metric);
+}
+
+double TaskMetric::upper_bound_of_drop() const {
+  // This is about the 90% bound of a Poisson count.
+  const double changed = units_in(std::max(drop(), 0.0), *this);
+  return std::min(100 * (changed + (1.3 * std::sqrt(changed)) + 2.3) / static_cast<double>(count),
+                  std::max(drop(), 100.0));
+}
+
 TaskMetric TaskMetric::of(const Top1& top1) {
   if (top1.labelled == 0) reject("--labels has none of the files that the result is checked on.");
-  return {Kind::top1, {100 * top1.reference(), 100 * top1.quantized()}, true, top1.labelled, top1.doubt_about_labels()};
+  return {Kind::top1,
+          {100 * top1.reference(), 100 * top1.quantized()},
+          true,
+          top1.labelled,
+          top1.doubt_about_labels(),
+          top1.labelled,
+          top1.predictions - top1.labelled};
 }
 
 TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const SampleSplit& samples,
@@ -54,7 +102,8 @@ TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const
   std::vector<std::vector<std::size_t>> groups;
   groups.reserve(samples.check.indices.size());
   for (const std::size_t index : samples.check.indices) groups.push_back({index});
-  if (task.labels) groups = labelled_groups(*task.labels, samples, *executor.log);
+  std::size_t unlabelled = 0;
+  if (task.labels) groups = labelled_groups(*task.labels, samples, unlabelled, *executor.log);
   Samples run{samples.check.dataset};
   for (const auto& group : groups) run.indices.insert(run.indices.end(), group.begin(), group.end());
   std::vector<BeforeAfter<std::string>> texts(run.indices.size());
@@ -77,7 +126,9 @@ TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const
   }
   TaskMetric metric{.percent = {errors.before.rate(), errors.after.rate()},
                     .has_labels = task.labels != nullptr,
-                    .count = errors.before.words};
+                    .count = errors.before.words,
+                    .samples = groups.size(),
+                    .unlabelled = unlabelled};
   if (!task.is_speech && !task.labels) {
     metric.kind = TaskMetric::Kind::agreement;
     metric.percent = {100, std::max(100 - errors.after.rate(), 0.0)};

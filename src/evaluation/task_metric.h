@@ -19,6 +19,8 @@ struct TaskMetric {
   std::size_t count = 0;  ///< The number of words or labels behind it.
   /// A sentence that says why the labels seem not to be the model's, if they do.
   std::optional<std::string> doubt;
+  std::size_t samples = 0;     ///< The number of samples or recordings that were compared.
+  std::size_t unlabelled = 0;  ///< The number of others, which the labels leave out.
 
   static TaskMetric of(const Top1& top1);
 
@@ -26,7 +28,29 @@ struct TaskMetric {
   [[nodiscard]] double drop() const {
     return kind == Kind::wer ? percent.after - percent.before : percent.before - percent.after;
   }
+  /// Returns a drop that other samples are unlikely to exceed.
+  [[nodiscard]] double upper_bound_of_drop() const;
 };
+
+struct MetricTraits {
+  std::string_view name;
+  std::string_view title;
+  std::string_view unit;
+  double poor_drop = 0;
+};
+const MetricTraits& traits_of(const TaskMetric& metric);
+
+/// Returns a name such as `word error rate`.
+std::string_view title_of(const TaskMetric& metric);
+
+/// Describes how the metric has changed, to follow "the".
+std::string change_of(const TaskMetric& metric);
+
+/// Whether the metric has lost more than `max_drop`, or without that, enough for a warning.
+bool drops_too_much(const TaskMetric& metric, std::optional<double> max_drop);
+
+/// It is like `drops_too_much`, but without a gate the loss must be larger than chance explains on so few words.
+bool surely_drops_too_much(const TaskMetric& metric, std::optional<double> max_drop);
 
 /// What the check needs to measure a `TaskMetric`.
 struct TaskCheck {

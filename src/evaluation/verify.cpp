@@ -1,5 +1,7 @@
 #include "evaluation/verify.h"
 
+#include <fmt/ranges.h>
+
 #include <limits>
 
 #include "evaluation/evaluator.h"
@@ -60,6 +62,14 @@ void warn_of_pieces(const Session& session, const Model& larger, std::size_t tim
   }
 }
 
+std::string describe_measure(const Evaluation& evaluation, std::size_t output) {
+  std::vector<std::string> words;
+  if (evaluation.are_spectra[output]) words.emplace_back("in its spectra");
+  if (const auto& part = evaluation.parts[output]) words.push_back("at " + part->name());
+  if (const Probe* probe = evaluation.worst_probe(output)) words.push_back("on " + probe->name);
+  return fmt::to_string(fmt::join(words, ", "));
+}
+
 // An estimate takes the place of a measured figure only if it is clearly lower.
 void discount_easy_samples(OutputCheck& output, std::optional<double> expected_db) {
   constexpr double clearly_db = 2;
@@ -86,7 +96,7 @@ Samples screen_samples(const SampleSplit& samples) {
 
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
                     const VerifyOptions& options, const Executor& executor) {
-  const auto& [may_rescue, timing_threads, task] = options;
+  const auto& [needs_margins, timing_threads, task] = options;
   const Feed feed = first_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
@@ -117,23 +127,30 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   }
   const bool may_be_lucky = samples.checked_on == CheckedOn::held_out &&
                             std::ranges::any_of(evaluation.odds.front(), &std::optional<Odds>::has_value);
-  const Evaluation screen = may_rescue || may_be_lucky ? evaluate(screen_samples(samples)) : Evaluation{};
+  const Evaluation screen = needs_margins || may_be_lucky ? evaluate(screen_samples(samples)) : Evaluation{};
 
   for (std::size_t at = 0; const ValueInfo& output : reference.graph.outputs) {
     const Difference& difference = evaluation.outputs.at(at);
     OutputCheck check{
         .accuracy = difference.accuracy(output.name),
-        .sqnr_db = difference.sqnr_db(),
+        .sqnr_db = evaluation.sqnr_db(at),
         .spread = spread_at(evaluation, at, samples.check),
         .is_unchecked = !difference.is_measured() && traits[at].follows_weights && !is_declared_empty(output),
-        .values = difference.count()};
+        .values = difference.count(),
+        .varies = evaluation.varies(at),
+        .is_zero = difference.signal() == 0 && !difference.is_broken(),
+        .should_vary = traits[at].follows_weights && traits[at].follows_values && !is_declared_empty(output),
+        .measured_on = describe_measure(evaluation, at)};
+    if (const Probe* probe = evaluation.worst_probe(at)) check.accuracy = probe->outputs[at].accuracy(output.name);
     if (may_be_lucky) discount_easy_samples(check, expected_sqnr_db(evaluation, screen, at));
+    check.lower_bound_db =
+        std::min({check.sqnr_db, lower_bound_db(evaluation, at), safe_sqnr_db(evaluation, screen, at)});
     verification.sqnr_db = std::min(verification.sqnr_db, check.sqnr_db);
     verification.safe_db = std::min(verification.safe_db, safe_sqnr_db(evaluation, screen, at++));
     verification.outputs.push_back(std::move(check));
   }
   if (executor.final_output) {
-    verification.final_db = verification.sqnr_db = evaluation.outputs.back().sqnr_db();
+    verification.final_db = verification.sqnr_db = evaluation.sqnr_db(evaluation.outputs.size() - 1);
     verification.safe_db = safe_sqnr_db(evaluation, screen, evaluation.outputs.size() - 1);
   }
   if (!opened.can_be_timed()) return verification;

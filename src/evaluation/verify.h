@@ -39,6 +39,12 @@ struct OutputCheck {
   std::size_t values = 0;  ///< The number of values that were compared.
   /// Whether it holds labels that rescue has searched to make agree. They then show no rarer error than one among them.
   bool has_mended_labels = false;
+  /// The figure that a gate goes by if there are few samples. Other samples are unlikely to give less.
+  double lower_bound_db = sqnr_limit_db;
+  bool varies = true;        ///< Whether the float model's values differ between the samples.
+  bool is_zero = false;      ///< Whether they are all zero, while the result's are finite.
+  bool should_vary = false;  ///< Whether it is computed from the inputs and from weights.
+  std::string measured_on;  ///< Says which part, spectra or probe the figure is for, if not for all values as they are.
 };
 
 /// What the check found for a language model.
@@ -69,7 +75,7 @@ struct Verification {
 Samples screen_samples(const SampleSplit& samples);
 
 struct VerifyOptions {
-  bool may_rescue = false;  ///< Whether `safe_db` will be read.
+  bool needs_margins = false;  ///< Whether `safe_db` or a lower bound will be read.
   std::size_t timing_threads = 1;
   TaskCheck task;  ///< A model whose answers are text must be a CTC model.
 };

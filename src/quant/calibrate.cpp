@@ -126,7 +126,7 @@ Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Pl
   std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
   calibrator.measure(calibrator.with_sizes(std::move(tensors), placement), rescaled_forms(needed, needs.rewrites),
                      std::move(needs.observers));
-  if (!files.save.empty()) write_file(files.save, statistics_text(result.statistics, fingerprint));
+  if (!files.save.empty()) write_file(files.save, statistics_text(result.statistics, fingerprint, files.edition));
   if (recipe.placement) calibrator.settle_findings(placement);
 
   // Any subset of the rewrites may be kept. The bits of `subset` say which ones it has.

@@ -8,6 +8,7 @@ namespace onnxquant {
 struct CalibrationFiles {
   std::vector<std::filesystem::path> load;
   std::filesystem::path save;
+  Edition edition = Edition::latest;  ///< How the model has been prepared.
 };
 
 struct CalibrationNeeds {

@@ -17,15 +17,21 @@ bool has_narrow_weights(const Options& options) {
   return options.weight_type == IntegerType::int4 || options.weight_type == IntegerType::uint4;
 }
 
-std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options, bool is_written) {
-  const std::string with_compare =
-      fmt::format("the harmful nodes with quantize compare, and name them in --exclude-nodes.{}",
-                  is_written ? "" : "\ncompare needs the model, so first write it without the gate.");
+// `how_to_write` is empty if the model was written.
+std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& options, std::string_view how_to_write) {
+  const std::string with_compare = fmt::format(
+      "the harmful nodes with quantize compare, and name them in --exclude-nodes.{}",
+      how_to_write.empty() ? "" : fmt::format("\ncompare needs the model, so first write it {}.", how_to_write));
+  const auto try_or_find = [&](std::vector<std::string_view> ways, std::string_view otherwise) {
+    ways = accepted(outcome, std::move(ways));
+    return ways.empty() ? fmt::format("{} {}", otherwise, with_compare)
+                        : fmt::format("Try {}; or find {}", fmt::join(ways, ", "), with_compare);
+  };
   if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db) {
     const std::vector<std::string>& kept = outcome.rescue->obstacles;
-    return fmt::format("Rescue could not mend that{}{}. {} {}", kept.empty() ? "" : ", since it keeps ",
+    return fmt::format("Rescue could not mend that{}{}. {}", kept.empty() ? "" : ", since it keeps ",
                        fmt::join(kept, ", "),
-                       options.block_size > 32U ? "Try --block-size 32; or find" : "You can find", with_compare);
+                       try_or_find({options.block_size > 32U ? "--block-size 32" : ""}, "You can find"));
   }
   if (is_synthetic(outcome.checked_on) && (!options.plan.empty() || !options.load_calibration.empty()))
     return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
@@ -36,7 +42,7 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
   if (options.block_size > 32U) ways.emplace_back("--block-size 32");
   if (options.weight_type == IntegerType::int8 && options.reduce_range == false && has_integer_activations(options))
     ways.emplace_back("--reduce-range");
-  if (!options.target && options.precision == Precision::int8) ways.emplace_back("--target cpu");
+  if (!options.target && options.precision == Precision::int8) ways.emplace_back("--target portable");
   if (options.per_channel == false && !options.block_size) ways.emplace_back("--per-channel");
   if (options.activation_type && options.method != Method::mse) ways.emplace_back("--method mse");
   // Only what is wider than the present format can help.
@@ -47,7 +53,7 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
   } else {
     ways.emplace_back("--precision w8a16");
   }
-  return fmt::format("Try {}; or find {}", fmt::join(ways, ", "), with_compare);
+  return try_or_find(std::move(ways), "Find");
 }
 
 std::string ways_to_be_faster(const Outcome& outcome, const Options& options) {
@@ -58,42 +64,16 @@ std::string ways_to_be_faster(const Outcome& outcome, const Options& options) {
     return "Integers gain least in small and depthwise layers; try disabling their quantizers.";
   if (is_wide(options.weight_type) || is_wide(options.activation_type) || has_narrow_weights(options) ||
       !has_integer_activations(options)) {
-    return "This format saves space, or needs other hardware; on a CPU the fast one is --precision int8 --target "
-           "cpu.";
+    if (!outcome.reason.empty() && is_synthetic(outcome.checked_on))
+      return "This format saves space. Integer kernels need ranges, and so real samples with their preprocessing.";
+    return "This format saves space, or needs other hardware. " +
+           try_one_of(outcome, {"--precision int8 --target cpu"});
   }
-  if (options.activation_type == IntegerType::int8) return "On x86, try --activation-type uint8.";
-  if (options.weight_type == IntegerType::uint8) return "Try --target cpu.";
-  if (options.float_where_faster != true) return "Try --target cpu --float-where-faster.";
+  if (options.activation_type == IntegerType::int8) return try_one_of(outcome, {"--activation-type uint8"});
+  if (options.weight_type == IntegerType::uint8)
+    return try_one_of(outcome, {options.target ? "--weight-type int8" : "--target cpu"});
+  if (options.float_where_faster != true) return try_one_of(outcome, {"--target cpu --float-where-faster"});
   return "Small and depthwise layers gain little from integers; quantize tune finds the fastest placement by timing.";
-}
-
-// Describes an output's accuracy, to follow its name.
-std::string finding(const OutputCheck& output) {
-  if (output.sqnr_db <= -sqnr_limit_db)
-    return "differs from the float model's in shape, or in where it is zero or finite";
-  if (const auto& agreement = output.accuracy.agreement) {
-    return fmt::format("agrees with the float model's in only {:.1f}% of its values, which counts as {:.1f} dB",
-                       100 * *agreement, output.sqnr_db);
-  }
-  return fmt::format("has an SQNR of only {:.1f} dB", output.sqnr_db);
-}
-
-std::string unchecked_text(const OutputCheck& output) {
-  return fmt::format("'{}' was not measured: the float model gives no finite value for it on any checked sample",
-                     output.accuracy.name);
-}
-constexpr std::string_view unchecked_advice = "Check the samples' preprocessing, or pass others with --eval-data.";
-
-std::optional<std::string> too_few_labels(std::span<const OutputCheck> checks, double min_sqnr) {
-  const double needed = std::ceil(std::pow(10, min_sqnr / 10));
-  for (const OutputCheck& output : checks) {
-    if (!output.has_mended_labels || static_cast<double>(output.values) >= needed) continue;
-    return fmt::format(
-        "--min-sqnr {} allows one changed label in {:.0f}, but output '{}' was checked on only {}, which agree "
-        "only after rescue. No model was written.\nPass more samples with --eval-data.",
-        min_sqnr, needed, output.accuracy.name, output.values);
-  }
-  return std::nullopt;
 }
 
 void warn_of_weak_check(const Outcome& outcome, Log& log) {
@@ -133,30 +113,36 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
   advise_on_task_metric(outcome, options, log);
   const bool has_good_answers = outcome.task_metric && outcome.final_db >= poor_db;
   if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
-      worst != outcome.checks.end() && worst->sqnr_db < poor_db && !has_good_answers)
+      worst != outcome.checks.end() && worst->sqnr_db < poor_db && !has_good_answers && !outcome.has_random_ranges)
     log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst),
-             ways_to_be_more_accurate(outcome, options, /*is_written=*/true));
+             ways_to_be_more_accurate(outcome, options, ""));
   if (result.quantized_nodes > 0 && result.latency_ms && is_slower(*result.latency_ms)) {
     log.warn("The result is slower than the float model on this machine. {}", ways_to_be_faster(outcome, options));
   }
 }
 
-std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options) {
-  if (auto missed = missed_max_drop(outcome, options)) return missed;
-  if (auto missed = missed_max_kl(outcome, options); missed || !options.min_sqnr) return missed;
-  const std::vector<OutputCheck>& checks = outcome.checks;
-  auto unchecked = std::ranges::find_if(checks, &OutputCheck::is_unchecked);
-  if (std::ranges::none_of(checks, [](const OutputCheck& output) { return output.spread.has_value(); }))
-    unchecked = checks.begin();
-  if (checks.empty()) return "--min-sqnr: no output was measured. No model was written.";
-  if (unchecked != checks.end())
-    return fmt::format("--min-sqnr: output {}. No model was written.\n{}", unchecked_text(*unchecked),
-                       unchecked_advice);
-  const OutputCheck& worst = *std::ranges::min_element(checks, {}, &OutputCheck::sqnr_db);
-  if (worst.sqnr_db >= *options.min_sqnr) return too_few_labels(checks, *options.min_sqnr);
-  return fmt::format("output '{}' {}, and --min-sqnr asks for {}. No model was written.\n{}", worst.accuracy.name,
-                     worst.accuracy.agreement ? finding(worst) : fmt::format("has {:.2f} dB", worst.sqnr_db),
-                     *options.min_sqnr, ways_to_be_more_accurate(outcome, options, /*is_written=*/false));
+std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options, const Gates& gates) {
+  const auto scores = outcome.language_model ? std::optional(outcome.language_model->scores) : std::nullopt;
+  std::optional<Refusal> refusal =
+      judge(gates, {outcome.evidence, outcome.checks, scores, outcome.task_metric, outcome.final_db});
+  if (!refusal) return std::nullopt;
+  if (refusal->cause == Refusal::Cause::kl) refusal->advice = ways_to_lower_kl(outcome, options);
+  if (refusal->cause == Refusal::Cause::drop) refusal->advice = ways_to_drop_less(outcome, options);
+  if (refusal->cause == Refusal::Cause::sqnr)
+    refusal->advice = ways_to_be_more_accurate(outcome, options, gates.any() ? "without the gate" : "with --no-rescue");
+  if (!gates.any() && refusal->cause == Refusal::Cause::kl) refusal->advice += " --no-rescue writes it as it is.";
+  return refusal->message();
+}
+
+std::vector<std::string_view> accepted(const Outcome& outcome, std::vector<std::string_view> ways) {
+  std::erase_if(ways,
+                [&](std::string_view flags) { return flags.empty() || (outcome.accepts && !outcome.accepts(flags)); });
+  return ways;
+}
+
+std::string try_one_of(const Outcome& outcome, std::vector<std::string_view> ways) {
+  ways = accepted(outcome, std::move(ways));
+  return ways.empty() ? "" : fmt::format("Try {}.", fmt::join(ways, ", or "));
 }
 
 }  // namespace onnxquant

@@ -1,6 +1,7 @@
 #include "report/language_model_view.h"
 
 #include "base/formatting/tables.h"
+#include "report/advice.h"
 #include "report/summary.h"
 
 namespace onnxquant {
@@ -15,27 +16,6 @@ std::string time_line(std::string_view what, const BeforeAfter<std::optional<dou
   if (!time.before) return fmt::format("{}{:.2f} ms\n", start, *time.after);
   return fmt::format("{}{:.2f} ms -> {:.2f} ms ({})\n", start, *time.before, *time.after,
                      ratio_text(*time.before, *time.after, "faster", "slower"));
-}
-
-std::string ways_to_lower_kl(const Outcome& outcome, const Options& options) {
-  if (!options.plan.empty()) return "Make a new plan with wider types.";
-  if (options.activation_type || options.precision == Precision::dynamic || options.precision == Precision::fp8) {
-    const std::string_view wider = options.target == Target::qnn ? "-p w8a16, or on a CPU " : "";
-    return fmt::format(
-        "A language model's activations have outliers, which one scale for each tensor cannot hold. Use {}-p w8a32, or "
-        "-p int4 for half that size.",
-        wider);
-  }
-  if (!options.block_size) return "Find the harmful nodes with quantize compare, and name them in --exclude-nodes.";
-  std::vector<std::string_view> ways;
-  if (options.max_size) ways.emplace_back("a higher --max-size");
-  if (!options.max_size && options.precision != Precision::w8a32 && !outcome.matrices.empty())
-    ways.emplace_back("--max-size, which gives the most sensitive layers 8 bits");
-  if (options.rounding == Rounding::nearest) ways.emplace_back("--rounding gptq");
-  if (options.block_size > 32U) ways.emplace_back("--block-size 32");
-  if (options.data.empty()) ways.emplace_back("your own text as --data");
-  ways.emplace_back(options.precision == Precision::w8a32 ? "-p fp16" : "-p w8a32");
-  return fmt::format("Try {}.", fmt::join(ways, "; or "));
 }
 
 }  // namespace
@@ -109,13 +89,31 @@ void advise_on_language_model(const Outcome& outcome, const Options& options, Lo
   log.warn("The result decodes more slowly than the float model on this machine. {}",
            outcome.integer_compute == true
                ? "The model may be too small to gain from smaller weights."
-               : "On a CPU the fast forms are -p w8a32 and -p int4, with --weight-form nbits and integer compute.");
+               : try_one_of(outcome, {"--target cpu -p w8a32 --weight-form nbits",
+                                      "--target cpu -p int4 --weight-form nbits --integer-compute"}));
 }
 
-std::optional<std::string> missed_max_kl(const Outcome& outcome, const Options& options) {
-  if (!options.max_kl || outcome.language_model->scores.kl() <= *options.max_kl) return std::nullopt;
-  return fmt::format("the KL divergence is {:.4g}, and --max-kl allows {}. No model was written.\n{}",
-                     outcome.language_model->scores.kl(), *options.max_kl, ways_to_lower_kl(outcome, options));
+std::string ways_to_lower_kl(const Outcome& outcome, const Options& options) {
+  if (!options.plan.empty()) return "Make a new plan with wider types.";
+  if (options.activation_type || options.precision == Precision::dynamic || options.precision == Precision::fp8) {
+    const bool can_widen = !traits(outcome.target).is_local && options.precision != Precision::w8a16;
+    return "A language model's activations have outliers, which one scale for each tensor cannot hold. " +
+           try_one_of(outcome, {can_widen ? "-p w8a16" : "", "-p w8a32", "-p int4",
+                                traits(outcome.target).is_local ? "" : "-p fp16"});
+  }
+  if (!options.block_size) return "Leave the harmful nodes in float with --exclude-nodes.";
+  std::vector<std::string_view> ways;
+  if (options.max_size) ways.emplace_back("a higher --max-size");
+  if (!options.max_size && !outcome.matrices.empty() && outcome.name.empty() &&
+      !accepted(outcome, {"--max-size 1"}).empty())
+    ways.emplace_back("--max-size, which gives the most sensitive layers 8 bits");
+  if (options.data.empty()) ways.emplace_back("your own text as --data");
+  const std::vector flags = accepted(outcome, {options.rounding == Rounding::nearest ? "--rounding gptq" : "",
+                                               options.block_size > 32U ? "--block-size 32" : "",
+                                               options.precision == Precision::w8a32 ? "-p fp16" : "-p w8a32"});
+  ways.insert(ways.end(), flags.begin(), flags.end());
+  return ways.empty() ? "Leave the harmful nodes in float with --exclude-nodes."
+                      : fmt::format("Try {}.", fmt::join(ways, "; or "));
 }
 
 }  // namespace onnxquant

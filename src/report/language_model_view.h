@@ -19,7 +19,7 @@ Json matrices_json(std::span<const StoredMatrix> matrices);
 /// Warns of a high KL divergence and of slow decoding, and names a better format.
 void advise_on_language_model(const Outcome& outcome, const Options& options, Log& log);
 
-/// Returns the error message if the result misses --max-kl.
-std::optional<std::string> missed_max_kl(const Outcome& outcome, const Options& options);
+/// Returns a sentence of advice for a KL divergence that is too high.
+std::string ways_to_lower_kl(const Outcome& outcome, const Options& options);
 
 }  // namespace onnxquant

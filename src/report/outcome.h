@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluation/verify.h"
+#include "evaluation/gates.h"
 #include "search/rescue/rescue.h"
 #include "search/tuner/trade_off.h"
 
@@ -29,6 +29,12 @@ struct Outcome {
   std::size_t calibration_samples = 0;  ///< The samples read. `result.samples` also counts loaded statistics.
   std::size_t checked_samples = 0;
   CheckedOn checked_on = CheckedOn::held_out;
+  Evidence evidence;
+  std::vector<InputSeen> inputs_seen;
+  bool has_random_ranges = false;  ///< Whether both the ranges and the check come from random inputs.
+  std::string reason;              ///< Why it has its format. It is empty if the user has named one.
+  /// Whether the call would be accepted with these flags added. Advice names no others.
+  std::function<bool(std::string_view flags)> accepts;
   Provider provider = Provider::cpu;  ///< Where the result was checked.
   std::vector<std::string> fallback_nodes;
   std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
@@ -38,9 +44,8 @@ struct Outcome {
   /// A folder of several graphs has an outcome for each file that it writes, and with --variants one for each variant.
   std::vector<Outcome> graphs;
   std::vector<Outcome> variants;
-  // The next five are for such a part.
+  // The next four are for such a part.
   std::string name;
-  std::string reason;  ///< Why it has its format. It is empty if the user has chosen that.
   Options options;
   std::string options_text;  ///< The same as JSON.
   bool is_judged_with_others = false;

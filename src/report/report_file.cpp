@@ -43,12 +43,24 @@ Json rescue_json(const RescueReport& rescue) {
   return json;
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json input_seen_json(const InputSeen& input) {
+  const Provenance& provenance = input.provenance;
+  return {{"name", input.name},
+          {"preprocessing", text_or_null(provenance.preprocessing)},
+          {"source", provenance.is_guessed ? Json("guessed") : text_or_null(provenance.source)},
+          {"least", input.least},
+          {"greatest", input.greatest}};
+}
+
 Json output_json(const OutputCheck& output) {
   const auto& [name, sqnr_db, agreement] = output.accuracy;
   Json json{{"name", name},
             {"sqnr_db", to_json(sqnr_db)},
             {"agreement", to_json(agreement)},
             {"measured_db", to_json(output.measured_db ? output.measured_db : sqnr_db)},
+            {"measured_on", text_or_null(output.measured_on)},
             {"spread_db", nullptr},
             {"worst_sample", nullptr}};
   if (const auto& spread = output.spread) {
@@ -60,6 +72,7 @@ Json output_json(const OutputCheck& output) {
 
 Json checked_on_json(const Outcome& outcome) {
   if (outcome.checked_samples == 0) return nullptr;
+  if (outcome.checked_on == CheckedOn::guessed_images) return "guessed";
   if (is_synthetic(outcome.checked_on)) return "synthetic";
   if (outcome.checked_on == CheckedOn::calibration_samples) return "calibration";
   return outcome.checked_on == CheckedOn::eval_data ? "eval_data" : "held_out";
@@ -69,7 +82,9 @@ Json report_json(const Outcome& outcome, const Json& options) {
   const Result& result = outcome.result;
   Json json{{"version", version()},
             {"options", options},
+            {"reason", text_or_null(outcome.reason)},
             {"model_written", !outcome.missed_gate},
+            {"inputs_seen", Json::array()},
             {"samples", result.samples},
             {"qdq_nodes", result.qdq_nodes},
             {"quantized_nodes", result.quantized_nodes},
@@ -107,10 +122,10 @@ Json report_json(const Outcome& outcome, const Json& options) {
   }
   if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
   if (result.latency_ms) json["latency_ms"] = before_and_after(*result.latency_ms);
+  std::ranges::transform(outcome.inputs_seen, std::back_inserter(json["inputs_seen"]), input_seen_json);
   std::ranges::transform(outcome.checks, std::back_inserter(json["outputs"]), output_json);
   for (const Outcome& graph : outcome.graphs) {
-    Json& own = json["graphs"].emplace_back(
-        Json{{"name", graph.name}, {"reason", graph.reason.empty() ? Json() : Json(graph.reason)}});
+    Json& own = json["graphs"].emplace_back(Json{{"name", graph.name}});
     own.update(report_json(graph, Json::parse(graph.options_text)));
     own["model_written"] = !outcome.missed_gate;
   }

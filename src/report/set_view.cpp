@@ -2,6 +2,7 @@
 
 #include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
+#include "report/advice.h"
 #include "report/summary.h"
 #include "report/task_metric_view.h"
 
@@ -70,6 +71,9 @@ void sum_up_graphs(Outcome& outcome) {
   outcome.checked_samples = first.checked_samples;
   outcome.checked_on = first.checked_on;
   outcome.provider = first.provider;
+  outcome.evidence = first.evidence;
+  outcome.inputs_seen = first.inputs_seen;
+  outcome.accepts = first.accepts;
   for (const Outcome& graph : outcome.graphs) {
     const Result& part = graph.result;
     if (!graph.is_judged_with_others || &graph == &first) total.samples = std::max(total.samples, part.samples);
@@ -105,9 +109,10 @@ Outcome sum_up_variants(std::vector<Outcome> variants) {
   return outcome;
 }
 
-void assess_set(Outcome& outcome, const Options& options, Log& log) {
+void assess_set(Outcome& outcome, const Options& options, const Gates& gates, Log& log) {
   if (outcome.missed_gate || !outcome.graphs.front().is_judged_with_others) return;
-  outcome.missed_gate = missed_max_drop(outcome, options);
+  // Each graph has been held against the other gates.
+  outcome.missed_gate = missed_gate(outcome, options, {.max_drop = gates.max_drop});
   if (outcome.missed_gate && !outcome.name.empty())
     outcome.missed_gate = fmt::format("{}: {}", outcome.name, *outcome.missed_gate);
   if (outcome.missed_gate) return;
@@ -117,8 +122,8 @@ void assess_set(Outcome& outcome, const Options& options, Log& log) {
              outcome.name.empty() ? "" : " of " + outcome.name, worst);
   }
   if (const auto& time = outcome.result.latency_ms; time && is_slower(*time) && outcome.name.empty()) {
-    std::string_view advice = "With --target cpu and no format, each graph gets its fastest one.";
-    if (options.target && !options.precision) {
+    std::string_view advice = "With no format named, each graph gets its fastest one.";
+    if (!outcome.graphs.front().reason.empty()) {
       advice = outcome.graphs.front().options.activation_type
                    ? "The model may be too small to gain from integers."
                    : "The encoder has float activations; its line 'Why' in the summary gives the reason.";
@@ -135,6 +140,7 @@ std::string set_summary(const Outcome& outcome, bool verbose) {
   }
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
   if (!outcome.variants.empty()) return text + variant_table(outcome);
+  if (outcome.graphs.front().is_judged_with_others && !verbose) text += inputs_line(outcome);
   text += size_line(result.size_bytes);
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time for a whole answer, on 1 thread: {:.0f} ms -> {:.0f} ms ({})\n", time->before,

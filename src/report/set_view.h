@@ -11,7 +11,7 @@ void sum_up_graphs(Outcome& outcome);
 Outcome sum_up_variants(std::vector<Outcome> variants);
 
 /// Applies the gates to a set, and warns of one that is inaccurate or slow.
-void assess_set(Outcome& outcome, const Options& options, Log& log);
+void assess_set(Outcome& outcome, const Options& options, const Gates& gates, Log& log);
 
 std::string set_summary(const Outcome& outcome, bool verbose);
 

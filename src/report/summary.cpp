@@ -1,5 +1,7 @@
 #include "report/summary.h"
 
+#include <ranges>
+
 #include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
 #include "report/language_model_view.h"
@@ -42,6 +44,7 @@ std::string format_lines(const Outcome& outcome, const Options& options) {
 }
 
 std::string spread_text(const OutputCheck& output) {
+  if (!output.measured_on.empty()) return ' ' + output.measured_on;
   if (output.measured_db)
     return fmt::format(" expected ({:.1f} on these few, which are easy ones)", *output.measured_db);
   const auto& spread = output.spread;
@@ -50,13 +53,15 @@ std::string spread_text(const OutputCheck& output) {
 }
 
 std::string accuracy_lines(const Outcome& outcome, bool verbose) {
+  if (outcome.has_random_ranges)
+    return "Accuracy: unknown, since the ranges come from random inputs. Pass real samples with --data.\n";
   // The list is cut short, since a language model outputs its whole KV cache. The report has every output.
   const std::size_t most_lines = verbose ? outcome.checks.size() : 8;
   std::vector<OutputCheck> outputs = outcome.checks;
   if (outputs.size() > most_lines) std::ranges::stable_sort(outputs, {}, &OutputCheck::sqnr_db);
-  std::string text =
-      fmt::format("SQNR against the float model, on {}{}:\n", counted(outcome.checked_samples, outcome.checked_on),
-                  is_synthetic(outcome.checked_on) ? " (synthetic)" : "");
+  std::string text = fmt::format(
+      "SQNR against the float model, on {}{}:\n", counted(outcome.checked_samples, outcome.checked_on),
+      is_synthetic(outcome.checked_on) && outcome.checked_on != CheckedOn::guessed_images ? " (synthetic)" : "");
   for (const OutputCheck& output : std::span(outputs).first(std::min(outputs.size(), most_lines)))
     text +=
         fmt::format("  {}: {}{}\n", one_line(output.accuracy.name), to_string(output.accuracy), spread_text(output));
@@ -111,8 +116,10 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   const Result& result = outcome.result;
 
   std::string text = format_lines(outcome, options);
+  if (!outcome.reason.empty() && outcome.name.empty())
+    text.insert(text.find('\n') + 1, fmt::format("Why: {}\n", outcome.reason));
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
-  text += matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
+  text += inputs_line(outcome) + matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
   if (outcome.rescue) text += rescue_lines(*outcome.rescue);
   if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
@@ -141,6 +148,21 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   return text + (outcome.checked_samples > 0
                      ? accuracy_lines(outcome, verbose) + final_output_line(outcome) + task_metric_line(outcome)
                      : "Not checked\n");
+}
+
+std::string inputs_line(const Outcome& outcome) {
+  constexpr std::size_t most_inputs = 4;
+  std::vector<std::string> parts;
+  for (const auto& [name, least, greatest, provenance] : outcome.inputs_seen | std::views::take(most_inputs)) {
+    std::string& text = parts.emplace_back(fmt::format("{} {}", one_line(name), to_string(least)));
+    if (least != greatest) text += " to " + to_string(greatest);
+    if (!provenance.input.empty())
+      text += fmt::format(" as {}, {}", provenance.preprocessing,
+                          provenance.is_guessed ? "which is a guess" : "by " + provenance.source);
+  }
+  if (outcome.inputs_seen.size() > most_inputs)
+    parts.push_back(fmt::format("and {} more", outcome.inputs_seen.size() - most_inputs));
+  return parts.empty() ? "" : fmt::format("Inputs seen: {}\n", fmt::join(parts, "; "));
 }
 
 std::string part_summary(const Outcome& outcome) {

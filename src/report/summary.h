@@ -24,4 +24,7 @@ std::string size_line(const BeforeAfter<std::uint64_t>& bytes);
 /// Returns a line such as `Wrote model_qdq.onnx`, or nothing for an empty path and for standard output.
 std::string wrote_line(const std::filesystem::path& path);
 
+/// Returns the line that says which sizes and preprocessing the run has seen, or nothing if it has read no sample.
+std::string inputs_line(const Outcome& outcome);
+
 }  // namespace onnxquant

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/finally.h"
 #include "base/parallel.h"
+#include "runtime/ort/replayed_sizes.h"
 
 namespace onnxquant {
 namespace {
@@ -32,13 +33,15 @@ Session Executor::load_float(const Model& model, SessionOptions options) const {
   options.fixed_draws = true;
   if (source && source != &model)
     options.diagnose = [own = source](const Feed* feed) { return blame_preparation(*own, feed); };
-  return Session(model, options);
+  return replayed_sizes.empty() ? Session(model, options)
+                                : Session(with_replayed_sizes(model, replayed_sizes), options);
 }
 
 Session Executor::load_quantized(const Model& model, SessionOptions options) const {
   options.label = "the quantized model";
   options.fixed_draws = true;
-  return Session(model, options);
+  return replayed_sizes.empty() ? Session(model, options)
+                                : Session(with_replayed_sizes(model, replayed_sizes), options);
 }
 
 std::vector<Tensor> Executor::to_judge(const Feed& sample, std::vector<Tensor> outputs) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "data/samples.h"
 #include "runtime/ort/session.h"
 
@@ -29,9 +31,10 @@ struct Executor {
   const Model* source = nullptr;
   ExecutionProvider verify_provider;  ///< Where the check and the tuner run results.
   FinalOutput final_output;           ///< If it is set, the trials of methods and rescue judge a model by this alone.
+  std::set<std::string> replayed_sizes;  ///< The samples then have an input for each; see ort/replayed_sizes.h.
 
   [[nodiscard]] Executor on_threads(std::size_t count) const {
-    return {count, provider, log, float_model_advice, source, verify_provider, final_output};
+    return {count, provider, log, float_model_advice, source, verify_provider, final_output, replayed_sizes};
   }
 
   /// Returns the outputs by which a search judges. A final output takes the first place, and the others are empty.

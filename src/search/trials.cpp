@@ -39,7 +39,10 @@ Inference with_scores_appended(Model model, const Executor& executor,
 
 std::vector<OutputTraits> traits_with_scores(const Model& model) {
   std::vector<OutputTraits> traits = output_traits(model);
-  std::ranges::copy(std::vector(traits), std::back_inserter(traits));
+  for (OutputTraits scores : std::vector(traits)) {
+    scores.fed_back_as.clear();
+    traits.push_back(std::move(scores));
+  }
   return traits;
 }
 
@@ -96,9 +99,12 @@ Assessment Trials::assess(const Candidate& candidate, const Recipe& recipe) {
     const Evaluation& evaluation = evaluations.at(set) = evaluators_[set].evaluate(inference, "Trying a change");
     for (std::size_t at = 0; const std::size_t index : evaluators_[set].samples().indices)
       found.samples.emplace_back(worst_db(std::span(evaluation.samples[at++]).last(count)), index);
+    for (const Probe& probe : evaluation.probes) {
+      if (probe.index) found.samples.emplace_back(worst_db(std::span(probe.outputs).last(count)), *probe.index);
+    }
   }
-  found.sqnr_db = worst_db(std::span(evaluations[0].outputs).first(count));
-  found.score_db = worst_db(std::span(evaluations[0].outputs).last(count));
+  found.sqnr_db = evaluations[0].worst_sqnr_db(0, count);
+  found.score_db = evaluations[0].worst_sqnr_db(count, count);
   for (std::size_t output = 0; output < count; ++output) {
     const double safe_db = safe_sqnr_db(evaluations[0], evaluations[1], output);
     found.sqnr_db =

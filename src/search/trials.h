@@ -21,7 +21,7 @@ struct Assessment {
   double score_db = 0;
   double sqnr_db = 0;  ///< The SQNR of the outputs themselves.
   double safe_db = 0;  ///< The same with a margin, and no higher than on the screen samples.
-  /// The scores' SQNR and the index of each trial sample, and then of each screen sample.
+  /// The scores' SQNR and the index of each trial sample and probe, and then of each screen sample.
   std::vector<std::pair<double, std::size_t>> samples;
   std::vector<double> output_noises;  ///< The relative noise of each output.
 };

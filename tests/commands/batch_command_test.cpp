@@ -101,7 +101,7 @@ TEST_F(Batch, RedoesJustWhatChanged) {
   };
   EXPECT_EQ(redone(), "ab");
   EXPECT_EQ(redone("--threads 1 -v"), "");
-  EXPECT_GT(report["models"][0]["report"]["qdq_nodes"], 0);
+  EXPECT_GT(report["models"][0]["report"]["quantized_nodes"], 0);
   EXPECT_EQ(redone("--force"), "ab");
   folder.save_npz("zoo/a/calib.npz", {{"x", random_tensor({6, 1, 16}, 2)}});
   EXPECT_EQ(redone(), "a");

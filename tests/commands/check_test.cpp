@@ -44,7 +44,9 @@ TEST_F(Check, SaysWhichSamplesItUsed) {
   EXPECT_THAT(finished.out, HasSubstr("So few samples prove little"));
   EXPECT_EQ(split_of("--data three.npz"), "3 3 calibration");
   EXPECT_THAT(finished.err, HasSubstr("too few samples to hold any out"));
-  EXPECT_EQ(split_of(""), "10 8 synthetic");
+  EXPECT_EQ(split_of(""), "0 8 synthetic");
+  EXPECT_EQ(split_of("-p int8"), "10 8 synthetic");
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("Accuracy: unknown"), Not(HasSubstr(" dB"))));
 }
 
 TEST_F(Check, HoldsForUnseenInputsAfterGptq) {
@@ -61,7 +63,7 @@ TEST_F(Check, NamesTheWorstSample) {
   for (const std::uint64_t seed : {1U, 2U, 3U})
     folder.write(fmt::format("unseen/{}.npy", seed),
                  npy_bytes(random_tensor({1, 16}, 50 + seed, -0.9, seed == 2 ? 9 : 0.9)));
-  const Json output = report_of("--data d.npz --eval-data unseen --no-rescue")["outputs"][0];
+  const Json output = report_of("-p int8 --data d.npz --eval-data unseen --no-rescue")["outputs"][0];
   EXPECT_THAT(output["worst_sample"].get<std::string>(), HasSubstr("2.npy"));
   EXPECT_LT(output["spread_db"]["lowest"], 10);
   EXPECT_GT(output["spread_db"]["median"], 20);

@@ -26,7 +26,7 @@ class Faults : public testing::Test {
   std::string outcome(const std::string& arguments, const std::string& before = "true") {
     const auto files = folder.files();
     const auto finished = folder.quantize(
-        "-q -o out.onnx --threads 2 " + arguments,
+        "-q -o out.onnx --threads 2 -p int8 " + arguments,
         fmt::format("ulimit -c 0; ulimit -t 10; {}{}", is_sanitized ? "" : "ulimit -v 3000000; ", before));
     EXPECT_EQ(folder.files(), files);
     EXPECT_EQ(folder.read("out.onnx"), "earlier");
@@ -162,8 +162,8 @@ TEST_F(Faults, TextAndImagesPastTheLimitsAreRefusedAtOnce) {
   std::string bitmap = folder.read(project_file("tests/fixtures/images/plain.bmp"));
   bitmap[19] = bitmap[23] = 'w';
   folder.write("huge.bmp", bitmap);
-  EXPECT_THAT(outcome("-m image.onnx --data huge.jpg"), fails_with("250 million"));
-  EXPECT_THAT(outcome("-m image.onnx --data huge.bmp"), fails_with("huge.bmp"));
+  EXPECT_THAT(outcome("-m image.onnx --scale 1 --data huge.jpg"), fails_with("250 million"));
+  EXPECT_THAT(outcome("-m image.onnx --scale 1 --data huge.bmp"), fails_with("huge.bmp"));
 }
 
 TEST_F(Faults, AFullDiskOrAClosedPipeIsAnError) {

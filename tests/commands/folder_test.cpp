@@ -36,7 +36,7 @@ TEST_F(ExportFolders, TheOutputHasTheModelAndItsCompanionsButNoOtherWeights) {
   ASSERT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(files_in("in_qdq"),
               ElementsAre(".onnxquant.json", "1_Pooling/config.json", "config.json", "onnx/model.onnx"));
-  EXPECT_THAT(op_types(load_model(folder / "in_qdq/onnx/model.onnx").model), Contains("QuantizeLinear"));
+  EXPECT_THAT(op_types(load_model(folder / "in_qdq/onnx/model.onnx").model), Contains("DequantizeLinear"));
   EXPECT_EQ(read_json(folder / "r.json")["options"]["output"], "in_qdq");
   EXPECT_THAT(finished.out, HasSubstr("Wrote in_qdq\n"));
 }

@@ -234,7 +234,9 @@ TEST_F(LanguageModel, OtherFormatsSeeARealCacheAndARuinNamesABetterOne) {
   gains[3] = 300;
   initializer(model, "gain") = Tensor::vector(gains);
   use(model);
-  EXPECT_GT(kl_of("--data text.txt"), 0.2);
+  EXPECT_LT(kl_of("--data text.txt"), 0.05);
+  EXPECT_THAT(finished.out, HasSubstr("Why: a decoder multiplies one token at a time"));
+  EXPECT_GT(kl_of("-p int8 --no-rescue --data text.txt"), 0.2);
   EXPECT_THAT(finished.err, AllOf(HasSubstr("KL divergence"), HasSubstr("-p w8a32"), Not(HasSubstr("SQNR"))));
 }
 

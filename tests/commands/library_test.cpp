@@ -33,7 +33,7 @@ TEST(Library, QuantizesInMemoryAndLeavesTheSourceUnchanged) {
   const std::string before = source.SerializeAsString();
   onnx::ModelProto output;
   Ramps reader;
-  const Result result = quantize(source, output, {}, &reader);
+  const Result result = quantize(source, output, {.precision = Precision::int8}, &reader);
 
   EXPECT_EQ(source.SerializeAsString(), before);
   EXPECT_EQ(result.samples, 4U);

@@ -78,7 +78,7 @@ TEST_F(ModelSets, EachGraphGetsTheFormThatSuitsItAndSaysWhy) {
   EXPECT_EQ(report["graphs"][0]["options"]["precision"], "int8");
   for (const std::string name : {"decoder_model", "decoder_with_past_model"})
     EXPECT_THAT(op_types(graph("out/" + name)), AllOf(Contains("MatMulNBits"), Not(Contains("QuantizeLinear"))));
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("many rows at once"), HasSubstr("one token at a time")));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("real samples show the ranges"), HasSubstr("one token at a time")));
   EXPECT_THAT(report["graphs"], SizeIs(4));
   EXPECT_EQ(report["task_metric"]["name"], "agreement");
   EXPECT_GT(report["task_metric"]["after"], 60);
@@ -254,9 +254,7 @@ TEST(TaskMetrics, AFewChangedWordsWarnButCostNoSpeed) {
   EXPECT_TRUE(drops_too_much(metric(5, 80), {}));
   EXPECT_FALSE(surely_drops_too_much(metric(5, 80), {}));
   EXPECT_TRUE(surely_drops_too_much(metric(5, 800), {}));
-  Options gated;
-  gated.max_drop = 4;
-  EXPECT_TRUE(surely_drops_too_much(metric(5, 80), gated));
+  EXPECT_TRUE(surely_drops_too_much(metric(5, 80), 4));
 }
 
 TEST(Generation, WhispersPromptAsksForATranscriptWithoutTimestamps) {

@@ -135,7 +135,7 @@ TEST_F(Command, ASidecarComesOutWhereOneWentIn) {
 
 TEST_F(Command, AMissedGateKeepsTheEarlierModelAndStillReports) {
   folder.write("m_qdq.onnx", "earlier");
-  const auto finished = folder.quantize("-m m.onnx --min-sqnr 90 --report r.json");
+  const auto finished = folder.quantize("-m m.onnx --task random --min-sqnr 90 --report r.json");
   EXPECT_EQ(finished.status, 3);
   EXPECT_THAT(finished.err, HasSubstr("output 'y' has"));
   EXPECT_EQ(folder.read("m_qdq.onnx"), "earlier");
@@ -144,7 +144,7 @@ TEST_F(Command, AMissedGateKeepsTheEarlierModelAndStillReports) {
 
 TEST_F(Command, ChecksOnEvalDataWhereItIsGiven) {
   folder.save_npz("far.npz", {{"x", random_tensor({3, 16}, 1, -30, 30)}});
-  const auto finished = folder.quantize("-m m.onnx --eval-data far.npz");
+  const auto finished = folder.quantize("-m m.onnx -p int8 --no-rescue --eval-data far.npz");
   EXPECT_THAT(finished.out, HasSubstr("on 3 --eval-data samples"));
   EXPECT_THAT(finished.err, AllOf(HasSubstr("Output 'y' has an SQNR of only"), HasSubstr("--per-channel")));
 }
@@ -152,8 +152,8 @@ TEST_F(Command, ChecksOnEvalDataWhereItIsGiven) {
 TEST_F(Command, EveryFormIsVerified) {
   for (const std::string flags :
        {"--integer-io", "-p fp16 --no-keep-io-types", "-p fp8 --fp8-form gemm", "-p fp8 --target tensorrt"}) {
-    EXPECT_EQ(folder.quantize("-m m.onnx --samples 200 --min-sqnr 18 " + flags).status, 0) << flags;
-    EXPECT_EQ(folder.quantize("-m m.onnx --min-sqnr 100 " + flags).status, 3) << flags;
+    EXPECT_EQ(folder.quantize("-m m.onnx --task random --samples 200 --min-sqnr 18 " + flags).status, 0) << flags;
+    EXPECT_EQ(folder.quantize("-m m.onnx --task random --min-sqnr 100 " + flags).status, 3) << flags;
   }
   EXPECT_THAT(folder.files(), ElementsAre("m.onnx", "m_fp16.onnx", "m_qdq.onnx"));
 }
@@ -227,10 +227,10 @@ TEST_F(Command, AnUnknownTaskFallsBackUnlessThereIsData) {
 }
 
 TEST_F(Command, QuietKeepsWarningsAndVerboseSaysMoreWithoutColour) {
-  const auto quiet = folder.quantize("-m m.onnx -q");
+  const auto quiet = folder.quantize("-m m.onnx -p int8 -q");
   EXPECT_EQ(quiet.out, "");
   EXPECT_THAT(quiet.err, StartsWith("warning: "));
-  EXPECT_THAT(folder.quantize("-m m.onnx -v").err,
+  EXPECT_THAT(folder.quantize("-m m.onnx -p int8 -v").err,
               AllOf(HasSubstr("Calibrated"), Not(HasSubstr("pass ")), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(folder.quantize("-m m.onnx -vv").err, HasSubstr("pass fuse_matmul_add"));
 }

@@ -157,7 +157,7 @@ TEST_F(Sample, WritesExactlyWhatCalibrationSees) {
   for (const std::string flags : {"--task image-classification --samples 3 --seed 4", "--task random --samples 3"}) {
     ASSERT_EQ(folder.quantize("sample -m net.onnx -o out " + flags).status, 0);
     const auto direct = folder.quantize("-m net.onnx -o - " + flags);
-    EXPECT_TRUE(direct.out == folder.quantize("-m net.onnx -o - --data out").out && !direct.out.empty());
+    EXPECT_TRUE(direct.out == folder.quantize("-m net.onnx -o - -p int8 --data out").out && !direct.out.empty());
     EXPECT_EQ(direct.err.find("Your own data is better") == std::string::npos, flags.starts_with("--task random"));
   }
 }

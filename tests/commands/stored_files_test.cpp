@@ -20,7 +20,7 @@ class StoredFiles : public testing::Test {
 
   // Saves a plan, and changes the quantizer of the weight of 'inner'.
   void edit_plan(const Json& changes) {
-    model_from("--save-plan p.json");
+    model_from("-p int8 --save-plan p.json");
     Json plan = read_json(folder / "p.json");
     for (Json& quantizer : plan["quantizers"]) {
       if (quantizer["sites"][0]["tensor"] == "w2") quantizer.update(changes);
@@ -34,8 +34,9 @@ class StoredFiles : public testing::Test {
 TEST_F(StoredFiles, StatisticsServeAnyMethodAndPrecision) {
   model_from("--save-calibration s.json --exclude-op-types Conv");
   for (const std::string flags :
-       {"--method entropy", "-p w8a16 --method mse --per-channel", "--symmetric --exclude-nodes inner", "-p fp16",
-        "--target qnn --no-equalize --no-smooth --no-bias-correction --rounding nearest", "--target tensorrt -p fp8"}) {
+       {"-p int8 --method entropy", "-p w8a16 --method mse --per-channel", "-p int8 --symmetric --exclude-nodes inner",
+        "-p fp16", "--target qnn --no-equalize --no-smooth --no-bias-correction --rounding nearest",
+        "--target tensorrt -p fp8"}) {
     EXPECT_TRUE(model_from("--load-calibration s.json " + flags) ==
                 model_from("--save-calibration again.json " + flags))
         << flags;
@@ -89,7 +90,7 @@ TEST_F(StoredFiles, AGateMissedOnRandomInputsAsksForRealOnes) {
   for (const std::string stored : {"--plan p.json", "--load-calibration c.json"}) {
     const auto finished = folder.quantize("-m m.onnx --min-sqnr 90 " + stored);
     EXPECT_EQ(finished.status, 3);
-    EXPECT_THAT(finished.err, HasSubstr("Pass real samples with --eval-data"));
+    EXPECT_THAT(finished.err, HasSubstr("Pass real samples with --data or --eval-data"));
   }
 }
 

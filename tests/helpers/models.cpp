@@ -164,8 +164,11 @@ Quantized quantized(const Model& model, const Options& options, std::vector<Feed
   arguments.options.verify = false;
   // The tests' models are so small that integers would pay in none of them.
   if (options.plan.empty()) arguments.options.float_where_faster = options.float_where_faster.value_or(false);
+  // Without a target, a test starts from plain uint8.
+  if (!names_format(options) && !options.target) arguments.options.precision = Precision::int8;
   Log log;
-  settle(arguments, /*has_reader=*/true, log);
+  settle_without_formats(arguments, /*has_reader=*/true);
+  settle(arguments, {.samples = Facts::Samples::real}, log);
   const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, &reader));
   StagesResult done = run_and_assess(model, arguments, stages, log);
   Quantized outcome{std::move(done.outcome), std::move(done.model)};

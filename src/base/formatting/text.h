@@ -38,6 +38,9 @@ std::string byte_size(std::uint64_t bytes);
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
 bool matches_wildcard(std::string_view pattern, std::string_view text);
 
+/// Counts the letters that must be added, removed or replaced to turn one text into another.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+
 /// Returns the candidate with the smallest edit distance to `text`, or an empty string if there are no candidates.
 std::string nearest(std::string_view text, std::span<const std::string> candidates);
 

@@ -78,15 +78,16 @@ Entry entry_of(const Listed& listed, const Arguments& batch, Log& log) {
 void check_flags(std::span<const Entry> entries, Arguments batch) {
   batch.files.output.clear();
   check_paths(batch);
-  Log silent;
+  const auto check = [](Arguments arguments) {
+    settle_without_formats(arguments);
+    check_format(arguments, /*has_reader=*/false);
+  };
   try {
-    Arguments settled = batch;
-    settle(settled, /*has_reader=*/false, silent);
+    check(batch);
   } catch (const Error&) {
     const bool is_mended = std::ranges::any_of(entries, [&](const Entry& entry) {
       try {
-        Arguments settled = entry.arguments;
-        settle(settled, /*has_reader=*/false, silent);
+        check(entry.arguments);
         return true;
       } catch (const Error&) {
         return false;

@@ -8,6 +8,7 @@ namespace {
 
 GivenOptions checked_section(const Json& owner, const std::string& where, const std::filesystem::path& folder,
                              Log& log) {
+  refuse_stray_gates(owner, where);
   GivenOptions given = read_section(owner.value("quant", Json()), where, folder, log);
   Arguments trial;
   apply_options(given, trial);

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "commands/options/resolve.h"
 #include "search/tuner/tune.h"
 
 namespace onnxquant {
@@ -73,6 +74,15 @@ struct Given {
 };
 using GivenOptions = std::map<std::string, Given, std::less<>>;
 
+/// How `settle` has come by the main job's options.
+struct Choice {
+  Options given;  ///< The options before the defaults were filled in, which shows what the user has chosen.
+  Facts facts;
+  std::string reason;             ///< See `Resolved`.
+  bool has_default_gate = false;  ///< Whether --min-sqnr is only the goal that `tune` has by default.
+  bool has_outer_gate = false;    ///< Whether the model is part of a set that --max-drop judges as a whole.
+};
+
 struct Arguments {
   Options options;  ///< The main job's options, which the public library takes too.
   FileOptions files;
@@ -84,14 +94,14 @@ struct Arguments {
   TuningOptions tuning;
   BatchOptions batch;
   OtherOptions other;
-  Options unsettled;   ///< `options` before `settle` filled in the defaults, which shows what the user has chosen.
+  Choice choice;
   GivenOptions flags;  ///< The flags as they were typed. A batch applies them on top of each model's own config.
 };
 
 /// Returns the member of the arguments that has the type `Part`.
 template <typename Part>
 auto& part_of(auto& arguments) {
-  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, unsettled, flags] = arguments;
+  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, choice, flags] = arguments;
   using Wanted = std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(arguments)>>, const Part, Part>;
   return std::get<Wanted&>(std::tie(options, files, messages, print, select, compare, plot, tuning, batch, other));
 }

@@ -1,5 +1,7 @@
 #include "commands/options/config.h"
 
+#include <ranges>
+
 #include "base/json/json_file.h"
 #include "commands/options/option_table.h"
 
@@ -57,6 +59,42 @@ std::vector<std::string> texts_of(const Json& value, const Key& key, const std::
   return texts;
 }
 
+// Reduces a key to its letters and digits, so that `--Min-SQNR` and `minSqnr` are both like `min_sqnr`.
+std::string bare_key(std::string_view key) {
+  std::string bare = lower_case(key);
+  std::erase_if(bare, [](char letter) { return letter == '-' || letter == '_' || letter == ' ' || letter == '.'; });
+  return bare;
+}
+
+bool is_close(std::string_view key, std::string_view known) {
+  const std::string bare = bare_key(key);
+  const std::string wanted = bare_key(known);
+  const std::size_t length = std::min(bare.size(), wanted.size());
+  const std::size_t slips_allowed = (length >= 5 ? 1 : 0) + (length >= 7 ? 1 : 0);
+  return edit_distance(bare, wanted) <= slips_allowed;
+}
+
+constexpr std::array gate_keys{"min_sqnr", "max_kl", "max_drop"};
+
+// Returns the key of the gate that `key` seems to mean, also with a unit as in `min_sqnr_db`, or null.
+const char* gate_like(std::string_view key) {
+  const auto* const found = std::ranges::find_if(gate_keys, [&](const char* gate) {
+    return is_close(key, gate) || bare_key(key).find(bare_key(gate)) != std::string::npos;
+  });
+  return found == gate_keys.end() ? nullptr : *found;
+}
+
+// Configs are shared with other tools, whose keys are passed over. But a slip must not switch an option off.
+void pass_over_unknown_key(const std::string& name, const std::map<std::string, Key>& keys, const std::string& where,
+                           Log& log) {
+  const auto names = std::views::keys(keys);
+  const std::vector<std::string> known(names.begin(), names.end());
+  const std::string likeliest = gate_like(name) ? gate_like(name) : nearest(name, known);
+  if (gate_like(name) || is_close(name, likeliest))
+    reject("{}: the key '{}' is unknown. Did you mean '{}'?", where, name, likeliest);
+  log.warn("{}: the key '{}' is unknown, and is ignored. The nearest is '{}'.", where, name, likeliest);
+}
+
 // A file whose options would all be ignored is most likely a mistake.
 void warn_of_missing_section(const Json& json, const std::filesystem::path& path, Log& log) {
   if (json.empty()) return;
@@ -66,11 +104,23 @@ void warn_of_missing_section(const Json& json, const std::filesystem::path& path
 
 }  // namespace
 
+void refuse_stray_gates(const Json& owner, const std::string& where) {
+  for (const auto& [key, value] : owner.items()) {
+    if (const char* gate = value.is_null() ? nullptr : gate_like(key))
+      reject(
+          R"({}: the gate '{}' stands outside "quant", where it would not count. Write it as {{"quant": {{"{}": ...}}}}.)",
+          where, key, gate);
+    // The section itself may be misspelt, as in "Quant" or "quantization".
+    if (key != "quant" && value.is_object() && bare_key(key).starts_with("qua")) refuse_stray_gates(value, where);
+  }
+}
+
 GivenOptions read_config(const std::filesystem::path& path, Log& log) {
   if (!std::filesystem::exists(path)) reject("--config: '{}' does not exist.", path.string());
   if (std::filesystem::is_directory(path)) reject("--config: '{}' is a folder.", path.string());
   const Json json = read_json(path);
   if (!json.is_object()) reject(R"({}: must have the form {{"quant": {{...}}}}.)", path.string());
+  refuse_stray_gates(json, path.string());
   if (!json.contains("quant")) warn_of_missing_section(json, path, log);
   return read_section(json.value("quant", Json()), path.string(), path.parent_path(), log);
 }
@@ -87,11 +137,7 @@ GivenOptions read_section(const Json& section, const std::string& where, const s
     if (key == keys.end() && std::ranges::count(command_options(), name, &Option::key) > 0) {
       log.warn("{}: the key '{}' is ignored. That option can only be given as a flag.", where, name);
     } else if (key == keys.end()) {
-      std::vector<std::string> known;
-      known.reserve(keys.size());
-      for (const auto& entry : keys) known.push_back(entry.first);
-      log.warn("{}: the key '{}' is unknown, and is ignored. The nearest is '{}'.", where, name,
-               nearest(lower_case(name), known));
+      pass_over_unknown_key(name, keys, where, log);
     } else if (!value.is_null()) {
       Given said{.origin = fmt::format("{}, key '{}'", where, name)};
       said.texts = with_context(said.origin, [&] { return texts_of(value, key->second, folder); });

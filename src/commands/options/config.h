@@ -16,4 +16,7 @@ GivenOptions read_config(const std::filesystem::path& path, Log& log);
 Arguments resolve_arguments(const GivenOptions& flags, Log& log,
                             const std::function<bool(std::string_view option)>& applies = {});
 
+/// Rejects a gate among the keys of an object that holds a "quant" section, or should.
+void refuse_stray_gates(const Json& owner, const std::string& where);
+
 }  // namespace onnxquant

@@ -90,19 +90,19 @@ std::vector<Option> model_options() {
 std::vector<Option> format_options() {
   return {
       {"target", single, field(&Options::target), "NAME",
-       "cpu, tensorrt or qnn: the types, scales and placement that suit that runtime, as defaults."},
+       "portable, cpu, tensorrt or qnn: the types, scales and placement that suit that runtime, as defaults."},
       {"precision", single, precision_field(), "NAME",
-       "int8 (default), int16, w8a16, w16a8, w4a8, int4, w4a16, w8a32, dynamic, fp8 or fp16.", 'p'},
+       "int8, int16, w8a16, w16a8, w4a8, int4, w4a16, w8a32, dynamic, fp8 or fp16. Default: int8 for the target portable with real samples; w8a32 without, and for a language model.", 'p'},
       {"weight-type", single, field(&Options::weight_type), "TYPE",
        "uint8, int8, uint16, int16, uint4 or int4. Beats the precision."},
       {"activation-type", single, field(&Options::activation_type), "TYPE",
        "uint8, int8, uint16 or int16. Beats the precision."},
-      {"per-channel", toggle, field(&Options::per_channel), "", "One weight scale for each output channel. Default: no."},
+      {"per-channel", toggle, field(&Options::per_channel), "", "One weight scale for each output channel. Default: on with a target."},
       {"symmetric", toggle, shorthand(set_symmetric), "", "Centre all ranges on zero. Default: no."},
       {"weight-symmetric", toggle, field(&Options::weight_symmetric), "", "Centre only the weights' ranges on zero."},
       {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "Centre only the activations' ranges on zero."},
       {"reduce-range", toggle, field(&Options::reduce_range), "",
-       "Weights use one bit less, for x86 CPUs without VNNI. Default: no."},
+       "Weights use one bit less, for x86 CPUs without VNNI. Default: on for the targets portable and cpu."},
       {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4, w4a16 and w8a32. Default: 32 for w8a32 and language models, else 128."},
       {"weight-form", single, field(&Options::weight_form), "NAME",
        "qdq, or nbits for ONNX Runtime's MatMulNBits. Default: nbits with --target cpu or a folder."},
@@ -117,7 +117,7 @@ std::vector<Option> format_options() {
       {"integer-io", on, field(&Options::integer_io), "",
        "Inputs and outputs become integer tensors, with their scales in the metadata."},
       {"float-where-faster", toggle, field(&Options::float_where_faster), "",
-       "Where 8-bit integers would be slower on a CPU, compute in float and only store the weights small. Default: on with --target cpu."},
+       "Where 8-bit integers would be slower on a CPU, compute in float and only store the weights small. Default: on for the targets portable and cpu."},
       {"op-types", list, field(&Options::op_types), "TYPE,...", "Quantize only these operators."},
       {"exclude-op-types", list, field(&Options::exclude_op_types), "TYPE,...", "Leave these operators in float."},
       {"exclude-nodes", list, field(&Options::exclude_nodes), "NAME,...", "Leave these nodes in float. Names may hold *."},
@@ -129,12 +129,12 @@ std::vector<Option> format_options() {
 std::vector<Option> accuracy_options() {
   return {
     {"equalize", toggle, field(&Options::equalize), "",
-     "Bring the channels between layers to similar sizes. Default of all four: on with --target, and for int4 with --data."},
+     "Bring the channels between layers to similar sizes. Default of all four: on with a target, and for weights in blocks with --data."},
     {"smooth", toggle, field(&Options::smooth), "", "Move outlying channels of a MatMul's input into its weights."},
     {"rounding", single, field(&Options::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
     {"bias-correction", toggle, field(&Options::bias_correction), "", "Take each layer's mean error out of its bias."},
     {"rescue", toggle, field(&Options::rescue), "",
-     "Mend a result below 20 dB by the least change, keeping the options that you gave. Default: on with --data."},
+     "Mend a result below 20 dB by the least change, keeping the options that you gave, and write none below 10 dB. Default: on with --data."},
   };
 }
 
@@ -152,7 +152,7 @@ std::vector<Option> sample_options() {
       {"model-id", single, field(&Options::model_id), "ID",
        "A Hub id or a folder with the preprocessor's config or the tokenizer."},
       {"scale", single, bounded(&Options::scale, 1e-9, 1e9), "X",
-       "Images without --model-id become (pixel * scale - mean) / std. Default: 1/255."},
+       "Images become (pixel * scale - mean) / std. Any of the three replaces a preprocessor's config. Default: 1/255."},
       {"mean", list, for_channels(&Options::mean, false), "X,...", "One, or one for each channel. Default: 0."},
       {"std", list, for_channels(&Options::std, true), "X,...", "One, or one for each channel. Default: 1."},
       {"bgr", toggle, field(&Options::bgr), "", "The model takes blue first. Default: no."},

@@ -16,7 +16,7 @@ RescueLimits::KeptBy if_switched_off(std::string_view flag, std::optional<bool> 
 }  // namespace
 
 RescueLimits rescue_limits_of(const Arguments& arguments) {
-  const Options& given = arguments.unsettled;
+  const Options& given = arguments.choice.given;
   const Options& settled = arguments.options;
   const unsigned weight_bits = settled.weight_type ? traits(element_type(*settled.weight_type)).bits : 0;
   RescueLimits limits{.range_method = kept_by("method", given.method),

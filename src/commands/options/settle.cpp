@@ -55,21 +55,6 @@ void check_contradictions(const Options& options, bool has_reader) {
                   fmt::format("--method {}", name_of(options.method.value_or(Method::minmax))), "that method has none");
 }
 
-void warn_of_flags_beside_plan(const Options& options, Log& log) {
-  const bool sets_format = options.precision || options.weight_type || options.activation_type || options.per_channel ||
-                           options.weight_symmetric || options.activation_symmetric || options.reduce_range ||
-                           options.block_size || options.weight_form || options.integer_compute || options.fp8_form ||
-                           options.index_transpose || options.fp16_form || options.keep_io_types ||
-                           options.integer_io || options.float_where_faster;
-  const bool sets_nodes = !options.op_types.empty() || !options.exclude_op_types.empty() ||
-                          !options.exclude_nodes.empty() || options.early_stop;
-  if (sets_format || sets_nodes || options.method || options.percentile || options.equalize || options.smooth ||
-      options.bias_correction || options.rounding) {
-    log.warn(
-        "--plan decides formats, ranges, rounding and nodes, so the options for those have no effect. Edit the plan.");
-  }
-}
-
 }  // namespace
 
 void settle_without_formats(Arguments& arguments, bool has_reader) {
@@ -83,28 +68,44 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
   options.timing_threads = options.timing_threads.value_or(1);
 }
 
-void settle(Arguments& arguments, bool has_reader, Log& log, bool lacks_samples) {
-  settle_without_formats(arguments, has_reader);
-  Options& options = arguments.options;
-  arguments.unsettled = options;
-  if (!options.plan.empty()) return warn_of_flags_beside_plan(options, log);
-  settle_formats(options, {.is_folder = arguments.files.is_from_folder, .lacks_samples = lacks_samples});
-  const bool has_data = has_reader || !options.data.empty();
-  if (options.target && options.activation_type && !options.load_calibration.empty() && !has_data && !options.rounding)
-    log.warn("The accuracy methods of --target are left out, since they need samples. Add --data.");
-  settle_methods(options, has_data);
-  const bool has_real_samples = has_data || (!options.load_calibration.empty() && !options.eval_data.empty());
-  options.rescue = options.rescue.value_or(has_real_samples && options.verify);
+void check_format(const Arguments& arguments, bool has_reader) {
+  const bool has_data = has_reader || !arguments.options.data.empty();
+  std::ignore = resolve(arguments.options,
+                        {has_data ? Facts::Samples::real : Facts::Samples::none, arguments.files.is_from_folder});
 }
 
-bool goes_by_levels(const Options& options, const Decoder& decoder) {
-  if (!options.plan.empty() || !options.block_size) return false;
-  const bool keeps_types =
-      options.precision != Precision::w4a16 || (decoder.has_half_weights && options.keep_io_types != false);
-  const bool needs_statistics = !options.save_calibration.empty() || !options.load_calibration.empty();
-  return keeps_types && !needs_statistics && options.target.value_or(Target::cpu) == Target::cpu &&
-         traits(element_type(*options.weight_type)).bits <= 8 && options.reduce_range != true &&
-         options.equalize != true && options.bias_correction != true;
+void settle(Arguments& arguments, const Facts& facts, Log& log) {
+  if (!facts.decoder || facts.follows_encoder) require_no_decoder_options(arguments.options);
+  Resolved resolved = resolve(arguments.options, facts);
+  for (const std::string& warning : resolved.warnings) log.warn("{}", warning);
+  arguments.choice.given = std::exchange(arguments.options, std::move(resolved.options));
+  arguments.choice.facts = facts;
+  arguments.choice.reason = std::move(resolved.reason);
+}
+
+bool would_accept(const Arguments& settled, std::string_view flags) {
+  GivenOptions added;
+  Given* last = nullptr;
+  for (const std::string& word : split(flags, ' ')) {
+    if (word.starts_with('-')) last = &added[word == "-p" ? "precision" : word.substr(2)];
+    if (last) last->texts = {word.starts_with('-') ? "true" : word};
+  }
+  // As on a command line, a type that was typed beats a precision.
+  for (const char* name : {"weight-type", "activation-type"}) {
+    if (settled.flags.contains(name)) added.try_emplace(name, settled.flags.at(name));
+  }
+  try {
+    Arguments changed = settled;
+    changed.options = settled.choice.given;
+    apply_options(added, changed);
+    check_contradictions(changed.options, /*has_reader=*/false);
+    const Facts& facts = settled.choice.facts;
+    if (!facts.decoder || facts.follows_encoder) require_no_decoder_options(changed.options);
+    const Options options = resolve(changed.options, facts).options;
+    return facts.samples != Facts::Samples::guessed || !options.plan.empty() || !recipe_of(options).needs_ranges();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void require_no_decoder_options(const Options& options) {
@@ -120,44 +121,6 @@ void require_no_decoder_options(const Options& options) {
   }
 }
 
-void settle_for_model(Arguments& arguments, const std::optional<Decoder>& decoder, Log& log) {
-  Options& options = arguments.options;
-  if (!decoder) return require_no_decoder_options(options);
-  if (!options.plan.empty()) return;
-  options = arguments.unsettled;
-  settle_formats(options, {.is_folder = arguments.files.is_from_folder, .is_decoder = true});
-  if (std::exchange(options.rescue, false) == true)
-    log.warn("--rescue has no effect on a language model. Use --max-size to trade size for accuracy.");
-  if (goes_by_levels(options, *decoder)) {
-    options.equalize = options.bias_correction = false;
-    options.smooth = options.smooth.value_or(true);
-    options.rounding = options.rounding.value_or(Rounding::gptq);
-  } else if (options.max_size) {
-    reject(
-        "--max-size cannot go with another target than cpu, --reduce-range, --equalize, --bias-correction, stored "
-        "statistics, or "
-        "w4a16 from a float32 model.");
-  } else {
-    settle_methods(options, !options.data.empty());
-  }
-}
-
-void settle_for_steps(Arguments& arguments, const Decoder& decoder, bool has_data) {
-  Options& options = arguments.options;
-  const std::optional<bool> rescue = options.rescue;
-  options = arguments.unsettled;
-  if (leaves_format_open(options) && !options.block_size) options.block_size = chosen_block_size;
-  settle_formats(options, {.is_folder = true, .is_decoder = true});
-  const bool is_in_blocks = goes_by_levels(options, decoder);
-  options.rescue = rescue == true && !is_in_blocks;
-  // Outside blocks, each graph would fit a weight that they share to its own samples, and so give it other values.
-  options.equalize = options.equalize.value_or(false);
-  options.bias_correction = options.bias_correction.value_or(false);
-  options.smooth = options.smooth.value_or(is_in_blocks && has_data);
-  options.rounding = options.rounding.value_or(is_in_blocks && has_data ? Rounding::gptq : Rounding::nearest);
-  settle_methods(options, has_data);
-}
-
 void require_set_options(const Options& options, std::size_t graphs) {
   const std::string_view subject = graphs > 1 ? "a folder of several graphs" : "--variants";
   const auto refuse = [&](bool given, std::string_view flag) {
@@ -171,10 +134,9 @@ void require_set_options(const Options& options, std::size_t graphs) {
   refuse(options.integer_io, "--integer-io");
   refuse(options.fp8_form == Fp8Form::gemm, "--fp8-form gemm");
   refuse(graphs > 1 && input_shapes_of(options).any(), "--batch-size or --input-shape");
-  const bool names_format = options.precision || options.weight_type || options.activation_type ||
-                            options.weight_form || options.keep_io_types == false ||
-                            options.target.value_or(Target::cpu) != Target::cpu;
-  refuse_together(!options.variants.empty(), "--variants", names_format,
+  const bool has_format = options.precision || options.weight_type || options.activation_type || options.weight_form ||
+                          options.keep_io_types == false || options.target.value_or(Target::cpu) != Target::cpu;
+  refuse_together(!options.variants.empty(), "--variants", has_format,
                   "a precision, a type, a form or another target than cpu", "each variant has its own");
 }
 
@@ -200,6 +162,8 @@ void settle_tuning(Arguments& arguments) {
   arguments.options.rescue = false;
   arguments.options.float_where_faster = false;
   arguments.options.target = arguments.options.target.value_or(Target::cpu);
+  arguments.options.precision = arguments.options.precision.value_or(Precision::int8);
+  arguments.choice.has_default_gate = !arguments.options.max_drop && !arguments.options.min_sqnr;
   if (!arguments.options.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
 }
 

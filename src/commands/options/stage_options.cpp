@@ -10,9 +10,10 @@ namespace onnxquant {
 namespace {
 
 NodeFormat node_format_of(const Options& options) {
-  NodeFormat format{.per_channel = *options.per_channel,
-                    .block_size = options.block_size.value_or(0),
-                    .folds_weights = options.float_where_faster == true};
+  NodeFormat format{
+      .per_channel = *options.per_channel,
+      .block_size = options.block_size.value_or(0),
+      .folds_weights = options.float_where_faster == true || (options.precision == Precision::w8a32 && options.target)};
   if (options.precision == Precision::fp8) {
     format.activation = format.weight = make_format(ElementType::float8e4m3fn, /*symmetric=*/true);
   } else {
@@ -30,7 +31,7 @@ NodeFormat node_format_of(const Options& options) {
 DecoderOptions decoder_options_of(const Arguments& arguments, const Decoder& decoder,
                                   const std::optional<Recipe>& recipe) {
   const Options& options = arguments.options;
-  const Options& given = arguments.unsettled;
+  const Options& given = arguments.choice.given;
   DecoderOptions result{decoder, text_options_of(options)};
   if (!goes_by_levels(options, decoder)) return result;
   result.blocks = {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
@@ -61,7 +62,8 @@ InputShapes input_shapes_of(const Options& options) { return {options.input_shap
 Preparation preparation_of(const Options& options) {
   return {.symbolic_shapes = !options.skip_symbolic_shapes,
           .optimization = !options.skip_optimization,
-          .onnx_shapes = !options.skip_onnx_shapes};
+          .onnx_shapes = !options.skip_onnx_shapes,
+          .fuses_norms = options.target && traits(*options.target).needs_whole_norms};
 }
 
 ImageOptions image_options_of(const Options& options) {
@@ -139,10 +141,20 @@ Recipe recipe_of(const Options& options) {
   return recipe;
 }
 
+Gates gates_of(const Arguments& arguments) {
+  const Options& options = arguments.options;
+  return {.min_sqnr = arguments.choice.has_default_gate ? std::nullopt : options.min_sqnr,
+          .max_kl = options.max_kl,
+          .max_drop = options.max_drop,
+          .accepts_random_inputs = lower_case(options.task) == "random" || !options.input.empty(),
+          .refuses_ruin = options.verify && arguments.choice.given.rescue != false && !arguments.choice.has_outer_gate};
+}
+
 TuningGoal tuning_goal_of(const Arguments& arguments) {
   const Options& options = arguments.options;
   TuningGoal goal{.options = arguments.tuning,
                   .threshold = {options.min_sqnr, arguments.options.max_drop},
+                  .gates = gates_of(arguments),
                   .timing_threads = *options.timing_threads,
                   .settings = arguments.options.labels,
                   .start = std::chrono::steady_clock::now()};
@@ -187,6 +199,7 @@ StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std:
       .rescue = uses.rescue ? std::optional(rescue_limits_of(arguments)) : std::nullopt,
       .plan = options.plan,
       .target = options.target,
+      .needs_margins = uses.rescue || options.min_sqnr.has_value(),
       .saves_plan = !options.save_plan.empty(),
       .needs_fingerprint = !recipe || saves || loads || !options.save_plan.empty() || !arguments.tuning.state.empty(),
       .timing_threads = *options.timing_threads};

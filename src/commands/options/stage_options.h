@@ -18,6 +18,7 @@ DataOptions data_options_of(const Arguments& arguments, ModelOrigin origin, Samp
 Executor executor_of(const Options& options, Log& log);
 /// It applies only to a run without --plan.
 Recipe recipe_of(const Options& options);
+Gates gates_of(const Arguments& arguments);
 TuningGoal tuning_goal_of(const Arguments& arguments);
 RescueLimits rescue_limits_of(const Arguments& arguments);
 
@@ -57,6 +58,7 @@ struct StageOptions {
   std::optional<RescueLimits> rescue;  ///< It is empty if rescue is off.
   std::filesystem::path plan;
   std::optional<Target> target;  ///< If it is set, it overrides the target that a stored plan records.
+  bool needs_margins = false;    ///< See `VerifyOptions`.
   bool saves_plan = false;
   bool needs_fingerprint = false;  ///< Hashing the weights takes time, and only stored files need it.
   std::size_t timing_threads = 1;

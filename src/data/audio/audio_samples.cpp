@@ -90,6 +90,7 @@ class AudioFiles : public AudioDataset {
         add_windows(file);
       } catch (const Error& error) {
         log.warn("{}", skipping(file, "", error));
+        ++skipped_;
         if (files_.size() == 1) fail("{}: {}", file.path.string(), error.what());
       }
     }
@@ -97,6 +98,9 @@ class AudioFiles : public AudioDataset {
   }
 
   [[nodiscard]] std::size_t size() const override { return windows_.size(); }
+  [[nodiscard]] Provenance provenance() const override {
+    return {.readable_share = 1 - (static_cast<double>(skipped_) / static_cast<double>(files_.size()))};
+  }
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return windows_[index].file->path.string() + windows_[index].place;
   }
@@ -142,6 +146,7 @@ class AudioFiles : public AudioDataset {
   }
 
   std::vector<MediaFile> files_;
+  std::size_t skipped_ = 0;
   std::vector<Window> windows_;
 };
 

@@ -122,9 +122,12 @@ class ImageDataset : public Dataset {
 
 class ImageFiles : public ImageDataset {
  public:
-  ImageFiles(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor)
-      : ImageDataset(std::move(input), preprocessor, files.size()), files_(std::move(files)) {}
+  ImageFiles(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor, double readable_share)
+      : ImageDataset(std::move(input), preprocessor, files.size()),
+        files_(std::move(files)),
+        readable_share_(readable_share) {}
 
+  [[nodiscard]] Provenance provenance() const override { return {.readable_share = readable_share_}; }
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return fmt::format("{}, sample {}", files_[index * batch()].path.string(), index);
   }
@@ -144,6 +147,7 @@ class ImageFiles : public ImageDataset {
   }
 
   std::vector<MediaFile> files_;
+  double readable_share_;
 };
 
 class BuiltInImages : public ImageDataset {
@@ -203,6 +207,7 @@ Geometry fit_geometry(Geometry geometry, const ImageInput& input, Log& log) {
 
 std::unique_ptr<Dataset> image_samples(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor,
                                        Log& log) {
+  const std::size_t found = files.size();
   // Damaged files are removed before batching, so that one of them does not make its whole batch unusable.
   if (input.batch > 1) {
     std::erase_if(files, [&](const MediaFile& file) {
@@ -212,7 +217,8 @@ std::unique_ptr<Dataset> image_samples(std::vector<MediaFile> files, ImageInput 
     });
   }
   if (files.empty()) fail("none of the images is usable.");
-  return std::make_unique<ImageFiles>(std::move(files), std::move(input), preprocessor);
+  const double readable_share = static_cast<double>(files.size()) / static_cast<double>(found);
+  return std::make_unique<ImageFiles>(std::move(files), std::move(input), preprocessor, readable_share);
 }
 
 std::unique_ptr<Dataset> built_in_images(std::size_t count, std::uint64_t seed, ImageInput input,

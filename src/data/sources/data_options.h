@@ -14,7 +14,8 @@ struct ImageOptions {
   std::optional<bool> bgr;
   std::optional<Resize> resize;
 
-  [[nodiscard]] bool any() const { return scale || !mean.empty() || !std.empty() || bgr == true || resize; }
+  [[nodiscard]] bool states_levels() const { return scale || !mean.empty() || !std.empty(); }
+  [[nodiscard]] bool any() const { return states_levels() || bgr == true || resize; }
 };
 
 inline constexpr std::size_t default_data_samples = 256;

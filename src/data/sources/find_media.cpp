@@ -11,8 +11,7 @@
 
 namespace onnxquant {
 
-std::vector<MediaFile> find_media(const std::filesystem::path& path, Modality modality, std::optional<std::size_t> rows,
-                                  Log& log) {
+FoundMedia find_media(const std::filesystem::path& path, Modality modality, std::optional<std::size_t> rows, Log& log) {
   static const std::set<std::string> other_images{".avif", ".gif", ".heic", ".jxl", ".pgm", ".ppm", ".tif", ".tiff"};
   static const std::set<std::string> other_sounds{".aac", ".aif", ".aiff", ".amr", ".m4a", ".mp4", ".webm", ".wma"};
   const bool is_audio = modality == Modality::audio;
@@ -30,7 +29,9 @@ std::vector<MediaFile> find_media(const std::filesystem::path& path, Modality mo
   if (files.empty() && is_parquet(path))
     files = with_context(path.string(), [&] { return ParquetReader().media(path, rows); });
   if (files.empty()) fail("{}: holds no {} {}, and no .npz, .npy or .pb file.", path.string(), formats, noun);
-  return files;
+  const double readable_share =
+      static_cast<double>(files.size()) / static_cast<double>(files.size() + unreadable.size());
+  return {std::move(files), readable_share};
 }
 
 bool is_sample_file(const std::filesystem::path& path) {

@@ -9,6 +9,7 @@
 #include "data/sources/raw_data.h"
 #include "data/synthetic/random_samples.h"
 #include "data/tensors/tensor_files.h"
+#include "model/graph/default_inputs.h"
 
 namespace onnxquant {
 namespace {
@@ -38,7 +39,9 @@ std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optio
                                    Log& log) {
   if (modality) return open_raw_data({*modality, path, rows}, model, options, log);
   const auto is_stored = [&](const std::string& name) { return std::ranges::count(array_names(path), name) > 0; };
-  return open_tensor_files(path, settle_optional_inputs(fed_inputs(model.graph), is_stored), log, options.labels);
+  std::vector<ValueInfo> inputs = settle_optional_inputs(fed_inputs(model.graph), is_stored);
+  std::ranges::copy_if(default_inputs(model), std::back_inserter(inputs), is_stored, &ValueInfo::name);
+  return open_tensor_files(path, std::move(inputs), log, options.labels);
 }
 
 // Without --task, image flags decide the modality, or else a preprocessor together with unambiguous model inputs.
@@ -105,6 +108,18 @@ SampleSource open_source(const Model& model, const DataOptions& options, bool ca
           options.samples.value_or(modality == Modality::audio ? default_recordings : default_data_samples)};
 }
 
+// Ranges that are measured at a wrong scale ruin a model, and a check at the same scale does not show it.
+void refuse_or_state_guess(const Dataset& images, bool needs_ranges, Log& log) {
+  constexpr std::string_view advice =
+      "State it with --scale, --mean and --std, or name the model's preprocessor_config.json with --model-id.";
+  const Provenance provenance = images.provenance();
+  if (needs_ranges)
+    reject("nothing states how images become the values of '{}', and calibration depends on that.\n{}",
+           provenance.input, advice);
+  log.warn("Nothing states the preprocessing of the images, so this is assumed: {}. {}", provenance.preprocessing,
+           advice);
+}
+
 // In real data the second sample already differs from the first, so this rarely reads more than two.
 bool are_all_the_same(const Samples& samples) {
   const auto feed_at = [&](std::size_t index) {
@@ -157,6 +172,7 @@ Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t d
     std::iota(first.samples.indices.begin(), first.samples.indices.end(), 0);
     return first;
   }
+  if (source.dataset->provenance().is_guessed) refuse_or_state_guess(*source.dataset, /*needs_ranges=*/false, log);
   const Draw draw{.count = count, .seed = options.seed, .threads = options.threads};
   return {.samples = draw_samples(source.dataset, draw, log).chosen};
 }
@@ -169,7 +185,8 @@ std::string counted(std::size_t count, CheckedOn samples) {
                                                            {random_inputs, "random input"},
                                                            {built_in_samples, "built-in sample"},
                                                            {given_samples, "sample"},
-                                                           {own_text, "self-written sample"}};
+                                                           {own_text, "self-written sample"},
+                                                           {guessed_images, "guessed sample"}};
   return counted(count, nouns.at(samples));
 }
 
@@ -178,16 +195,20 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
   SampleSplit split;
   if (uses.calibration || (uses.check && options.eval_data.empty()) || (uses.rescue && has_data)) {
     const SampleSource source = open_source(model, options, uses.calibration, rows_for(options.samples), log);
-    const auto [chosen, spare] = draw_split(source, options, uses.tuning, log);
+    const bool is_guessed = has_data && source.dataset->provenance().is_guessed;
+    if (is_guessed) refuse_or_state_guess(*source.dataset, uses.calibration && !uses.may_guess, log);
+    const auto [chosen, spare, usable_share] = draw_split(source, options, uses.tuning, log);
     split = {.calibration = chosen,
              .held_out = spare,
              .check = spare.indices.empty() ? chosen : spare,
-             .checked_on = source.kind};
+             .checked_on = source.kind,
+             .readable_share = usable_share * source.dataset->provenance().readable_share};
     if (spare.indices.empty() && (uses.calibration || uses.stored_ranges)) {
       split.checked_on = CheckedOn::calibration_samples;
     } else if (spare.indices.empty() && options.eval_data.empty()) {
       split.calibration.indices.clear();  // Nothing is fitted, so all of these few samples can serve the check.
     }
+    if (is_guessed) split.checked_on = CheckedOn::guessed_images;
     if (uses.calibration && !is_synthetic(source.kind) && are_all_the_same(chosen)) {
       log.warn("All {} are the same, so the ranges and the SQNR hold for that one alone. Check what wrote the data.",
                counted(chosen.indices.size(), CheckedOn::calibration_samples));
@@ -198,14 +219,19 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
   if (uses.check && !options.eval_data.empty()) {
     const std::shared_ptr<Dataset> data =
         open_path(options.eval_data, modality_of_data(options.eval_data, model, options), {}, model, options, log);
-    split.check =
-        draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log).chosen;
-    split.checked_on = CheckedOn::eval_data;
+    const Provenance provenance = data->provenance();
+    if (provenance.is_guessed) refuse_or_state_guess(*data, uses.calibration, log);
+    const DrawnSamples drawn =
+        draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log);
+    split.check = drawn.chosen;
+    split.checked_on = provenance.is_guessed ? CheckedOn::guessed_images : CheckedOn::eval_data;
+    split.readable_share = drawn.usable_share * provenance.readable_share;
     if (std::error_code ignored;
         uses.calibration && std::filesystem::equivalent(options.data, options.eval_data, ignored))
       log.warn(
           "--eval-data is the same as --data, so the check uses calibration samples, and its figures are too good.");
   }
+  split.check.is_streamed = !is_synthetic(split.checked_on);
   if (!uses.check) split.check = {};
   return split;
 }

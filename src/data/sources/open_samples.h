@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "data/samples.h"
 #include "data/sources/data_options.h"
 
@@ -13,11 +15,14 @@ enum class CheckedOn {
   random_inputs,
   built_in_samples,
   given_samples,
-  own_text
+  own_text,
+  guessed_images,  ///< The user's images, with a preprocessing that nothing has stated.
 };
 
+/// Whether the samples may be unlike the inputs that the model will get.
 inline bool is_synthetic(CheckedOn kind) {
-  return kind == CheckedOn::random_inputs || kind == CheckedOn::built_in_samples || kind == CheckedOn::own_text;
+  return kind == CheckedOn::random_inputs || kind == CheckedOn::built_in_samples || kind == CheckedOn::own_text ||
+         kind == CheckedOn::guessed_images;
 }
 
 /// With fewer samples than this, a figure says little about other inputs.
@@ -40,8 +45,11 @@ struct SampleUses {
   bool check = false;
   bool stored_ranges = false;  ///< Whether a stored plan or stored statistics may have been made from the same data.
   bool rescue = false;         ///< Rescue may calibrate, even if the run itself does not.
-  bool tuning = false;  ///< The tuner confirms its result on the samples of the check, and so needs more of them.
+  bool tuning = false;     ///< The tuner confirms its result on the samples of the check, and so needs more of them.
+  bool may_guess = false;  ///< Whether images of unknown preprocessing may serve for calibration.
 };
+
+class InputWatch;
 
 /// The split depends only on the data, --samples, --seed and --eval-data. So the shards of `calibrate`, and a run that
 /// loads their statistics, agree with a whole run on which samples are held out.
@@ -52,6 +60,10 @@ struct SampleSplit {
   Samples held_out;
   Samples check;
   CheckedOn checked_on = CheckedOn::held_out;
+  double readable_share = 1;          ///< Of the files that the check's samples were to come from.
+  std::shared_ptr<InputWatch> watch;  ///< It is null unless `watch_inputs` has set it.
+  /// The samples of calibration and of the check as the data has them, before any was made longer.
+  std::array<Samples, 2> as_given;
 
   /// Returns the samples on which accuracy methods are kept or dropped. Those of --eval-data serve only where the
   /// methods could hardly spare calibration samples for that. It is empty if they must.

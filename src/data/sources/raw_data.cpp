@@ -1,5 +1,7 @@
 #include "data/sources/raw_data.h"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "base/error.h"
@@ -20,7 +22,36 @@ namespace fs = std::filesystem;
 struct Reader {
   std::unique_ptr<Dataset> dataset;
   std::vector<std::string> filled;  // The names of the graph inputs that the data set provides.
+  Provenance provenance;
 };
+
+class Described : public DatasetView {
+ public:
+  Described(std::shared_ptr<Dataset> base, Provenance provenance)
+      : DatasetView(std::move(base)), provenance_(std::move(provenance)) {
+    provenance_.readable_share *= DatasetView::provenance().readable_share;
+  }
+
+  [[nodiscard]] Provenance provenance() const override { return provenance_; }
+
+ private:
+  Provenance provenance_;
+};
+
+std::string in_words(const Preprocessor& preprocessor, const ImageInput& input) {
+  const auto& [scale, mean, deviation, bgr] = preprocessor.levels;
+  const auto for_channels = [](const std::array<double, 3>& values) {
+    const bool are_equal = std::ranges::count(values, values[0]) == 3;
+    return fmt::format("{:.4g}", fmt::join(std::span(values).first(are_equal ? 1 : 3), ","));
+  };
+  const std::string_view colours = bgr ? "BGR" : "RGB";
+  return fmt::format("{} with scale {:.4g}, mean {} and std {}", input.channels == 1 ? "grey" : colours, scale,
+                     for_channels(mean), for_channels(deviation));
+}
+
+std::string source_of_configs(const DataOptions& options) {
+  return options.model_id.empty() ? "the files beside the model" : "--model-id";
+}
 
 std::string describe(std::span<const ValueInfo> inputs) {
   std::vector<std::string> texts;
@@ -88,30 +119,40 @@ void add_captions(Reader& reader, std::span<const ValueInfo> inputs, const DataO
       text_samples(std::move(captions), "built-in captions", require_text_encoder(options, log), std::move(filled)));
 }
 
-Reader open_images(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
-  auto files = data.path.empty() ? std::vector<MediaFile>{} : find_media(data.path, data.modality, data.count, log);
+Reader open_images(const RawData& data, const Model& model, std::span<const ValueInfo> inputs,
+                   const DataOptions& options, Log& log) {
+  auto [files, readable_share] =
+      data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
   if (std::ranges::any_of(inputs, is_named_like_audio))
     reject("the samples are images, but the model takes recordings.");
   const auto input = find_image_input(inputs);
   if (!input)
     reject("the samples are images, but no input has their shape, with 1 or 3 channels. The model takes {}.",
            describe(inputs));
-  const Preprocessor preprocessor = choose_preprocessor(options, *input, log);
+  const ChosenPreprocessor preprocessor = choose_preprocessor(options, model, *input, log);
   Reader reader{.dataset = data.path.empty() ? built_in_images(*data.count, options.seed, *input, preprocessor)
                                              : image_samples(std::move(files), *input, preprocessor, log),
-                .filled = {input->info.name, input->mask ? input->mask->name : ""}};
+                .filled = {input->info.name, input->mask ? input->mask->name : ""},
+                .provenance = {input->info.name, in_words(preprocessor, *input), preprocessor.source,
+                               preprocessor.source.empty(), readable_share}};
   add_captions(reader, inputs, options, log);
   return reader;
 }
 
-Reader open_audio(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
-  auto files = data.path.empty() ? std::vector<MediaFile>{} : find_media(data.path, data.modality, data.count, log);
+Reader open_audio(const RawData& data, const Model& /*model*/, std::span<const ValueInfo> inputs,
+                  const DataOptions& options, Log& log) {
+  auto [files, readable_share] =
+      data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
   const auto input = find_audio_input(inputs);
   if (!input) reject("the samples are recordings, but no input takes sound. The model takes {}.", describe(inputs));
   const AudioFeatures features = choose_audio_features(options, *input, log);
   return {.dataset = data.path.empty() ? built_in_sounds(*data.count, options.seed, *input, features)
                                        : audio_samples(std::move(files), *input, features, log),
-          .filled = {input->info.name, input->mask ? input->mask->name : ""}};
+          .filled = {input->info.name, input->mask ? input->mask->name : ""},
+          .provenance = {
+              input->info.name,
+              fmt::format("{} at {} Hz", features.mel_bands > 0 ? "a mel spectrum" : "a waveform", features.rate),
+              source_of_configs(options), false, readable_share}};
 }
 
 std::vector<TextSample> in_form(std::vector<TextSample> texts, Task::Text form, std::uint64_t seed) {
@@ -127,7 +168,8 @@ std::vector<TextSample> in_form(std::vector<TextSample> texts, Task::Text form, 
   return form == each_alone ? parts : texts;
 }
 
-Reader open_text(const RawData& data, std::span<const ValueInfo> inputs, const DataOptions& options, Log& log) {
+Reader open_text(const RawData& data, const Model& /*model*/, std::span<const ValueInfo> inputs,
+                 const DataOptions& options, Log& log) {
   std::vector<ValueInfo> filled = find_text_inputs(inputs);
   if (filled.empty())
     reject("the samples are text, but no input takes token ids. The model takes {}.", describe(inputs));
@@ -143,11 +185,12 @@ Reader open_text(const RawData& data, std::span<const ValueInfo> inputs, const D
   const Task::Text form = task ? task->text : Task::Text::as_given;
   encoder.masks_tokens = form == Task::Text::masked;
   if (encoder.masks_tokens && !encoder.mask_id) log.warn("The tokenizer has no mask token, so no token is masked.");
-  std::vector<std::string> names = names_of(filled);
+  const std::vector<std::string> names = names_of(filled);
   return {.dataset = text_samples(in_form(std::move(texts), form, options.seed),
                                   data.path.empty() ? "built-in text" : data.path.string(), std::move(encoder),
                                   std::move(filled)),
-          .filled = std::move(names)};
+          .filled = names,
+          .provenance = {names.front(), "tokens", source_of_configs(options)}};
 }
 
 }  // namespace
@@ -183,7 +226,8 @@ std::unique_ptr<Dataset> open_raw_data(const RawData& data, const Model& model, 
 
   require_own_sizes(described.graph.inputs, inputs);
   constexpr std::array openers{open_images, open_text, open_audio};
-  Reader reader = openers.at(static_cast<std::size_t>(data.modality))(data, inputs, options, log);
+  Reader reader = openers.at(static_cast<std::size_t>(data.modality))(data, model, inputs, options, log);
+  reader.dataset = std::make_unique<Described>(std::move(reader.dataset), reader.provenance);
   std::erase_if(inputs, [&](const ValueInfo& input) {
     return std::ranges::find(reader.filled, input.name) != reader.filled.end();
   });

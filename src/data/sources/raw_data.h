@@ -7,13 +7,23 @@
 
 namespace onnxquant {
 
-/// Uses the image flags if any is set, and otherwise the config from --model-id or from the model's Hub repository.
-Preprocessor choose_preprocessor(const DataOptions& options, const ImageInput& input, Log& log);
+struct ChosenPreprocessor : Preprocessor {
+  /// What has stated it. It is empty if nothing has, and the defaults of the image flags are only a guess.
+  std::string source;
+};
+
+/// Goes by --scale, --mean and --std, or else by the config of --model-id or beside the model, or else by the model's
+/// metadata. --bgr and --resize change only their own part.
+ChosenPreprocessor choose_preprocessor(const DataOptions& options, const Model& model, const ImageInput& input,
+                                       Log& log);
+
+/// Whether --data holds images for which nothing states the preprocessing. It reads none of them.
+bool lacks_preprocessing(const Model& model, const DataOptions& options);
 
 /// Reads the feature extractor's config from the files beside the model. It is a usage error if there is none.
 AudioFeatures choose_audio_features(const DataOptions& options, const AudioInput& input, Log& log);
 
-/// Returns the Hub id or the folder whose image preprocessor applies, or an empty string.
+/// Returns the Hub id or the folder that the user has named, and whose configs therefore apply, or an empty string.
 std::string place_of_preprocessor(const DataOptions& options);
 
 /// Images, texts or recordings that are still to be preprocessed.

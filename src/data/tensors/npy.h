@@ -10,6 +10,7 @@ class NpyArray {
  public:
   explicit NpyArray(std::unique_ptr<ByteSource> source);
 
+  [[nodiscard]] ElementType type() const { return type_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
 
   Tensor read_all();

@@ -142,6 +142,13 @@ std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<Val
   return with_context(path.string(), [&] { return open_any(path, std::move(inputs), log, labels); });
 }
 
+bool holds_bytes(const fs::path& path, const ValueInfo& input) {
+  const std::vector<fs::path> files = fs::is_directory(path) ? samples_in(path, 0) : std::vector{path};
+  if (files.empty() || (extension_of(files.front()) != ".npz" && extension_of(files.front()) != ".npy")) return false;
+  const auto arrays = with_context(files.front().string(), [&] { return open_arrays(files.front(), {&input, 1}); });
+  return arrays.contains(input.name) && arrays.at(input.name).type() == ElementType::uint8;
+}
+
 std::vector<std::string> array_names(const fs::path& path) {
   std::vector<std::string> names;
   const std::vector<fs::path> files = fs::is_directory(path) ? samples_in(path, 0) : std::vector{path};

@@ -8,23 +8,6 @@
 namespace onnxquant {
 namespace {
 
-enum class Meaning { other, ids, mask, type_ids, positions, past, cache_switch };
-
-Meaning meaning_of(const ValueInfo& input) {
-  const std::string name = lower_case(input.name);
-  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  const std::size_t rank = input.type.shape ? input.type.shape->size() : 2;
-  if (has("use_cache")) return Meaning::cache_switch;
-  if (has("past") && is_floating(input.type.element) && rank > 2) return Meaning::past;
-  if (rank == 0 || rank > 2 || has("decoder") || has("encoder") || has("pixel")) return Meaning::other;
-  // These masks mean something other than which tokens are padding.
-  if (has("mask"))
-    return has("global") || has("head") || has("special") || has("loss") ? Meaning::other : Meaning::mask;
-  if (!is_integer(input.type.element) || traits(input.type.element).bits < 32 || has("len")) return Meaning::other;
-  if (has("type") || has("segment")) return Meaning::type_ids;
-  return has("position") ? Meaning::positions : Meaning::ids;
-}
-
 std::vector<Dim> dims_of(const ValueInfo& input) { return input.type.shape.value_or(std::vector<Dim>(2)); }
 
 class TextSamples : public Dataset {
@@ -36,7 +19,7 @@ class TextSamples : public Dataset {
     if (dims.back().size > 0) fixed_length_ = static_cast<std::size_t>(dims.back().size);
     // A key/value cache has the shape (..., batch, heads, positions, width).
     for (const ValueInfo& input : inputs_) {
-      if (meaning_of(input) == Meaning::past) past_length_ = std::max<std::int64_t>(dims_of(input).end()[-2].size, 0);
+      if (meaning_of(input) == TextInput::past) past_length_ = std::max<std::int64_t>(dims_of(input).end()[-2].size, 0);
     }
   }
 
@@ -59,8 +42,8 @@ class TextSamples : public Dataset {
     }
     Feed feed;
     for (const ValueInfo& input : inputs_) {
-      const Meaning meaning = meaning_of(input);
-      feed[input.name] = meaning == Meaning::past || meaning == Meaning::cache_switch
+      const TextInput meaning = meaning_of(input);
+      feed[input.name] = meaning == TextInput::past || meaning == TextInput::cache_switch
                              ? zeros(input)
                              : from_tokens(input, rows, length);
     }
@@ -90,22 +73,22 @@ class TextSamples : public Dataset {
   }
 
   [[nodiscard]] Tensor from_tokens(const ValueInfo& input, std::span<const Tokens> rows, std::size_t length) const {
-    const Meaning meaning = meaning_of(input);
-    const std::size_t hidden = meaning == Meaning::mask ? static_cast<std::size_t>(past_length_) : 0;
+    const TextInput meaning = meaning_of(input);
+    const std::size_t hidden = meaning == TextInput::mask ? static_cast<std::size_t>(past_length_) : 0;
     const bool has_batch = dims_of(input).size() == 2;
     std::vector<double> values;
     for (const auto& [ids, type_ids] : has_batch ? rows : rows.first(1)) {
       const std::size_t first = values.size() + hidden + (encoder_.pads_left ? length - ids.size() : 0);
       values.resize(values.size() + hidden + length,
-                    meaning == Meaning::ids ? static_cast<double>(encoder_.padding_id) : 0);
+                    meaning == TextInput::ids ? static_cast<double>(encoder_.padding_id) : 0);
       for (std::size_t at = 0; at < ids.size(); ++at) {
-        const std::int64_t token = meaning == Meaning::ids ? ids[at] : type_ids[at];
+        const std::int64_t token = meaning == TextInput::ids ? ids[at] : type_ids[at];
         values[first + at] =
-            meaning == Meaning::mask
+            meaning == TextInput::mask
                 ? 1
-                : static_cast<double>(meaning == Meaning::positions ? static_cast<std::int64_t>(at) : token);
+                : static_cast<double>(meaning == TextInput::positions ? static_cast<std::int64_t>(at) : token);
       }
-      for (std::size_t at = ids.size(); meaning == Meaning::positions && !encoder_.pads_left && at < length; ++at)
+      for (std::size_t at = ids.size(); meaning == TextInput::positions && !encoder_.pads_left && at < length; ++at)
         values[first + at] = static_cast<double>(at);
     }
     Shape shape{static_cast<std::int64_t>(hidden + length)};
@@ -124,15 +107,30 @@ class TextSamples : public Dataset {
 
 }  // namespace
 
+TextInput meaning_of(const ValueInfo& input) {
+  const std::string name = lower_case(input.name);
+  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  const std::size_t rank = input.type.shape ? input.type.shape->size() : 2;
+  if (has("use_cache")) return TextInput::cache_switch;
+  if (has("past") && is_floating(input.type.element) && rank > 2) return TextInput::past;
+  if (rank == 0 || rank > 2 || has("decoder") || has("encoder") || has("pixel")) return TextInput::other;
+  // These masks mean something other than which tokens are padding.
+  if (has("mask"))
+    return has("global") || has("head") || has("special") || has("loss") ? TextInput::other : TextInput::mask;
+  if (!is_integer(input.type.element) || traits(input.type.element).bits < 32 || has("len")) return TextInput::other;
+  if (has("type") || has("segment")) return TextInput::type_ids;
+  return has("position") ? TextInput::positions : TextInput::ids;
+}
+
 std::vector<ValueInfo> find_text_inputs(std::span<const ValueInfo> inputs) {
-  const auto takes_ids = [](const ValueInfo& input) { return meaning_of(input) == Meaning::ids; };
+  const auto takes_ids = [](const ValueInfo& input) { return meaning_of(input) == TextInput::ids; };
   auto ids = std::ranges::find_if(
       inputs, [&](const ValueInfo& input) { return takes_ids(input) && input.name.starts_with("input_ids"); });
   if (ids == inputs.end()) ids = std::ranges::find_if(inputs, takes_ids);
   if (ids == inputs.end()) return {};
   std::vector<ValueInfo> found{*ids};
   std::ranges::copy_if(inputs, std::back_inserter(found), [&](const ValueInfo& input) {
-    return !takes_ids(input) && meaning_of(input) != Meaning::other;
+    return !takes_ids(input) && meaning_of(input) != TextInput::other;
   });
   return found;
 }

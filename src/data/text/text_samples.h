@@ -7,6 +7,10 @@
 
 namespace onnxquant {
 
+/// What an input of a text model takes, going by its name and type.
+enum class TextInput { other, ids, mask, type_ids, positions, past, cache_switch };
+TextInput meaning_of(const ValueInfo& input);
+
 /// Returns the inputs that can be derived from tokens, with the token ids first, or none if no input takes ids.
 std::vector<ValueInfo> find_text_inputs(std::span<const ValueInfo> inputs);
 

@@ -72,18 +72,22 @@ Spec bert_spec(const std::filesystem::path& path, const Spec& config) {
   return spec;
 }
 
+// transformers writes 1e30 for "no limit".
+constexpr double unlimited = 1e9;
+
+double most_positions(const FileFinder& find, double fallback) {
+  const Spec model = read_spec(find("config.json"));
+  const double positions = field_or(model, "max_position_embeddings", field_or(model, "n_positions", unlimited));
+  // The positions of these start at 2.
+  const auto kind = field_or<std::string>(model, "model_type", "");
+  const bool skips_two = kind.find("roberta") != std::string::npos || kind == "mpnet" || kind == "camembert";
+  return positions >= unlimited ? fallback : positions - (skips_two ? 2 : 0);
+}
+
 std::size_t longest_of(const Spec& spec, const Spec& config, const FileFinder& find) {
-  // transformers writes 1e30 for "no limit".
-  constexpr double unlimited = 1e9;
   double longest = std::min(field_or(config, "model_max_length", unlimited),
                             field_or(field_or(spec, "truncation", Spec::object()), "max_length", unlimited));
-  if (longest >= unlimited) {
-    const Spec model = read_spec(find("config.json"));
-    // RoBERTa's positions start at 2.
-    const bool skips_two = field_or<std::string>(model, "model_type", "").find("roberta") != std::string::npos;
-    longest = field_or(model, "max_position_embeddings", field_or<double>(model, "n_positions", default_longest)) -
-              (skips_two ? 2 : 0);
-  }
+  if (longest >= unlimited) longest = most_positions(find, default_longest);
   return static_cast<std::size_t>(std::clamp(longest, 1.0, unlimited));
 }
 
@@ -125,6 +129,14 @@ std::optional<TextEncoder> load_text_encoder(const FileFinder& find) {
                        .cuts_left = is_left(config, "truncation_side", field_or(spec, "truncation", Spec::object())),
                        .mask_id = first_added_id(spec, {token_in(config, "mask_token", "[MASK]"), "<mask>"})};
   });
+}
+
+std::optional<std::size_t> stated_length(const FileFinder& find) {
+  const double longest = reading("the model's config", [&] {
+    return std::min(field_or(read_spec(find("tokenizer_config.json")), "model_max_length", unlimited),
+                    most_positions(find, unlimited));
+  });
+  return longest >= 1 && longest < unlimited ? std::optional(static_cast<std::size_t>(longest)) : std::nullopt;
 }
 
 Detokenizer load_detokenizer(const FileFinder& find) {

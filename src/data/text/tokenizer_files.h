@@ -25,6 +25,9 @@ using FileFinder = std::function<std::optional<std::filesystem::path>(const std:
 /// Loads tokenizer.json, or else a WordPiece vocab.txt. Returns nullopt if neither exists.
 std::optional<TextEncoder> load_text_encoder(const FileFinder& find);
 
+/// Returns the most tokens that the model takes, if its configs state that.
+std::optional<std::size_t> stated_length(const FileFinder& find);
+
 /// Turns token ids into text, without the special tokens. Only its words are exact, and not the spaces between them.
 using Detokenizer = std::function<std::string(std::span<const std::int64_t> ids)>;
 

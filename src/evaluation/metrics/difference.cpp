@@ -17,6 +17,23 @@ std::size_t count_equal(const Values& left, const Values& right) {
   return equal;
 }
 
+// Returns a factor from -1 to 1 that looks random, and depends only on the position.
+double projection_weight(std::size_t at) {
+  constexpr std::uint32_t golden_ratio = 2654435761U;
+  const auto square = static_cast<std::uint32_t>((at + 1) * (at + 1));
+  return static_cast<std::int32_t>(square * golden_ratio) * 0x1p-31;
+}
+
+double projection_of_labels(const Tensor& labels) {
+  double sum = 0;
+  std::size_t at = 0;
+  for (const std::string& text : labels.strings())
+    sum += static_cast<double>(std::hash<std::string>{}(text) & 0xFFFFU) * projection_weight(at++);
+  if (labels.type() == ElementType::string) return sum;
+  for (const std::int64_t label : to_integers(labels)) sum += static_cast<double>(label + 1) * projection_weight(at++);
+  return sum;
+}
+
 // Returns the limit below which values are masks, such as -10000 or -1e9, or -infinity if there are none. A mask is a
 // constant, to which at most a value like the unmasked ones was added. Large values that vary more are results.
 template <typename Real>
@@ -47,6 +64,7 @@ void Difference::sum_up(std::span<const Real> expected, std::span<const Real> ac
   double signal = 0;
   double noise = 0;
   double overlap = 0;
+  double projection = 0;
   std::size_t compared = 0;
   for (std::size_t at = 0; at < expected.size(); ++at) {
     const double wanted = expected[at];
@@ -57,10 +75,12 @@ void Difference::sum_up(std::span<const Real> expected, std::span<const Real> ac
     if (wanted < masked) continue;
     signal += wanted * wanted;
     overlap += wanted * error;
+    projection += wanted * projection_weight(at);
   }
   signal_ = signal;
   noise_ = noise;
   overlap_ = overlap;
+  projection_ = projection;
   compared_ = compared;
   broken_ = !std::isfinite(noise);
 }
@@ -78,6 +98,7 @@ Difference::Difference(const Tensor& expected, const Tensor& actual)
     const bool is_text = expected.type() == ElementType::string;
     compared_ = count_;
     noise_ = signal_ = static_cast<double>(count_);
+    projection_ = projection_of_labels(expected);
     if (broken_) return;
     noise_ -= static_cast<double>(is_text ? count_equal(expected.strings(), actual.strings())
                                           : count_equal(to_integers(expected), to_integers(actual)));
@@ -94,6 +115,7 @@ void Difference::add(const Difference& other) {
   floating_ |= other.floating_;
   broken_ |= other.broken_;
   signal_ += other.signal_;
+  least_signal_ += other.least_signal_;
   noise_ += other.noise_;
   overlap_ += other.overlap_;
   count_ += other.count_;
@@ -109,7 +131,7 @@ OutputAccuracy Difference::accuracy(std::string name) const {
 
 double Difference::sqnr_db() const {
   if (broken_) return -sqnr_limit_db;
-  return noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal_ / noise_), -sqnr_limit_db, sqnr_limit_db);
+  return noise_ == 0 ? sqnr_limit_db : std::clamp(10 * std::log10(signal() / noise_), -sqnr_limit_db, sqnr_limit_db);
 }
 
 double Difference::cosine() const {

@@ -26,6 +26,18 @@ class Difference {
 
   void add(const Difference& other);
 
+  /// Makes the SQNR that of a part of the values.
+  void narrow_to(double signal, double noise) {
+    signal_ = signal;
+    noise_ = noise;
+  }
+  /// Lets the SQNR count the signal as at least this much.
+  void raise_signal(double least) { least_signal_ = std::max(least_signal_, least); }
+  /// Whether the expected values are more than that.
+  [[nodiscard]] bool has_signal() const { return signal_ > least_signal_; }
+  /// A weighted sum of the expected values, by which those of two samples can be told apart.
+  [[nodiscard]] double projection() const { return projection_; }
+
   /// For labels and other values that are not floating-point, a share p of changed values counts as -10 log10 p.
   [[nodiscard]] double sqnr_db() const;
   /// It is meaningful only for floating-point values.
@@ -37,7 +49,7 @@ class Difference {
 
   [[nodiscard]] bool is_floating() const { return floating_; }
   [[nodiscard]] std::size_t count() const { return count_; }
-  [[nodiscard]] double signal() const { return signal_; }
+  [[nodiscard]] double signal() const { return std::max(signal_, least_signal_); }
   [[nodiscard]] double noise() const { return noise_; }
   [[nodiscard]] OutputAccuracy accuracy(std::string name) const;
 
@@ -48,7 +60,9 @@ class Difference {
   bool floating_ = false;
   bool broken_ = false;
   double signal_ = 0;
+  double least_signal_ = 0;
   double noise_ = 0;
+  double projection_ = 0;
   double overlap_ = 0;  // The sum of expected times error.
   std::size_t count_ = 0;
   std::size_t compared_ = 0;

@@ -42,7 +42,7 @@ std::optional<Tensor> folded_values(const GraphIndex& index, const Node& cast) {
   std::vector<float> offsets = weight->zero_point ? to_floats(*weight->zero_point) : std::vector{0.0F};
   if (offsets.size() == 1) offsets.resize(weight->scale->size(), offsets.front());
   const Tensor zero_point = Tensor::vector(std::move(offsets));
-  return restored(*weight->values, weight->scale, &zero_point, -static_cast<std::int64_t>(weight->scale->rank()), 0);
+  return restored(*weight->values, weight->scale, &zero_point, weight->axis, weight->block_size);
 }
 
 // Returns the real values of a constant that `reader` takes, dequantized if it is stored quantized.

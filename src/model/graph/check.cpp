@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "model/graph/exported_form.h"
 #include "model/graph/proto.h"
 
 namespace onnxquant {
@@ -43,7 +44,8 @@ std::optional<std::string> catch_onnx_error(const std::function<void()>& call) {
 std::optional<std::string> find_violation(const Model& model) {
   if (model.opset() > newest_known_opset()) return std::nullopt;
   return catch_onnx_error([&] {
-    onnx::ModelProto proto = HiddenWeights().hide(model);
+    const std::optional<Model> exported = exported_form(model);
+    onnx::ModelProto proto = HiddenWeights().hide(exported ? *exported : model);
     // A later IR version only adds types and fields, which the checker either meets and names, or passes over.
     proto.set_ir_version(std::min<std::int64_t>(proto.ir_version(), onnx::IR_VERSION));
     if (move_out_of_standard_domain(*proto.mutable_graph())) {
@@ -72,6 +74,7 @@ bool schema_changed(const std::string& op_type, std::int64_t from, std::int64_t 
 }
 
 std::int64_t lowest_ir_version(std::int64_t opset) {
+  if (opset >= 23) return 11;
   if (opset >= 21) return 10;
   if (opset >= 19) return 9;
   return opset >= 15 ? 8 : 7;

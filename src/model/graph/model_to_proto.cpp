@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "model/graph/exported_form.h"
 #include "model/graph/proto.h"
 
 namespace onnxquant {
@@ -99,9 +100,7 @@ void write_graph(const Graph& graph, const ExternalWriter& place_external, onnx:
   }
 }
 
-}  // namespace
-
-onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_external) {
+onnx::ModelProto write_whole(const Model& model, const ExternalWriter& place_external) {
   onnx::ModelProto proto;
   restore(model.rest, proto).set_ir_version(model.ir_version);
   for (const Opset& opset : model.opsets) {
@@ -112,6 +111,13 @@ onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_extern
   for (const std::string& function : model.functions) restore(function, *proto.add_functions());
   write_graph(model.graph, place_external, *proto.mutable_graph());
   return proto;
+}
+
+}  // namespace
+
+onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_external) {
+  const std::optional<Model> exported = exported_form(model);
+  return write_whole(exported ? *exported : model, place_external);
 }
 
 onnx::TypeProto declared_type(const ValueInfo& info) {
@@ -149,7 +155,7 @@ void set_metadata(Model& model, const std::string& key, const std::string& value
 }
 
 onnx::ModelProto HiddenWeights::hide(const Model& model) {
-  return to_proto(model, [&](const std::string&, const Tensor& tensor) -> std::optional<ExternalData> {
+  return write_whole(model, [&](const std::string&, const Tensor& tensor) -> std::optional<ExternalData> {
     if (tensor.data().size() < small_tensor_bytes) return std::nullopt;
     buffers_.push_back(tensor.data());
     // ONNX's checker takes a location that starts with '#' to be in memory.

@@ -27,6 +27,7 @@ using ExternalWriter = std::function<std::optional<ExternalData>(const std::stri
 
 /// Converts `proto` to a Model, and moves the weights out of it instead of copying them.
 Model take_model(onnx::ModelProto& proto, const ExternalReader& read_external);
+/// Converts the `exported_form` of a model.
 onnx::ModelProto to_proto(const Model& model, const ExternalWriter& place_external = {});
 
 /// Takes the type, shape and data out of `proto`, and leaves its name and its other fields.

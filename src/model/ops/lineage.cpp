@@ -132,6 +132,33 @@ Names find_divisors(const GraphIndex& index) {
   return divisors;
 }
 
+Names find_squared_divisors(const GraphIndex& index) {
+  const auto squares = [](const Node& node) {
+    return node.is("Pow") || node.is("ReduceSumSquare") || (node.is("Mul") && node.input(0) == node.input(1));
+  };
+  const auto carries = [&](const Node& node) {
+    const bool is_product = node.is("Mul") && !index.constant(node.input(0)) && !index.constant(node.input(1));
+    const bool is_linear = has(node, Trait::linear) || operator_of(node).channels == ChannelFlow::pool;
+    return (is_linear && !is_product) || only_selects_values(node) || node.is("Sqrt") || node.is("Max") ||
+           node.is("Sum");
+  };
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  Names dividing = find_divisors(index);
+  for (const Node* node : nodes | std::views::reverse) {
+    if (carries(*node) && dividing.contains(node->output(0))) dividing.insert(node->inputs.begin(), node->inputs.end());
+  }
+  Names found;
+  for (const Node* node : nodes) {
+    const bool follows =
+        std::ranges::any_of(node->inputs, [&](const std::string& name) { return found.contains(name); });
+    const bool inverts =
+        node->is("Reciprocal") || node->is("Pow") || (node->is("Div") && index.constant(node->input(0)));
+    const bool leads_on = dividing.contains(node->output(0)) && (squares(*node) || (follows && carries(*node)));
+    if (leads_on || (follows && inverts)) found.insert(node->output(0));
+  }
+  return found;
+}
+
 Names find_spectral_tensors(const GraphIndex& index) {
   Names powers;
   Names signals;

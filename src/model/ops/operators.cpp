@@ -23,9 +23,12 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"Einsum",                {other, blocked, other_weights | passes_errors, 0, {0, 1, 2, 3}}},
 
       {"BatchNormalization",    {other, blocked, scales_channels}},
-      {"InstanceNormalization", {other, blocked, scales_channels | integer_scale, 2}},
-      {"LayerNormalization",    {other, blocked, scales_last_axis | integer_scale, 2}},
-      {"RMSNormalization",      {other, blocked, scales_last_axis}},
+      {"InstanceNormalization", {other, blocked, scales_channels | integer_scale | removes_level, 2}},
+      {"LayerNormalization",    {other, blocked, scales_last_axis | integer_scale | removes_level, 2}},
+      {"RMSNormalization",      {other, blocked, scales_last_axis | removes_level}},
+      {"GroupNormalization",    {other, blocked, removes_level}},
+      {"LpNormalization",       {other, blocked, removes_level}},
+      {"MeanVarianceNormalization", {other, blocked, removes_level}},
       {"Attention",             {other, blocked, takes_positions}},
       {"RotaryEmbedding",       {other, blocked, takes_positions}},
 
@@ -55,12 +58,13 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"GlobalAveragePool",     {other, pool}},
       {"GlobalMaxPool",         {moves_values, pool}},
       {"MaxPool",               {moves_values, pool}},
-      {"CumSum",                {other, blocked, passes_errors}},
-      {"ReduceL2",              {other, blocked, gives_magnitudes}},
+      {"CumSum",                {other, blocked, passes_errors | sums_axes}},
+      {"ReduceL1",              {other, blocked, sums_axes}},
+      {"ReduceL2",              {other, blocked, gives_magnitudes | sums_axes}},
       {"ReduceMax",             {other, reduce}},
       {"ReduceMean",            {other, reduce, linear}},
-      {"ReduceSum",             {other, reduce, linear}},
-      {"ReduceSumSquare",       {other, blocked, gives_magnitudes}},
+      {"ReduceSum",             {other, reduce, linear | sums_axes}},
+      {"ReduceSumSquare",       {other, blocked, gives_magnitudes | sums_axes}},
 
       {"Add",                   {other, sum, adds | linear | passes_errors | passes_masks}},
       {"Sub",                   {other, sum, linear | passes_errors | passes_masks}},
@@ -114,7 +118,7 @@ const HashMap<std::string_view, Operator>& operator_table() {
       {"QuantizeLinear",        {other, blocked, converts}},
 
       // ONNX Runtime has the first of these in the standard domain, although ONNX does not.
-      {"SimplifiedLayerNormalization",                   {.traits = keeps_shape}},
+      {"SimplifiedLayerNormalization",                   {.traits = keeps_shape | removes_level}},
       {"com.microsoft.SkipLayerNormalization",           {.traits = keeps_shape}},
       {"com.microsoft.SkipSimplifiedLayerNormalization", {.traits = keeps_shape}},
       {"com.microsoft.BiasGelu",                         {.traits = keeps_shape}},

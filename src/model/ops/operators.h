@@ -57,6 +57,8 @@ enum class Trait : unsigned {
   takes_coordinates = 1U << 26U,      ///< Its second input holds the positions at which it samples its first.
   keeps_shape = 1U << 27U,            ///< ONNX has no schema for it, and its output has the shape of its first input.
   takes_positions = 1U << 28U,        ///< Its constant matrices are tables of positions or masks, and not weights.
+  removes_level = 1U << 29U,          ///< Scaling its first input does not change its output.
+  sums_axes = 1U << 30U,              ///< Its result grows with the length of the axes that it reduces.
 };
 
 constexpr Trait operator|(Trait left, Trait right) {
@@ -119,6 +121,13 @@ inline bool may_have_other_weights(const Node& node) {
 
 /// Whether the node is a normalization that multiplies each channel by its second input, and adds its third.
 inline bool is_norm(const Node& node) { return has(node, Trait::scales_channels | Trait::scales_last_axis); }
+
+/// Whether the node is an AveragePool that ONNX Runtime's integer kernel gets wrong. That kernel ignores dilations, and
+/// divides a last window that hangs over the edge by its whole size.
+inline bool is_misread_pool(const Node& node) {
+  const bool may_hang = node.integer("ceil_mode", 0) != 0 && node.integer("count_include_pad", 0) != 0;
+  return node.is("AveragePool") && (may_hang || !node.integers("dilations").empty());
+}
 
 /// Whether each of the node's output values is an input value or a limit, so that it adds no rounding of its own.
 inline bool only_selects_values(const Node& node) {

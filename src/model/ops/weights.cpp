@@ -165,10 +165,28 @@ std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::st
   const Node* difference = index.producer(product->input(0), "Sub");
   const Node* cast = index.producer((difference ? difference : product)->input(0), "Cast");
   if (!cast) return std::nullopt;
-  const FoldedWeight weight{index.constant(cast->input(0)), index.float_constant(product->input(1)),
-                            difference ? index.float_constant(difference->input(1)) : nullptr};
+  const auto operand = [&](const Node& node) {
+    const Node* spread = index.producer(node.input(1), "Gather");
+    return index.float_constant(spread ? spread->input(0) : node.input(1));
+  };
+  FoldedWeight weight{index.constant(cast->input(0)), operand(*product), difference ? operand(*difference) : nullptr};
   const bool is_whole = weight.values && weight.scale && (weight.zero_point || !difference);
-  return is_whole && is_integer(weight.values->type()) ? std::optional(weight) : std::nullopt;
+  if (!is_whole || !is_integer(weight.values->type())) return std::nullopt;
+
+  const Shape& shape = weight.scale->shape();
+  weight.axis = std::ranges::max_element(shape) - shape.end();
+  if (const Node* spread = index.producer(product->input(1), "Gather")) {
+    const Tensor* blocks = index.constant(spread->input(1));
+    if (!blocks || blocks->type() != ElementType::int32) return std::nullopt;
+    weight.axis = spread->integer("axis", 0);
+    weight.block_size = std::ranges::count(blocks->values<std::int32_t>(), 0);
+  } else if (std::ranges::count(shape, 1) + 1 < std::ssize(shape) && shape.size() == weight.values->rank()) {
+    // One block spans the whole axis.
+    const auto [own, whole] = std::ranges::mismatch(shape, weight.values->shape());
+    weight.axis = own - shape.begin();
+    weight.block_size = own == shape.end() ? 0 : *whole;
+  }
+  return weight;
 }
 
 std::optional<std::int64_t> output_channels(const Node& node, const Tensor& weight) {

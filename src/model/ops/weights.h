@@ -40,8 +40,10 @@ bool takes_integer_bias(const GraphIndex& index, const Node& node, std::optional
 /// constant when they load the model, which they do not do for a DequantizeLinear.
 struct FoldedWeight {
   const Tensor* values = nullptr;
-  const Tensor* scale = nullptr;       ///< It has one element, or is shaped to broadcast along one axis of `values`.
+  const Tensor* scale = nullptr;       ///< It has one element, one for each index of `axis`, or one for each block.
   const Tensor* zero_point = nullptr;  ///< It is float32, and null if it is 0.
+  std::int64_t axis = 0;
+  std::int64_t block_size = 0;  ///< If there are several blocks, a Gather spreads their scales along `axis`.
 };
 
 /// Returns the parts of the tensor `name`, if it is such a weight.

@@ -1,6 +1,7 @@
 // Before: nodes and initializers that no output depends on, and the types of tensors that are gone
 // After:  none
 
+#include "model/graph/default_inputs.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {
@@ -13,7 +14,7 @@ void sweep(Graph& graph, HashSet<std::string_view>& used) {
   const auto is_used = [&](const std::string& name) { return !name.empty() && used.contains(name); };
   for (auto node = graph.nodes.end(); node != graph.nodes.begin();) {
     --node;
-    if (std::ranges::none_of(node->outputs, is_used)) {
+    if (std::ranges::none_of(node->outputs, is_used) && !is_default_input(*node)) {
       node = graph.nodes.erase(node);
       continue;
     }

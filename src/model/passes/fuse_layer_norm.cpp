@@ -3,20 +3,9 @@
 
 #include "model/passes/match.h"
 #include "model/passes/passes.h"
-#include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
-
-constexpr std::int64_t layer_norm_opset = 17;
-
-bool averages_last_axis(const Editor& editor, const Node* node, std::size_t rank) {
-  if (!node || !node->is("ReduceMean") || node->integer("keepdims", 1) == 0) return false;
-  const Tensor* given = editor.constant(node->input(1));
-  const std::vector<std::int64_t> axes =
-      given && is_integer(given->type()) ? to_integers(*given) : node->integers("axes");
-  return axes.size() == 1 && (axes[0] == -1 || std::cmp_equal(axes[0] + 1, rank));
-}
 
 std::optional<Fusion> match_layer_norm(const Editor& editor, const Node& mean) {
   const std::string& x = mean.input(0);
@@ -28,10 +17,7 @@ std::optional<Fusion> match_layer_norm(const Editor& editor, const Node& mean) {
   const std::string& centred = centre->output(0);
   const Node* square = nullptr;
   for (const Use& use : editor.uses(centred)) {
-    const Node& node = *use.node;
-    if (node.input(0) != centred) continue;
-    if ((node.is("Pow") && is_about(editor, node.input(1), 2)) || (node.is("Mul") && node.input(1) == centred))
-      square = &node;
+    if (use.node->input(0) == centred && is_square(editor, *use.node)) square = use.node;
   }
   const Node* variance = next_node(editor, square, "ReduceMean");
   const Node* padded = next_node(editor, variance, "Add");

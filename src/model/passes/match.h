@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/graph/editor.h"
+#include "model/tensor/convert.h"
 
 // Helpers that the pattern-matching passes share.
 namespace onnxquant {
@@ -27,6 +28,20 @@ inline std::optional<float> scalar_constant(const GraphIndex& index, const std::
 inline bool is_about(const GraphIndex& index, const std::string& name, float expected) {
   const auto value = scalar_constant(index, name);
   return value && std::abs(*value - expected) <= 1e-6F * std::abs(expected);
+}
+
+/// Whether `node` is a ReduceMean over the last of `rank` axes, which it keeps. `node` may be null.
+inline bool averages_last_axis(const GraphIndex& index, const Node* node, std::size_t rank) {
+  if (!node || !node->is("ReduceMean") || node->integer("keepdims", 1) == 0) return false;
+  const Tensor* given = index.constant(node->input(1));
+  const std::vector<std::int64_t> axes =
+      given && is_integer(given->type()) ? to_integers(*given) : node->integers("axes");
+  return axes.size() == 1 && (axes[0] == -1 || std::cmp_equal(axes[0] + 1, rank));
+}
+
+/// Whether the node squares its first input.
+inline bool is_square(const GraphIndex& index, const Node& node) {
+  return (node.is("Pow") && is_about(index, node.input(1), 2)) || (node.is("Mul") && node.input(0) == node.input(1));
 }
 
 /// Nodes that together compute what `fused` does. The last of them writes the result.

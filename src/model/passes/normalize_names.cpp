@@ -3,6 +3,8 @@
 // The main graph's tensors are never renamed.
 
 #include "base/error.h"
+#include "model/graph/exported_form.h"
+#include "model/ops/operators.h"
 #include "model/passes/passes.h"
 
 namespace onnxquant {
@@ -41,11 +43,17 @@ void for_each_definition(Graph& graph, const Visit& visit) {
 
 using Renames = HashMap<std::string, std::string>;
 
-void rename_tensors(Graph& graph, Renames renames, Names& names) {
+// `is_read_by_name` says that the graph's owner finds its inputs and outputs by their names; see `exported_form`.
+void rename_tensors(Graph& graph, Renames renames, Names& names, bool is_read_by_name) {
+  HashSet<std::string> interface;
+  for (const auto* infos : {&graph.inputs, &graph.outputs}) {
+    for (const ValueInfo& info : *infos) interface.insert(is_read_by_name ? info.name : "");
+  }
   HashSet<std::string> defined;
   for_each_definition(graph, [&](std::string& name) {
     if (!defined.insert(name).second) fail("the model is not valid: the tensor '{}' is defined twice.", name);
     std::string unique = names.claim(name);
+    if (unique != name && interface.contains(name)) unique = names.numbered(name + std::string(scoped_name_mark));
     if (unique != name) renames[name] = unique;
     name = std::move(unique);
   });
@@ -57,7 +65,7 @@ void rename_tensors(Graph& graph, Renames renames, Names& names) {
   for (Node& node : graph.nodes) {
     for (std::string& input : node.inputs) follow(input);
     for (Attribute& attribute : node.attributes) {
-      for (Graph& body : attribute.body) rename_tensors(body, renames, names);
+      for (Graph& body : attribute.body) rename_tensors(body, renames, names, node.domain == runtime_domain);
     }
   }
 }
@@ -74,7 +82,7 @@ void normalize_names(Model& model) {
     for_each_definition(graph, [&](const std::string& name) { tensors.reserve(name); });
     for (const Node& node : graph.nodes) nodes.reserve(node.name);
   });
-  rename_tensors(model.graph, {}, tensors);
+  rename_tensors(model.graph, {}, tensors, /*is_read_by_name=*/false);
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes)
       node.name = node.name.empty() ? nodes.numbered(node.op_type) : nodes.claim(node.name);

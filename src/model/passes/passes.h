@@ -18,6 +18,7 @@ void expand_sparse_constants(Model& model);
 /// `type` is float16 or bfloat16.
 void widen_weights(Model& model, ElementType type);
 void raise_opset(Model& model, std::int64_t version);
+void spell_out_operators(Model& model);
 void simplify_attributes(Model& model);
 
 /// Makes all that is float16 or bfloat16 float32, the inputs and outputs too. CPUs have few kernels for those types.
@@ -39,6 +40,9 @@ bool fold_gemm_scales(Editor& editor);
 bool fuse_matmul_add(Editor& editor);
 bool fold_channel_affine(Editor& editor);
 bool fuse_layer_norm(Editor& editor);
+inline constexpr std::int64_t layer_norm_opset = 17;
+/// It raises the opset as far as the norms that it finds need, and so runs only for a target that needs them whole.
+void fuse_norms(Model& model);
 bool fuse_gelu(Editor& editor);
 inline constexpr std::int64_t gelu_opset = 20;
 /// Returns the nodes that `fuse_gelu` would join in that opset. The last of each group writes the result.

@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "base/error.h"
 #include "base/limits.h"
 #include "model/graph/check.h"
+#include "model/graph/default_inputs.h"
 #include "model/shapes/onnx_shapes.h"
 
 namespace onnxquant {
@@ -43,7 +45,7 @@ bool optimize_once(Model& model, const Preparation& steps, ConstantRunner run, s
     Editor editor(model);
     // `shapes` is emptied here, since it would keep alive the weights that the passes below replace.
     note("fold_shapes", fold_shapes(editor, std::exchange(shapes, {})));
-    note("fold_constants", fold_constants(editor, run, spare_bytes, log, steps.finds_more_weights));
+    note("fold_constants", fold_constants(editor, run, spare_bytes, log, steps.edition >= Edition::more_weights));
     for (const Pass& pass : rewrites) note(pass.name, pass.run(editor));
   }
   drop_dead_nodes(model);
@@ -52,12 +54,21 @@ bool optimize_once(Model& model, const Preparation& steps, ConstantRunner run, s
 
 }  // namespace
 
+Edition edition_numbered(int number) {
+  if (number < static_cast<int>(Edition::first) || number > static_cast<int>(Edition::latest))
+    reject("its 'preparation' is {}, which this release does not know. Use a newer onnxquant.", number);
+  return static_cast<Edition>(number);
+}
+
 void normalize(Model& model) {
+  // Before IR 4, every initializer had to be listed as an input.
+  const std::vector<ValueInfo> declared = model.ir_version < 4 ? std::vector<ValueInfo>{} : model.graph.inputs;
   inline_functions(model);
   check_nesting(model.graph);
   normalize_names(model);
   sort_nodes(model);
   lift_constants(model);
+  hide_default_inputs(model, declared);
 }
 
 Model normalized(Model model, const InputShapes& shapes) {
@@ -67,6 +78,7 @@ Model normalized(Model model, const InputShapes& shapes) {
 }
 
 Model prepare_for_blocks(Model model, const Preparation& steps) {
+  if (steps.edition < Edition::spelled_out) freeze_default_inputs(model);
   expand_sparse_constants(model);
   raise_opset(model, base_opset);
   if (steps.optimization && steps.symbolic_shapes) share_sizes(model);
@@ -76,18 +88,22 @@ Model prepare_for_blocks(Model model, const Preparation& steps) {
 Model prepare(Model model, const Preparation& steps, ConstantRunner run, Log& log) {
   const std::size_t nodes_before = all_nodes(model.graph).size();
   const std::int64_t opset_before = model.opset();
-  if (steps.finds_more_weights) {
+  const bool spells_out = steps.edition >= Edition::spelled_out;
+  if (!spells_out) freeze_default_inputs(model);
+  if (steps.edition >= Edition::more_weights) {
     expand_sparse_constants(model);
     widen_weights(model, ElementType::bfloat16);
   }
   widen_weights(model, ElementType::float16);
   raise_opset(model, base_opset);
+  if (spells_out) spell_out_operators(model);
   simplify_attributes(model);
 
   std::size_t spare_bytes = most_folded_growth + (2 * weight_bytes(model));
   // Each round removes a node or an attribute, so this ends.
   for (bool changed = steps.optimization; changed;) changed = optimize_once(model, steps, run, spare_bytes, log);
   if (steps.symbolic_shapes) annotate(model, infer_symbolic_shapes(model, InputSizes::named));
+  if (spells_out && steps.optimization && steps.fuses_norms) fuse_norms(model);
   if (steps.onnx_shapes) infer_onnx_shapes(model, log);
   check_sizes(model.graph);
 

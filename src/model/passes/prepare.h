@@ -16,13 +16,24 @@ void normalize(Model& model);
 /// Normalizes the model, and gives its inputs the shapes that the user asks for.
 Model normalized(Model model, const InputShapes& shapes = {});
 
+/// Stored plans and statistics name tensors of the prepared model. So they say which edition of preparation they were
+/// made with, and the model is prepared in that way for them. Each edition adds steps to the one before.
+enum class Edition {
+  first = 1,
+  more_weights = 2,  ///< It turns sparse, bfloat16 and merged constants into float32 weights.
+  spelled_out = 3,   ///< It takes fused operators apart, keeps inputs that have defaults, and may fuse norms.
+  latest = spelled_out,
+};
+
+/// Returns the edition that a stored file names. Rejects one that this release does not know.
+Edition edition_numbered(int number);
+
 struct Preparation {
   bool symbolic_shapes = true;
   bool optimization = true;
   bool onnx_shapes = true;
-  /// Whether the steps run that turn more tensors into float32 weights. A plan of version 1 names tensors that they
-  /// remove.
-  bool finds_more_weights = true;
+  bool fuses_norms = false;  ///< See `fuse_norms`.
+  Edition edition = Edition::latest;
 };
 
 /// Converts a normalized model to float32 and at least `base_opset`, then runs the steps that `steps` enables.

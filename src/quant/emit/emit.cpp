@@ -118,7 +118,7 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
   if (lowerings.dynamic) quantize_inputs_at_run_time(editor);
   if (lowerings.gemm_float8) use_gemm_float8(editor, *lowerings.gemm_float8);
   if (!lowerings.fusion_barriers) return;
-  protect_float_nodes(editor);
+  protect_float_nodes(editor, target.is_local);
   protect_float8(editor);
   protect_outer_weights(editor);
   keep_matmuls_fusable(editor);
@@ -154,6 +154,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   if (lowerings.nbits && !lowerings.integer_compute) set_integer_compute(model, false);
   drop_dead_nodes(model);
   if (traits(plan.target).is_local) store_once(model);
+  if (!plan.folded_weights.empty()) sign_folded_weights(model);
   if (lowerings.nbits) fit_nbits_to_subgraphs(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   if (emission.qdq_nodes > 0) fit_newer_opset(model);

@@ -1,21 +1,40 @@
 #include "quant/emit/emit.h"
+#include "quant/formats/quantize_tensor.h"
 
 namespace onnxquant {
+namespace {
+
+// Adds a weight's scales or zero points in a form that broadcasts over it, and returns their name.
+std::string add_operand(Editor& editor, const Node& reader, const std::string& name, const Shape& weight,
+                        const Quantizer& quantizer, std::vector<float> values) {
+  const Graph& graph = editor.graph_of(reader);
+  if (std::ranges::count(values, values.front()) == std::ssize(values))
+    return editor.add_constant(graph, name, Tensor::scalar(values.front()));
+  const std::size_t axis = *quantizer.axis;
+  // OpenCV 4 broadcasts only constants of equal rank.
+  Shape shape(weight.size(), 1);
+  shape[axis] = weight[axis];
+  if (quantizer.block_size > 0) shape = parameter_shape(weight, axis, quantizer.block_size);
+  std::string stored = editor.add_constant(graph, name, Tensor::of(shape, std::move(values)));
+  if (quantizer.block_size == 0 || shape[axis] == 1) return stored;
+
+  std::vector<std::int32_t> blocks(static_cast<std::size_t>(weight[axis]));
+  for (std::size_t at = 0; at < blocks.size(); ++at) blocks[at] = static_cast<std::int32_t>(at / quantizer.block_size);
+  Node spread{.op_type = "Gather",
+              .inputs = {stored, editor.add_constant(graph, name + "_blocks", Tensor::vector(std::move(blocks)))}};
+  spread.set("axis", static_cast<std::int64_t>(axis));
+  return editor.compute_before(reader, std::move(spread), name + "_spread");
+}
+
+}  // namespace
 
 std::string insert_folded_weight(Editor& editor, const Node& reader, const std::string& stem, const std::string& stored,
                                  const Quantizer& quantizer) {
+  const Shape shape = editor.constant(stored)->shape();
   const auto apply = [&](const char* op_type, const std::string& input, const std::string& role,
                          const std::string& result, std::vector<float> values) {
-    Shape shape;
-    if (std::ranges::count(values, values.front()) == std::ssize(values)) {
-      values.resize(1);
-    } else {
-      shape.assign(editor.constant(stored)->rank() - *quantizer.axis, 1);
-      shape.front() = std::ssize(values);
-    }
-    const std::string constant =
-        editor.add_constant(editor.graph_of(reader), stem + role, Tensor::of(std::move(shape), std::move(values)));
-    return editor.compute_before(reader, {.op_type = op_type, .inputs = {input, constant}}, stem + result);
+    const std::string operand = add_operand(editor, reader, stem + role, shape, quantizer, std::move(values));
+    return editor.compute_before(reader, {.op_type = op_type, .inputs = {input, operand}}, stem + result);
   };
   std::vector<float> scales;
   std::vector<float> zero_points;

@@ -36,9 +36,9 @@ struct Quantizer {
   bool operator==(const Quantizer&) const = default;
 };
 
-/// Whether Cast and Mul can restore the quantizer's weight. Older runtimes cast no 4-bit values, and Mul has no blocks.
+/// Whether Cast and Mul can restore the quantizer's weight. Older runtimes cast no 4-bit values.
 inline bool can_be_folded(const Quantizer& quantizer) {
-  return is_integer(quantizer.format.type) && traits(quantizer.format.type).bits >= 8 && quantizer.block_size == 0;
+  return is_integer(quantizer.format.type) && traits(quantizer.format.type).bits >= 8;
 }
 
 }  // namespace onnxquant

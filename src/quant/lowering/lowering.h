@@ -8,7 +8,8 @@
 
 namespace onnxquant {
 
-void protect_float_nodes(Editor& editor);
+/// `is_for_cpu` says that the pools that hang over the edge must be protected too.
+void protect_float_nodes(Editor& editor, bool is_for_cpu);
 void protect_outer_weights(Editor& editor);
 void protect_float8(Editor& editor);
 void keep_matmuls_fusable(Editor& editor);
@@ -19,6 +20,7 @@ void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
 
 void store_once(Model& model);
+void sign_folded_weights(Model& model);
 /// Returns the number of nodes whose weights it has turned into integers.
 std::size_t store_trained_weights(Editor& editor);
 /// `type` is float16 or bfloat16.

@@ -1,6 +1,6 @@
-// Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and a dilated pool
+// Before: DequantizeLinear -> Conv(float weight) -> QuantizeLinear; likewise ConvTranspose, Gemm, and some pools
 // After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
-// ONNX Runtime would otherwise quantize the weight itself, to full-range int8, or ignore the pool's dilations.
+// ONNX Runtime would otherwise quantize the weight itself, to full-range int8, or misread the pool.
 
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
@@ -25,11 +25,11 @@ bool precedes_quantize(const GraphIndex& index, const Node& node) {
   return reader && reader->is("QuantizeLinear");
 }
 
-const Node* match_float_node_between_qdq(const Editor& editor, const Node& node) {
+const Node* match_float_node_between_qdq(const Editor& editor, const Node& node, bool is_for_cpu) {
   const bool has_float_weight = role_of(node) == Role::weighted && !node.is("MatMul") &&
                                 (editor.float_constant(node.input(1)) || folded_weight(editor, node.input(1)));
-  const bool is_dilated_pool = node.is("AveragePool") && !node.integers("dilations").empty();
-  return (has_float_weight || is_dilated_pool) && follows_dequantize(editor, node) && precedes_quantize(editor, node)
+  const bool is_odd_pool = is_misread_pool(node) && (is_for_cpu || !node.integers("dilations").empty());
+  return (has_float_weight || is_odd_pool) && follows_dequantize(editor, node) && precedes_quantize(editor, node)
              ? &node
              : nullptr;
 }
@@ -40,6 +40,11 @@ void protect_float_node(Editor& editor, const Node& node) {
 
 }  // namespace
 
-void protect_float_nodes(Editor& editor) { rewrite_each(editor, match_float_node_between_qdq, protect_float_node); }
+void protect_float_nodes(Editor& editor, bool is_for_cpu) {
+  const auto match = [&](const Editor& index, const Node& node) {
+    return match_float_node_between_qdq(index, node, is_for_cpu);
+  };
+  rewrite_each(editor, match, protect_float_node);
+}
 
 }  // namespace onnxquant

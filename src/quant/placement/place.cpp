@@ -3,7 +3,9 @@
 #include <tuple>
 
 #include "model/ops/operators.h"
+#include "quant/formats/quantize_tensor.h"
 #include "quant/placement/integer_region.h"
+#include "quant/placement/unranged.h"
 
 namespace onnxquant {
 namespace {
@@ -11,12 +13,30 @@ namespace {
 // Filters with a shorter inner axis are not quantized in blocks, because the scales would outweigh the weights.
 constexpr std::int64_t shortest_blocked_filter = 16;
 
+// Whether a scale for each row of a table would be clearly finer than one for each column. That is so where a few
+// tokens have far longer vectors than the rest.
+bool has_uneven_rows(const Node& lookup, const Tensor& table) {
+  constexpr std::int64_t narrowest = 16;
+  if (table.rank() != 2 || lookup.integer("axis", 0) != 0 || table.shape()[1] < narrowest) return false;
+  const auto median_peak = [&](std::size_t axis) {
+    std::vector<float> peaks;
+    for (const Range range : value_ranges(table, axis)) peaks.push_back(std::max(-range.low, range.high));
+    const auto middle = peaks.begin() + (std::ssize(peaks) / 2);
+    std::ranges::nth_element(peaks, middle);
+    return *middle;
+  };
+  return 2 * median_peak(0) < median_peak(1);
+}
+
 // Returns the quantizer for a node's weight. The caller adds the sites.
 Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected, const TargetTraits& target) {
   const auto& [node, layout, needs, wanted] = selected;
   const Tensor& weight = *index.constant(node->input(layout.weight));
   const bool is_table = role_of(*node) != Role::weighted;
-  Quantizer quantizer{.format = is_table ? wanted->table : wanted->weight,
+  // The runtime may still run a MatMul in integers, where a reduced range keeps its sums from saturating.
+  const bool is_only_stored = needs == Needs::no_integer_kernel && !has(*node, Trait::matmul);
+  const Format own = is_only_stored ? wanted->with_float_activations().weight : wanted->weight;
+  Quantizer quantizer{.format = is_table ? wanted->table : own,
                       .reason = layout.activation ? "weight" : "embedding table",
                       .is_weight = true};
 
@@ -44,6 +64,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     // takes per-channel scales only if the weight is a matrix on the right.
     const bool is_grouped = has(*node, Trait::transposed_convolution) && node->integer("group", 1) > 1;
     if ((!is_grouped && layout.is_plain) || needs == Needs::no_integer_kernel) quantizer.axis = layout.channel_axis;
+    if (has(*node, Trait::looks_up) && has_uneven_rows(*node, weight)) quantizer.axis = 0;
     // Runtimes refuse zero points that differ between channels.
     Format& format = quantizer.format;
     if (quantizer.axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
@@ -61,7 +82,7 @@ HashMap<const Node*, Quantizer> tied_quantizers(const GraphIndex& index, const S
     const auto table = has(*layer.node, Trait::matmul) ? tied.find(layer.node->input(1)) : tied.end();
     if (table == tied.end() || !is_integer(layer.format->weight.type)) continue;
     Quantizer shared = weight_quantizer(index, layer, target);
-    if (!can_be_folded(shared))
+    if (!can_be_folded(shared) || shared.block_size > 0)
       shared = {.format = make_format(ElementType::uint8, /*symmetric=*/true),
                 .axis = layer.layout.channel_axis,
                 .reason = "weight",
@@ -91,7 +112,9 @@ void place_weights(const GraphIndex& index, const Selection& selection, const Ta
     // A DequantizeLinear that no kernel absorbs would run for each sample.
     const bool folds = selected.format->folds_weights || has(*selected.node, Trait::other_weights) ||
                        (quantizer.is_tied && selected.format->block_size > 0);
-    if (folds && selected.needs == Needs::no_integer_kernel && selected.layout.activation && can_be_folded(quantizer))
+    const bool has_block_kernel = quantizer.block_size > 0 && has(*selected.node, Trait::matmul);
+    if (folds && !has_block_kernel && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
+        can_be_folded(quantizer))
       placement.folded_weights.push_back(selected.node->name);
     for (const std::size_t input : selected.layout.weights()) {
       const std::string& weight = selected.node->input(input);
@@ -177,8 +200,9 @@ std::vector<Format> activation_formats(const PlacementRules& rules) {
 
 }  // namespace
 
-Placement place(const GraphIndex& index, const TargetTraits& target, const PlacementRules& rules,
+Placement place(const GraphIndex& index, const TargetTraits& target, const PlacementRules& given,
                 const Findings& findings) {
+  const PlacementRules rules = sparing_unranged_nodes(index, target, given);
   const Selection selection = select_nodes(index, target, rules, findings);
   Placement placement{.float_nodes = selection.float_nodes, .warnings = selection.warnings};
   for (const Format& activation : activation_formats(rules)) {

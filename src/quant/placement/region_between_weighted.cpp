@@ -58,8 +58,7 @@ class RegionFinder {
     if (!std::ranges::all_of(node.outputs,
                              [&](const std::string& name) { return !name.empty() && scope_->is_fit(name); }))
       return false;
-    if (!node.is_standard() || !target_->integer_kernels.contains(node.op_type) ||
-        !node.integers("dilations").empty()) {
+    if (!node.is_standard() || !target_->integer_kernels.contains(node.op_type) || is_misread_pool(node)) {
       return integers.contains(node.input(0)) && keeps_scale(node);
     }
     // One scale represents a single constant exactly, but not many constants of different magnitudes.

@@ -24,7 +24,7 @@ bool has_quantized_form(const RegionScope& scope, const Node& node) {
   const bool is_too_wide =
       traits(scope.activation.type).bits > 8 && scope.target->narrow_operators.contains(node.op_type);
   return node.is_standard() && scope.target->operators.contains(node.op_type) && !is_too_wide &&
-         !weight_layout(*scope.index, node);
+         (has(node, Trait::looks_up) || !weight_layout(*scope.index, node));
 }
 
 // The nodes of a spelled-out Gelu, which count as one: only its input and its result are quantized.

@@ -17,14 +17,20 @@ class Selector {
         target_(&target),
         rules_(&rules),
         findings_(&findings),
-        selection_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)} {
-    if (target.spread != Spread::everywhere) spectral_ = find_spectral_tensors(index);
+        selection_{.exact = find_exact_tensors(index), .masked = find_masked_tensors(index, weakest_mask)},
+        spectral_(find_spectral_tensors(index)) {
+    // No integer type holds these either, and only such a target would quantize between the nodes that compute them.
+    if (target.spread != Spread::everywhere) return;
+    selection_.exact.insert(spectral_.begin(), spectral_.end());
+    const HashSet<std::string> squares = find_squared_divisors(index);
+    selection_.exact.insert(squares.begin(), squares.end());
   }
 
   Selection run() && {
     for (const Node* node : all_nodes(index_->model().graph)) {
       // Where integers spread everywhere, such an operator's constants are quantized like those of any other.
-      const bool is_plain_operator = has(*node, Trait::other_weights) && target_->spread == Spread::everywhere;
+      const bool is_plain_operator =
+          has(*node, Trait::other_weights | Trait::looks_up) && target_->spread == Spread::everywhere;
       const auto layout = is_plain_operator ? std::nullopt : weight_layout(*index_, *node);
       if (layout && !layout->activation && index_->constant(node->input(0))->size() < smallest_table) continue;
       if (Reason reason = layout ? why_float(*node, *layout) : why_not_weighted(*node)) {
@@ -87,8 +93,8 @@ class Selector {
     for (const std::size_t weight : layout.weights()) {
       if (Reason cause = why_unusable(node, node.input(weight), !layout.activation)) return cause;
     }
-    if (selection_.exact.contains(node.output(0))) return "it computes sizes or positions";
     if (role_of(node) == Role::weighted && spectral_.contains(node.output(0))) return std::string(spectrum_reason);
+    if (selection_.exact.contains(node.output(0))) return "it computes sizes or positions";
     const bool is_filter_in_blocks = format->block_size > 0 && !has(node, Trait::matmul);
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "model/ops/answers.h"
 #include "model/ops/readers.h"
 #include "quant/formats/quantize_tensor.h"
 #include "quant/plan/build_plan.h"
@@ -22,13 +23,20 @@ TensorStatistics as_read(const GraphIndex& index, const std::string& tensor, con
 }
 
 std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer, const Statistics& statistics,
-                             const RangeMethod& method) {
+                             const RangeMethod& method, const HashMap<std::string, Room>& rooms) {
   if (!quantizer.observed.empty()) {
     const bool is_wide = method.method == Method::minmax && traits(quantizer.format.type).bits == 16;
     TensorStatistics seen;
     for (const std::string& tensor : quantizer.observed)
       seen.merge(as_read(index, tensor, statistics, is_wide ? method.wide_headroom : 1));
-    return {choose_range(seen, quantizer.format, method)};
+    Range range = choose_range(seen, quantizer.format, method);
+    for (const std::string& tensor : quantizer.observed) {
+      if (!rooms.contains(tensor)) continue;
+      const auto& [needed, above] = rooms.at(tensor);
+      const float highest = above > 0 ? statistics.tensors.at(tensor).extent.high + above : range.high;
+      range = {std::min(range.low, needed.low), std::max({range.high, needed.high, highest})};
+    }
+    return {range};
   }
   std::vector<Range> ranges =
       value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis, quantizer.block_size);
@@ -78,10 +86,11 @@ bool make_room_for_bias(const GraphIndex& index, const Node& node, const SiteMap
 void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method,
             const TargetTraits& target, std::size_t threads, Placement& plan) {
   std::vector<std::vector<Range>> ranges(plan.quantizers.size());
+  const HashMap<std::string, Room> rooms = find_room_for_answers(index);
   parallel_for(plan.quantizers.size(), threads, [&](std::size_t at) {
     Quantizer& quantizer = plan.quantizers[at];
     if (!quantizer.encodings.empty()) return;
-    ranges[at] = ranges_of(index, quantizer, statistics, method);
+    ranges[at] = ranges_of(index, quantizer, statistics, method, rooms);
     const float min_scale = target.smallest_range / static_cast<float>(quantizer.format.high - quantizer.format.low);
     for (const Range range : ranges[at])
       quantizer.encodings.push_back(encode_range(range, quantizer.format, min_scale));

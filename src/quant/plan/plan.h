@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/passes/prepare.h"
 #include "model/passes/rescale_channels.h"
 #include "onnxquant/options.h"
 #include "quant/formats/block_weight.h"
@@ -52,8 +53,7 @@ struct Plan : Placement {
   std::vector<BlockedMatrix> matrices;
   /// How many of `folded_weights` compute in float because that is faster. It is for the summary, and is not stored.
   std::size_t faster_in_float = 0;
-  /// Whether it comes from a plan of version 1, and so refers to a model without `Preparation::finds_more_weights`.
-  bool is_first_version = false;
+  Edition edition = Edition::latest;  ///< How the model that it refers to was prepared.
 };
 
 /// A plan together with the model that it is for, which is the prepared one after the plan's rescalings.

@@ -214,7 +214,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   for (const auto& [node, shift] : plan.bias_shifts)
     std::ranges::transform(shift, std::back_inserter(json["bias_shifts"][node]), shortest);
   json["float_nodes"] = float_nodes_json(plan.float_nodes);
-  if (plan.is_first_version) json["preparation"] = 1;
+  json["preparation"] = static_cast<int>(plan.edition);
   return to_text(json, 2);
 }
 
@@ -226,7 +226,7 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
     require_known_keys(
         json, {"format", "version", "model", "preparation", "target", "quantizers", "matrices", "integer_biases",
                "folded_weights", "finish", "rescalings", "bias_shifts", "float_nodes"});
-    plan.is_first_version = json.at("version") == 1 || json.value("preparation", 2) == 1;
+    plan.edition = edition_numbered(json.value("preparation", json.at("version") == 1 ? 1 : 2));
     plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
     plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
     plan.lowerings = read_lowerings(json.value("finish", Json::object()));

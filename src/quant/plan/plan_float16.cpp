@@ -1,6 +1,8 @@
+#include "model/ops/levels.h"
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
+#include "model/ops/state.h"
 #include "model/ops/weights.h"
 #include "model/shapes/element_types.h"
 #include "quant/plan/build_plan.h"
@@ -28,7 +30,16 @@ class Float16Planner {
         exact_(find_exact_tensors(index)),
         spectral_(find_spectral_tensors(index)),
         divisors_(find_divisors(index)),
-        masked_(find_masked_tensors(index, -largest_half)) {}
+        masked_(find_masked_tensors(index, -largest_half)) {
+    if (rules.storage_only) return;
+    for (const std::string& name : find_growing_tensors(index)) hazards_[name] = "grows with the length of the input";
+    for (const std::string& name : find_squared_divisors(index))
+      hazards_[name] = "holds squares, which may vanish or overflow";
+    for (const StatePair& pair : find_state(index)) {
+      for (const std::string& name : pair.carriers)
+        hazards_[name] = "carries a state, whose small steps float16 would lose";
+    }
+  }
 
   // Returns the reason why the node must stay float32, if it must. Call it for the nodes in execution order.
   Reason why_float32(const Node& node) {
@@ -64,6 +75,7 @@ class Float16Planner {
     if (!types_.is_float32(name)) return std::nullopt;
     if (masked_.contains(name)) return "may hold a mask beyond float16";
     if (guarded_.contains(name)) return "is kept from zero by a constant below float16's range";
+    if (const auto hazard = hazards_.find(name); hazard != hazards_.end()) return hazard->second;
     const Extent extent = extent_of(name);
     if (extent.low > extent.high) return std::nullopt;
     const float largest = std::max(-extent.low, extent.high);
@@ -138,6 +150,7 @@ class Float16Planner {
   HashSet<std::string> divisors_;
   HashSet<std::string> masked_;
   HashSet<std::string> guarded_;
+  HashMap<std::string, std::string> hazards_;  // What the graph shows of a tensor, whatever the samples do.
   std::vector<std::string> idle_nodes_;
   std::size_t weighted_seen_ = 0;
 };

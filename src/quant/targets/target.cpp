@@ -21,6 +21,7 @@ TargetTraits cpu() {
       .activation_types = {Type::uint8, Type::int8, Type::uint16, Type::int16},
       .block_sizes = {16, 32, 64, 128, 256},
       .is_local = true,
+      .has_runtime_operators = true,
       .needs_fusion_barriers = true,
       .spread = Spread::between_weighted,
       .weighted = {{"Conv", Needs::input_and_output}, {"Gemm", Needs::input}, {"MatMul", Needs::input}},
@@ -31,6 +32,15 @@ TargetTraits cpu() {
       .integer_biases = {"Conv", "ConvTranspose", "Gemm"},
       .rules = {sums_cannot_saturate, channels_share_a_zero_point, bias_scales_match_their_operands},
   };
+}
+
+// This row is that of the CPU, in the standard operators that other runtimes read too.
+TargetTraits portable() {
+  TargetTraits row = cpu();
+  row.id = Target::portable;
+  row.name = "portable";
+  row.has_runtime_operators = false;
+  return row;
 }
 
 // This row follows NVIDIA's guide to explicit quantization.
@@ -90,6 +100,7 @@ TargetTraits qnn() {
       // clang-format on
       .narrow_operators = {"Einsum", "LRN"},
       .needs_whole_gelu = true,
+      .needs_whole_norms = true,
       .lacks_batch_norm = true,
       .integer_biases = {"Conv", "ConvTranspose", "Gemm", "InstanceNormalization", "LayerNormalization"},
       // The provider fixes the last two. The first is for ONNX Runtime, whose Softmax overflows at a finer scale.
@@ -107,7 +118,7 @@ TargetTraits qnn() {
 }
 
 const std::vector<TargetTraits>& target_table() {
-  static const std::vector table{cpu(), tensorrt(), qnn()};
+  static const std::vector table{portable(), cpu(), tensorrt(), qnn()};
   return table;
 }
 

@@ -54,6 +54,7 @@ struct TargetTraits {
 
   /// Whether it is the runtime that we link, so that its fusions and its speed can be measured here.
   bool is_local = false;
+  bool has_runtime_operators = false;  ///< Whether results may hold ONNX Runtime's own operators.
   /// Whether ONNX Runtime's optimizer loads the model, and must be kept from fusions that would break it.
   bool needs_fusion_barriers = false;
 
@@ -70,8 +71,9 @@ struct TargetTraits {
   /// With `Spread::everywhere`, the operators that it runs between Q/DQ nodes, and those of them that need 8 bits.
   std::set<std::string_view> operators;
   std::set<std::string_view> narrow_operators;
-  bool needs_whole_gelu = false;  ///< Whether it has Gelu, but not the Erf by which older opsets spell it out.
-  bool lacks_batch_norm = false;  ///< See quant/lowering/batch_norms_as_convs.cpp.
+  bool needs_whole_gelu = false;   ///< Whether it has Gelu, but not the Erf by which older opsets spell it out.
+  bool needs_whole_norms = false;  ///< See model/passes/fuse_norms.cpp.
+  bool lacks_batch_norm = false;   ///< See quant/lowering/batch_norms_as_convs.cpp.
   /// Operators that it runs directly on quantized values, if input and output share a scale.
   std::set<std::string_view> keeps_quantized;
   /// Operators with an integer kernel, whose output has a scale of its own.

@@ -8,6 +8,7 @@
 #include "model/graph/editor.h"
 #include "model/ops/operators.h"
 #include "model/shapes/element_types.h"
+#include "runtime/ort/replayed_sizes.h"
 #include "runtime/ort/values.h"
 
 namespace onnxquant {
@@ -92,7 +93,7 @@ void seed_draws(const Feed& feed) {
   sample_seed = 0;
   for (const auto& [name, tensor] : feed) {
     // Flags are left out, since they switch between variants of a model that are compared on one sample.
-    if (tensor.type() != ElementType::boolean)
+    if (tensor.type() != ElementType::boolean && !name.ends_with(replay_suffix))
       sample_seed = XXH3_64bits_withSeed(tensor.data().bytes().data(), tensor.data().size(), sample_seed);
   }
 }

@@ -9,6 +9,7 @@
 #include "base/hash_map.h"
 #include "base/os/resources.h"
 #include "base/os/system.h"
+#include "model/graph/exported_form.h"
 #include "model/graph/proto.h"
 #include "runtime/ort/values.h"
 
@@ -78,7 +79,9 @@ ElementType type_of(const Ort::TypeInfo& info) {
 
 }  // namespace
 
-LoadedGraph::LoadedGraph(const Model& model, const Context& context) {
+LoadedGraph::LoadedGraph(const Model& given, const Context& context) {
+  const std::optional<Model> exported = exported_form(given);
+  const Model& model = exported ? *exported : given;
   const SessionOptions& options = *context.options;
   for (const ValueInfo& input : model.graph.inputs) inputs_.push_back(input.name);
   for (const ValueInfo& output : model.graph.outputs) outputs_.push_back(output.name);

@@ -18,7 +18,7 @@ class LoadedGraph {
     bool is_piece = false;
   };
 
-  LoadedGraph(const Model& model, const Context& context);
+  LoadedGraph(const Model& given, const Context& context);
 
   /// Runs the graph on its inputs in `values`, and adds its outputs to `values`.
   void run(Values& values) const;

@@ -92,13 +92,21 @@ Statistics read_one(const std::filesystem::path& path, const std::string& model,
 
 }  // namespace
 
-std::string statistics_text(const Statistics& statistics, const std::string& model, std::array<std::size_t, 2> shard) {
+std::string statistics_text(const Statistics& statistics, const std::string& model, Edition edition,
+                            std::array<std::size_t, 2> shard) {
   Json json = to_json(header(model));
+  json["preparation"] = static_cast<int>(edition);
   if (shard[1] > 1) json["shard"] = shard;
   json["samples"] = statistics.samples;
   Json& tensors = json["tensors"] = Json::array();
   for (const auto& [name, seen] : statistics.tensors) tensors.push_back(tensor_json(name, seen));
   return to_text(json, -1);
+}
+
+Edition edition_of_statistics(const std::filesystem::path& path, const std::string& model) {
+  const Json number = read_stored(path, header(model)).value("preparation", Json(2));
+  return with_context(path.string(),
+                      [&] { return edition_numbered(number.is_number_integer() ? number.get<int>() : 0); });
 }
 
 Statistics read_statistics(std::span<const std::filesystem::path> paths, const std::string& model) {

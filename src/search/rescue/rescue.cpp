@@ -98,7 +98,8 @@ struct Choices {
 Samples hardest_of(const Assessment& assessment, const Samples& trial_samples, const Samples& screen) {
   constexpr std::size_t count = 3;
   auto ranked = assessment.samples;
-  if (screen.dataset != trial_samples.dataset) ranked.resize(trial_samples.indices.size());
+  if (screen.dataset != trial_samples.dataset)
+    ranked.resize(trial_samples.indices.size() + trial_samples.probes.size());
   return hardest_samples(trial_samples, std::move(ranked), count);
 }
 
@@ -197,20 +198,15 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
       return own.gptq_layers->round(GraphIndex(candidate.model), candidate.plan, executor);
     };
   }
-  const bool was_rounded = trials.inputs().corrections.roundings != nullptr;
-  std::vector<RescueStep> widened;
+  const PlanInputs narrow = trials.inputs();
+  const double narrow_db = trials.assessment().sqnr_db;
   // Once the hardest samples are mended, others are the hardest, which may take another branch of the model.
   for (int pass = 0; pass < most_passes && trials.assessment().safe_db < (pass == 0 ? rescue_goal_db : poor_db);
        ++pass) {
     widening.ranking_samples = hardest_of(trials.assessment(), trial_samples, screen);
-    std::vector<RescueStep> found = widen_layers(trials, widening, executor);
-    if (found.empty()) break;
-    for (RescueStep& step : found) step.sqnr_db.before = (widened.empty() ? found : widened).front().sqnr_db.before;
-    widened = std::move(found);
+    if (!widen_layers(trials, widening, executor)) break;
   }
-  if (!was_rounded && !widened.empty() && trials.inputs().corrections.roundings)
-    steps.push_back({"gptq", widened.front().sqnr_db});
-  std::ranges::move(widened, std::back_inserter(steps));
+  std::ranges::move(widening_steps(trials, narrow, narrow_db), std::back_inserter(steps));
   if (!steps.empty()) rescued.candidate = build_plan(trials.inputs(), executor.threads);
   return rescued;
 }

@@ -125,25 +125,13 @@ void round_again(const Candidate& narrow, PlanInputs& start, Widening& widening,
     start.corrections.roundings = std::make_shared<RoundedWeights>(widening.round(narrow));
 }
 
-// Returns a step for each kind of override. One that has changed only nodes without weights lists none.
-std::vector<RescueStep> steps_of(Trials& trials, BeforeAfter<double> sqnr_db) {
-  const PlacementRules& rules = *trials.inputs().recipe.placement;
-  const GraphIndex index(trials.candidate().model);  // It also has the nodes that smoothing has added.
-  std::array<std::optional<RescueStep>, 4> kinds;
-  for (const Node* node : all_nodes(index.model().graph)) {
-    if (!rules.overrides.contains(node->name)) continue;
-    const NodeFormat* format = rules.format_of(*node);
-    std::size_t kind = format && format->activation ? 0 : 1;
-    if (!format || format->weight.type != rules.format.weight.type) kind = format ? 2 : 3;
-    constexpr std::array names{"16_bit_activations", "float_activations", "16_bit_weights", "float_layers"};
-    if (!kinds.at(kind)) kinds.at(kind) = {names.at(kind), sqnr_db};
-    if (weight_layout(index, *node)) kinds.at(kind)->nodes.push_back(node->name);
-  }
-  std::vector<RescueStep> steps;
-  for (const auto& step : kinds) {
-    if (step) steps.push_back(*step);
-  }
-  return steps;
+// The kinds of override, in the order in which the report credits them.
+enum class WideningKind { wide_activations, float_activations, wide_weights, float_layers };
+
+WideningKind kind_of(const NodeOverride& own, const NodeFormat& usual) {
+  if (!own.format) return WideningKind::float_layers;
+  if (own.format->weight.type != usual.weight.type) return WideningKind::wide_weights;
+  return own.format->activation ? WideningKind::wide_activations : WideningKind::float_activations;
 }
 
 }  // namespace
@@ -160,7 +148,7 @@ std::optional<NodeOverride> wider_activations(const Recipe& recipe) {
                       "rescue made it compute in float; its weights are stored quantized"};
 }
 
-std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Executor& executor) {
+bool widen_layers(Trials& trials, Widening widening, const Executor& executor) {
   // The weights must leave some room for the noise of the activations.
   constexpr double room_db = 2;
   const PlanInputs given = trials.inputs();
@@ -194,10 +182,37 @@ std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Ex
     widen_to(std::min(rescue_goal_db, best_db - least_widening_gain_db), best_db, activations(), trials, widening,
              executor);
   }
-  if (trials.assessment().safe_db > first.safe_db)
-    return steps_of(trials, {first.sqnr_db, trials.assessment().sqnr_db});
+  if (trials.assessment().safe_db > first.safe_db) return true;
   trials.adopt(given, first);
-  return {};
+  return false;
+}
+
+std::vector<RescueStep> widening_steps(Trials& trials, const PlanInputs& narrow, double narrow_db) {
+  constexpr std::array names{"16_bit_activations", "float_activations", "16_bit_weights", "float_layers"};
+  const PlacementRules& rules = *trials.inputs().recipe.placement;
+  const GraphIndex index(trials.candidate().model);  // It also has the nodes that smoothing has added.
+  std::map<WideningKind, std::vector<const Node*>> kinds;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (const auto own = rules.overrides.find(node->name); own != rules.overrides.end())
+      kinds[kind_of(own->second, rules.format)].push_back(node);
+  }
+  const bool adds_gptq = !kinds.empty() && !narrow.corrections.roundings && trials.inputs().corrections.roundings;
+  PlanInputs partial = narrow;
+  partial.corrections.bias_shifts.clear();
+  std::vector<RescueStep> steps;
+  double before_db = narrow_db;
+  for (const auto& [kind, nodes] : kinds) {
+    RescueStep& step = steps.emplace_back(names.at(static_cast<std::size_t>(kind)));
+    for (const Node* node : nodes) {
+      partial.recipe.placement->overrides[node->name] = rules.overrides.at(node->name);
+      if (weight_layout(index, *node)) step.nodes.push_back(node->name);
+    }
+    const bool is_last = steps.size() == kinds.size() && !adds_gptq;
+    step.sqnr_db = {before_db, is_last ? trials.assessment().sqnr_db : trials.assess(partial).sqnr_db};
+    before_db = step.sqnr_db.after;
+  }
+  if (adds_gptq) steps.push_back({"gptq", {before_db, trials.assessment().sqnr_db}});
+  return steps;
 }
 
 }  // namespace onnxquant

@@ -23,7 +23,11 @@ struct Widening {
 };
 
 /// Widens the most harmful layers of the best plan in `trials`, until that reaches `rescue_goal_db` or further layers
-/// would not help. Returns the steps, which are none if the plan was left as it was.
-std::vector<RescueStep> widen_layers(Trials& trials, Widening widening, const Executor& executor);
+/// would not help. Returns whether it has changed the plan.
+bool widen_layers(Trials& trials, Widening widening, const Executor& executor);
+
+/// Returns a step for each kind of widening that `trials` has and `narrow` has not. Each is measured on top of those
+/// before it. A step that has changed only nodes without weights lists none.
+std::vector<RescueStep> widening_steps(Trials& trials, const PlanInputs& narrow, double narrow_db);
 
 }  // namespace onnxquant

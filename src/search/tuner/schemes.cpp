@@ -50,7 +50,7 @@ std::vector<InsertionPoint> insertion_points(const GraphIndex& index, const Leaf
   return points;
 }
 
-Site resolve(const Leaf& leaf, const InsertionPoint& point) {
+Site site_of(const Leaf& leaf, const InsertionPoint& point) {
   const Node& node = *leaf.nodes.at(point.node);
   return point.kind == Kind::output ? Site{.tensor = node.output(point.slot)}
                                     : Site{node.input(point.slot), node.name, point.slot};
@@ -106,7 +106,7 @@ std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf,
   bool is_folded = false;
   unsigned activation_bits = 0;
   for (const InsertionPoint& point : points) {
-    if (resolve(leaf, point).node != leaf.weighted->name) continue;
+    if (site_of(leaf, point).node != leaf.weighted->name) continue;
     const std::string& input = twin->input(point.slot);
     const Node* dequantizer = other.producer(input, "DequantizeLinear");
     if (const auto folded = point.kind == Kind::weight ? folded_weight(other, input) : std::nullopt) {

@@ -37,7 +37,7 @@ std::vector<InsertionPoint> insertion_points(const GraphIndex& index, const Leaf
                                              const HashSet<std::string>& exact);
 
 /// Returns the graph edge that a point stands for in one leaf.
-Site resolve(const Leaf& leaf, const InsertionPoint& point);
+Site site_of(const Leaf& leaf, const InsertionPoint& point);
 
 /// The points that may be quantized, with their bit widths. Placement then uses those that the target gains from.
 struct Scheme {

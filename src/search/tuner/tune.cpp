@@ -101,8 +101,8 @@ std::string cache_section(const Clock& clock, const Recipe& recipe) {
 // Hashes everything that the measurements depend on, except for the model.
 std::string setup_hash(const std::string& settings, const SampleSplit& samples, const Executor& executor) {
   std::string text = settings;
-  for (const Samples* set : {&samples.calibration, &samples.check}) {
-    executor.fold(*set, "", [&](std::size_t /*position*/, const Feed& feed) {
+  for (const Samples& set : samples.as_given) {
+    executor.fold(set, "", [&](std::size_t /*position*/, const Feed& feed) {
       std::string hashes;
       for (const auto& [name, tensor] : feed) hashes += stable_hash(tensor.data().text());
       return [&text, hashes] { text += hashes; };
@@ -165,6 +165,15 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
   const Evaluator searching =
       evaluator_on(goal.labels ? samples.calibration : evenly_spaced(samples.calibration, search_samples));
   const Evaluator confirming = evaluator_on(samples.check);
+  std::optional<TaskMetric> labels_found;
+  if (goal.labels)
+    labels_found = TaskMetric::of(*confirming.evaluate(executor.load_float(untuned.prepared->model())).top1);
+  const auto labelled = labels_found ? std::optional(labels_found->count) : std::nullopt;
+  // The search takes long, so a gate that it could not pass fails before it.
+  if (const auto lack = goal.gates.any()
+                            ? missing_evidence(goal.gates, {samples.watch->evidence(), {}, {}, labels_found})
+                            : std::nullopt)
+    throw Error(Error::Kind::gate_missed, lack->message());
 
   if (!untuned.recipe.target->is_local && given.latency_command.empty() && executor.verify_provider.is_cpu())
     log.warn(
@@ -202,11 +211,11 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
                          costs_to_cache(result, space, options, usual, clock->reference_ms()));
 
   TradeOff trade_off = make_trade_off(space.map, options, result, clock->reference_ms());
-  trade_off.confirmation_samples = samples.check.indices.size();
+  trade_off.confirmation_samples = labelled.value_or(samples.watch->evidence().samples);
   if (!trade_off.is_confirmed() && result.chosen != uniform(space.map, Treatment::none)) {
     log.warn(
-        "The result is not confirmed: only {} could be held out, and that takes {}. Pass more with --data or "
-        "--eval-data.",
+        "The result is not confirmed: only {} could be held out, and that takes {}. It was held against a lower bound. "
+        "Pass more with --data or --eval-data.",
         counted(trade_off.confirmation_samples, "sample"), enough_check_samples);
   }
   inputs = bench.inputs_of(result.chosen);

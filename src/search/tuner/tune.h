@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "data/sources/open_samples.h"
+#include "evaluation/gates.h"
 #include "quant/plan/build_plan.h"
 #include "search/tuner/trade_off.h"
 
@@ -21,6 +22,7 @@ struct TuningOptions {
 struct TuningGoal {
   TuningOptions options;
   Threshold threshold;
+  Gates gates;  ///< The same, if the user has set it.
   std::optional<Labels> labels;
   std::size_t timing_threads = 1;
   /// The other options that the measurements depend on, as any text. A state is resumed only if this is unchanged.

@@ -14,7 +14,8 @@ class Config : public testing::Test {
         {"config", {.texts = {folder.write("sub/c.json", R"({"other": 1, "quant": )" + section + "}").string()}}}};
     for (const auto& [name, text] : flags) given[name] = {.texts = {text}};
     Arguments arguments = resolve_arguments(given, log);
-    settle(arguments, /*has_reader=*/false, log);
+    settle_without_formats(arguments);
+    settle(arguments, {.samples = arguments.options.data.empty() ? Facts::Samples::none : Facts::Samples::real}, log);
     if (arguments.files.output == "-") check_paths(arguments);
     return arguments.options;
   }
@@ -73,9 +74,18 @@ TEST_F(Config, PathsAreRelativeToTheFile) {
   EXPECT_THAT(resolved.load_calibration, ElementsAre(folder / "sub/a", "/b"));
 }
 
-TEST_F(Config, AnUnknownKeyWarnsWithTheNearest) {
-  job(R"({"per_chanel": true})");
-  EXPECT_THAT(log.warnings(), ElementsAre(HasSubstr("nearest is 'per_channel'")));
+TEST_F(Config, AKeyOfAnotherToolWarnsButASlipIsAnError) {
+  job(R"({"mode": "qdq", "distribution": "uniform"})");
+  EXPECT_THAT(log.warnings(), ElementsAre(HasSubstr("'mode' is unknown"), HasSubstr("'distribution' is unknown")));
+  EXPECT_THAT(error(R"({"per_chanel": true})"), rejects_with("Did you mean 'per_channel'?"));
+  for (const char* key : {"min-sqnr", "MinSQNR", "--min-sqnr", "min_snr", "min_sqnr_db", "min_snqr"})
+    EXPECT_THAT(error(fmt::format(R"({{"{}": 30}})", key)), rejects_with("Did you mean 'min_sqnr'?")) << key;
+}
+
+TEST_F(Config, AGateOutsideItsSectionIsAnError) {
+  for (const char* text : {R"({"quant": {}, "max_kl": 0.1})", R"({"min-sqnr": 30})", R"({"Quant": {"max_drop": 1}})"})
+    EXPECT_THAT(error_of([&] { read_config(folder.write("c.json", text), log); }), rejects_with("stands outside"))
+        << text;
 }
 
 TEST_F(Config, AWrongValueNamesItsKey) {
@@ -94,7 +104,7 @@ TEST_F(Config, ContradictionsAreWrongCalls) {
        {R"({"min_sqnr": 20, "verify": false})", R"({"plan": "p", "load_calibration": "s"})",
         R"({"data": "d.npz", "dim": "n=3"})", R"({"method": "mse", "percentile": 99})",
         R"({"output": "-", "external_data": true})", R"({"precision": "fp16", "weight_type": "int8"})",
-        R"({"block_size": 32})", R"({"precision": "fp8", "index_transpose": 1})",
+        R"({"precision": "int8", "block_size": 32})", R"({"precision": "fp8", "index_transpose": 1})",
         R"({"precision": "dynamic", "integer_io": true})"}) {
     EXPECT_THAT(error(section), rejects_with("cannot go with")) << section;
   }

@@ -114,7 +114,7 @@ TEST_F(TensorFiles, ADrawComesFromAllOfTheDataAndKeepsSparesApart) {
   const std::shared_ptr<Dataset> dataset =
       open_tensor_files(folder.save_npz("d.npz", {{"x", random_tensor({1000, 1}, 1)}}),
                         parse_model("g (float[1] x) => () {}").graph.inputs, log);
-  const auto [chosen, spare] = draw_samples(dataset, {.count = 50, .spare_count = 8}, log);
+  const auto [chosen, spare, usable_share] = draw_samples(dataset, {.count = 50, .spare_count = 8}, log);
   ASSERT_THAT(chosen.indices, SizeIs(50));
   ASSERT_THAT(spare.indices, SizeIs(8));
   EXPECT_GT(chosen.indices.back(), 800U);

@@ -39,7 +39,7 @@ TEST(Float16, ChangesTheInputsAndOutputsWhenAsked) {
 
 TEST(Float16, KeepsInFloat32WhatWouldOverflow) {
   const Model source = parse_model(R"(g (float[4,16] x) => (float[4,16] y) {
-      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[1]>(squares)  root = Sqrt(mean)  n = Div(h, root)  y = MatMul(n, w) })",
+      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[1]>(squares)  root = Sqrt(mean)  n = Add(h, root)  y = MatMul(n, w) })",
                                    {{"w", {16, 16}}});
   EXPECT_EQ(type_of(converted(source), "squares"), float16);
   const Model model = converted(source, fp16, {{{"x", random_tensor({4, 16}, 0, -900, 900)}}});
@@ -47,6 +47,18 @@ TEST(Float16, KeepsInFloat32WhatWouldOverflow) {
   EXPECT_EQ(type_of(model, "squares"), float32);
   EXPECT_EQ(type_of(model, "mean"), float32);
   EXPECT_EQ(type_of(model, "n"), float16);
+}
+
+TEST(Float16, KeepsSquaresThatAreDividedByAndSumsOverAnOpenLength) {
+  const Model model = converted(parse_model(R"(g (float[1,time,16] x) => (float[1,16] y) <int64[1] axis = {1}> {
+      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[2]>(squares)  root = Sqrt(mean)  n = Div(h, root)
+      g = MatMul(n, w)  total = ReduceSum<keepdims=0>(g, axis)  size = Shape<start=1, end=2>(x)  count = Cast<to=1>(size)
+      pooled = Div(total, count)  y = MatMul(pooled, w) })",
+                                            {{"w", {16, 16}}}));
+  EXPECT_EQ(type_of(model, "h"), float16);
+  EXPECT_EQ(type_of(model, "squares"), float32);
+  EXPECT_EQ(type_of(model, "g"), float16);
+  EXPECT_EQ(type_of(model, "total"), float32);
 }
 
 TEST(Float16, KeepsAnEpsilonThatTheSamplesDidNotNeed) {

@@ -15,7 +15,7 @@ Model from_newer_onnx(const std::string& last_node, const std::string& flags) {
   const Folder folder;
   folder.save("m.onnx", model);
   folder.save_npz("d.npz", {{"x", random_tensor({40, 1, 4, 4, 16}, 1)}});
-  const auto finished = folder.quantize("-m m.onnx --data d.npz -o q.onnx --min-sqnr 30 " + flags);
+  const auto finished = folder.quantize("-m m.onnx --data d.npz -o q.onnx -p int8 --min-sqnr 30 " + flags);
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.err, Not(HasSubstr("checker")));
   if (flags.empty() && last_node.ends_with("Tanh(a)")) {

@@ -150,7 +150,7 @@ TEST(Targets, TensorRtGetsOnlyWholeBlocks) {
 TEST(Targets, ABrokenRuleOfTensorRtWritesNoModel) {
   const Folder folder;
   folder.save("m.onnx", perceptron());
-  ASSERT_EQ(folder.quantize("-m m.onnx --save-plan p.json").status, 0);
+  ASSERT_EQ(folder.quantize("-m m.onnx -p int8 --save-plan p.json").status, 0);
   const auto finished = folder.quantize("-m m.onnx --plan p.json --target tensorrt -o t.onnx");
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, HasSubstr("would not load on tensorrt. TensorRT takes only zero points of 0"));
@@ -208,7 +208,7 @@ TEST(Targets, AFaultOfTheCpusOptimizerDoesNotFailAnotherTarget) {
   const Folder folder;
   folder.save("m.onnx", parse_model("g (float[1,4,32] x) => (float[1,4,32] y) { h = MatMul(x, w)  y = Add(h, b) }",
                                     {{"w", {32, 32}}, {"b", {32}}}, 21));
-  const auto finished = folder.quantize("-m m.onnx --target tensorrt --min-sqnr 25");
+  const auto finished = folder.quantize("-m m.onnx --target tensorrt --task random --min-sqnr 25");
   EXPECT_EQ(finished.status, 0) << finished.err;
 }
 

@@ -87,15 +87,15 @@ TEST(StatisticsFile, FilesMergeLikeWhatTheyHold) {
   const Folder folder;
   Statistics both = some_statistics(1);
   both.merge(some_statistics(2));
-  const std::vector paths{folder.write("2", statistics_text(some_statistics(2), "id")),
-                          folder.write("1", statistics_text(some_statistics(1), "id"))};
+  const std::vector paths{folder.write("2", statistics_text(some_statistics(2), "id", Edition::latest)),
+                          folder.write("1", statistics_text(some_statistics(1), "id", Edition::latest))};
   EXPECT_EQ(read_statistics(paths, "id"), both);
 }
 
 TEST(StatisticsFile, RefusesAnotherModelANewerVersionAndDamage) {
   const Folder folder;
   const auto error = [&](const std::string& from, const std::string& to) {
-    std::string text = statistics_text(some_statistics(1), "id");
+    std::string text = statistics_text(some_statistics(1), "id", Edition::latest);
     text.replace(text.find(from), from.size(), to);
     return error_of([&] { read_statistics(std::vector{folder.write("s", text)}, "id"); });
   };

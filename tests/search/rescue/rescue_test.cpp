@@ -29,9 +29,13 @@ class RescueTest : public testing::Test {
  protected:
   RescueTest() { folder.save_npz("d.npz", {{"x", random_tensor({40, 8, 64}, 1)}}); }
 
+  // Without a target, it starts from plain uint8, which leaves rescue the most to do.
   Json report_of(const Model& model, const std::string& flags = "") {
     folder.save("m.onnx", model);
-    finished = folder.quantize("-m m.onnx --data d.npz --report r.json " + flags);
+    const bool names_format = flags.find("--target") != std::string::npos || flags.find("-type") != std::string::npos ||
+                              flags.starts_with("-c");
+    finished = folder.quantize("-m m.onnx --data d.npz --report r.json " + std::string(names_format ? "" : "-p int8 ") +
+                               flags);
     EXPECT_EQ(finished.status, 0) << finished.err;
     result = load_model(folder / "m_qdq.onnx").model;
     unseen_db = sqnr_db(model, result, random_feed(model));
@@ -101,9 +105,11 @@ TEST_F(RescueTest, GptqGetsASecondTryOnceTheActivationsNoLongerHideItsGain) {
   const std::string flags = "--no-per-channel --no-equalize --no-smooth";
   const Json steps = report_of(touchy_model(4000, 20), flags)["rescue"]["steps"];
   ASSERT_THAT(steps, SizeIs(2));
-  EXPECT_EQ(steps[0]["name"], "gptq");
-  EXPECT_EQ(steps[0]["sqnr_db"], steps[1]["sqnr_db"]);
-  EXPECT_EQ(steps[1]["nodes"], Json::array({"touchy"}));
+  EXPECT_EQ(steps[0]["nodes"], Json::array({"touchy"}));
+  // Each step is credited with its own gain.
+  EXPECT_EQ(steps[1]["name"], "gptq");
+  EXPECT_EQ(steps[1]["sqnr_db"]["before"], steps[0]["sqnr_db"]["after"]);
+  EXPECT_LT(steps[0]["sqnr_db"]["after"], 25);
   EXPECT_GT(steps[1]["sqnr_db"]["after"], 30);
 
   const Json without = report_of(touchy_model(4000, 20), flags + " --rounding nearest")["rescue"]["steps"];
@@ -121,15 +127,23 @@ TEST_F(RescueTest, AnNpuGetsSixteenBits) {
 
 TEST_F(RescueTest, ATypedOrConfiguredOptionIsKeptAndNamed) {
   folder.write("c.json", R"({"quant": {"activation_type": "uint8"}})");
+  const auto refusal_with = [&](const Model& model, const std::string& flags) {
+    folder.save("m.onnx", model);
+    finished = folder.quantize("-m m.onnx --data d.npz --report r.json " + flags);
+    EXPECT_EQ(finished.status, 3) << flags;
+    EXPECT_THAT(finished.err, HasSubstr("ruined"));
+    EXPECT_FALSE(std::filesystem::exists(folder / "m_qdq.onnx"));
+    return finished.err;
+  };
   for (const char* flags : {"--activation-type uint8", "-c c.json"}) {
-    EXPECT_EQ(report_of(touchy_model(400), flags)["rescue"]["kept_options"], Json::array({"--activation-type uint8"}));
-    EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint8);
-    EXPECT_THAT(finished.err, HasSubstr("since it keeps --activation-type uint8"));
+    EXPECT_THAT(refusal_with(touchy_model(400), flags), HasSubstr("since it keeps --activation-type uint8"));
+    EXPECT_EQ(read_json(folder / "r.json")["rescue"]["kept_options"], Json::array({"--activation-type uint8"}));
   }
-  report_of(touchy_model(400), "--method minmax");
-  EXPECT_THAT(finished.err, HasSubstr("since it keeps --method minmax"));
-  EXPECT_TRUE(reads_dequantized(result, "touchy", 0));
-  report_of(touchy_model(1, 100), "--no-per-channel --weight-type uint8");
+  EXPECT_THAT(refusal_with(touchy_model(400), "-p int8 --method minmax"), HasSubstr("since it keeps --method minmax"));
+  // A gate of the user's own decides instead.
+  report_of(touchy_model(400), "--activation-type uint8 --min-sqnr -20");
+  EXPECT_EQ(dequantized_input(result, "touchy", 0).zero_point.type(), ElementType::uint8);
+  report_of(touchy_model(1, 100), "--no-per-channel --weight-type uint8 --min-sqnr -20");
   EXPECT_THAT(finished.err, HasSubstr("--no-per-channel"));
   EXPECT_EQ(dequantized_input(result, "first", 1).scale.size(), 1);
 }

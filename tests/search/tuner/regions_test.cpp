@@ -82,7 +82,7 @@ TEST(InsertionPoints, ResolveToTheEdgesOfEachInstance) {
   const auto tensors = [&](std::size_t leaf) {
     std::vector<std::string> names;
     for (const InsertionPoint& point : mapped.points(2))
-      names.push_back(resolve(mapped.map.leaves[leaf], point).tensor);
+      names.push_back(site_of(mapped.map.leaves[leaf], point).tensor);
     return names;
   };
   EXPECT_THAT(tensors(2), ElementsAre("w2", "q", "s", "t"));
@@ -94,7 +94,7 @@ TEST(InsertionPoints, AreNeverBooleansSizesOrIndices) {
     e = Gather(table, ids) s = Shape(x) f = Cast<to = 1>(s) size = ReduceProd(f) d = Div(e, size) y = Where(keep, d, x) best = ArgMax<axis = 1>(d) })",
                                   {{"table", {200, 8}}}));
   std::vector<std::string> names;
-  for (const InsertionPoint& point : mapped.points(0)) names.push_back(resolve(mapped.map.leaves[0], point).tensor);
+  for (const InsertionPoint& point : mapped.points(0)) names.push_back(site_of(mapped.map.leaves[0], point).tensor);
   EXPECT_THAT(names, UnorderedElementsAre("table", "x", "d", "y"));
 }
 

@@ -1,5 +1,9 @@
+#include <fmt/ranges.h>
 
-#include "commands/options/settle.h"
+#include "base/error.h"
+#include "commands/options/resolve.h"
+#include "quant/ranges/range_methods.h"
+#include "quant/targets/target.h"
 
 namespace onnxquant {
 namespace {
@@ -73,7 +77,7 @@ void check_against_precision(const Options& options) {
   }
 }
 
-void fill_integer_defaults(Options& options, const TargetTraits& target, Subject subject) {
+void fill_integer_defaults(Options& options, const TargetTraits& target, const Facts& facts) {
   const Widths widths = widths_of(*options.precision);
   const bool tuned = options.target.has_value();
   if (widths.activation > 0) {
@@ -87,8 +91,7 @@ void fill_integer_defaults(Options& options, const TargetTraits& target, Subject
       options.weight_type.value_or(integer_type(widths.weight, tuned || widths.weight != 8 || has_wide_blocks));
   options.weight_symmetric =
       options.weight_symmetric.value_or(target.only_symmetric || (tuned && !widths.in_blocks) || has_wide_blocks);
-  const bool wants_fine_blocks =
-      has_wide_blocks || (subject.is_decoder && target.block_sizes.contains(fine_block_size));
+  const bool wants_fine_blocks = has_wide_blocks || (facts.decoder && target.block_sizes.contains(fine_block_size));
   if (widths.in_blocks)
     options.block_size = options.block_size.value_or(wants_fine_blocks ? fine_block_size : default_block_size);
   const bool multiplies_bytes =
@@ -97,17 +100,17 @@ void fill_integer_defaults(Options& options, const TargetTraits& target, Subject
   options.reduce_range = options.reduce_range.value_or(tuned && target.defaults.reduce_range && saturates);
 }
 
-void settle_weight_form(Options& options, const TargetTraits& target, Subject subject) {
-  const bool has_kernels = target.is_local && bits_of(*options.weight_type) <= 8;
+void resolve_weight_form(Options& options, const TargetTraits& target, const Facts& facts) {
+  const bool has_kernels = target.has_runtime_operators && bits_of(*options.weight_type) <= 8;
   if (options.weight_form == WeightForm::nbits && !has_kernels)
-    reject("--weight-form nbits is for ONNX Runtime, and for weights of 4 or 8 bits. Leave it out.");
-  const bool suits = has_kernels && (options.target || subject.is_folder);
+    reject("--weight-form nbits is for the target cpu, and for weights of 4 or 8 bits. Leave it out.");
+  const bool suits = has_kernels && (options.target || facts.is_from_folder);
   options.weight_form = options.weight_form.value_or(suits ? WeightForm::nbits : WeightForm::qdq);
   if (options.integer_compute && options.weight_form == WeightForm::qdq)
     reject("--integer-compute cannot go with Q/DQ nodes, for which the runtime decides. Add --weight-form nbits.");
 }
 
-void settle_float_where_faster(Options& options, const TargetTraits& target) {
+void resolve_float_where_faster(Options& options, const TargetTraits& target) {
   const bool has_bytes =
       options.activation_type && bits_of(*options.activation_type) == 8 && bits_of(*options.weight_type) == 8;
   if (options.float_where_faster == true && (!has_bytes || !target.is_local || options.integer_io)) {
@@ -151,32 +154,16 @@ void check_against_target(const Options& options, const TargetTraits& target) {
   }
 }
 
-// A decoder multiplies one token at a time, so its speed is that of reading its weights, and its activations have
-// outliers that no static scale can hold.
-Precision default_precision(const Options& options, Subject subject) {
-  if (options.max_size) return Precision::int4;
-  const bool may_choose = subject.is_folder && leaves_format_open(options);
-  const bool asks_for_blocks = options.block_size || options.weight_form == WeightForm::nbits;
-  return may_choose && (subject.is_decoder || subject.lacks_samples || asks_for_blocks) ? Precision::w8a32
-                                                                                        : Precision::int8;
-}
-
 }  // namespace
 
-bool leaves_format_open(const Options& options) {
-  return options.target == Target::cpu && !options.precision && !options.weight_type && !options.activation_type &&
-         !options.integer_io && !options.float_where_faster;
-}
-
-void settle_formats(Options& options, Subject subject) {
-  const Precision precision = options.precision.value_or(default_precision(options, subject));
+void resolve_format(Options& options, const Facts& facts) {
+  const Precision precision = *options.precision;
   const TargetTraits& target = traits(options.target.value_or(Target::cpu));
-  options.precision = precision;
   check_against_precision(options);
 
-  if (widths_of(precision).weight > 0) fill_integer_defaults(options, target, subject);
-  if (widths_of(precision).in_blocks) settle_weight_form(options, target, subject);
-  settle_float_where_faster(options, target);
+  if (widths_of(precision).weight > 0) fill_integer_defaults(options, target, facts);
+  if (widths_of(precision).in_blocks) resolve_weight_form(options, target, facts);
+  resolve_float_where_faster(options, target);
   if (precision != Precision::fp16) options.per_channel = options.per_channel.value_or(options.target.has_value());
   if (precision == Precision::fp8) options.fp8_form = options.fp8_form.value_or(Fp8Form::qdq);
   if (options.fp8_form == Fp8Form::gemm) options.index_transpose = options.index_transpose.value_or(second_operand);
@@ -190,12 +177,13 @@ void settle_formats(Options& options, Subject subject) {
 }
 
 bool brings_methods(const Options& options) {
+  if (!names_format(options)) return true;
   const Precision precision = options.precision.value_or(Precision::int8);
   return precision != Precision::dynamic && precision != Precision::fp16 &&
          (options.target || widths_of(precision).in_blocks);
 }
 
-void settle_methods(Options& options, bool has_data) {
+void resolve_methods(Options& options, bool has_data) {
   const Precision precision = *options.precision;
   const bool can_round = options.weight_type && bits_of(*options.weight_type) <= 8;
   const bool is_wanted = options.equalize == true || options.smooth == true || options.bias_correction == true ||

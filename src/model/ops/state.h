@@ -1,0 +1,20 @@
+#pragma once
+
+#include "model/graph/index.h"
+
+// Finds the state of a streaming model: outputs that the application feeds back as inputs in the next step.
+
+namespace onnxquant {
+
+struct StatePair {
+  std::string input;
+  std::string output;
+  /// The tensors by which the input reaches the output without passing a layer, as in a running average. A step may
+  /// change them by less than 8 bits can show.
+  std::vector<std::string> carriers;
+};
+
+/// Pairs inputs and outputs of one type and shape whose names correspond, or between which the graph carries values.
+std::vector<StatePair> find_state(const GraphIndex& index);
+
+}  // namespace onnxquant

@@ -16,7 +16,7 @@ from measure import PROGRAM, TIMES, cost_of, print_table
 from peers import Feed, with_onnxruntime
 from runner import Runner
 
-OURS = {"defaults": [], "`--target cpu`": ["--target", "cpu"]}
+OURS = {"defaults": [], "`-p int8`": ["-p", "int8"]}
 
 
 def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:

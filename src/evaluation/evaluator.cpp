@@ -96,7 +96,7 @@ std::vector<Evaluation> Evaluator::evaluate_each(
     for (auto probe = first_probe; const std::size_t index : samples_.probes)
       evaluation.add_probe(samples_.dataset->describe(index), std::move(*probe++), index);
     if (stream_)
-      evaluation.add_probe(Stream::name(), compare_stream([&](const Feed& feed) { return run(variant, feed); }));
+      evaluation.add_probe(stream_->name(), compare_stream([&](const Feed& feed) { return run(variant, feed); }));
     if (labels_) evaluation.top1.emplace();
     for (const Top1& sample : answers[variant]) evaluation.top1->add(sample);
   }

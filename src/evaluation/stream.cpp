@@ -8,9 +8,12 @@
 namespace onnxquant {
 namespace {
 
-constexpr std::size_t stream_steps = 64;
+// A model with small inputs takes many steps a second, and its state may move very slowly.
+constexpr std::size_t small_frame_bytes = 32768;
+constexpr std::size_t steps_for_small_frames = 512;
+constexpr std::size_t steps_for_large_frames = 64;
 constexpr std::size_t stream_frames = 8;
-constexpr std::size_t steps_between_comparisons = 4;
+constexpr std::size_t compared_steps = 16;
 
 double energy_of(const Tensor& tensor) {
   double sum = 0;
@@ -29,6 +32,9 @@ std::optional<Stream> Stream::of(const Inference& reference, std::span<const Out
   if (stream.state_.empty() || samples.indices.empty()) return std::nullopt;
   for (const std::size_t index : evenly_spaced(samples, stream_frames).indices)
     stream.frames_.push_back(samples.dataset->read(index));
+  std::size_t bytes = 0;
+  for (const auto& [name, tensor] : stream.frames_.front()) bytes += tensor.data().size();
+  stream.steps_ = bytes > small_frame_bytes ? steps_for_large_frames : steps_for_small_frames;
   try {
     const std::vector<Tensor> first = reference(stream.frames_.front());
     const auto keeps_shape = [&](const auto& entry) {
@@ -39,7 +45,7 @@ std::optional<Stream> Stream::of(const Inference& reference, std::span<const Out
     if (!std::ranges::all_of(stream.state_, keeps_shape)) return std::nullopt;
     stream.expected_ = stream.run(reference);
     // A sum grows with the steps. What grows faster is no state that an application could feed back.
-    constexpr double most_growth = 1e6;
+    constexpr double most_growth = 1e7;
     const auto stays_bounded = [&](const auto& entry) {
       return energy_of(stream.expected_.back()[entry.first]) <= most_growth * (energy_of(first[entry.first]) + 1);
     };
@@ -53,17 +59,17 @@ std::optional<Stream> Stream::of(const Inference& reference, std::span<const Out
 std::vector<std::vector<Tensor>> Stream::run(const Inference& model) const {
   std::vector<std::vector<Tensor>> kept;
   std::vector<Tensor> outputs;
-  for (std::size_t step = 0; step < stream_steps; ++step) {
-    Feed feed = frames_[step * frames_.size() / stream_steps];
+  for (std::size_t step = 0; step < steps_; ++step) {
+    Feed feed = frames_[step * frames_.size() / steps_];
     for (const auto& [output, input] : state_) {
       if (step > 0) feed[input] = outputs[output];
     }
     outputs = model(feed);
-    if ((step + 1) % steps_between_comparisons == 0) kept.push_back(outputs);
+    if ((step + 1) % (steps_ / compared_steps) == 0) kept.push_back(outputs);
   }
   return kept;
 }
 
-std::string Stream::name() { return fmt::format("a stream of {} steps", stream_steps); }
+std::string Stream::name() const { return fmt::format("a stream of {} steps", steps_); }
 
 }  // namespace onnxquant

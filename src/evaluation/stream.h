@@ -23,9 +23,10 @@ class Stream {
   [[nodiscard]] std::vector<std::vector<Tensor>> run(const Inference& model) const;
   /// The reference's outputs in those steps.
   [[nodiscard]] const std::vector<std::vector<Tensor>>& expected() const { return expected_; }
-  [[nodiscard]] static std::string name();
+  [[nodiscard]] std::string name() const;
 
  private:
+  std::size_t steps_ = 0;
   std::vector<Feed> frames_;
   std::map<std::size_t, std::string> state_;  // The input that takes an output, by the output's position.
   std::vector<std::vector<Tensor>> expected_;

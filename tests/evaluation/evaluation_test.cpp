@@ -56,7 +56,7 @@ TEST(Evaluation, AStreamShowsAStateThatStandsStill) {
   samples.is_streamed = true;
   const Evaluation streamed = Evaluator(exact, samples, executor).evaluate(Session(rounded));
   EXPECT_LT(streamed.sqnr_db(0), 25);
-  EXPECT_EQ(streamed.worst_probe(0)->name, "a stream of 64 steps");
+  EXPECT_EQ(streamed.worst_probe(0)->name, "a stream of 512 steps");
 }
 
 }  // namespace

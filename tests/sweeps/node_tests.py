@@ -50,7 +50,10 @@ def outcome(command, case, folder):
     source, output, report = case / "model.onnx", folder / "out.onnx", folder / "report.json"
     data = ["--data", case] if onnx.load(source).graph.input else []
     done = subprocess.run(
-        [*command, "-m", source, "-o", output, "--report", report, *data], capture_output=True, text=True, timeout=120
+        [*command, "-m", source, "-o", output, "--report", report, "--no-rescue", *data],
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     if done.returncode:
         reason = done.stderr.partition("error: ")[2].strip()

@@ -17,6 +17,8 @@ import onnx
 import onnxruntime
 
 SETTINGS = [
+    "-p int8",
+    "--target portable",
     "--target cpu",
     "--target tensorrt",
     "--target qnn",

@@ -38,7 +38,7 @@ std::optional<Tensor> folded_values(const GraphIndex& index, const Node& cast) {
   for (const Node* node = &cast; node && !weight && (node == &cast || node->is("Sub") || node->is("Mul"));
        node = index.sole_consumer(node->output(0)))
     weight = folded_weight(index, node->output(0));
-  if (!weight || weight->scale->rank() > weight->values->rank()) return std::nullopt;
+  if (!weight) return std::nullopt;
   std::vector<float> offsets = weight->zero_point ? to_floats(*weight->zero_point) : std::vector{0.0F};
   if (offsets.size() == 1) offsets.resize(weight->scale->size(), offsets.front());
   const Tensor zero_point = Tensor::vector(std::move(offsets));

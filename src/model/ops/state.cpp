@@ -37,8 +37,17 @@ bool types_agree(const ValueType& input, const ValueType& output) {
          (!input.shape || !output.shape || std::ranges::equal(*input.shape, *output.shape, agree));
 }
 
+bool is_named_like_state(const std::string& name) {
+  const std::string stem = state_stem(name);
+  return std::ranges::any_of(std::array{"state", "hidden", "mem", "cache"},
+                             [&](const char* word) { return stem.find(word) != std::string::npos; }) &&
+         stem.find("encoder") == std::string::npos && stem != "hiddenstates";
+}
+
+// A layer carries a state too, as long as no activation follows it.
 bool carries_state(const Node& node) {
-  return only_selects_values(node) || has(node, Trait::linear) || node.is("Where") || node.is("Max") || node.is("Sum");
+  return role_of(node) == Role::weighted || only_selects_values(node) || has(node, Trait::linear) || node.is("Where") ||
+         node.is("Max") || node.is("Sum");
 }
 
 // Returns the tensors that `start` reaches through nodes that carry state.
@@ -91,14 +100,16 @@ std::vector<StatePair> find_state(const GraphIndex& index) {
     }
   }
   // A state comes last among the inputs and the outputs, as a rule.
-  for (const ValueInfo& input : graph.inputs | std::views::drop(1) | std::views::reverse) {
-    const HashSet<std::string> reached =
-        is_floating(input.type.element) ? carried_from(index, input.name) : HashSet<std::string>{};
-    for (const ValueInfo& output : graph.outputs | std::views::reverse) {
-      if (!reached.contains(output.name) || !is_free(input, output) || pairs.size() + 1 >= graph.outputs.size())
-        continue;
-      if (auto carriers = carriers_to(index, output.name, reached); !carriers.empty())
-        pairs.push_back({input.name, output.name, std::move(carriers)});
+  for (const bool needs_carriers : {true, false}) {
+    for (const ValueInfo& input : graph.inputs | std::views::drop(1) | std::views::reverse) {
+      if (!is_floating(input.type.element) || (!needs_carriers && !is_named_like_state(input.name))) continue;
+      const HashSet<std::string> reached = carried_from(index, input.name);
+      for (const ValueInfo& output : graph.outputs | std::views::reverse) {
+        if (!is_free(input, output) || pairs.size() + 1 >= graph.outputs.size()) continue;
+        std::vector<std::string> carriers = carriers_to(index, output.name, reached);
+        if (!carriers.empty() || (!needs_carriers && input.type.shape && output.type.shape))
+          pairs.push_back({input.name, output.name, std::move(carriers)});
+      }
     }
   }
   return pairs;

@@ -9,12 +9,13 @@ namespace onnxquant {
 struct StatePair {
   std::string input;
   std::string output;
-  /// The tensors by which the input reaches the output without passing a layer, as in a running average. A step may
-  /// change them by less than 8 bits can show.
+  /// The tensors by which the input reaches the output without passing an activation, as in a running average. A step
+  /// may change them by less than 8 bits can show.
   std::vector<std::string> carriers;
 };
 
-/// Pairs inputs and outputs of one type and shape whose names correspond, or between which the graph carries values.
+/// Pairs inputs and outputs of one type and shape whose names correspond, between which the graph carries values, or
+/// else whose input is named like a state.
 std::vector<StatePair> find_state(const GraphIndex& index);
 
 }  // namespace onnxquant

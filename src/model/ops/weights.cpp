@@ -98,6 +98,15 @@ std::optional<std::size_t> channel_axis(const Node& node, const Tensor& weight) 
   return node.integer("transB", 0) == 0 ? weight.rank() - 1 : 0;
 }
 
+// Returns the Expand that repeats the scales of blocks, if a Reshape and perhaps a Slice make `name` of its result.
+const Node* spreader_of(const GraphIndex& index, const std::string& name) {
+  const Node* cut = index.producer(name, "Slice");
+  const Node* joined = index.producer(cut ? cut->input(0) : name, "Reshape");
+  const Node* spread = joined ? index.producer(joined->input(0), "Expand") : nullptr;
+  const Tensor* repeats = spread ? index.constant(spread->input(1)) : nullptr;
+  return repeats && repeats->type() == ElementType::int64 && repeats->size() > 1 ? spread : nullptr;
+}
+
 std::size_t inner_axis(const Node& node, const Tensor& weight) {
   if (weight.rank() < 2 || has(node, Trait::transposed_convolution)) return 0;
   return has(node, Trait::convolution) || node.integer("transB", 0) != 0 ? 1 : weight.rank() - 2;
@@ -166,7 +175,7 @@ std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::st
   const Node* cast = index.producer((difference ? difference : product)->input(0), "Cast");
   if (!cast) return std::nullopt;
   const auto operand = [&](const Node& node) {
-    const Node* spread = index.producer(node.input(1), "Gather");
+    const Node* spread = spreader_of(index, node.input(1));
     return index.float_constant(spread ? spread->input(0) : node.input(1));
   };
   FoldedWeight weight{index.constant(cast->input(0)), operand(*product), difference ? operand(*difference) : nullptr};
@@ -175,11 +184,11 @@ std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::st
 
   const Shape& shape = weight.scale->shape();
   weight.axis = std::ranges::max_element(shape) - shape.end();
-  if (const Node* spread = index.producer(product->input(1), "Gather")) {
-    const Tensor* blocks = index.constant(spread->input(1));
-    if (!blocks || blocks->type() != ElementType::int32) return std::nullopt;
-    weight.axis = spread->integer("axis", 0);
-    weight.block_size = std::ranges::count(blocks->values<std::int32_t>(), 0);
+  if (const Node* spread = spreader_of(index, product->input(1))) {
+    const std::span repeats = index.constant(spread->input(1))->values<std::int64_t>();
+    const auto block = std::ranges::max_element(repeats);
+    weight.axis = block - repeats.begin() - 1;
+    weight.block_size = *block;
   } else if (std::ranges::count(shape, 1) + 1 < std::ssize(shape) && shape.size() == weight.values->rank()) {
     // One block spans the whole axis.
     const auto [own, whole] = std::ranges::mismatch(shape, weight.values->shape());

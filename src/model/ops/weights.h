@@ -43,7 +43,7 @@ struct FoldedWeight {
   const Tensor* scale = nullptr;       ///< It has one element, one for each index of `axis`, or one for each block.
   const Tensor* zero_point = nullptr;  ///< It is float32, and null if it is 0.
   std::int64_t axis = 0;
-  std::int64_t block_size = 0;  ///< If there are several blocks, a Gather spreads their scales along `axis`.
+  std::int64_t block_size = 0;  ///< If there are several blocks, an Expand spreads their scales along `axis`.
 };
 
 /// Returns the parts of the tensor `name`, if it is such a weight.

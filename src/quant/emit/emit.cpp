@@ -154,7 +154,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   if (lowerings.nbits && !lowerings.integer_compute) set_integer_compute(model, false);
   drop_dead_nodes(model);
   if (traits(plan.target).is_local) store_once(model);
-  if (!plan.folded_weights.empty()) sign_folded_weights(model);
+  if (!plan.folded_weights.empty()) fold_from_int8(model);
   if (lowerings.nbits) fit_nbits_to_subgraphs(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   if (emission.qdq_nodes > 0) fit_newer_opset(model);

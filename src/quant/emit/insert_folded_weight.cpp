@@ -15,15 +15,25 @@ std::string add_operand(Editor& editor, const Node& reader, const std::string& n
   Shape shape(weight.size(), 1);
   shape[axis] = weight[axis];
   if (quantizer.block_size > 0) shape = parameter_shape(weight, axis, quantizer.block_size);
-  std::string stored = editor.add_constant(graph, name, Tensor::of(shape, std::move(values)));
-  if (quantizer.block_size == 0 || shape[axis] == 1) return stored;
+  if (quantizer.block_size == 0 || shape[axis] == 1)
+    return editor.add_constant(graph, name, Tensor::of(shape, std::move(values)));
 
-  std::vector<std::int32_t> blocks(static_cast<std::size_t>(weight[axis]));
-  for (std::size_t at = 0; at < blocks.size(); ++at) blocks[at] = static_cast<std::int32_t>(at / quantizer.block_size);
-  Node spread{.op_type = "Gather",
-              .inputs = {stored, editor.add_constant(graph, name + "_blocks", Tensor::vector(std::move(blocks)))}};
-  spread.set("axis", static_cast<std::int64_t>(axis));
-  return editor.compute_before(reader, std::move(spread), name + "_spread");
+  // Each value is repeated over its block, of which the last may be shorter.
+  const auto apply = [&](const char* op_type, const std::string& input, const std::vector<Shape>& parameters) {
+    Node node{.op_type = op_type, .inputs = {input}};
+    for (const Shape& sizes : parameters)
+      node.inputs.push_back(editor.add_constant(graph, name + "_sizes", Tensor::vector(sizes)));
+    return editor.compute_before(reader, std::move(node), name + "_spread");
+  };
+  const auto block = static_cast<std::int64_t>(quantizer.block_size);
+  Shape padded = shape;
+  padded[axis] *= block;
+  shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, 1);
+  Shape repeats(shape.size(), 1);
+  repeats[axis + 1] = block;
+  const std::string stored = editor.add_constant(graph, name, Tensor::of(shape, std::move(values)));
+  const std::string spread = apply("Reshape", apply("Expand", stored, {repeats}), {padded});
+  return padded == weight ? spread : apply("Slice", spread, {{0}, {weight[axis]}, {static_cast<std::int64_t>(axis)}});
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
 
 void store_once(Model& model);
-void sign_folded_weights(Model& model);
+void fold_from_int8(Model& model);
 /// Returns the number of nodes whose weights it has turned into integers.
 std::size_t store_trained_weights(Editor& editor);
 /// `type` is float16 or bfloat16.

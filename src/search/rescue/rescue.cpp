@@ -31,9 +31,12 @@ struct Choices {
       activations = activations && (!drops_ranges || allows(limits.range_method));
       if (recipe.placement->integer_io) obstacles.emplace_back("--integer-io");
     }
-    const bool has_activations = recipe.placement && recipe.placement->format.activation;
-    weights = allows(limits.weights) && recipe.placement && recipe.target->spread != Spread::everywhere &&
-              (activations || !has_activations);
+    const NodeFormat* format = recipe.placement ? &recipe.placement->format : nullptr;
+    weights = allows(limits.weights) && format && (activations || !format->activation);
+    // On such a target, 16-bit weights go with 16-bit activations, which a layer may have already.
+    if (format && recipe.target->spread == Spread::everywhere)
+      weights = !limits.weights && traits(format->weight.type).bits == 8 &&
+                (activations || traits(format->activation->type).bits == 16);
   }
 
   [[nodiscard]] bool any() const { return !free_changes.empty() || !new_methods.empty() || activations || weights; }

@@ -10,7 +10,13 @@ NodeOverride wholly_float() { return {.reason = "rescue found its error too larg
 
 // 16 bits are as good as float32 for a weight, at half the size.
 NodeOverride wider_weights(const Recipe& recipe) {
-  NodeFormat format = recipe.placement->format.with_float_activations();
+  const NodeFormat& usual = recipe.placement->format;
+  if (recipe.target->spread == Spread::everywhere) {
+    NodeFormat wide = usual.with_wide_activations();
+    wide.weight = make_format(ElementType::int16, /*symmetric=*/true);
+    return {wide};
+  }
+  NodeFormat format = usual.with_float_activations();
   if (!recipe.target->restores_weights || traits(format.weight.type).bits > 8 || !is_integer(format.weight.type))
     return wholly_float();
   format.weight = format.table = make_format(ElementType::int16, /*symmetric=*/true);

@@ -168,7 +168,7 @@ TEST(StoredWeights, FiltersInBlocksAreRestoredWhenTheModelLoads) {
                                       .weight_symmetric = type == IntegerType::int8},
                                      40);
     EXPECT_EQ(result.opset(), model.opset());
-    EXPECT_THAT(executed_op_types(result), Not(Contains(testing::AnyOf("Cast", "Gather", "DequantizeLinear"))));
+    EXPECT_THAT(executed_op_types(result), Not(Contains(testing::AnyOf("Cast", "Expand", "DequantizeLinear"))));
   }
 }
 

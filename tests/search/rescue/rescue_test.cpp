@@ -148,6 +148,17 @@ TEST_F(RescueTest, ATypedOrConfiguredOptionIsKeptAndNamed) {
   EXPECT_EQ(dequantized_input(result, "first", 1).scale.size(), 1);
 }
 
+TEST_F(RescueTest, OnAnNpuAMatrixWithSmallColumnsGetsSixteenBits) {
+  Model model = parse_model("g (float[8,64] x) => (float[8,6] y) { [head] y = MatMul(x, w) }", {{"w", {64, 6}}});
+  std::vector<float> values = to_floats(initializer(model, "w"));
+  for (std::size_t at = 0; at < values.size(); ++at) values[at] *= at % 6 < 4 ? 60 : 0.2F;
+  initializer(model, "w") = Tensor::of({64, 6}, values);
+  const Json report = report_of(model, "--target qnn -p w8a16");
+  EXPECT_EQ(report["outputs"][0]["measured_on"], "at indices 4 to 5 of the last axis");
+  EXPECT_GT(report["outputs"][0]["sqnr_db"], 25);
+  EXPECT_EQ(dequantized_input(result, "head", 1).values->type(), ElementType::uint16);
+}
+
 TEST_F(RescueTest, FourBitsAreNotWidened) {
   const Json report = report_of(touchy_model(1), "-p int4");
   EXPECT_LT(report["outputs"][0]["sqnr_db"], 20);

@@ -33,7 +33,9 @@ dependencies:
   - libutf8proc
   - oniguruma>=6.9.10
   - libsndfile
+  - mpg123
   - soxr
+  - yaml-cpp
   - libcurl
   - openssl
   - zlib

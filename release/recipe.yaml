@@ -46,7 +46,9 @@ requirements:
     - libutf8proc
     - oniguruma >=6.9.10
     - libsndfile
+    - mpg123
     - soxr
+    - yaml-cpp
     - libcurl
     - openssl
     - zlib

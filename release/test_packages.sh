@@ -21,6 +21,8 @@ fi
 "$python" -m venv "$work/venv"
 "$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$1[ray]" cmake ninja onnxruntime pytest \
   onnxruntime-qnn==2.7.0 pillow==13.0.0 sentencepiece==0.2.3 soundfile==0.14.0 soxr==1.2.0 tokenizers==0.23.3 transformers==5.27.1
+# transformers needs the older tokenizers, so the one that writes version 2.0 of tokenizer.json lies apart.
+"$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$work/venv/tokenizers1" tokenizers==1.0.1
 mkdir "$work/archive"
 tar -xf "$2" -C "$work/archive" --strip-components 1
 cd "$work"

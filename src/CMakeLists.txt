@@ -9,7 +9,7 @@ set(public_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 set(private_libraries onnxquant_internals onnxquant_xxhash onnxquant_runtime_api Eigen3::Eigen hwy::hwy libzip::zip
     Threads::Threads CURL::libcurl OpenSSL::Crypto JPEG::JPEG PNG::PNG ZLIB::ZLIB onnxquant_webp onnxquant_webpdemux
     onnxquant_utf8proc onnxquant_onig onnxquant_plutovg onnxquant_sndfile onnxquant_soxr reproc++
-    simdutf::simdutf ${CMAKE_DL_LIBS})
+    onnxquant_mpg123 simdutf::simdutf yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
 function(add_part name)
   add_library(${name} OBJECT ${ARGN})

@@ -4,10 +4,12 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set(helpers ${sources})
 list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
-list(FILTER helpers EXCLUDE REGEX "(_test|/main|/plain_file_system)\\.cpp$")
+list(FILTER helpers EXCLUDE REGEX "(_test|/main|_file_system)\\.cpp$")
 
 add_library(plain_file_system MODULE helpers/plain_file_system.cpp)
-set_target_properties(plain_file_system PROPERTIES CXX_VISIBILITY_PRESET default)
+add_library(killing_file_system MODULE helpers/killing_file_system.cpp)
+target_link_libraries(killing_file_system PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(plain_file_system killing_file_system PROPERTIES CXX_VISIBILITY_PRESET default)
 
 add_library(onnxquant_helpers STATIC ${helpers})
 target_include_directories(onnxquant_helpers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -30,8 +32,9 @@ add_executable(onnxquant_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
 target_link_libraries(onnxquant_fuzz PRIVATE onnxquant_helpers)
 target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
 
-target_compile_definitions(onnxquant_tests PRIVATE PLAIN_FILE_SYSTEM="$<TARGET_FILE:plain_file_system>")
-add_dependencies(onnxquant_tests quantize plain_file_system)
+target_compile_definitions(onnxquant_tests PRIVATE PLAIN_FILE_SYSTEM="$<TARGET_FILE:plain_file_system>"
+                                                   KILLING_FILE_SYSTEM="$<TARGET_FILE:killing_file_system>")
+add_dependencies(onnxquant_tests quantize plain_file_system killing_file_system)
 # Only so that lint knows its flags. tests/packages builds it against the installed project.
 add_executable(in_memory EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/in_memory/in_memory.cpp)
 target_link_libraries(in_memory PRIVATE onnxquant::onnxquant)

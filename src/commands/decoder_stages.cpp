@@ -61,6 +61,7 @@ Checked run_decoder_stages(Model model, Source& source, const StageOptions& opti
   outcome.checked_samples = text.check.size();
   outcome.checked_on = text.checked_on;
   outcome.evidence = {.kind = text.checked_on, .samples = std::set(text.check.begin(), text.check.end()).size()};
+  outcome.data = text.data;
   outcome.inputs_seen = tokens_seen(text, options);
   if (!options.sample_uses.check) return result;
 

@@ -5,12 +5,23 @@
 #include "base/os/system.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/option_table.h"
+#include "commands/replacing.h"
 #include "data/hub/repository.h"
 #include "data/sources/hub_dataset.h"
 #include "model/graph/save.h"
-#include "report/printing/outline.h"
 
 namespace onnxquant {
+namespace {
+
+void protect_sidecar(const Arguments& arguments) {
+  const std::filesystem::path& output = arguments.files.output;
+  if (arguments.options.external_data != true) return;
+  if (const std::filesystem::path other = other_reader_of_sidecar(output); !other.empty())
+    reject("the output's sidecar: '{}' holds the weights of '{}', which would be lost. Choose another path.",
+           sidecar_path(output).string(), other.string());
+}
+
+}  // namespace
 
 void require_model(const Arguments& arguments) {
   if (arguments.files.model.empty()) reject("Missing option '-m' / '--model'.");
@@ -36,6 +47,7 @@ OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) 
   if (needs_output && is_named_model(model)) output = default_output(file.path.filename(), ending);
   // A file of the zoo is an input like any other, which no output may replace.
   if (!file.fetch_sidecar) model = file.path;
+  if (needs_output) check_default_output(output, file.path);
   LoadedModel loaded = load_located(file);
   log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
   check_paths(arguments, loaded.sidecars);
@@ -61,6 +73,7 @@ void fetch_data(Arguments& arguments, Log& log) {
 void inherit_sidecar(Arguments& arguments, std::span<const std::filesystem::path> sidecars) {
   std::optional<bool>& external = arguments.options.external_data;
   if (!external && !sidecars.empty() && !is_piped_or_device(arguments.files.output)) external = true;
+  protect_sidecar(arguments);
 }
 
 std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
@@ -69,7 +82,14 @@ std::vector<FileContent> output_files(const Model& model, Arguments& arguments,
   std::optional<bool>& external = arguments.options.external_data;
   if (!external) external = !is_piped_or_device(arguments.files.output) && needs_sidecar(model);
   check_paths(arguments, sidecars);
-  return model_files(model, arguments.files.output, *external, sidecar_ending(arguments, sidecars));
+  protect_sidecar(arguments);
+  std::vector<FileContent> files =
+      model_files(model, arguments.files.output, *external, sidecar_ending(arguments, sidecars));
+  if (std::error_code ignored; std::filesystem::is_regular_file(arguments.files.model, ignored)) {
+    for (FileContent& file : files)
+      file.most_permissions = std::filesystem::status(arguments.files.model).permissions();
+  }
+  return files;
 }
 
 std::filesystem::path stale_sidecar(const Arguments& arguments, std::span<const FileContent> files,
@@ -83,9 +103,7 @@ std::filesystem::path stale_sidecar(const Arguments& arguments, std::span<const 
   if (!std::filesystem::is_regular_file(sidecar, ignored) || !std::filesystem::is_regular_file(output, ignored) ||
       std::ranges::any_of(sidecars, is_it) || std::ranges::any_of(files, is_it, &FileContent::path))
     return {};
-  const Buffer earlier = read_file(output);
-  const auto skimmed = skim(earlier.text());
-  return skimmed && make_outline(*skimmed, {}).sidecars.contains(sidecar.filename().string()) ? sidecar : "";
+  return reads_sidecar(output, sidecar.filename()) && other_reader_of_sidecar(output).empty() ? sidecar : "";
 }
 
 void remove_stale_sidecar(const std::filesystem::path& path) {

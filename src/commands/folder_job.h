@@ -23,20 +23,28 @@ class FolderJob {
 
   [[nodiscard]] bool writes_folder() const { return output_.has_value(); }
 
-  /// Reads the files that go with the models, and throws a usage error if the output folder cannot take them.
-  void take_companions(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);
-  /// Throws a usage error if the output folder cannot take a model at --output, and the sidecar that it will have.
-  void check_model(const Arguments& arguments, std::span<const std::filesystem::path> sidecars) const;
+  /// Reads the files that go with the graphs, which have `sidecars`. Throws a usage error if the output folder cannot
+  /// take them, or cannot take the model at --output of each of `results`.
+  void prepare(const Arguments& arguments, std::span<const Arguments> results,
+               std::span<const std::filesystem::path> sidecars);
 
-  /// Returns all files of the output, given the models', and gives `arguments` the folders' names again.
-  [[nodiscard]] std::vector<FileContent> finish(std::vector<FileContent> models, Arguments& arguments);
+  /// Gives `arguments` the names of the folders again, in place of those of a graph and its result.
+  void restore_names(Arguments& arguments) const;
 
-  /// Call it once `files` are written.
-  void tidy_up(std::span<const FileContent> files) const;
+  /// Updates the output folder in one step. `write_records` is called just before that step.
+  void write(std::vector<FileContent> models, const std::function<void()>& write_records) const;
 
  private:
   FolderJob(Arguments& arguments, const std::filesystem::path& root, Log& log);
 
+  void take_companions(const Arguments& arguments, std::span<const std::filesystem::path> sidecars);
+  [[nodiscard]] std::vector<std::filesystem::path> models_that_stay(
+      const OutputFolder& output, std::span<const std::filesystem::path> written) const;
+
+  Log* log_;
+  bool overwrite_;
+  bool has_variants_;
+  SourceStamp stamp_;
   std::filesystem::path named_;
   ExportFolder source_;
   bool is_set_ = false;

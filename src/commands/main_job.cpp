@@ -9,6 +9,7 @@
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
 #include "commands/recognize_task.h"
+#include "commands/replacing.h"
 #include "commands/set_job.h"
 #include "report/advice.h"
 #include "report/report_file.h"
@@ -33,10 +34,22 @@ void write_with_records(const StagesResult& done, const Arguments& arguments, co
   write_outputs(std::move(files));
 }
 
+void write_folder(const StagesResult& done, Arguments& arguments, const FolderJob& folder,
+                  std::vector<FileContent> models) {
+  folder.restore_names(arguments);
+  const auto write_records = [&] { write_with_records(done, arguments, {}); };
+  if (done.outcome.missed_gate) {
+    write_records();
+  } else {
+    folder.write(std::move(models), write_records);
+  }
+}
+
 }  // namespace
 
 StagesResult run_and_assess(Model model, Arguments& arguments, const StageOptions& stages, Log& log) {
   Options& options = arguments.options;
+  mark_as_quantized(model);
   StagesResult done = run_stages(std::move(model), stages, executor_of(options, log));
   Outcome& outcome = done.outcome;
   if (stages.sample_uses.calibration && !options.samples) options.samples = outcome.calibration_samples;
@@ -59,9 +72,7 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
     if (search == Search::tuning)
       reject("tune is for one graph, and this folder has several. Name one of its files with -m.");
     auto [outcome, files] = run_set_job(arguments, *folder, reader, log);
-    files = folder->finish(std::move(files), arguments);
-    write_with_records({.outcome = outcome}, arguments, files);
-    if (!outcome.missed_gate) folder->tidy_up(files);
+    write_folder({.outcome = outcome}, arguments, *folder, std::move(files));
     return outcome;
   }
   settle_without_formats(arguments, reader != nullptr);
@@ -79,10 +90,7 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
   if (search == Search::tuning && arguments.other.png.empty() && !is_piped_or_device(output))
     arguments.other.png = output.parent_path() / (output.stem().string() + "_tuning.png");
   check_paths(arguments, loaded.sidecars);
-  if (folder) {
-    folder->take_companions(arguments, loaded.sidecars);
-    folder->check_model(arguments, loaded.sidecars);
-  }
+  if (folder) folder->prepare(arguments, {&arguments, 1}, loaded.sidecars);
 
   const auto tuning = search == Search::tuning ? std::optional(tuning_goal_of(arguments)) : std::nullopt;
   StageOptions stages = stage_options_of(arguments, std::move(data), tuning, facts.decoder);
@@ -91,12 +99,14 @@ Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, 
 
   std::vector<FileContent> files = output_files(done.model, arguments, loaded.sidecars);
   done.outcome.result.size_bytes = {loaded.size_bytes, total_size(files)};
-  if (folder) files = folder->finish(std::move(files), arguments);
-  const std::filesystem::path stale =
-      folder && folder->writes_folder() ? "" : stale_sidecar(arguments, files, loaded.sidecars);
+  if (folder && folder->writes_folder()) {
+    write_folder(done, arguments, *folder, std::move(files));
+    return std::move(done.outcome);
+  }
+  const std::filesystem::path stale = stale_sidecar(arguments, files, loaded.sidecars);
+  if (folder) folder->restore_names(arguments);
   write_with_records(done, arguments, files);
   if (!done.outcome.missed_gate) remove_stale_sidecar(stale);
-  if (folder && !done.outcome.missed_gate) folder->tidy_up(files);
   return std::move(done.outcome);
 }
 

@@ -29,62 +29,129 @@ std::string file_hash(const fs::path& path) {
   return fs::is_regular_file(path) ? content_hash(std::array{read_file(path)}) : "";
 }
 
+using Hashes = std::map<std::string, std::string>;
+
+Hashes hashes_in(const Json& record, const char* key) {
+  Hashes hashes;
+  const Json files = record.value(key, Json::object());
+  for (const auto& [name, hash] : files.items()) {
+    if (hash.is_string() && stays_inside(name)) hashes[name] = hash;
+  }
+  return hashes;
+}
+
+std::string record_text(const std::string& source, const Hashes& written, const Hashes& pending = {}) {
+  Json record = to_json(folder_header());
+  record["source"] = source;
+  record["files"] = written;
+  if (!pending.empty()) record["pending"] = pending;
+  return to_text(record, 2);
+}
+
+// Returns the name of the graph that a graph or a sidecar belongs to, or an empty string for any other file.
+std::string graph_of(const std::string& name) {
+  const std::string extension = extension_of(name);
+  const std::string text = lower_case(name);
+  if (!lies_among_graphs(name)) return "";
+  if (extension == ".onnx") return name;
+  const bool is_sidecar = text.ends_with(".onnx.data") || text.ends_with(".onnx_data");
+  return is_sidecar ? name.substr(0, name.size() - std::string_view(".data").size()) : "";
+}
+
 }  // namespace
+
+SourceStamp stamp_of(std::span<const fs::path> graphs_and_sidecars) {
+  SourceStamp stamp;
+  for (const fs::path& file : graphs_and_sidecars) {
+    stamp.hash = stable_hash(stamp.hash + file_hash(file));
+    stamp.last_change = std::max(stamp.last_change, fs::last_write_time(file));
+  }
+  return stamp;
+}
 
 OutputFolder::OutputFolder(fs::path root, bool overwrite) : root_(std::move(root)), overwrite_(overwrite) {
   with_context("--output", [&] { check_writable(root_ / folder_record_name); });
   if (!fs::exists(root_ / folder_record_name)) return;
-  const Json files = read_stored(root_ / folder_record_name, folder_header()).value("files", Json::object());
-  for (const auto& [name, hash] : files.items()) {
-    if (hash.is_string() && stays_inside(name)) written_[name] = hash;
-  }
+  const Json record = read_stored(root_ / folder_record_name, folder_header());
+  if (const Json source = record.value("source", Json()); source.is_string()) source_ = source;
+  written_ = hashes_in(record, "files");
+  pending_ = hashes_in(record, "pending");
 }
 
 std::string OutputFolder::name_of(const fs::path& path) const {
   return path.lexically_relative(root_).generic_string();
 }
 
+bool OutputFolder::has_written(const std::string& name, const std::string& hash) const {
+  const auto lists_it = [&](const Hashes& hashes) { return hashes.contains(name) && hashes.at(name) == hash; };
+  return lists_it(written_) || lists_it(pending_);
+}
+
+void OutputFolder::require_replaceable(const fs::path& path) const {
+  if (!overwrite_) reject("--output: '{}' exists, and --no-overwrite is given.", path.string());
+  if (has_written(name_of(path), file_hash(path))) return;
+  reject("--output: '{}' {}, and would be lost. Remove it, or choose another folder.", path.string(),
+         written_.contains(name_of(path)) ? "has changed since quantize wrote it" : "was not written by quantize");
+}
+
 void OutputFolder::check(const FileContent& file) const {
   if (!fs::exists(fs::symlink_status(file.path))) return;
-  if (!overwrite_) reject("--output: '{}' exists, and --no-overwrite is given.", file.path.string());
-  const std::string present = file_hash(file.path);
-  const auto earlier = written_.find(name_of(file.path));
-  if ((earlier != written_.end() && earlier->second == present) || present == content_hash(file.parts)) return;
-  reject("--output: '{}' {}, and would be lost. Remove it, or choose another folder.", file.path.string(),
-         earlier == written_.end() ? "was not written by quantize" : "has changed since quantize wrote it");
+  if (!overwrite_ || file_hash(file.path) != content_hash(file.parts)) require_replaceable(file.path);
 }
 
-std::vector<fs::path> OutputFolder::keep_other_models(std::span<const FileContent> models) {
-  std::vector<fs::path> paths;
+OutputFolder::OtherModels OutputFolder::other_models(std::span<const fs::path> written,
+                                                     const SourceStamp& source) const {
+  std::set<std::string> replaced{""};
+  for (const fs::path& path : written) replaced.insert(graph_of(name_of(path)));
+  // A killed run may have left such a graph without the sidecar that belongs to it.
+  std::set<std::string> torn;
+  for (const auto& entry : pending_) torn.insert(graph_of(entry.first));
+
+  OtherModels others;
   for (const auto& entry : written_) {
-    const std::string& name = entry.first;
-    const auto replaces_it = [&](const FileContent& model) { return name.starts_with(name_of(model.path)); };
-    if (!extension_of(name).starts_with(".onnx") || std::ranges::any_of(models, replaces_it)) continue;
-    kept_.insert(entry);
-    paths.push_back(root_ / name);
+    const std::string graph = graph_of(entry.first);
+    const fs::path path = root_ / entry.first;
+    if (replaced.contains(graph) || !fs::exists(path)) continue;
+    if (source_.empty() && source.last_change > fs::last_write_time(root_ / folder_record_name))
+      reject("--output: '{}' is older than --model, and may have other weights. Remove it, or choose another folder.",
+             path.string());
+    const bool is_current = (source_.empty() || source_ == source.hash) && !torn.contains(graph);
+    if (!is_current) require_replaceable(path);
+    (is_current ? others.current : others.outdated).push_back(path);
   }
-  return paths;
+  return others;
 }
 
-std::vector<FileContent> OutputFolder::with_record(std::vector<FileContent> files) const {
-  Json record = to_json(folder_header());
-  for (const auto& [name, hash] : kept_) record["files"][name] = hash;
+void OutputFolder::replace(FolderUpdate& update, std::span<const FileContent> files, std::span<const fs::path> kept,
+                           const SourceStamp& source, const std::function<void()>& before_commit) const {
+  Hashes hashes;
+  for (const fs::path& path : kept) hashes[name_of(path)] = written_.at(name_of(path));
+  Hashes added;
+  std::set<std::string> staying;
   for (const FileContent& file : files) {
     check(file);
+    const std::string name = name_of(file.path);
+    staying.insert(name);
     // A file that was there before us stays its owner's, although it has the same content.
-    if (written_.contains(name_of(file.path)) || !fs::exists(file.path))
-      record["files"][name_of(file.path)] = content_hash(file.parts);
+    if (fs::exists(file.path) && !written_.contains(name) && !pending_.contains(name)) continue;
+    hashes[name] = added[name] = content_hash(file.parts);
+    update.add({name, file.parts, file.most_permissions});
   }
-  files.insert(files.begin(), {.path = root_ / folder_record_name, .parts = {Buffer::own(to_text(record, 2))}});
-  return files;
-}
-
-void OutputFolder::remove_stale(std::span<const FileContent> files) const {
-  std::map<std::string, std::string> stale = written_;
-  for (const FileContent& file : files) stale.erase(name_of(file.path));
-  for (const auto& [name, hash] : stale) {
-    if (!kept_.contains(name) && file_hash(root_ / name) == hash) fs::remove(root_ / name);
+  // If the files are renamed one by one, this record comes first. With it, the next run knows each of them as ours.
+  Hashes present = written_;
+  for (const Hashes* earlier : {&written_, &pending_}) {
+    for (const auto& [name, hash] : *earlier) {
+      if (file_hash(root_ / name) != hash) continue;
+      present[name] = hash;
+      if (staying.contains(name) || hashes.contains(name)) continue;
+      require_replaceable(root_ / name);
+      update.remove(name);
+      added[name] = hash;
+    }
   }
+  update.add({folder_record_name, {Buffer::own(record_text(source.hash, hashes))}});
+  before_commit();
+  update.commit(FileContent{folder_record_name, {Buffer::own(record_text(source_, present, added))}});
 }
 
 }  // namespace onnxquant

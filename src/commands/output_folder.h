@@ -2,14 +2,23 @@
 
 #include <map>
 
-#include "base/os/atomic_write.h"
+#include "base/os/folder_update.h"
 
 namespace onnxquant {
+
+/// Identifies the float graphs that a folder's models are made from.
+struct SourceStamp {
+  std::string hash;
+  std::filesystem::file_time_type last_change = std::filesystem::file_time_type::min();
+};
+
+SourceStamp stamp_of(std::span<const std::filesystem::path> graphs_and_sidecars);
 
 /// A folder that receives a quantized export. A hidden record lists what we have written into it, with hashes. Only
 /// those files are ever replaced or removed, and only as long as nobody has changed them.
 class OutputFolder {
  public:
+  /// Reads the record.
   OutputFolder(std::filesystem::path root, bool overwrite);
 
   [[nodiscard]] const std::filesystem::path& root() const { return root_; }
@@ -17,22 +26,32 @@ class OutputFolder {
   /// Throws a usage error if writing a file would lose something. A file that already has this content may stay.
   void check(const FileContent& file) const;
 
-  /// Lets the models of earlier runs stay, unless they are among `models`. Returns them and their sidecars.
-  std::vector<std::filesystem::path> keep_other_models(std::span<const FileContent> models);
+  /// The models and sidecars of earlier runs that this run does not write.
+  struct OtherModels {
+    std::vector<std::filesystem::path> current;
+    std::vector<std::filesystem::path> outdated;  ///< They are made from other weights, and so must go.
+  };
+  /// Throws a usage error if an outdated one may not be removed, or if it cannot be told whether one is outdated.
+  [[nodiscard]] OtherModels other_models(std::span<const std::filesystem::path> written,
+                                         const SourceStamp& source) const;
 
-  /// Checks the files of the folder, and returns them after their record.
-  [[nodiscard]] std::vector<FileContent> with_record(std::vector<FileContent> files) const;
-
-  /// Removes the files of an earlier run that are not among `files`, such as a sidecar that is no longer needed.
-  void remove_stale(std::span<const FileContent> files) const;
+  /// Makes the folder hold `files` and `kept`, in place of all that earlier runs wrote. `update` must have begun before
+  /// the record was read. `before_commit` is called once nothing but the last step is left.
+  void replace(FolderUpdate& update, std::span<const FileContent> files, std::span<const std::filesystem::path> kept,
+               const SourceStamp& source, const std::function<void()>& before_commit) const;
 
  private:
+  using Hashes = std::map<std::string, std::string>;
+
   [[nodiscard]] std::string name_of(const std::filesystem::path& path) const;
+  [[nodiscard]] bool has_written(const std::string& name, const std::string& hash) const;
+  void require_replaceable(const std::filesystem::path& path) const;
 
   std::filesystem::path root_;
   bool overwrite_;
-  std::map<std::string, std::string> written_;
-  std::map<std::string, std::string> kept_;
+  std::string source_;  // It is empty if the record does not say.
+  Hashes written_;
+  Hashes pending_;  // What a run was about to write when it was killed.
 };
 
 }  // namespace onnxquant

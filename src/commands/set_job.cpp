@@ -173,15 +173,13 @@ SetResult run_set_job(Arguments& arguments, FolderJob& folder, SampleReader* rea
   ModelSet set(folder.source(), arguments, calibrating > 0, reader, log);
   SetJob job(arguments, set, log);
   std::vector<fs::path> sidecars;
+  std::vector<Arguments> results;
   for (const SetGraph& graph : set.graphs()) {
     sidecars.insert(sidecars.end(), graph.sidecars.begin(), graph.sidecars.end());
-    for (const Variant& variant : variants) {
-      const Arguments own = job.arguments_for(graph, variant);
-      check_paths(own, graph.sidecars);
-      folder.check_model(own, graph.sidecars);
-    }
+    for (const Variant& variant : variants)
+      check_paths(results.emplace_back(job.arguments_for(graph, variant)), graph.sidecars);
   }
-  folder.take_companions(arguments, sidecars);
+  folder.prepare(arguments, results, sidecars);
 
   std::vector<Outcome> forms;
   for (const Variant& variant : variants)

@@ -187,6 +187,7 @@ Checked run_general_stages(Model model, Source& source, const StageOptions& opti
   outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
   outcome.checked_samples = samples.check.indices.size();
   outcome.checked_on = samples.checked_on;
+  outcome.data = samples.data;
   if (options.sample_uses.check) executor.source = &source.reference;
   Planned planned = plan_model(std::move(model), source, samples, options, executor, outcome);
   Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);

@@ -7,13 +7,25 @@
 
 namespace onnxquant {
 
+/// How many rows or files the user's data has.
+struct Tally {
+  std::string unit = "sample";
+  std::size_t found = 0;
+  std::size_t passed_over = 0;  ///< Those that have no text, are damaged, or are in a format that is not read.
+  std::size_t tables = 0;       ///< The number of Parquet files that hold them.
+
+  [[nodiscard]] double usable_share() const {
+    return found == 0 ? 1 : 1 - (static_cast<double>(passed_over) / static_cast<double>(found));
+  }
+};
+
 /// Says how a data set has come by its samples.
 struct Provenance {
   std::string input;          ///< The input that images, text or recordings go into. It is empty for tensors.
   std::string preprocessing;  ///< What is done to them, in words.
   std::string source;         ///< What has said so, such as a file.
   bool is_guessed = false;    ///< Whether nothing has.
-  double readable_share = 1;  ///< The share of the files that could be opened.
+  Tally tally;
 };
 
 /// A source of samples that can be read any number of times, fastest with increasing indices. It is not thread-safe.

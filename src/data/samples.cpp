@@ -44,7 +44,7 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
 
   const auto middle = usable.begin() + static_cast<std::ptrdiff_t>(std::min(draw.count, usable.size()));
   DrawnSamples split{.chosen = {dataset, {usable.begin(), middle}}, .spare = {dataset, {middle, usable.end()}}};
-  if (place > 0) split.usable_share = static_cast<double>(usable.size()) / static_cast<double>(place);
+  split.damaged = place - usable.size();
   std::ranges::sort(split.chosen.indices);
   std::ranges::sort(split.spare.indices);
   return split;

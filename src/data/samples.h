@@ -19,7 +19,9 @@ struct Samples {
 struct DrawnSamples {
   Samples chosen;
   Samples spare;            ///< Held-out samples, none of which is in `chosen`.
-  double usable_share = 1;  ///< The share of the samples that were tried and not damaged.
+  std::size_t damaged = 0;  ///< How many samples were tried and passed over.
+
+  [[nodiscard]] std::size_t size() const { return chosen.indices.size() + spare.indices.size(); }
 };
 
 struct Draw {

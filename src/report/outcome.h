@@ -30,6 +30,7 @@ struct Outcome {
   std::size_t checked_samples = 0;
   CheckedOn checked_on = CheckedOn::held_out;
   Evidence evidence;
+  std::vector<DataUse> data;
   std::vector<InputSeen> inputs_seen;
   bool has_random_ranges = false;  ///< Whether both the ranges and the check come from random inputs.
   std::string reason;              ///< Why it has its format. It is empty if the user has named one.

@@ -84,6 +84,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"options", options},
             {"reason", text_or_null(outcome.reason)},
             {"model_written", !outcome.missed_gate},
+            {"data", Json::array()},
             {"inputs_seen", Json::array()},
             {"samples", result.samples},
             {"qdq_nodes", result.qdq_nodes},
@@ -119,6 +120,14 @@ Json report_json(const Outcome& outcome, const Json& options) {
                                   {"layers", layers},
                                   {"kept", kept},
                                   {"sqnr_db", layers == 0 ? Json() : before_and_after(sqnr_db)}});
+  }
+  for (const auto& [flag, tally, samples] : outcome.data) {
+    json["data"].push_back({{"flag", flag},
+                            {"unit", tally.unit},
+                            {"found", tally.found},
+                            {"parquet_files", tally.tables},
+                            {"passed_over", tally.passed_over},
+                            {"samples_used", samples}});
   }
   if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
   if (result.latency_ms) json["latency_ms"] = before_and_after(*result.latency_ms);

@@ -72,6 +72,7 @@ void sum_up_graphs(Outcome& outcome) {
   outcome.checked_on = first.checked_on;
   outcome.provider = first.provider;
   outcome.evidence = first.evidence;
+  outcome.data = first.data;
   outcome.inputs_seen = first.inputs_seen;
   outcome.accepts = first.accepts;
   for (const Outcome& graph : outcome.graphs) {
@@ -140,7 +141,7 @@ std::string set_summary(const Outcome& outcome, bool verbose) {
   }
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
   if (!outcome.variants.empty()) return text + variant_table(outcome);
-  if (outcome.graphs.front().is_judged_with_others && !verbose) text += inputs_line(outcome);
+  if (outcome.graphs.front().is_judged_with_others && !verbose) text += data_lines(outcome.data) + inputs_line(outcome);
   text += size_line(result.size_bytes);
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time for a whole answer, on 1 thread: {:.0f} ms -> {:.0f} ms ({})\n", time->before,

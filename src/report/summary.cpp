@@ -119,7 +119,8 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   if (!outcome.reason.empty() && outcome.name.empty())
     text.insert(text.find('\n') + 1, fmt::format("Why: {}\n", outcome.reason));
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
-  text += inputs_line(outcome) + matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
+  text +=
+      data_lines(outcome.data) + inputs_line(outcome) + matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
   if (outcome.rescue) text += rescue_lines(*outcome.rescue);
   if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
@@ -148,6 +149,16 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   return text + (outcome.checked_samples > 0
                      ? accuracy_lines(outcome, verbose) + final_output_line(outcome) + task_metric_line(outcome)
                      : "Not checked\n");
+}
+
+std::string data_lines(std::span<const DataUse> data) {
+  std::string text;
+  for (const auto& [flag, tally, samples] : data) {
+    text += fmt::format("Found in {}: {}{}; {} passed over, {} used\n", flag, counted(tally.found, tally.unit),
+                        tally.tables > 1 ? " in " + counted(tally.tables, "file") : "", tally.passed_over,
+                        counted(samples, "sample"));
+  }
+  return text;
 }
 
 std::string inputs_line(const Outcome& outcome) {

@@ -27,4 +27,7 @@ std::string wrote_line(const std::filesystem::path& path);
 /// Returns the line that says which sizes and preprocessing the run has seen, or nothing if it has read no sample.
 std::string inputs_line(const Outcome& outcome);
 
+/// Returns a line for each of --data and --eval-data, with what was found, passed over and used.
+std::string data_lines(std::span<const DataUse> data);
+
 }  // namespace onnxquant

@@ -123,20 +123,12 @@ TEST_F(Batch, RedoesJustWhatChanged) {
   EXPECT_THAT(run("moved -o out --seed 1"), Each(HasSubstr("up_to_date")));
 }
 
-TEST_F(Batch, SaysWhenItReplacesTheOutputOfAnotherModel) {
-  folder.save("other/model.onnx", residual_net());
-  for (const char* call : {"zoo/a -o out", "./zoo/b/../a -o out --seed 1"}) {
+TEST_F(Batch, ReplacesTheOutputOfTheSameModelAlsoWhenThatHasMoved) {
+  for (const char* call : {"zoo/a -o out", "./zoo/b/../a -o out --seed 1"})
     EXPECT_THAT(run(call), ElementsAre("model.onnx=done"));
-    EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
-  }
-  run("other -o out --min-sqnr 150", 3);
-  EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
-  run("other -o out");
-  EXPECT_THAT(last.err, AllOf(HasSubstr("replaced 'out/model_qdq.onnx'"), HasSubstr("zoo/a/model.onnx'")));
-  fs::rename(folder / "other", folder / "moved");
-  fs::create_symlink("other", folder / "other");
-  run("moved -o out --seed 2");
-  EXPECT_THAT(last.err, Not(HasSubstr("replaced")));
+  fs::rename(folder / "zoo/a", folder / "moved");
+  fs::create_symlink("a", folder / "zoo/a");
+  EXPECT_THAT(run("moved -o out --seed 2"), ElementsAre("model.onnx=done"));
 }
 
 TEST_F(Batch, NeverTakesItsOutputsForInputs) {
@@ -251,7 +243,7 @@ TEST_F(Batch, AWrongCallStartsNothing) {
                                       {"nowhere", "does not exist"},
                                       {"empty", "no model"},
                                       {"zoo --shard 0/2", "I/N"},
-                                      {"pair -p fp16", "no batch wrote it"},
+                                      {"pair -p fp16", "no result of quantize"},
                                       {"pair --report zoo/a/calib.npz", "an input"},
                                       {"zoo --report zoo/b/net.onnx.data", "an input"},
                                       {"zoo --junit zoo/b/net_qdq.onnx.data", "would be both"},

@@ -1,4 +1,4 @@
-// A library to preload. With it, a program sees a file system that has neither locks nor symbolic links.
+// A library to preload. With it, a program sees a file system that has neither locks nor links.
 
 #include <cerrno>
 
@@ -6,6 +6,11 @@ extern "C" {
 
 int flock(int /*descriptor*/, int /*operation*/) {
   errno = ENOSYS;
+  return -1;
+}
+
+int link(const char* /*from*/, const char* /*to*/) noexcept {
+  errno = EPERM;
   return -1;
 }
 

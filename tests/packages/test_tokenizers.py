@@ -10,6 +10,7 @@ import json
 import os
 import random
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -206,11 +207,11 @@ def parts_of(spec):
     return parts
 
 
-def tokenize(tokenizer, records):
+def tokenize(text, records):
     """Returns the ids and the type ids that the program gives to each text or pair, or else its error."""
-    tokenizer.save("tokenizer.json")
+    Path("tokenizer.json").write_text(text, encoding="utf-8")
     keys = ("input_ids", "token_type_ids", "attention_mask")
-    shape = [len(records), tokenizer.truncation["max_length"]]
+    shape = [len(records), json.loads(text)["truncation"]["max_length"]]
     values = [onnx.helper.make_tensor_value_info(key, onnx.TensorProto.INT64, shape) for key in keys]
     onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "inputs", values, values)), "model.onnx")
     rows = [{"text": texts[0]} if len(texts) == 1 else {"text1": texts[0], "text2": texts[1]} for texts in records]
@@ -241,7 +242,7 @@ def test_ids_equal_those_of_the_library():
             if type(error).__name__ != "PanicException":
                 raise
             continue
-        found = tokenize(tokenizer, records)
+        found = tokenize(tokenizer.to_str(), records)
         if isinstance(found, str):
             named = [part for part in UNSUPPORTED if f"'{part}' is not supported" in found]
             assert named and f'"{named[0].split()[0]}"' in tokenizer.to_str(), f"seed {seed}: {found}"
@@ -255,3 +256,35 @@ def test_ids_equal_those_of_the_library():
     assert len(compared) > 0.7 * len(SEEDS)
     supported = {(stage, name) for stage, (table, _) in STAGES.items() for name in table.keys() - UNSUPPORTED}
     assert set().union(*compared) == supported | {(stage, "Sequence") for stage in STAGES if stage != "model"}
+
+
+def test_ids_equal_those_of_the_library_for_version_2():
+    cases = {}
+    for seed in range(1, 1200, 3):
+        try:
+            tokenizer, records = random_case(seed)
+            cases[seed] = (tokenizer.to_str(), records)
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":
+                raise
+    saved = subprocess.run(
+        [sys.executable, Path(__file__).with_name("save_tokenizers_again.py")],
+        input=json.dumps(cases),
+        env={"PYTHONPATH": os.environ.get("TOKENIZERS_1", f"{sys.prefix}/tokenizers1")},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    compared, wrong = 0, []
+    for seed, (text, encodings) in json.loads(saved.stdout).items():
+        assert json.loads(text)["version"] == "2.0"
+        records = cases[int(seed)][1]
+        found = tokenize(text, records)
+        if isinstance(found, str):
+            assert any(f"'{part}' is not supported" in found for part in UNSUPPORTED), f"seed {seed}: {found}"
+            continue
+        compared += 1
+        differing = [case for case in zip(records, found, encodings, strict=True) if list(case[1]) != case[2]]
+        wrong += [f"seed {seed}: {texts!a} gives {ours}, not {wanted}" for texts, ours, wanted in differing[:1]]
+    assert not wrong, "\n".join(wrong)
+    assert compared > 0.3 * len(cases)

@@ -20,7 +20,9 @@ std::size_t harmless_length(std::string_view text) {
     code = (code << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
   }
   const bool steers = code < 0xA0 || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return steers ? 0 : length;
+  // XML forbids these two, which a byte-order mark that was read the wrong way round gives.
+  const bool is_no_character = code == 0xFFFE || code == 0xFFFF;
+  return steers || is_no_character ? 0 : length;
 }
 
 }  // namespace

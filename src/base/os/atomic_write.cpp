@@ -46,17 +46,6 @@ class FolderLock {
   Descriptor folder_;
 };
 
-// Removes the temporary files of killed runs. A live run holds a lock on each of its own, so those stay.
-void clear_leftovers(const fs::path& folder) {
-  const FolderLock lock(folder);
-  std::error_code ignored;
-  for (fs::directory_iterator item(folder, ignored); item != fs::directory_iterator(); item.increment(ignored)) {
-    if (!matches_wildcard(temporary_name("*", "*"), item->path().filename().native())) continue;
-    const Descriptor file(::open(item->path().c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(item->path().c_str());
-  }
-}
-
 // A temporary file in the destination's folder, which is removed unless it is committed. If the file system supports
 // O_TMPFILE, the file has no name until just before the commit, so that even a killed process leaves nothing behind.
 class TemporaryFile {
@@ -71,15 +60,9 @@ class TemporaryFile {
 
   [[nodiscard]] fs::path folder() const { return place_.parent_path(); }
 
-  void write(std::span<const Buffer> parts) {
-    create();
-    // Copies the permissions of the file that is replaced. Some file systems have none, so an error is ignored.
-    if (struct stat earlier{}; ::stat(place_.c_str(), &earlier) == 0) ::fchmod(file_->get(), earlier.st_mode & 0777U);
-    for (const Buffer& part : parts) {
-      if (!write_all(file_->get(), part.text())) fail_to_write(place_, last_system_error());
-      stop_if_interrupted();
-    }
-    if (::fsync(file_->get()) != 0) fail_to_write(place_, last_system_error());
+  void write(const FileContent& content) {
+    create(content.new_mode());
+    fill_file(*file_, place_, content.parts);
   }
 
   void give_name() {
@@ -113,15 +96,15 @@ class TemporaryFile {
     return folder() / temporary_name(place_.filename().string(), fmt::format("{:08x}", std::random_device{}()));
   }
 
-  void create() {
+  void create(unsigned mode) {
     std::error_code error;
     fs::create_directories(folder(), error);
     if (error) fail_to_write(place_, error.message());
     const FolderLock lock(folder());
-    file_.emplace(fs::exists("/proc/self/fd", error) ? ::open(folder().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
+    file_.emplace(fs::exists("/proc/self/fd", error) ? ::open(folder().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)
                                                      : -1);
     if (!*file_) {
-      file_.emplace(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      file_.emplace(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
       if (!*file_) fail_to_write(place_, last_system_error());
       has_name_ = true;
     }
@@ -143,6 +126,27 @@ void write_to_stream(const FileContent& content) {
 }
 
 }  // namespace
+
+// A live run holds a lock on each of its own temporary files, so those stay.
+void clear_leftovers(const fs::path& folder) {
+  const FolderLock lock(folder);
+  std::error_code ignored;
+  for (fs::directory_iterator item(folder, ignored); item != fs::directory_iterator(); item.increment(ignored)) {
+    if (!matches_wildcard(temporary_name("*", "*"), item->path().filename().native())) continue;
+    const Descriptor file(::open(item->path().c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(item->path().c_str());
+  }
+}
+
+void fill_file(const Descriptor& file, const fs::path& place, std::span<const Buffer> parts) {
+  // Some file systems have no permissions, so an error is ignored.
+  if (struct stat earlier{}; ::stat(place.c_str(), &earlier) == 0) ::fchmod(file.get(), earlier.st_mode & 0777U);
+  for (const Buffer& part : parts) {
+    if (!write_all(file.get(), part.text())) fail_to_write(place, last_system_error());
+    stop_if_interrupted();
+  }
+  if (::fsync(file.get()) != 0) fail_to_write(place, last_system_error());
+}
 
 bool is_stream(const fs::path& path) {
   // A path such as /dev/stdout is a link to the file that it was redirected to, and the link must not be replaced.
@@ -180,7 +184,7 @@ void write_atomically(std::span<const FileContent> files, Leftovers leftovers) {
   const DeferredInterrupts signals;
   std::list<TemporaryFile> written;
   for (const FileContent& file : files) {
-    if (!is_stream(file.path)) written.emplace_back(fs::absolute(file.path)).write(file.parts);
+    if (!is_stream(file.path)) written.emplace_back(fs::absolute(file.path)).write(file);
   }
   stop_if_interrupted();
   if (written.empty()) return;

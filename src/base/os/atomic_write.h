@@ -12,7 +12,17 @@ namespace onnxquant {
 struct FileContent {
   std::filesystem::path path;
   std::vector<Buffer> parts;
+  /// A new file gives others no permission that is not among these, such as those of the file that it is made from.
+  std::filesystem::perms most_permissions = std::filesystem::perms::all;
+
+  /// Returns the mode to create the file with, before the umask applies.
+  [[nodiscard]] unsigned new_mode() const { return 0600U | (0666U & static_cast<unsigned>(most_permissions)); }
 };
+
+class Descriptor;
+
+/// Writes a new file through to the disk, and gives it the permissions of the file at `place`, which it will replace.
+void fill_file(const Descriptor& file, const std::filesystem::path& place, std::span<const Buffer> parts);
 
 inline std::uint64_t total_size(std::span<const FileContent> files) {
   std::uint64_t size = 0;
@@ -27,6 +37,9 @@ bool is_stream(const std::filesystem::path& path);
 
 /// Throws a usage error if `path` could not be written. Creates nothing.
 void check_writable(const std::filesystem::path& path);
+
+/// Removes the temporary files that killed runs have left in a folder.
+void clear_leftovers(const std::filesystem::path& folder);
 
 /// Whether to remove the temporary files that killed runs left behind, which costs a listing of the folder.
 enum class Leftovers { cleared, left };

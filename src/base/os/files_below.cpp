@@ -45,4 +45,25 @@ std::vector<fs::path> files_below(const fs::path& folder) {
   return files;
 }
 
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  const auto real = [](const fs::path& named) {
+    std::error_code ignored;
+    return fs::weakly_canonical(fs::absolute(named), ignored);
+  };
+  const fs::path inside = real(path).lexically_relative(real(folder));
+  return !inside.empty() && *inside.begin() != "..";
+}
+
+bool is_own_file_of(const fs::path& file, const fs::path& folder) {
+  if (lies_within(file, folder)) return true;
+  // The cache has blobs in <cache>/<repository>/blobs, and shared ones in <cache>/blobs.
+  for (fs::path above = fs::weakly_canonical(fs::absolute(folder)); above.has_relative_path();
+       above = above.parent_path()) {
+    const fs::path repository = above.parent_path();
+    if (above.filename() != "snapshots" || !repository.filename().native().starts_with("models--")) continue;
+    if (lies_within(file, repository / "blobs") || lies_within(file, repository.parent_path() / "blobs")) return true;
+  }
+  return false;
+}
+
 }  // namespace onnxquant

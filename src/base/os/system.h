@@ -38,6 +38,13 @@ std::string environment_variable(const char* name);
 /// followed, but each folder is listed only once, and under its real path if that lies inside `folder`.
 std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder);
 
+/// Whether `path` is `folder` or lies in it, once all links are resolved. Neither needs to exist.
+bool lies_within(const std::filesystem::path& path, const std::filesystem::path& folder);
+
+/// Whether a file of `folder` really is one, and no link to another place. The Hub's cache keeps every file of a model
+/// as a link to a blob, and those count as its own.
+bool is_own_file_of(const std::filesystem::path& file, const std::filesystem::path& folder);
+
 class Descriptor;
 
 /// Waits for an exclusive lock between processes, and holds it. The lock file and its folder are created, and remain.

@@ -7,6 +7,7 @@
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
 #include "commands/options/settle.h"
+#include "commands/replacing.h"
 #include "model/graph/save.h"
 
 namespace onnxquant {
@@ -69,6 +70,7 @@ Entry entry_of(const Listed& listed, const Arguments& batch, Log& log) {
                                                           : default_output(mirrored, output_ending(arguments.options));
   if (!listed.output.empty()) {
     arguments.files.output = listed.output;
+    entry.has_named_output = true;
     entry.name += " -> " + listed.output.filename().string();
   }
   return entry;
@@ -98,16 +100,11 @@ void check_flags(std::span<const Entry> entries, Arguments batch) {
 }
 
 // An X_fp16.onnx beside X.onnx is no source, but it may be a download and not our own output.
-void protect_downloads(const Entries& entries) {
-  std::set<fs::path> unrecorded;
-  for (const std::string& name : entries.earlier_outputs) {
-    if (name.ends_with("_fp16.onnx") && !fs::exists(record_path(name))) unrecorded.insert(full_path(name));
-  }
-  for (const Entry& entry : entries.models) {
-    const fs::path output = full_path(entry.arguments.files.output);
-    if (unrecorded.contains(output) && output.parent_path() == full_path(entry.arguments.files.model).parent_path())
-      reject("'{}' would be replaced, but no batch wrote it. Choose another folder with -o, or pass --force.",
-             entry.arguments.files.output.string());
+void protect_downloads(std::span<const Entry> entries) {
+  for (const Entry& entry : entries) {
+    const FileOptions& files = entry.arguments.files;
+    if (entry.has_named_output || fs::exists(record_path(files.output))) continue;
+    with_context("without --force", [&] { check_default_output(files.output, files.model); });
   }
 }
 
@@ -178,7 +175,7 @@ Entries make_entries(const Arguments& arguments, Log& log) {
   std::ranges::stable_sort(entries.models, {}, &Entry::name);
   check_flags(entries.models, arguments);
   check_clashes(entries.models, arguments);
-  if (!arguments.batch.force) protect_downloads(entries);
+  if (!arguments.batch.force) protect_downloads(entries.models);
   return entries;
 }
 

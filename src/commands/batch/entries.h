@@ -19,6 +19,7 @@ struct Listed {
 struct Entry {
   std::string name;  ///< It is the same on every machine.
   Arguments arguments;
+  bool has_named_output = false;
   std::string fault;                            ///< The error, if the job cannot even be started.
   std::vector<std::filesystem::path> sidecars;  ///< They are known once the model has been read.
 };

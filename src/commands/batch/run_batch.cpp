@@ -118,6 +118,10 @@ class Batch {
             arguments_->batch.force ? std::nullopt : recorded_report(entry.arguments, inputs_[at].hash, log)) {
       results_[at].status = Status::up_to_date;
       results_[at].report = std::move(*report);
+    } else if (const auto other = other_source_of_output(entry.arguments);
+               other && !arguments_->batch.force && !entry.has_named_output) {
+      fail("'{}' was made from '{}', and would be lost. Give each of them its own -o, or pass --force.",
+           entry.arguments.files.output.string(), other->string());
     }
   }
 
@@ -125,7 +129,6 @@ class Batch {
   void quantize(std::size_t at, std::size_t threads, bool is_last_try, Log& log) {
     ModelResult& result = results_[at];
     const Arguments& arguments = entries_[at].arguments;
-    const auto other = other_source_of_output(arguments);
     const auto start = std::chrono::steady_clock::now();
     if (arguments.files.output.parent_path() == arguments.files.model.parent_path()) reserve_record(arguments);
     const ProcessResult ended = run_process(command_for(arguments, threads), arguments_->batch.timeout);
@@ -144,10 +147,6 @@ class Batch {
       result.error = error_of(ended);
     } else {
       write_record(arguments, inputs_[at].hash, result.report);
-      if (other) {
-        log.warn("Its output has replaced '{}', which an earlier batch made from '{}'. Give each of them its own -o.",
-                 arguments.files.output.string(), other->string());
-      }
     }
   }
 

@@ -5,6 +5,7 @@
 #include "base/os/system.h"
 #include "commands/options/option_table.h"
 #include "data/hub/repository.h"
+#include "data/sources/export_folder.h"
 #include "data/sources/find_media.h"
 #include "model/graph/save.h"
 
@@ -46,10 +47,22 @@ bool same_file(const fs::path& left, const fs::path& right) {
 
 bool is_sample_in(const fs::path& folder, const fs::path& file) {
   std::error_code error;
-  const fs::path inside = fs::weakly_canonical(fs::absolute(file), error)
-                              .lexically_relative(fs::weakly_canonical(fs::absolute(folder), error));
-  return fs::is_directory(folder, error) && !inside.empty() && *inside.begin() != ".." && is_sample_file(file) &&
-         fs::exists(file, error);
+  return fs::is_directory(folder, error) && is_sample_file(file) && fs::exists(file, error) &&
+         lies_within(file, folder);
+}
+
+// Whether a file is a config or a part of a tokenizer, in one of the places where a run looks for those.
+bool describes_model(const Arguments& arguments, const fs::path& file) {
+  std::error_code error;
+  if (!is_config_file(file) || !fs::exists(file, error)) return false;
+  std::vector<fs::path> places{arguments.options.model_id};
+  if (!arguments.files.model.empty()) {
+    const fs::path beside = fs::absolute(arguments.files.model).parent_path();
+    places.push_back(beside);
+    if (beside.filename() == "onnx") places.push_back(beside.parent_path());
+  }
+  return std::ranges::any_of(
+      places, [&](const fs::path& place) { return fs::equivalent(place, fs::absolute(file).parent_path(), error); });
 }
 
 void check_input(const NamedPath& input) {
@@ -63,6 +76,13 @@ void check_input(const NamedPath& input) {
 }
 
 }  // namespace
+
+std::vector<fs::path> written_paths(const Arguments& arguments) {
+  std::vector<fs::path> paths;
+  for (const auto use : {Option::PathUse::written, Option::PathUse::updated})
+    std::ranges::transform(paths_of(arguments, use), std::back_inserter(paths), &NamedPath::path);
+  return paths;
+}
 
 void check_paths(const Arguments& arguments, std::span<const fs::path> sidecars) {
   if (arguments.options.external_data == true && is_piped_or_device(arguments.files.output))
@@ -89,6 +109,8 @@ void check_paths(const Arguments& arguments, std::span<const fs::path> sidecars)
           reject("'{}' is also {}, which would be lost. Choose another path.", output.path.string(), other.role);
         }
       }
+      if (describes_model(arguments, output.path))
+        reject("'{}' belongs to the model, and would be lost. Choose another path.", output.path.string());
       const auto position = static_cast<std::size_t>(&output - outputs.data());
       if (!arguments.options.overwrite && (position < replaced || position >= named) &&
           fs::is_regular_file(output.path) && !is_stream(output.path)) {

@@ -98,9 +98,7 @@ class AudioFiles : public AudioDataset {
   }
 
   [[nodiscard]] std::size_t size() const override { return windows_.size(); }
-  [[nodiscard]] Provenance provenance() const override {
-    return {.readable_share = 1 - (static_cast<double>(skipped_) / static_cast<double>(files_.size()))};
-  }
+  [[nodiscard]] Provenance provenance() const override { return {.tally = {.passed_over = skipped_}}; }
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return windows_[index].file->path.string() + windows_[index].place;
   }

@@ -10,11 +10,13 @@ namespace onnxquant {
 /// Whether the path has the extension of a supported audio format.
 bool is_audio_file(const std::filesystem::path& path);
 
+class SoundDecoder;
+
 /// A WAV, FLAC, OGG or MP3 file, which is recognized by its content. A frame has one value for each channel.
 class Recording {
  public:
   /// Fails on a file that is empty, or in no such format.
-  explicit Recording(Buffer bytes);
+  explicit Recording(const Buffer& bytes);
 
   [[nodiscard]] std::size_t rate() const { return rate_; }
   [[nodiscard]] std::size_t frames() const { return frames_; }
@@ -23,8 +25,7 @@ class Recording {
   std::vector<float> read(std::size_t first, std::size_t count);
 
  private:
-  struct File;
-  std::shared_ptr<File> file_;
+  std::shared_ptr<SoundDecoder> decoder_;
   std::size_t rate_ = 0;
   std::size_t frames_ = 0;
 };

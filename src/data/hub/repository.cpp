@@ -1,6 +1,7 @@
 #include "data/hub/repository.h"
 
 #include <cctype>
+#include <set>
 
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
@@ -47,6 +48,15 @@ std::string hash_in(const HttpAnswer& answer) {
 std::optional<std::uint64_t> size_in(const HttpAnswer& answer) {
   if (answer.headers.contains("x-linked-size")) return parse_number<std::uint64_t>(answer.header("x-linked-size"));
   return is_redirect(answer) ? std::nullopt : parse_number<std::uint64_t>(answer.header("content-length"));
+}
+
+// The header has the form: <https://...?cursor=x>; rel="next", <...>; rel="prev"
+std::string next_page_in(const HttpAnswer& answer) {
+  for (const std::string& link : split(answer.header("link"), '<')) {
+    const std::size_t end = link.find('>');
+    if (end != std::string::npos && link.find("next", end) != std::string::npos) return link.substr(0, end);
+  }
+  return "";
 }
 
 }  // namespace
@@ -117,27 +127,52 @@ std::optional<fs::path> Repository::fetch(const std::string& file) {
   return store(file, answer);
 }
 
-std::vector<std::string> Repository::files() {
-  if (!offline_cause_.empty()) return cache_.files(*commit_);
-  std::string body;
-  HttpRequest request = request_for(fmt::format("/api/{}/{}/revision/{}", is_dataset_ ? "datasets" : "models", name_,
-                                                url_encoded(commit_.value_or(revision_), "")),
-                                    "HF_HUB_ETAG_TIMEOUT");
+HttpAnswer Repository::get(const std::string& url, std::string& body) const {
+  HttpRequest request = request_for("", "HF_HUB_ETAG_TIMEOUT");
+  request.url = url;
   request.receive = [&](std::uint64_t offset, std::string_view bytes) { body.erase(offset).append(bytes); };
-  const HttpAnswer answer = with_retries([&] { return send(request); }, *log_);
-  if (falls_back_to_cache(answer)) return files();
-  if (answer.status != 200) fail_on(answer, "the list of files");
+  body.clear();
+  return with_retries([&] { return send(request); }, *log_);
+}
 
-  std::vector<std::string> names;
-  try {
-    const Json listing = with_context(endpoint_, [&] { return parse_json(body); });
-    for (const Json& entry : listing.at("siblings")) names.push_back(entry.at("rfilename").get<std::string>());
-    if (const std::string commit = listing.value("sha", ""); is_plain_name(commit)) pin(commit);
-  } catch (const Json::exception& error) {
-    fail("{} gave no list of the files of '{}': {:.200}.", endpoint_, name_, explain(error));
+std::map<std::string, std::uint64_t> Repository::read_tree(std::string url) const {
+  std::map<std::string, std::uint64_t> files;
+  std::set<std::string> seen;
+  for (std::string body; seen.insert(url).second;) {
+    const HttpAnswer answer = get(url, body);
+    if (answer.status != 200) fail_on(answer, "the list of files");
+    for (const Json& entry : with_context(endpoint_, [&] { return parse_json(body); })) {
+      const auto path = entry.at("path").get<std::string>();
+      if (entry.at("type") == "file" && stays_inside(path)) files[path] = entry.value("size", std::uint64_t{0});
+    }
+    // A mirror may pass on the Hub's own link. The request, with its token, still goes to the mirror.
+    const std::string next = next_page_in(answer);
+    if (next.empty()) return files;
+    const std::size_t query = std::min(next.find('?'), next.size());
+    url = url.substr(0, url.find('?')) + next.substr(query);
   }
-  std::erase_if(names, std::not_fn(stays_inside));
-  return names;
+  fail("{} gives the same page of the files of '{}' again and again. Check HF_ENDPOINT.", endpoint_, name_);
+}
+
+std::map<std::string, std::uint64_t> Repository::files() try {
+  const std::string api = fmt::format("{}/api/{}/{}", endpoint_, is_dataset_ ? "datasets" : "models", name_);
+  if (!commit_) {
+    std::string body;
+    const HttpAnswer answer = get(fmt::format("{}/revision/{}", api, url_encoded(revision_, "")), body);
+    if (!falls_back_to_cache(answer)) {
+      if (answer.status != 200) fail_on(answer, "the list of files");
+      const std::string commit = with_context(endpoint_, [&] { return parse_json(body); }).value("sha", "");
+      if (is_plain_name(commit)) pin(commit);
+    }
+  }
+  // The description of a revision has a list of files too, but the Hub may cut that one short.
+  if (!is_offline())
+    return read_tree(fmt::format("{}/tree/{}?recursive=true", api, url_encoded(commit_.value_or(revision_), "")));
+  std::map<std::string, std::uint64_t> cached;
+  for (const std::string& file : cache_.files(commit())) cached[file] = fs::file_size(snapshot() / file);
+  return cached;
+} catch (const Json::exception& error) {
+  fail("{} gave no list of the files of '{}': {:.200}.", endpoint_, name_, explain(error));
 }
 
 std::uint64_t Repository::size_of(const std::string& file) const {
@@ -246,7 +281,8 @@ void Repository::go_offline(const std::string& cause) {
 void Repository::fail_on(const HttpAnswer& answer, const std::string& what) const {
   const std::string code = answer.header("x-error-code");
   if (code == "GatedRepo")
-    fail("the repository '{0}' is gated. Accept its terms at {1}/{0}, and set HF_TOKEN.", name_, endpoint_);
+    fail("the repository '{0}' is gated. Accept its terms at {1}{2}/{0}, and set HF_TOKEN.", name_, endpoint_,
+         is_dataset_ ? "/datasets" : "");
   if (code == "RevisionNotFound") reject("the revision '{}' of '{}' does not exist.", revision_, name_);
   if (answer.header("x-error-message").starts_with("Invalid credentials"))
     fail("{} does not take the token, which may have expired. Set HF_TOKEN to a new one, or log in again.", endpoint_);

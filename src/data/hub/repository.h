@@ -29,7 +29,8 @@ class Repository {
   /// Downloads a file unless it is cached, and returns its path in the cache, or nullopt if there is no such file.
   std::optional<std::filesystem::path> fetch(const std::string& file);
 
-  std::vector<std::string> files();
+  /// Returns the size of each file, by its path.
+  std::map<std::string, std::uint64_t> files();
 
   // These two folders belong to the commit, which an earlier call of `files` or `fetch` has found.
   [[nodiscard]] std::filesystem::path snapshot() const { return cache_.snapshot(commit()); }
@@ -44,6 +45,8 @@ class Repository {
  private:
   [[nodiscard]] const std::string& commit() const;
   [[nodiscard]] HttpRequest request_for(const std::string& path, const char* timeout_variable) const;
+  HttpAnswer get(const std::string& url, std::string& body) const;
+  [[nodiscard]] std::map<std::string, std::uint64_t> read_tree(std::string url) const;
   [[nodiscard]] HttpAnswer describe(const std::string& file) const;
   [[nodiscard]] std::string resolve_path(const std::string& file) const;
   std::filesystem::path store(const std::string& file, const HttpAnswer& description);

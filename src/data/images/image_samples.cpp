@@ -122,12 +122,10 @@ class ImageDataset : public Dataset {
 
 class ImageFiles : public ImageDataset {
  public:
-  ImageFiles(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor, double readable_share)
-      : ImageDataset(std::move(input), preprocessor, files.size()),
-        files_(std::move(files)),
-        readable_share_(readable_share) {}
+  ImageFiles(std::vector<MediaFile> files, ImageInput input, const Preprocessor& preprocessor, std::size_t damaged)
+      : ImageDataset(std::move(input), preprocessor, files.size()), files_(std::move(files)), damaged_(damaged) {}
 
-  [[nodiscard]] Provenance provenance() const override { return {.readable_share = readable_share_}; }
+  [[nodiscard]] Provenance provenance() const override { return {.tally = {.passed_over = damaged_}}; }
   [[nodiscard]] std::string describe(std::size_t index) const override {
     return fmt::format("{}, sample {}", files_[index * batch()].path.string(), index);
   }
@@ -147,7 +145,7 @@ class ImageFiles : public ImageDataset {
   }
 
   std::vector<MediaFile> files_;
-  double readable_share_;
+  std::size_t damaged_;
 };
 
 class BuiltInImages : public ImageDataset {
@@ -217,8 +215,8 @@ std::unique_ptr<Dataset> image_samples(std::vector<MediaFile> files, ImageInput 
     });
   }
   if (files.empty()) fail("none of the images is usable.");
-  const double readable_share = static_cast<double>(files.size()) / static_cast<double>(found);
-  return std::make_unique<ImageFiles>(std::move(files), std::move(input), preprocessor, readable_share);
+  const std::size_t damaged = found - files.size();
+  return std::make_unique<ImageFiles>(std::move(files), std::move(input), preprocessor, damaged);
 }
 
 std::unique_ptr<Dataset> built_in_images(std::size_t count, std::uint64_t seed, ImageInput input,

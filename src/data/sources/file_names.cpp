@@ -1,6 +1,7 @@
 #include "data/sources/file_names.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/formatting/text.h"
 #include "data/sources/find_media.h"
@@ -10,11 +11,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Whether the folders of one path are the last folders of the other.
-bool folders_agree(const fs::path& left, const fs::path& right) {
-  const std::string first = '/' + left.parent_path().generic_string();
-  const std::string second = '/' + right.parent_path().generic_string();
-  return first == "/" || second == "/" || first.ends_with(second) || second.ends_with(first);
+// Returns `name` behind all of the folders, behind all but the first, and so on down to the name alone.
+std::vector<std::string> ends_of(const fs::path& folders, const std::string& name) {
+  std::vector<std::string> ends{name};
+  for (const fs::path& folder : std::views::reverse(std::vector(folders.begin(), folders.end())))
+    ends.insert(ends.begin(), folder.string() + '/' + ends.front());
+  return ends;
 }
 
 }  // namespace
@@ -29,8 +31,11 @@ FileNames::FileNames(const fs::path& data, fs::path table_folder)
     for (const fs::path& sample : {full, extension_of(file) == ".pb" ? full.parent_path() : full}) {
       if (!files_.insert(sample).second) continue;
       for (const std::string& name :
-           std::set{lower_case(sample.filename().string()), lower_case(sample.stem().string())})
-        by_name_.emplace(name, sample);
+           std::set{lower_case(sample.filename().string()), lower_case(sample.stem().string())}) {
+        const std::vector<std::string> ends = ends_of(sample.lexically_relative(data_).parent_path(), name);
+        by_path_.emplace(ends.front(), sample);
+        for (const std::string& end : ends) by_end_.emplace(end, sample);
+      }
     }
   }
 }
@@ -48,10 +53,15 @@ FileNames::Found FileNames::find(std::string name) const {
     return {};
   Found found;
   const std::string last = lower_case(given.filename().string());
-  for (auto [entry, end] = by_name_.equal_range(last); entry != end; ++entry) {
-    if (!folders_agree(given, entry->second.lexically_relative(data_))) continue;
-    found.files.push_back(entry->second);
-    found.certainty = lower_case(entry->second.filename().string()) == last ? 2 : 1;
+  const std::vector<std::string> ends = ends_of(given.parent_path(), last);
+  for (const std::string& end : ends) {
+    // The whole name may lack the file's first folders. A part of it must be the file's whole path.
+    const auto& files = &end == &ends.front() ? by_end_ : by_path_;
+    for (auto entry = files.lower_bound(end); entry != files.end() && entry->first == end; ++entry) {
+      found.files.push_back(entry->second);
+      found.certainty = lower_case(entry->second.filename().string()) == last ? 2 : 1;
+      if (found.files.size() > 1) return found;
+    }
   }
   return found;
 }

@@ -20,7 +20,7 @@ class FileNames {
   FileNames(const std::filesystem::path& data, std::filesystem::path table_folder);
 
   struct Found {
-    std::vector<std::filesystem::path> files;  ///< Several of them mean that the name is ambiguous.
+    std::vector<std::filesystem::path> files;  ///< Two of them mean that the name is ambiguous.
     /// How much of the path the name gives: 3 for all of it, 2 for its end, and 1 for that without the extension.
     int certainty = 0;
   };
@@ -32,7 +32,9 @@ class FileNames {
   std::filesystem::path data_;
   std::filesystem::path table_folder_;
   std::set<std::filesystem::path> files_;
-  std::multimap<std::string, std::filesystem::path> by_name_;  // Each file is listed with and without its extension.
+  // Each file is listed with and without its extension: by its whole path in the data, and by every end of that path.
+  std::multimap<std::string, std::filesystem::path> by_path_;
+  std::multimap<std::string, std::filesystem::path> by_end_;
 };
 
 }  // namespace onnxquant

@@ -26,12 +26,17 @@ FoundMedia find_media(const std::filesystem::path& path, Modality modality, std:
   if (!unreadable.empty())
     log.warn("Skipping {} in other formats than {}: {}.", counted(unreadable.size(), noun), formats,
              quoted_list(unreadable, 2));
-  if (files.empty() && is_parquet(path))
-    files = with_context(path.string(), [&] { return ParquetReader().media(path, rows); });
+  Tally tally{.found = files.size() + unreadable.size(), .passed_over = unreadable.size()};
+  if (files.empty() && is_parquet(path)) {
+    with_context(path.string(), [&] {
+      const ParquetReader reader;
+      files = reader.media(path, rows);
+      tally = reader.tally(path);
+    });
+  }
   if (files.empty()) fail("{}: holds no {} {}, and no .npz, .npy or .pb file.", path.string(), formats, noun);
-  const double readable_share =
-      static_cast<double>(files.size()) / static_cast<double>(files.size() + unreadable.size());
-  return {std::move(files), readable_share};
+  tally.unit = noun;
+  return {std::move(files), tally};
 }
 
 bool is_sample_file(const std::filesystem::path& path) {

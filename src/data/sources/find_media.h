@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/dataset.h"
 #include "data/media_file.h"
 #include "data/sources/modality.h"
 
@@ -7,7 +8,7 @@ namespace onnxquant {
 
 struct FoundMedia {
   std::vector<MediaFile> files;
-  double readable_share = 1;  ///< The rest are images or recordings in a format that is not read.
+  Tally tally;
 };
 
 /// Lists the images or the recordings below a folder, in natural order and without hidden ones; or in about `rows` rows

@@ -53,28 +53,47 @@ std::optional<std::size_t> column_among(const Table& table, std::span<const std:
   return std::nullopt;
 }
 
-// ImageNet's and LibriSpeech's lists have a name, a space and the label on each line.
+// ImageNet's and LibriSpeech's lists have a name, a space and the label on each line. A few lines may have only a name,
+// or be a title.
 std::optional<Table> parse_list(std::string_view text, const FileNames& names, Labels::Kind kind) {
   Table table{.header = {"file", "label"}};
   bool names_a_sample = false;
+  std::size_t single_words = 0;
+  std::size_t lines = 0;
   for (const std::string_view whole : lines_of(text)) {
     const std::string_view line = trim(whole);
     if (line.empty()) continue;
+    ++lines;
     const std::size_t space = kind == Labels::Kind::classes ? line.rfind(' ') : line.find(' ');
-    const std::size_t gap = line.find('\t') == std::string_view::npos ? space : line.find('\t');
-    if (gap == std::string_view::npos) return std::nullopt;
+    const std::size_t gap = std::min(line.find('\t') == std::string_view::npos ? space : line.find('\t'), line.size());
     const std::string name(trim(line.substr(0, gap)));
     const std::string label(trim(line.substr(gap)));
     // Each of these is a sign of a table.
     if (name.find_first_of(",;|") != std::string::npos || label.find('\t') != std::string::npos ||
         names.find(label).certainty > 1)
       return std::nullopt;
-    table.rows.push_back({name, label});
-    names_a_sample |= !names.find(name).files.empty();
+    const bool is_sample = !names.find(name).files.empty();
+    single_words += label.empty() ? 1 : 0;
+    names_a_sample |= is_sample && !label.empty();
+    if (is_sample || !label.empty()) table.rows.push_back({name, label});
   }
-  if (!names_a_sample) return std::nullopt;
+  if (!names_a_sample || 2 * single_words > lines) return std::nullopt;
   if (kind == Labels::Kind::classes && !parse_number<double>(table.rows[0][1])) table.rows.erase(table.rows.begin());
   return table;
+}
+
+// Texts in the data's order must not be a list whose names would be taken for spoken words.
+void require_no_names(std::span<const std::vector<std::string>> rows, const FileNames& names) {
+  const auto starts_with_name = [&](const std::vector<std::string>& row) {
+    const std::string_view line = trim(row.front());
+    return !names.find(std::string(line.substr(0, line.find_first_of(" \t")))).files.empty();
+  };
+  const auto named = std::ranges::count_if(rows, starts_with_name);
+  const auto has_words = [](const std::vector<std::string>& row) {
+    return trim(row.front()).find(' ') != std::string::npos;
+  };
+  if (2 * named > std::ssize(rows) && std::ranges::any_of(rows, has_words))
+    fail("most of its lines start with a sample's name, but not all are a name and a text. Remove the other lines.");
 }
 
 bool has_cell_with_file(std::string_view line, const FileNames& names) {
@@ -96,6 +115,7 @@ Table parse_labels(const fs::path& path, const FileNames& names, Labels::Kind ki
     for (const std::string_view line : lines) {
       if (!trim(line).empty()) table.rows.push_back({std::string(line)});
     }
+    require_no_names(table.rows, names);
     return table;
   }
   table = parse_table(text, std::span(usual_label_columns(kind)).first(1));

@@ -23,7 +23,7 @@ Modality modality_of_table(const fs::path& data, const Model& model, const DataO
   const ParquetReader reader;
   const bool wants_text = !options.text_column.empty() || modality_of_model(model) == Modality::text;
   if (wants_text || !reader.media_column(data)) return Modality::text;
-  const std::vector<MediaFile> first = reader.media(data, 8);
+  const std::vector<MediaFile> first = reader.first_media(data);
   if (first.empty()) fail("holds no rows.");
   const bool has_image =
       std::ranges::any_of(first, [](const MediaFile& file) { return starts_like_image(file.read().text()); });
@@ -37,7 +37,14 @@ std::optional<Modality> modality_of_folder(const fs::path& data, const Model& mo
   const auto images = static_cast<std::size_t>(std::ranges::count_if(files, is_image_file));
   const auto recordings = static_cast<std::size_t>(std::ranges::count_if(files, is_audio_file));
   const std::size_t tensors = count_tensor_files(data);
-  if (images + recordings + tensors == 0 && is_parquet(data)) return modality_of_table(data, model, options);
+  if (tensors == 0 && is_parquet(data)) {
+    if (images + recordings == 0 || wanted == Modality::text) return modality_of_table(data, model, options);
+    // Without such a column, the table has the labels of the files.
+    if (ParquetReader().media_column(data))
+      reject("'{}' has samples both in Parquet and in files of their own. Name a folder that has only one kind.",
+             data.string());
+  }
+  if (images + recordings == 0 && std::ranges::any_of(files, is_tensor_file)) return std::nullopt;
   if (tensors > 0 && recordings <= tensors &&
       images <= (modality_of_task(model, options) == Modality::images ? 0 : tensors))
     return std::nullopt;

@@ -1,5 +1,8 @@
 #include "data/sources/model_source.h"
 
+#include <ranges>
+#include <set>
+
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/atomic_write.h"
@@ -24,8 +27,10 @@ std::optional<std::string> usual_file(Repository& repository) {
 
 std::string choose_file(Repository& repository, const std::string& name) {
   if (const auto usual = usual_file(repository)) return *usual;
-  std::vector<std::string> files = repository.files();
-  std::erase_if(files, [](const std::string& file) { return !lower_case(file).ends_with(".onnx"); });
+  std::vector<std::string> files;
+  for (const auto& [file, size] : repository.files()) {
+    if (extension_of(file) == ".onnx") files.push_back(file);
+  }
   if (files.empty())
     reject("'{}' has no .onnx file. Export the model to ONNX, and name the repository with --model-id.", name);
   if (files.size() > 1)
@@ -110,18 +115,18 @@ std::optional<fs::path> fetch_export_folder(const fs::path& model, bool wants_fo
   if (!wants_folder &&
       (name.file.empty() ? usual_file(repository).has_value() : repository.fetch(name.file).has_value()))
     return std::nullopt;
-  std::vector<fs::path> files;
-  for (const fs::path file : repository.files()) {
-    const fs::path inside = file.lexically_relative(name.file);
+  std::vector<ListedFile> files;
+  for (const auto& [file, size] : repository.files()) {
+    const fs::path inside = fs::path(file).lexically_relative(name.file);
     if (std::ranges::none_of(inside, [](const fs::path& part) { return part.native().starts_with('.'); }))
-      files.push_back(inside);
+      files.push_back({inside, size});
   }
   const ExportFolder folder = sort_export_files(files);
   if (folder.graphs.size() < (wants_folder || !name.file.empty() ? 1 : 2)) return std::nullopt;
-  for (const fs::path& file : files) {
+  const std::set companions(folder.companions.begin(), folder.companions.end());
+  for (const fs::path& file : files | std::views::transform(&ListedFile::name)) {
     const auto belongs_to = [&](const fs::path& graph) { return file.native().starts_with(graph.native()); };
-    const bool is_needed =
-        std::ranges::any_of(folder.graphs, belongs_to) || std::ranges::count(folder.companions, file) > 0;
+    const bool is_needed = std::ranges::any_of(folder.graphs, belongs_to) || companions.contains(file);
     if (is_needed && !repository.fetch((name.file / file).string()))
       fail("'{}' lists '{}', but does not have it.", name.repository, file.string());
   }

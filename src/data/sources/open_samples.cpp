@@ -160,6 +160,19 @@ DrawnSamples draw_split(const SampleSource& source, const DataOptions& options, 
   return draw_samples(source.dataset, draw, log);
 }
 
+DataUse use_of(std::string flag, const DrawnSamples& drawn) {
+  const Dataset& dataset = *drawn.chosen.dataset;
+  Tally tally = dataset.provenance().tally;
+  if (tally.found == 0) tally.found = dataset.size();
+  tally.passed_over += drawn.damaged;
+  return {std::move(flag), std::move(tally), drawn.size()};
+}
+
+double readable_share_of(const DrawnSamples& drawn) {
+  const Tally tried{.found = drawn.size() + drawn.damaged, .passed_over = drawn.damaged};
+  return tried.usable_share() * drawn.chosen.dataset->provenance().tally.usable_share();
+}
+
 }  // namespace
 
 Inputs open_inputs(const Model& model, const DataOptions& options, std::size_t default_count, Log& log) {
@@ -197,12 +210,14 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
     const SampleSource source = open_source(model, options, uses.calibration, rows_for(options.samples), log);
     const bool is_guessed = has_data && source.dataset->provenance().is_guessed;
     if (is_guessed) refuse_or_state_guess(*source.dataset, uses.calibration && !uses.may_guess, log);
-    const auto [chosen, spare, usable_share] = draw_split(source, options, uses.tuning, log);
+    const DrawnSamples drawn = draw_split(source, options, uses.tuning, log);
+    const auto& [chosen, spare, damaged] = drawn;
     split = {.calibration = chosen,
              .held_out = spare,
              .check = spare.indices.empty() ? chosen : spare,
              .checked_on = source.kind,
-             .readable_share = usable_share * source.dataset->provenance().readable_share};
+             .readable_share = readable_share_of(drawn)};
+    if (!options.data.empty()) split.data.push_back(use_of("--data", drawn));
     if (spare.indices.empty() && (uses.calibration || uses.stored_ranges)) {
       split.checked_on = CheckedOn::calibration_samples;
     } else if (spare.indices.empty() && options.eval_data.empty()) {
@@ -225,7 +240,8 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
         draw_samples(data, {.count = data->size(), .seed = options.seed, .threads = options.threads}, log);
     split.check = drawn.chosen;
     split.checked_on = provenance.is_guessed ? CheckedOn::guessed_images : CheckedOn::eval_data;
-    split.readable_share = drawn.usable_share * provenance.readable_share;
+    split.readable_share = readable_share_of(drawn);
+    split.data.push_back(use_of("--eval-data", drawn));
     if (std::error_code ignored;
         uses.calibration && std::filesystem::equivalent(options.data, options.eval_data, ignored))
       log.warn(

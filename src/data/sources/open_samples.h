@@ -49,6 +49,13 @@ struct SampleUses {
   bool may_guess = false;  ///< Whether images of unknown preprocessing may serve for calibration.
 };
 
+/// What a run has made of --data or --eval-data.
+struct DataUse {
+  std::string flag;
+  Tally tally;
+  std::size_t samples = 0;  ///< How many were used. A sample may be several rows, or a part of a recording.
+};
+
 class InputWatch;
 
 /// The split depends only on the data, --samples, --seed and --eval-data. So the shards of `calibrate`, and a run that
@@ -60,7 +67,8 @@ struct SampleSplit {
   Samples held_out;
   Samples check;
   CheckedOn checked_on = CheckedOn::held_out;
-  double readable_share = 1;          ///< Of the files that the check's samples were to come from.
+  double readable_share = 1;  ///< Of the files that the check's samples were to come from.
+  std::vector<DataUse> data;
   std::shared_ptr<InputWatch> watch;  ///< It is null unless `watch_inputs` has set it.
   /// The samples of calibration and of the check as the data has them, before any was made longer.
   std::array<Samples, 2> as_given;

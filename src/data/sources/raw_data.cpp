@@ -29,7 +29,7 @@ class Described : public DatasetView {
  public:
   Described(std::shared_ptr<Dataset> base, Provenance provenance)
       : DatasetView(std::move(base)), provenance_(std::move(provenance)) {
-    provenance_.readable_share *= DatasetView::provenance().readable_share;
+    provenance_.tally.passed_over += DatasetView::provenance().tally.passed_over;
   }
 
   [[nodiscard]] Provenance provenance() const override { return provenance_; }
@@ -121,8 +121,7 @@ void add_captions(Reader& reader, std::span<const ValueInfo> inputs, const DataO
 
 Reader open_images(const RawData& data, const Model& model, std::span<const ValueInfo> inputs,
                    const DataOptions& options, Log& log) {
-  auto [files, readable_share] =
-      data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
+  auto [files, tally] = data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
   if (std::ranges::any_of(inputs, is_named_like_audio))
     reject("the samples are images, but the model takes recordings.");
   const auto input = find_image_input(inputs);
@@ -134,15 +133,14 @@ Reader open_images(const RawData& data, const Model& model, std::span<const Valu
                                              : image_samples(std::move(files), *input, preprocessor, log),
                 .filled = {input->info.name, input->mask ? input->mask->name : ""},
                 .provenance = {input->info.name, in_words(preprocessor, *input), preprocessor.source,
-                               preprocessor.source.empty(), readable_share}};
+                               preprocessor.source.empty(), tally}};
   add_captions(reader, inputs, options, log);
   return reader;
 }
 
 Reader open_audio(const RawData& data, const Model& /*model*/, std::span<const ValueInfo> inputs,
                   const DataOptions& options, Log& log) {
-  auto [files, readable_share] =
-      data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
+  auto [files, tally] = data.path.empty() ? FoundMedia{} : find_media(data.path, data.modality, data.count, log);
   const auto input = find_audio_input(inputs);
   if (!input) reject("the samples are recordings, but no input takes sound. The model takes {}.", describe(inputs));
   const AudioFeatures features = choose_audio_features(options, *input, log);
@@ -152,7 +150,7 @@ Reader open_audio(const RawData& data, const Model& /*model*/, std::span<const V
           .provenance = {
               input->info.name,
               fmt::format("{} at {} Hz", features.mel_bands > 0 ? "a mel spectrum" : "a waveform", features.rate),
-              source_of_configs(options), false, readable_share}};
+              source_of_configs(options), false, tally}};
 }
 
 std::vector<TextSample> in_form(std::vector<TextSample> texts, Task::Text form, std::uint64_t seed) {
@@ -174,9 +172,10 @@ Reader open_text(const RawData& data, const Model& /*model*/, std::span<const Va
   if (filled.empty())
     reject("the samples are text, but no input takes token ids. The model takes {}.", describe(inputs));
   std::vector<TextSample> texts;
+  Tally tally;
   // Labels go by the order of all rows.
-  if (!data.path.empty())
-    texts = read_text_samples(data.path, options.text_column, log, options.labels.empty() ? data.count : std::nullopt);
+  const auto rows = options.labels.empty() ? data.count : std::nullopt;
+  if (!data.path.empty()) texts = read_text_samples(data.path, options.text_column, log, rows, &tally);
   TextEncoder encoder = require_text_encoder(options, log);
   for (Random random(options.seed); data.path.empty() && texts.size() < *data.count * batch_of(filled.front());)
     texts.push_back({built_in_text(random)});
@@ -190,7 +189,7 @@ Reader open_text(const RawData& data, const Model& /*model*/, std::span<const Va
                                   data.path.empty() ? "built-in text" : data.path.string(), std::move(encoder),
                                   std::move(filled)),
           .filled = names,
-          .provenance = {names.front(), "tokens", source_of_configs(options)}};
+          .provenance = {names.front(), "tokens", source_of_configs(options), false, tally}};
 }
 
 }  // namespace

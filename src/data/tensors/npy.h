@@ -39,4 +39,7 @@ std::map<std::string, NpyArray> open_npz(const std::filesystem::path& path);
 /// Serializes `feed` as an .npz file with one array for each name. Types that NumPy lacks are written as float32.
 std::string npz_bytes(const Feed& feed);
 
+/// Whether a file was written by `npz_bytes`, which signs it in the archive's comment.
+bool is_own_npz(const std::filesystem::path& path);
+
 }  // namespace onnxquant

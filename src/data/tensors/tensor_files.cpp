@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
+#include "base/os/system.h"
 #include "data/conform.h"
 #include "data/tensors/stacked_arrays.h"
 #include "model/graph/load.h"
@@ -97,15 +98,22 @@ class SampleFiles : public Dataset {
   Log* log_;
 };
 
+bool holds_a_sample(const fs::path& path) {
+  if (fs::is_directory(path)) return is_test_data_set(path);
+  if (extension_of(path) == ".pb") return !lower_case(path.filename().string()).starts_with("output_");
+  return is_tensor_file(path);
+}
+
 std::vector<fs::path> samples_in(const fs::path& folder, std::size_t input_count) {
   // For a model with one input, input_0.pb and input_1.pb can only be two samples.
   if (input_count != 1 && is_test_data_set(folder)) return {folder};
-  std::vector<fs::path> samples = list_folder(folder);
-  std::erase_if(samples, [](const fs::path& path) {
-    if (fs::is_directory(path)) return !is_test_data_set(path);
-    if (extension_of(path) == ".pb") return lower_case(path.filename().string()).starts_with("output_");
-    return !is_tensor_file(path);
-  });
+  std::vector<fs::path> samples;
+  for (const fs::path& file : files_below(folder)) {
+    if (!holds_a_sample(file)) continue;
+    const bool is_in_set = input_number(file) && file.lexically_relative(folder).has_parent_path();
+    const fs::path sample = is_in_set ? file.parent_path() : file;
+    if (samples.empty() || samples.back() != sample) samples.push_back(sample);
+  }
   return samples;
 }
 
@@ -128,7 +136,10 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
 }  // namespace
 
 std::size_t count_tensor_files(const fs::path& folder) {
-  return with_context(folder.string(), [&] { return samples_in(folder, 0).size(); });
+  return with_context(folder.string(), [&] {
+    if (is_test_data_set(folder)) return std::size_t{1};
+    return static_cast<std::size_t>(std::ranges::count_if(list_folder(folder), holds_a_sample));
+  });
 }
 
 bool is_tensor_file(const fs::path& path) {

@@ -14,6 +14,7 @@ std::vector<std::string> array_names(const std::filesystem::path& path);
 /// Whether the array for `input` in an .npz or .npy file, or in the first one of a folder, is uint8.
 bool holds_bytes(const std::filesystem::path& path, const ValueInfo& input);
 
+/// Counts the samples at the top of a folder.
 std::size_t count_tensor_files(const std::filesystem::path& folder);
 
 /// Opens an .npz or .npy file with all samples, a .pb file with one sample, or a folder with one sample in each .npz,

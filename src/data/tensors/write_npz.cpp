@@ -6,11 +6,14 @@
 
 #include "base/error.h"
 #include "base/formatting/encoding.h"
+#include "base/os/system.h"
 #include "data/tensors/npy.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
+
+constexpr std::string_view signature = "written by onnxquant";
 
 std::string with_header(const std::string& description, const Shape& shape, std::string_view data) {
   constexpr std::size_t preamble = 10;
@@ -66,6 +69,7 @@ std::string npz_bytes(const Feed& feed) {
     require(entry >= 0 && zip_set_file_compression(archive.get(), entry, ZIP_CM_STORE, 0) == 0 &&
             zip_file_set_dostime(archive.get(), entry, 0, first_day, 0) == 0);
   }
+  require(zip_set_archive_comment(archive.get(), signature.data(), signature.size()) == 0);
   require(zip_close(archive.get()) == 0);
   std::ignore = archive.release();
 
@@ -75,6 +79,11 @@ std::string npz_bytes(const Feed& feed) {
   require(zip_source_read(memory.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
   zip_source_close(memory.get());
   return bytes;
+}
+
+// The comment is the last part of an archive.
+bool is_own_npz(const std::filesystem::path& path) {
+  return std::filesystem::is_regular_file(path) && read_file(path).text().ends_with(signature);
 }
 
 }  // namespace onnxquant

@@ -72,14 +72,18 @@ std::string chat_template(const FileFinder& find) {
 
 std::vector<Conversation> parse_conversations(std::string_view text, const std::string& column) {
   std::vector<Conversation> conversations;
+  std::optional<std::size_t> first_other;
   for_each_record(text, [&](std::size_t line, const Json& record) {
     const Json* messages = messages_of(record, column);
-    if (!messages && !conversations.empty())
-      fail("line {} has no list of messages, as the lines before it have.", line);
-    if (!messages) return false;
+    if (!messages) {
+      first_other = first_other.value_or(line);
+      if (conversations.empty()) return;
+    }
+    if (first_other)
+      fail("line {} has no list of messages, as other lines have. Keep chats and plain text in files of their own.",
+           *first_other);
     Conversation& conversation = conversations.emplace_back();
     for (const Json& message : *messages) conversation.push_back(message_of(message, line));
-    return true;
   });
   return conversations;
 }

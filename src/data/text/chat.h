@@ -13,8 +13,8 @@ struct Message {
 };
 using Conversation = std::vector<Message>;
 
-/// Parses JSON Lines of conversations, in OpenAI's or ShareGPT's form. Returns none if the first line holds no list of
-/// messages. `column` names the key of that list, if it has none of the usual names.
+/// Parses JSON Lines of conversations, in OpenAI's or ShareGPT's form. Returns none if no line holds a list of
+/// messages, and fails if only some do. `column` names the key of that list, if it has none of the usual names.
 std::vector<Conversation> parse_conversations(std::string_view text, const std::string& column = "");
 
 /// Writes conversations with the model's own turn markers. Chat templates are programs, which are not run here: the

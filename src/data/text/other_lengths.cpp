@@ -77,8 +77,8 @@ bool takes_any_length(std::span<const ValueInfo> inputs) {
 std::optional<Feed> joined_text(const Samples& rows, std::size_t first, std::size_t length,
                                 std::span<const ValueInfo> inputs) {
   constexpr std::size_t compared_rows = 4;
-  std::vector<TokenRow> some;
-  for (std::size_t at = 0; at < compared_rows; ++at) some.push_back(unpadded_row(rows, first + at, inputs));
+  std::vector<TokenRow> some(compared_rows);
+  for (std::size_t at = 0; at < compared_rows; ++at) some[at] = unpadded_row(rows, first + at, inputs);
   if (std::ranges::any_of(some, &TokenRow::empty)) return std::nullopt;
   const bool has_opening =
       std::ranges::all_of(some, [&](const TokenRow& row) { return row.front() == some[0].front(); });

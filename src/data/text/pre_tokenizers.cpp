@@ -71,13 +71,15 @@ PreTokenizer prefixing(std::string prefix, bool only_first) {
   };
 }
 
+std::vector<Piece> in_byte_spelling(const Piece& piece) { return {{spell_bytes(piece.text)}}; }
+
 PreTokenizer byte_level(const Spec& spec) {
   std::vector<PreTokenizer> steps;
   if (field_or(spec, "add_prefix_space", true)) steps.push_back(prefixing(" ", /*only_first=*/false));
   // GPT-2's words are contractions, runs of letters, digits or other signs with a leading space, and runs of spaces.
   const Pattern words(R"('(?:[stmd]|re|ve|ll)| ?(?:\p{L}+|\p{N}+|[^\s\p{L}\p{N}]+)|\s+(?!\S)|\s+)");
   if (field_or(spec, "use_regex", true)) steps.push_back(splitting(words, "Isolated"));
-  steps.emplace_back([](const Piece& piece) { return std::vector<Piece>{{spell_bytes(piece.text)}}; });
+  steps.emplace_back(in_byte_spelling);
   return splitters_in_turn(std::move(steps));
 }
 
@@ -93,7 +95,24 @@ PreTokenizer metaspace(const Spec& spec) {
   return splitters_in_turn(std::move(steps));
 }
 
-}  // namespace
+// Version 2.0 has a stage of its own for marking spaces, which older files leave to a pre-tokenizer.
+PreTokenizer make_piece_normalizer(const Spec& spec) {
+  if (spec.is_null()) return splitters_in_turn({});
+  const auto type = spec.at("type").get<std::string>();
+  if (type == "PrefixSpace") return prefixing(" ", /*only_first=*/false);
+  if (type != "Metaspace") fail_on_part("piece normalizer", type);
+  const auto match = field_or<std::string>(spec, "whitespace_match", "only_space");
+  if (match != "only_space" && match != "any_unicode") fail_on_part("whitespace_match", match);
+  const auto mark = field_or<std::string>(spec, "replacement", "▁");
+  const auto scheme = field_or<std::string>(spec, "prepend", "always");
+  const PreTokenizer marking = metaspace({{"replacement", mark}, {"prepend_scheme", scheme}, {"split", false}});
+  if (match == "only_space") return marking;
+  return [words = splitters_in_turn({at_spaces(), marking})](const Piece& piece) {
+    Piece joined{.opening = piece.opening};
+    for (const Piece& word : words(piece)) joined.text += word.text;
+    return std::vector{joined};
+  };
+}
 
 PreTokenizer make_pre_tokenizer(const Spec& spec) {
   if (spec.is_null()) return splitters_in_turn({});
@@ -108,7 +127,8 @@ PreTokenizer make_pre_tokenizer(const Spec& spec) {
   if (type == "Punctuation")
     return splitting(Pattern(punctuation), field_or<std::string>(spec, "behavior", "Isolated"));
   if (type == "Split")
-    return splitting(pattern_of(spec), spec.at("behavior").get<std::string>(), field_or(spec, "invert", false));
+    return splitting(pattern_of(spec), field_or<std::string>(spec, "behavior", "Isolated"),
+                     field_or(spec, "invert", false));
   if (type == "Whitespace")
     return splitting(Pattern(fmt::format(R"([{0}]+|[^{0}\s]+)", word_characters)), "Removed", /*inverted=*/true);
   if (type == "WhitespaceSplit") return at_spaces();
@@ -116,6 +136,26 @@ PreTokenizer make_pre_tokenizer(const Spec& spec) {
   std::vector<PreTokenizer> steps;
   for (const Spec& step : spec.at("pretokenizers")) steps.push_back(make_pre_tokenizer(step));
   return splitters_in_turn(std::move(steps));
+}
+
+}  // namespace
+
+PreTokenizer make_pre_tokenizers(const Spec& spec) {
+  std::vector steps{make_piece_normalizer(field_or(spec, "piece_normalizer", Spec())),
+                    make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))};
+  if (field_or(spec.at("model"), "byte_level", false)) steps.emplace_back(in_byte_spelling);
+  return splitters_in_turn(std::move(steps));
+}
+
+Pattern pattern_of(const Spec& spec) {
+  const Spec& pattern = spec.at("pattern");
+  if (!pattern.contains("Regex")) return Pattern::literal(pattern.at("String").get<std::string>());
+  const Spec& regex = pattern.at("Regex");
+  if (regex.is_string()) return Pattern(regex.get<std::string>());
+  const auto syntax = field_or<std::string>(regex, "syntax", "fancy_regex");
+  if (syntax != "oniguruma" && syntax != "fancy_regex") fail_on_part("syntax of patterns", syntax);
+  return Pattern(regex.at("pattern").get<std::string>(),
+                 syntax == "oniguruma" ? Pattern::Dialect::oniguruma : Pattern::Dialect::rust);
 }
 
 }  // namespace onnxquant

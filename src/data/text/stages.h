@@ -34,8 +34,8 @@ using PreTokenizer = std::function<std::vector<Piece>(const Piece&)>;
 /// Appends the ids of one word.
 using WordModel = std::function<void(std::string_view word, Ids& ids)>;
 
-/// For a null `spec`, this returns a stage that changes nothing.
-PreTokenizer make_pre_tokenizer(const Spec& spec);
+/// Builds all that lies between the normalizer and the model, from all of tokenizer.json.
+PreTokenizer make_pre_tokenizers(const Spec& spec);
 
 /// Builds a normalizer from SentencePiece's table of character replacements, which is given in Base64.
 Normalizer make_character_map(const std::string& encoded);
@@ -67,11 +67,8 @@ inline std::vector<Spec> steps_of_stage(const Spec& stage, const char* key) {
   return steps;
 }
 
-inline Pattern pattern_of(const Spec& spec) {
-  const Spec& pattern = spec.at("pattern");
-  return pattern.contains("Regex") ? Pattern(pattern.at("Regex").get<std::string>())
-                                   : Pattern::literal(pattern.at("String").get<std::string>());
-}
+/// Returns the pattern of a Split or a Replace.
+Pattern pattern_of(const Spec& spec);
 
 [[noreturn]] inline void fail_on_part(std::string_view kind, std::string_view name) {
   fail("the {} '{}' is not supported. Tokenize the text elsewhere, and pass the tensors with --data.", kind, name);

@@ -33,6 +33,10 @@ const std::vector<ColumnNames>& usual_text_columns() {
                                               {"sentence"},
                                               {"content"},
                                               {"review"},
+                                              {"prompt", "completion"},
+                                              {"prompt", "response"},
+                                              {"prompt", "chosen"},
+                                              {"prompt", "answer"},
                                               {"prompt"}};
   return names;
 }
@@ -187,6 +191,17 @@ bool ends_in_totals(const Rows& rows) {
   return has_caption && has_sum;
 }
 
+// Whether the text is a prompt alone, while another column has more words, and so most likely answers it.
+bool has_longer_answer(const Table& table, std::span<const std::size_t> columns) {
+  if (columns.size() > 1 || key_of(table.header[columns.front()]) != "prompt") return false;
+  std::vector<std::ptrdiff_t> spaces(table.header.size());
+  for (const ColumnNames& row : table.rows) {
+    for (std::size_t column = 0; column < spaces.size(); ++column)
+      spaces[column] += std::ranges::count(row[column], ' ');
+  }
+  return std::ranges::max(spaces) > spaces[columns.front()];
+}
+
 }  // namespace
 
 Table parse_table(std::string_view text, std::span<const std::string> wanted) {
@@ -228,7 +243,9 @@ std::optional<std::size_t> find_column(const Table& table, const std::string& na
 }
 
 std::vector<std::size_t> text_columns(const Table& table, std::span<const std::string> wanted) {
-  if (auto columns = find_text_columns(table.header, wanted)) return *columns;
+  if (auto columns = find_text_columns(table.header, wanted)) {
+    if (!wanted.empty() || !has_longer_answer(table, *columns)) return *columns;
+  }
   if (!wanted.empty())
     reject("--text-column names {}, but the columns are {}.", quoted_list(wanted), quoted_list(table.header));
   std::vector<std::size_t> with_words;

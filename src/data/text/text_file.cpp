@@ -61,15 +61,15 @@ Table parse_json_lines(std::string_view text, std::string_view label_key) {
       row[column] = value.is_structured() ? std::string(nested) : value.dump();
       if (value.is_string() || value.is_null()) row[column] = value.is_null() ? "" : value.get<std::string>();
     }
-    return true;
   });
   for (std::vector<std::string>& row : table.rows) row.resize(table.header.size(), std::string(absent));
   return table;
 }
 
+bool is_text(const std::string& cell) { return cell != absent && cell != nested && !trim(cell).empty(); }
+
 // Files that were joined may keep their text under different keys. Such a row is not an empty one.
 void require_text_under(const Table& table, std::span<const std::size_t> chosen) {
-  const auto is_text = [](const std::string& cell) { return cell != absent && cell != nested && !trim(cell).empty(); };
   std::set<std::size_t> known;
   const auto has_key = [&](const auto& row) {
     return std::ranges::any_of(chosen, [&](std::size_t column) { return row[column] != absent; });
@@ -81,7 +81,7 @@ void require_text_under(const Table& table, std::span<const std::size_t> chosen)
   }
   for (std::size_t number = 1; const std::vector<std::string>& row : table.rows) {
     for (std::size_t column = 0; !has_key(row) && column < row.size(); ++column) {
-      if (is_text(row[column]) && !known.contains(column)) {
+      if ((is_text(row[column]) || row[column] == nested) && !known.contains(column)) {
         fail("record {} has '{}', where the others have '{}'. Give the text one key in all of them.", number,
              table.header[column], table.header[chosen.front()]);
       }
@@ -124,17 +124,23 @@ std::vector<TextSample> samples_of(const Table& marked, std::span<const std::str
 }
 
 std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<const std::string> columns,
-                                  const std::string& label_column, std::optional<std::size_t> rows, Log& log) {
+                                  const std::string& label_column, std::optional<std::size_t> rows, Tally* tally,
+                                  Log& log) {
   return with_context(path.string(), [&] {
     const auto records = read_records(path, rows);
     const std::string text = records ? "" : read_text(path);
     std::vector<TextSample> samples;
+    std::size_t filled_rows = 0;
+    const auto take = [&](const Table& table) {
+      samples = samples_of(table, columns, label_column);
+      for (const std::vector<std::string>& row : table.rows) filled_rows += std::ranges::any_of(row, is_text) ? 1 : 0;
+    };
     if (records) {
-      samples = samples_of(parse_json_lines(*records, label_column), columns, label_column);
+      take(parse_json_lines(*records, label_column));
     } else if (extension_of(path) != ".txt" || !columns.empty() || !label_column.empty()) {
       const Table table = parse_table(text, columns);
       if (table.had_totals) log.warn("{}: its last row holds the sums of its columns, and is left out.", path.string());
-      samples = samples_of(table, columns, label_column);
+      take(table);
     } else {
       for (const std::string_view line : lines_of(text)) samples.push_back({std::string(line)});
     }
@@ -143,6 +149,9 @@ std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<c
                          [](const std::string& part) { return trim(part).empty(); });
     });
     if (samples.empty()) fail("holds no text.");
+    // An empty row is no data at all. One that is passed over has something, but not in the columns of text.
+    const std::size_t read = std::max(filled_rows, samples.size());
+    if (tally) *tally = tally_of_rows(path, read, read - samples.size());
     return samples;
   });
 }
@@ -155,7 +164,7 @@ Table parse_records(std::string_view text, std::string_view label_key) {
   return table;
 }
 
-void for_each_record(std::string_view text, const std::function<bool(std::size_t, Json)>& visit) {
+void for_each_record(std::string_view text, const std::function<void(std::size_t, Json)>& visit) {
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
     ++number;
     if (trim(line).empty()) continue;
@@ -165,7 +174,7 @@ void for_each_record(std::string_view text, const std::function<bool(std::size_t
     } catch (const Json::exception& error) {
       fail("line {} is not valid JSON: {:.200}", number, explain(error));
     }
-    if (!visit(number, std::move(record))) return;
+    visit(number, std::move(record));
   }
 }
 
@@ -180,15 +189,21 @@ std::optional<std::string> read_records(const std::filesystem::path& path, std::
 }
 
 std::vector<TextSample> read_text_samples(const std::filesystem::path& path, std::span<const std::string> columns,
-                                          Log& log, std::optional<std::size_t> rows) {
-  return read_rows(path, columns, "", rows, log);
+                                          Log& log, std::optional<std::size_t> rows, Tally* tally) {
+  return read_rows(path, columns, "", rows, tally, log);
+}
+
+Tally tally_of_rows(const std::filesystem::path& path, std::size_t read, std::size_t passed_over) {
+  Tally tally = is_parquet(path) ? ParquetReader().tally(path) : Tally{.unit = "row", .found = read};
+  tally.passed_over = passed_over;
+  return tally;
 }
 
 std::vector<std::string> read_text_labels(const std::filesystem::path& path, std::span<const std::string> columns,
                                           const std::string& label_column) {
   std::vector<std::string> labels;
   Log said_for_the_samples;
-  for (TextSample& row : read_rows(path, columns, label_column, {}, said_for_the_samples))
+  for (TextSample& row : read_rows(path, columns, label_column, {}, nullptr, said_for_the_samples))
     labels.push_back(std::move(row.back()));
   return labels;
 }

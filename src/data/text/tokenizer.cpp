@@ -20,16 +20,22 @@ struct Templates {
   std::vector<Slot> pair{{.text = 0}, {.text = 1, .type_id = 1}};
 };
 
+Slot text_slot(const Spec& name, std::int64_t type_id) { return {.text = name == "A" ? 0 : 1, .type_id = type_id}; }
+
+// Version 1.0 names a special token, and has its ids in a table. Version 2.0 has the ids in their place.
+Slot slot_of(const Spec& item, const Spec& spec) {
+  const auto type_id = [](const Spec& slot) { return field_or<std::int64_t>(slot, "type_id", 0); };
+  if (item.contains("seq")) return text_slot(item.at("seq"), type_id(item));
+  if (item.contains("ids")) return {.special = item.at("ids").get<Ids>(), .type_id = type_id(item)};
+  if (item.contains("Sequence")) return text_slot(item.at("Sequence").at("id"), type_id(item.at("Sequence")));
+  const Spec& token = item.at("SpecialToken");
+  return {.special = spec.at("special_tokens").at(token.at("id").get<std::string>()).at("ids").get<Ids>(),
+          .type_id = type_id(token)};
+}
+
 std::vector<Slot> slots_of(const Spec& spec, const char* key) {
   std::vector<Slot> slots;
-  for (const Spec& item : spec.at(key)) {
-    const bool is_text = item.contains("Sequence");
-    const Spec& slot = item.at(is_text ? "Sequence" : "SpecialToken");
-    const auto name = slot.at("id").get<std::string>();
-    slots.push_back({.type_id = slot.at("type_id").get<std::int64_t>()});
-    if (is_text) slots.back().text = name == "A" ? 0 : 1;
-    if (!is_text) slots.back().special = spec.at("special_tokens").at(name).at("ids").get<Ids>();
-  }
+  for (const Spec& item : spec.at(key)) slots.push_back(slot_of(item, spec));
   return slots;
 }
 
@@ -73,6 +79,10 @@ WordModel model_of(const Spec& spec) {
 // through all steps. Here that is only known as long as no earlier step adds text of its own.
 bool prepends_only_first(const Spec& spec) {
   std::vector<Spec> steps = steps_of_stage(field_or(spec, "normalizer", Spec()), "normalizers");
+  if (Spec pieces = field_or(spec, "piece_normalizer", Spec()); !pieces.is_null()) {
+    pieces["prepend_scheme"] = field_or<std::string>(pieces, "prepend", "");
+    steps.push_back(std::move(pieces));
+  }
   std::ranges::move(steps_of_stage(field_or(spec, "pre_tokenizer", Spec()), "pretokenizers"),
                     std::back_inserter(steps));
   bool found = false;
@@ -101,7 +111,7 @@ struct Tokenizer::Stages {
   explicit Stages(const Spec& spec)
       : marks_opening(prepends_only_first(spec)),
         normalize(field_or(spec, "normalizer", Spec()), marks_opening),
-        cut(make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))),
+        cut(make_pre_tokenizers(spec)),
         model(model_of(spec.at("model"))),
         raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
         normalized_tokens(field_or(spec, "added_tokens", Spec::array()), std::cref(normalize)),
@@ -138,7 +148,7 @@ struct Tokenizer::Stages {
 };
 
 Tokenizer::Tokenizer(const Spec& spec) {
-  if (const auto version = field_or<std::string>(spec, "version", "1.0"); version != "1.0")
+  if (const auto version = field_or<std::string>(spec, "version", "1.0"); version != "1.0" && version != "2.0")
     fail_on_part("version of tokenizer.json", version);
   stages_ = std::make_shared<const Stages>(spec);
 }

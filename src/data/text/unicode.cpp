@@ -26,6 +26,14 @@ std::string regex_error(int code, OnigErrorInfo* where = nullptr) {
   return reinterpret_cast<const char*>(message.data());
 }
 
+OnigSyntaxType rust_syntax() {
+  OnigSyntaxType syntax = *ONIG_SYNTAX_ONIGURUMA;
+  syntax.op2 |= ONIG_SYN_OP2_PLUS_POSSESSIVE_INTERVAL | ONIG_SYN_OP2_OPTION_PERL;
+  syntax.op2 &= ~ONIG_SYN_OP2_OPTION_ONIGURUMA;
+  syntax.options |= ONIG_OPTION_SINGLELINE;
+  return syntax;
+}
+
 }  // namespace
 
 std::vector<std::string_view> characters(std::string_view text) {
@@ -87,17 +95,18 @@ std::string to_normal_form(std::string_view text, NormalForm form) {
   return {reinterpret_cast<const char*>(mapped), static_cast<std::size_t>(length)};
 }
 
-Pattern::Pattern(std::string_view expression) {
+Pattern::Pattern(std::string_view expression, Dialect dialect) {
   // Compiling fills tables that all patterns share.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   OnigEncoding encoding = ONIG_ENCODING_UTF8;
   onig_initialize(&encoding, 1);
+  static OnigSyntaxType rust = rust_syntax();
   OnigRegex code = nullptr;
   OnigErrorInfo where{};
   const OnigUChar* const source = unsigned_bytes(expression);
   if (const int error = onig_new(&code, source, source + expression.size(), ONIG_OPTION_NONE, encoding,
-                                 ONIG_SYNTAX_ONIGURUMA, &where))
+                                 dialect == Dialect::rust ? &rust : ONIG_SYNTAX_ONIGURUMA, &where))
     fail("the pattern '{}' is not supported: {}.", expression, regex_error(error, &where));
   code_.reset(code, onig_free);
 }

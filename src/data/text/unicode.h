@@ -33,7 +33,10 @@ class Pattern {
     std::size_t end = 0;
   };
 
-  explicit Pattern(std::string_view expression);
+  /// In Rust's dialect, `^` and `$` match only at the ends of the text, and `{1,3}+` is possessive.
+  enum class Dialect { oniguruma, rust };
+
+  explicit Pattern(std::string_view expression, Dialect dialect = Dialect::oniguruma);
   static Pattern literal(std::string_view text);
 
   /// Returns the matches, from left to right. An empty one does not count where another has just ended.

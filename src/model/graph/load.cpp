@@ -43,10 +43,7 @@ class Sidecars {
 
  private:
   void check_location(const fs::path& location, const fs::path& path) const {
-    const auto stays_inside = [](const fs::path& relative) {
-      return !relative.empty() && relative.is_relative() && *relative.lexically_normal().begin() != "..";
-    };
-    if (!stays_inside(location)) {
+    if (location.empty() || !location.is_relative() || *location.lexically_normal().begin() == "..") {
       fail("its external data is at '{}', which is not inside the model's folder.", location.string());
     }
     if (fetch_) fetch_(location);
@@ -55,18 +52,9 @@ class Sidecars {
       fail("its external data file '{}' does not exist. Keep that file beside the model.", path.string());
     }
     // A download cache links both the model and its sidecar into one folder of blobs.
-    const fs::path real = fs::canonical(path);
-    const fs::path folder = fs::weakly_canonical(fs::absolute(model_).parent_path());
-    const bool beside_real_model = real.parent_path() == fs::weakly_canonical(model_, error).parent_path();
-    bool is_blob = false;
-    // The Hub's cache has blobs in <cache>/<repository>/blobs, and shared ones in <cache>/blobs.
-    for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
-      const fs::path repository = above.parent_path();
-      if (above.filename() != "snapshots" || !repository.filename().native().starts_with("models--")) continue;
-      for (const fs::path& owner : {repository, repository.parent_path()})
-        is_blob |= stays_inside(real.lexically_relative(owner / "blobs"));
-    }
-    if (!stays_inside(real.lexically_relative(folder)) && !beside_real_model && !is_blob) {
+    const bool beside_real_model =
+        fs::canonical(path).parent_path() == fs::weakly_canonical(model_, error).parent_path();
+    if (!beside_real_model && !is_own_file_of(path, fs::absolute(model_).parent_path())) {
       fail("its external data file '{}' is a link that leaves the model's folder. Copy the file there.", path.string());
     }
   }

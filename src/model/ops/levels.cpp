@@ -184,10 +184,9 @@ class GrowthFinder {
           only_selects_values(*node) || has(*node, Trait::linear) || node->is("Where") || node->is("Dropout");
       if (role_of(*node) == Role::reads_shape || (reads_any(*node, sizes_) && reads_only_sizes(*node))) {
         mark(*node, sizes_);
-      } else if (inverts && (node->is("Reciprocal") || !growing_.contains(node->input(0)))) {
-        mark(*node, shares_);
       } else if (inverts || (node->is("Mul") && reads_any(*node, shares_) && reads_any(*node, growing_))) {
-        continue;
+        // A growing value over the length is a mean, which does not grow. Any other value over the length is a share.
+        if (inverts && (node->is("Reciprocal") || !growing_.contains(node->input(0)))) mark(*node, shares_);
       } else if (starts_growth(*node) || passes_growth(*node)) {
         mark(*node, growing_);
       } else if (node->is("Softmax") ||

@@ -35,23 +35,26 @@ std::size_t window_length(const Decoder& decoder, const TextOptions& options) {
 }
 
 std::vector<std::string> read_documents(const std::filesystem::path& path, std::optional<std::size_t> rows,
-                                        const DataOptions& data, Log& log) {
+                                        const DataOptions& data, Tally& tally, Log& log) {
   const auto conversations = with_context(path.string(), [&] {
     return parse_conversations(read_records(path, rows).value_or(""),
                                data.text_column.empty() ? "" : data.text_column.front());
   });
-  if (!conversations.empty()) return render_conversations(conversations, files_beside(data, log), log);
+  if (!conversations.empty()) {
+    tally = tally_of_rows(path, conversations.size(), 0);
+    return render_conversations(conversations, files_beside(data, log), log);
+  }
   std::vector<std::string> documents;
-  for (const TextSample& sample : read_text_samples(path, data.text_column, log, rows))
+  for (const TextSample& sample : read_text_samples(path, data.text_column, log, rows, &tally))
     documents.push_back(fmt::format("{}", fmt::join(sample, "\n")));
   return documents;
 }
 
 std::vector<TokenIds> read_windows(const std::filesystem::path& path, const Tokenizer& tokenizer,
                                    const WindowOptions& options, const Decoder& decoder, const DataOptions& data,
-                                   Log& log) {
+                                   Tally& tally, Log& log) {
   const auto rows = options.seed ? std::optional(options.count * options.length / tokens_per_row) : std::nullopt;
-  std::vector<TokenIds> windows = pack_windows(read_documents(path, rows, data, log), tokenizer, options);
+  std::vector<TokenIds> windows = pack_windows(read_documents(path, rows, data, tally, log), tokenizer, options);
   if (windows.empty()) fail("{}: holds fewer than two tokens.", path.string());
   for (const TokenIds& window : windows) {
     if (const std::int64_t id = std::ranges::max(window);
@@ -102,8 +105,11 @@ DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const 
   if (reads_data || !data.eval_data.empty()) encoder = require_text_encoder(data, log);
 
   DecoderText text;
+  Tally tally;
   if (!data.eval_data.empty()) {
-    text.check = read_windows(data.eval_data, encoder->tokenizer, {length, most_samples_drawn}, decoder, data, log);
+    text.check =
+        read_windows(data.eval_data, encoder->tokenizer, {length, most_samples_drawn}, decoder, data, tally, log);
+    text.data.push_back({"--eval-data", tally, text.check.size()});
     text.checked_on = CheckedOn::eval_data;
     if (std::error_code ignored; uses.calibration && std::filesystem::equivalent(data.data, data.eval_data, ignored))
       log.warn(
@@ -111,8 +117,9 @@ DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const 
   }
   if (reads_data) {
     const std::size_t count = std::max(check_count + calibration_count, windows_per_check * check_count);
-    std::vector<TokenIds> windows =
-        read_windows(data.data, encoder->tokenizer, {length, count, data.seed, windows_per_check}, decoder, data, log);
+    std::vector<TokenIds> windows = read_windows(
+        data.data, encoder->tokenizer, {length, count, data.seed, windows_per_check}, decoder, data, tally, log);
+    const std::size_t drawn = windows.size();
     if (check_count > 0 && windows.size() == 1) {
       text.check = windows;
       if (uses.calibration || uses.stored_ranges) text.checked_on = CheckedOn::calibration_samples;
@@ -120,6 +127,7 @@ DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const 
       text.check = take_front(windows, std::clamp<std::size_t>(windows.size() / windows_per_check, 1, check_count));
     }
     text.calibration = take_front(windows, calibration_count);
+    text.data.insert(text.data.begin(), {"--data", tally, std::max<std::size_t>(drawn - windows.size(), 1)});
     const std::size_t tokens = text.calibration.empty() ? 0 : text.calibration.size() * text.calibration.front().size();
     if (text.calibration.size() < calibration_count && tokens < few_tokens)
       log.warn("--data has only {} to calibrate on. {} or more give a better model.", counted(tokens, "token"),

@@ -17,6 +17,7 @@ struct DecoderText {
   std::vector<TokenIds> calibration;
   std::vector<TokenIds> check;
   CheckedOn checked_on = CheckedOn::held_out;
+  std::vector<DataUse> data;
 };
 
 /// Reads --data and --eval-data for a normalized decoder. Without them, the model writes its own text.

@@ -124,7 +124,7 @@ SampleSplit SetDriver::steps_for(GraphRole role, const Signature& decoder, Sampl
       return [&recording, &inputs, stored = steps[index]] { return recording->feed_for(*stored, inputs); };
     });
   };
-  SampleSplit split{.checked_on = samples_.checked_on, .watch = samples_.watch};
+  SampleSplit split{.checked_on = samples_.checked_on, .data = samples_.data, .watch = samples_.watch};
   if ((uses.calibration || uses.rescue) && !samples_.calibration.indices.empty()) {
     if (!calibration_steps_) calibration_steps_ = record(samples_.calibration, 24, 6);
     split.calibration = steps_in(calibration_steps_);

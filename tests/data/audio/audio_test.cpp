@@ -120,5 +120,23 @@ TEST(AudioFeatures, AToneFillsItsMelBandAndPaddingLiesEightDecadesLower) {
   EXPECT_NEAR(values.back(), *loudest - 2, 1e-5);
 }
 
+TEST(Recordings, AreReadToTheirRealEnd) {
+  const Folder folder;
+  const auto seconds_in = [](const std::string& bytes) {
+    Recording recording(Buffer::own(bytes));
+    return static_cast<double>(recording.read(0, recording.frames()).size()) / static_cast<double>(recording.rate());
+  };
+  // Noise at the start takes the highest bit rate, from which the length would be guessed too short.
+  std::vector<float> sound = tone(300, 5);
+  std::ranges::copy(to_floats(random_tensor({4000}, 1)), sound.begin());
+  write_sound(folder, "a.mp3", sound);
+  const std::string mp3 = folder.read("a.mp3");
+  EXPECT_EQ(seconds_in(mp3), 5);
+  EXPECT_NEAR(seconds_in(mp3.substr(mp3.find(mp3.substr(0, 2), 100))), 5, 0.2);
+  EXPECT_NEAR(seconds_in(mp3 + mp3), 10, 0.3);
+  write_sound(folder, "a.ogg", sound);
+  EXPECT_THAT(error_of([&] { seconds_in(folder.read("a.ogg") + folder.read("a.ogg")); }), HasSubstr("a chain of"));
+}
+
 }  // namespace
 }  // namespace onnxquant

@@ -21,6 +21,15 @@ class Hub : public testing::Test {
     files = {{"onnx/model.onnx", source.read("model.onnx")}, {"onnx/model.onnx.data", source.read("model.onnx.data")}};
   }
 
+  // Each page has one file. The link to the next names another host, as it may behind a mirror.
+  [[nodiscard]] MockServer::Reply page_of_listing(const std::string& path) const {
+    const std::size_t page = parse_number<std::size_t>(split(path, '=').back()).value_or(0);
+    const std::string link = fmt::format("Link: <https://hub.invalid/tree?cursor={}>; rel=\"next\"\r\n", page + 1);
+    return {.headers = page + 1 < listing.size() ? link : "",
+            .body = fmt::format(R"([{{"type": "directory", "path": "d"}}, {{"type": "file", "path": "{}"}}])",
+                                listing.at(page))};
+  }
+
   MockServer::Reply answer(const std::string& path) {
     if (std::exchange(outages, std::max(outages - 1, 0)) > 0) return {.status = 503};
     if (!refusals.empty()) return {.status = 401, .headers = refusals};
@@ -28,7 +37,8 @@ class Hub : public testing::Test {
     if (path.starts_with("/team/old/"))
       return {.status = 307, .headers = fmt::format("Location: /team/net/{}\r\n", path.substr(10))};
     if (path.starts_with("/team/gated/")) return {.status = 403, .headers = "X-Error-Code: GatedRepo\r\n"};
-    if (path.starts_with("/api/models/team/net/")) return {.body = listing};
+    if (path.starts_with("/api/models/team/net/revision/")) return {.body = R"({"sha": "c0ffee"})"};
+    if (path.starts_with("/api/models/team/net/tree/")) return page_of_listing(path);
     if (!path.starts_with("/team/net/resolve/")) return {.status = 401, .headers = "X-Error-Code: RepoNotFound\r\n"};
     const std::string revision = split(path, '/').at(4);
     if (revision != "main" && revision != "c0ffee" && revision != "refs%2Fpr%2F7")
@@ -53,7 +63,7 @@ class Hub : public testing::Test {
 
   Folder folder;
   std::map<std::string, std::string> files;
-  std::string listing;
+  std::vector<std::string> listing;
   std::string claimed_hash;
   std::size_t claimed_extra = 0;
   int outages = 0;
@@ -149,8 +159,7 @@ TEST_F(Hub, TheOlderNamesOfVariablesWork) {
 
 TEST_F(Hub, AFolderComesWithItsConfigsAndWithoutOtherWeights) {
   files["config.json"] = "{}";
-  listing = R"({"sha": "c0ffee", "siblings": [{"rfilename": "onnx/model.onnx"}, {"rfilename": "onnx/model.onnx.data"},
-      {"rfilename": "onnx/model_q4.onnx"}, {"rfilename": "model.safetensors"}, {"rfilename": "config.json"}]})";
+  listing = {"onnx/model.onnx", "onnx/model.onnx.data", "onnx/model_q4.onnx", "model.safetensors", "config.json"};
   const auto finished = quantize("-m hf:team/net -o small/");
   ASSERT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(folder.files(), AllOf(Contains("small/onnx/model.onnx"), Contains("small/config.json")));
@@ -182,10 +191,10 @@ TEST_F(Hub, TellsFailuresApart) {
 
 TEST_F(Hub, TakesTheOnlyModelOrAllAsAFolder) {
   files = {{"a.onnx", folder.read(folder.save("source/a.onnx", perceptron()).string())}};
-  listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "README.md"}]})";
+  listing = {"a.onnx", "README.md"};
   EXPECT_EQ(quantize("-m hf:team/net").status, 0);
   EXPECT_THAT(folder.files(), Contains("a_qdq.onnx"));
-  listing = R"({"siblings": [{"rfilename": "a.onnx"}, {"rfilename": "b.onnx"}]})";
+  listing = {"a.onnx", "b.onnx"};
   EXPECT_THAT(quantize("-m hf:team/net -o one.onnx").err, HasSubstr("'a.onnx', 'b.onnx'"));
   EXPECT_THAT(quantize("-m hf:team/net", "HF_HOME=other").err, HasSubstr("lists 'b.onnx', but does not have it"));
   EXPECT_THAT(quantize("-m hf:team/net -o part/", "HF_HUB_OFFLINE=1").err, HasSubstr("Its only graphs are 'a.onnx'"));

@@ -91,5 +91,21 @@ TEST(Labels, TranscriptsComeFromATableOrFromLibriSpeechsList) {
                 ElementsAre("One more", "No, sir"));
 }
 
+TEST(Labels, AListMayHaveAnEmptyTranscriptAndATitle) {
+  const auto texts = [](const std::string& list) {
+    return labels_of({"a.wav", "b.wav", "c.wav"}, "list.txt", list, Labels::Kind::texts);
+  };
+  for (const std::string& bytes : with_byte_order_marks("Transcripts\r\nc one two\r\nb \r\n\r\na three\r\n"))
+    EXPECT_THAT(texts(bytes), ElementsAre("three", "", "one two"));
+  EXPECT_THAT(error_of([&] { texts("Test, checked\nc one two\nb four\n"); }), HasSubstr("start with a sample's name"));
+}
+
+TEST(Labels, NamesakesAreToldApartByTheirFolders) {
+  const std::vector<std::string> files{"x/1/image.png", "x/2/image.png", "11/image.png"};
+  EXPECT_THAT(labels_of(files, "a.csv", "file,label\n1/image.png,4\nold/x/2/image.png,5\nold/11/image,6\n"),
+              ElementsAre("4", "5", "6"));
+  EXPECT_THAT(error_of([&] { labels_of(files, "a.csv", "file,label\nimage.png,4\n"); }), HasSubstr("may be"));
+}
+
 }  // namespace
 }  // namespace onnxquant

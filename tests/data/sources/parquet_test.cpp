@@ -50,11 +50,13 @@ class Parquet : public testing::Test {
 
   // The data set team/set holds the files of the folder `set`.
   [[nodiscard]] MockServer::Reply answer(const std::string& path) const {
-    if (path == "/api/datasets/team/set/revision/main") {
-      Json listing{{"sha", "c0ffee"}};
+    if (path.starts_with("/api/datasets/team/gated/")) return {.status = 403, .headers = "X-Error-Code: GatedRepo\r\n"};
+    if (path == "/api/datasets/team/set/revision/main") return {.body = R"({"sha": "c0ffee"})"};
+    if (path == "/api/datasets/team/set/tree/c0ffee?recursive=true") {
+      Json listing = Json::array();
       for (const std::string& file : folder.files()) {
         if (file.starts_with("set/") && file.find('.') != std::string::npos)
-          listing["siblings"].push_back({{"rfilename", file.substr(4)}});
+          listing.push_back({{"type", "file"}, {"path", file.substr(4)}, {"size", folder.read(file).size()}});
       }
       return {.body = listing.dump()};
     }
@@ -104,12 +106,12 @@ TEST_F(Parquet, ImagesAndRecordingsEqualTheirFiles) {
 
 TEST_F(Parquet, OnlyWhatTheSamplesNeedIsDownloadedAndOnlyOnce) {
   write_table("set/data/train-00000.parquet",
-              "SELECT 'w3 w' || (i % 100) AS text, md5(i::TEXT) AS id FROM range(60000) t(i)");
+              "SELECT 'w3 w' || (i % 100) AS text, md5(i::TEXT) AS id FROM range(500000) t(i)");
   write_table("set/data/test-00000.parquet", "SELECT 'w4' AS text");
   const std::string flags = "--data hf://datasets/team/set --samples 16";
   const auto samples = samples_of("text", flags);
   EXPECT_THAT(samples, AllOf(SizeIs(16), Each(ElementsAre(181, 3, Lt(100))))) << finished.err;
-  EXPECT_LT(storage.take_bytes_sent(), folder.read("set/data/train-00000.parquet").size() / 10);
+  EXPECT_LT(storage.take_bytes_sent(), folder.read("set/data/train-00000.parquet").size() / 5);
   EXPECT_EQ(samples_of("text", flags), samples);
   EXPECT_EQ(samples_of("text", flags, "HF_HUB_OFFLINE=1"), samples) << finished.err;
   EXPECT_EQ(storage.take_bytes_sent(), 0);
@@ -146,6 +148,51 @@ TEST_F(Parquet, OfAFolderOfImagesOnlySomeAreDownloaded) {
     folder.write(fmt::format("set/train/{}.jpg", at), image + std::string(at, 0));
   EXPECT_THAT(samples_of("vision", "--data hf://datasets/team/set --samples 4"), SizeIs(4)) << finished.err;
   EXPECT_THAT(storage.take_requests(), SizeIs(Lt(100)));
+}
+
+TEST_F(Parquet, SortedShardsAndPartitionsAreDrawnFromAllOver) {
+  for (int shard = 0; shard < 5; ++shard) {
+    write_table(
+        fmt::format("set/train/202{}/0.parquet", shard),
+        fmt::format("SELECT 'w' || ({} + i // 2500) || ' w' || (i % 10) AS text FROM range(5000) t(i)", 2 * shard));
+  }
+  for (const std::string data : {"hf://datasets/team/set", "set"}) {
+    std::set<double> labels;
+    std::set<double> phases;
+    for (const std::vector<double>& ids : samples_of("text", "--samples 100 --data " + data)) {
+      labels.insert(ids.at(1));
+      phases.insert(ids.at(2));
+    }
+    EXPECT_THAT(labels, SizeIs(10)) << data << finished.err;
+    EXPECT_THAT(phases, SizeIs(10)) << data;
+  }
+  EXPECT_THAT(finished.out, HasSubstr("Found in --data: 25000 rows in 5 files; 0 passed over, 100 samples used"));
+}
+
+TEST_F(Parquet, EveryShardOfTextIsRead) {
+  folder.write("set/train-0.csv", "id,text\n1,w1\n");
+  folder.write("set/train-1.csv", "id,text\r\n2,w2\r\n3,");
+  EXPECT_THAT(samples_of("text", "--data hf://datasets/team/set"),
+              ElementsAre(ElementsAre(181, 1), ElementsAre(181, 2)));
+  EXPECT_THAT(finished.out, HasSubstr("3 rows; 1 passed over, 2 samples used"));
+}
+
+TEST_F(Parquet, TheCardNamesTheSubsets) {
+  write_table("set/a.parquet", "SELECT 'w1' AS text");
+  write_table("set/b.parquet", "SELECT 'w2' AS text");
+  const std::string card =
+      "---\nconfigs:\n- config_name: first\n  data_files: a.*\n- config_name: second\n  data_files: b.*\n";
+  folder.write("set/README.md", card + "---\n");
+  EXPECT_THAT(samples_of("text", "--data hf://datasets/team/set"), IsEmpty());
+  EXPECT_THAT(finished.err, HasSubstr("no default: 'first', 'second'"));
+  EXPECT_THAT(samples_of("text", "--data hf://datasets/team/set/first"), ElementsAre(ElementsAre(181, 1)));
+  folder.write("set/README.md", card + "  default: true\n---\n");
+  EXPECT_THAT(samples_of("text", "--data hf://datasets/team/set", "HF_HOME=new"), ElementsAre(ElementsAre(181, 2)));
+}
+
+TEST_F(Parquet, AGatedDataSetNamesItsPage) {
+  EXPECT_THAT(samples_of("text", "--data hf://datasets/team/gated"), IsEmpty());
+  EXPECT_THAT(finished.err, HasSubstr(hub.url() + "/datasets/team/gated,"));
 }
 
 }  // namespace

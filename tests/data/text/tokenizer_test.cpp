@@ -102,8 +102,8 @@ TEST(CharacterMap, ReplacesWhatItsTrieHolds) {
 TEST(PreTokenizers, TreatDelimitersAsTold) {
   const auto pieces = [](const std::string& behavior) {
     Texts texts;
-    for (const Piece& piece : make_pre_tokenizer(
-             {{"type", "Split"}, {"pattern", {{"String", "."}}}, {"behavior", behavior}})({.text = "a..b"}))
+    const Spec step{{"type", "Split"}, {"pattern", {{"String", "."}}}, {"behavior", behavior}};
+    for (const Piece& piece : make_pre_tokenizers({{"pre_tokenizer", step}, {"model", nullptr}})({.text = "a..b"}))
       texts.push_back(piece.text);
     return texts;
   };
@@ -126,9 +126,17 @@ TEST(Tokenizer, NamesAPartThatIsNotSupported) {
   EXPECT_THAT(error(R"("post_processor": {"type": "BertProcessing", "cls": ["a", 1.5], "sep": ["b", 2]})"),
               fails_with("1.5 is no whole number"));
   EXPECT_THAT(error(R"("added_tokens": [{"id": 18446744073709551615, "content": "a"}])"), fails_with("usable size"));
-  EXPECT_THAT(error(R"("version": "2.0")"), fails_with("version of tokenizer.json '2.0' is not supported"));
+  EXPECT_THAT(error(R"("version": "3.0")"), fails_with("version of tokenizer.json '3.0' is not supported"));
   EXPECT_THAT(error(R"("pre_tokenizer": {"type": "UnicodeScripts"})"), fails_with("'UnicodeScripts' is not supported"));
   EXPECT_THAT(error(R"("post_processor": {"type": "Other"})"), fails_with("'Other' is not supported"));
+}
+
+TEST(Tokenizer, ReadsVersionTwo) {
+  const std::string spec = R"({"version": "2.0", "piece_normalizer": {"type": "PrefixSpace"},
+      "pre_tokenizer": {"type": "Split", "pattern": {"Regex": {"pattern": " ?a{1,2}+", "syntax": "fancy_regex"}}},
+      "post_processor": {"type": "TemplateProcessing", "single": [{"ids": [7, 8]}, {"seq": "A"}], "pair": []},
+      "model": {"type": "BPE", "byte_level": true, "vocab": {"a": 0, "Ġ": 1, "aa": 2}, "merges": [["a", "a"]]}})";
+  EXPECT_THAT(ids_of(spec, "aaa"), ElementsAre(7, 8, 1, 2, 0));
 }
 
 }  // namespace

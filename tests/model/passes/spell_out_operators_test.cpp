@@ -31,7 +31,7 @@ TEST(SpellOutOperators, FusedLayersKeepTheirNamesAndTheirValues) {
         "y = com.microsoft.FusedMatMul<alpha=0.5, transB=1>(v, w)"}) {
     const std::string output = nodes.find("Conv") == std::string::npos ? "float[2,4]" : "float[1,4,3,3]";
     const Model model =
-        parse_model("g (float[1,4,3,3] x, float[2,4] v) => (" + output + " y) { [layer] " + nodes + " }",
+        parse_model(fmt::format("g (float[1,4,3,3] x, float[2,4] v) => ({} y) {{ [layer] {} }}", output, nodes),
                     {{"k", {4, 4, 1, 1}}, {"b", {4}}, {"w", {4, 4}}});
     const Model result = prepared_as(model);
     EXPECT_THAT(find_node(result, "layer").op_type, testing::AnyOf("Conv", "Gemm", "MatMul"));

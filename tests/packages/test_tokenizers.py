@@ -20,7 +20,14 @@ from tokenizers import AddedToken, Tokenizer
 
 # In the last one, a character map that is not the first normalizer removes the first character.
 SEEDS = [*range(*map(int, os.environ.get("TOKENIZER_SEEDS", "0:400").split(":"))), 1422]
-UNSUPPORTED = {"FixedLength", "UnicodeScripts", "dropout", "first", "Sequence of several templates"}
+UNSUPPORTED = {
+    "FixedLength",
+    "UnicodeScripts",
+    "dropout",
+    "first",
+    "Sequence of several templates",
+    "Metaspace after another",
+}
 PLAIN = "the The then there cat cats a an aaaa abab DON'T it's we'll I'M snake_case camelCase x2 7 42 1234567"
 ACCENTED = "Crème naïve Ångström İstanbul Straße ǅ ΟΔΥΣΣΕΥΣ Привет Vie\u0323\u0302t e\u0301 \u0301 ﬁve ½ ² Ⅷ ① ٣٤"
 SCRIPTS = "東京は 日本 한국어 ｶﾞﾀｶﾅ \uff21\uff22 \U00020000 مرحبا שלום नमस्ते สวัสดี 👩\u200d👧 👍🏽 🇩🇪 ❤\ufe0f"
@@ -260,7 +267,8 @@ def test_ids_equal_those_of_the_library():
 
 def test_ids_equal_those_of_the_library_for_version_2():
     cases = {}
-    for seed in range(1, 1200, 3):
+    # These seeds give single texts, and no pairs.
+    for seed in range(3 * SEEDS[0] + 1, 3 * SEEDS[-2], 3):
         try:
             tokenizer, records = random_case(seed)
             cases[seed] = (tokenizer.to_str(), records)

@@ -11,6 +11,7 @@
 #include "data/text/parquet.h"
 #include "data/text/table.h"
 #include "data/text/text_file.h"
+#include "data/text/unicode.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -60,7 +61,8 @@ std::optional<Table> parse_list(std::string_view text, const FileNames& names, L
   bool names_a_sample = false;
   std::size_t single_words = 0;
   std::size_t lines = 0;
-  for (const std::string_view whole : lines_of(text)) {
+  const std::string with_plain_spaces = Pattern::literal("\u00a0").replace_all(text, " ");
+  for (const std::string_view whole : lines_of(with_plain_spaces)) {
     const std::string_view line = trim(whole);
     if (line.empty()) continue;
     ++lines;

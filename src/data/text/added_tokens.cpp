@@ -18,7 +18,8 @@ bool stands_alone(std::string_view before, std::string_view after) {
 
 }  // namespace
 
-AddedTokens::AddedTokens(const Spec& tokens, const Normalizer& normalizer) {
+AddedTokens::AddedTokens(const Spec& tokens, const Normalizer& normalizer, bool is_version_2)
+    : is_version_2_(is_version_2) {
   for (const Spec& token : tokens) {
     if (field_or(token, "normalized", false) != static_cast<bool>(normalizer)) continue;
     const auto written = token.at("content").get<std::string>();
@@ -48,8 +49,11 @@ void AddedTokens::split(const Piece& piece, Ids& ids, const std::function<void(c
       found = tokens_.find(piece.text.substr(at, *length));
     const std::size_t first = at;
     at += found == tokens_.end() ? 1 : found->first.size();
-    if (found == tokens_.end() || (found->second.single_word && !stands_alone(text.substr(0, first), text.substr(at))))
+    if (found == tokens_.end()) continue;
+    if (found->second.single_word && !stands_alone(text.substr(0, first), text.substr(at))) {
+      if (is_version_2_) at = first + 1;
       continue;
+    }
 
     const Token& token = found->second;
     hand_on(first - (token.strips_left ? matched_length(trailing_space, text.substr(0, first)) : 0));
@@ -57,6 +61,7 @@ void AddedTokens::split(const Piece& piece, Ids& ids, const std::function<void(c
     // A token of white space may have been stripped along with the one before it.
     if (!token.strips_left || done < end) ids.push_back(token.id);
     done = end;
+    if (is_version_2_) at = end;
   }
   hand_on(text.size());
 }

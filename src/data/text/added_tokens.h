@@ -10,7 +10,7 @@ namespace onnxquant {
 class AddedTokens {
  public:
   /// With a `normalizer`, takes the tokens that are matched in normalized text. Without one, takes all the others.
-  AddedTokens(const Spec& tokens, const Normalizer& normalizer);
+  AddedTokens(const Spec& tokens, const Normalizer& normalizer, bool is_version_2);
 
   /// Appends the ids of the added tokens in `piece`, and calls `rest` to append the ids of the text between them.
   void split(const Piece& piece, Ids& ids, const std::function<void(const Piece&)>& rest) const;
@@ -25,6 +25,9 @@ class AddedTokens {
 
   std::unordered_map<std::string, Token> tokens_;
   std::vector<std::size_t> lengths_;  // The distinct lengths of the tokens, longest first.
+  // The library that writes version 2.0 searches on behind the white space that a token has stripped, and from the
+  // second byte of a match that is no single word.
+  bool is_version_2_;
 };
 
 }  // namespace onnxquant

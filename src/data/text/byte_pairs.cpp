@@ -15,7 +15,7 @@ class BytePairs {
         prefix_(field_or<std::string>(spec, "continuing_subword_prefix", "")),
         suffix_(field_or<std::string>(spec, "end_of_word_suffix", "")),
         fuses_unknown_(field_or(spec, "fuse_unk", false)),
-        falls_back_to_bytes_(field_or(spec, "byte_fallback", false)),
+        falls_back_to_bytes_(field_or(spec, "byte_fallback", false) && !field_or(spec, "byte_level", false)),
         takes_whole_words_(field_or(spec, "ignore_merges", false)) {
     if (field_or(spec, "dropout", 0.0) != 0) fail_on_part("BPE option", "dropout");
     if (const auto token = field_or<std::string>(spec, "unk_token", ""); !token.empty())

@@ -107,10 +107,16 @@ PreTokenizer make_piece_normalizer(const Spec& spec) {
   const auto scheme = field_or<std::string>(spec, "prepend", "always");
   const PreTokenizer marking = metaspace({{"replacement", mark}, {"prepend_scheme", scheme}, {"split", false}});
   if (match == "only_space") return marking;
-  return [words = splitters_in_turn({at_spaces(), marking})](const Piece& piece) {
+  // A run of white space becomes one mark, except at either end and before a mark.
+  return [marking, mark, runs = Pattern(R"(\s+)")](const Piece& piece) {
+    const std::string_view text = piece.text;
     Piece joined{.opening = piece.opening};
-    for (const Piece& word : words(piece)) joined.text += word.text;
-    return std::vector{joined};
+    for (const auto& [place, is_space] : parts_of(text, runs, /*inverted=*/false)) {
+      if (is_space) continue;
+      if (!joined.text.empty() && !text.substr(place.first).starts_with(mark)) joined.text += mark;
+      joined.text += text.substr(place.first, place.end - place.first);
+    }
+    return joined.text.empty() ? std::vector<Piece>{} : marking(joined);
   };
 }
 
@@ -141,6 +147,10 @@ PreTokenizer make_pre_tokenizer(const Spec& spec) {
 }  // namespace
 
 PreTokenizer make_pre_tokenizers(const Spec& spec) {
+  const auto is_metaspace = [](const Spec& step) { return field_or<std::string>(step, "type", "") == "Metaspace"; };
+  if (is_metaspace(field_or(spec, "piece_normalizer", Spec())) &&
+      std::ranges::any_of(steps_of_stage(field_or(spec, "pre_tokenizer", Spec()), "pretokenizers"), is_metaspace))
+    fail_on_part("pre-tokenizer", "Metaspace after another");
   std::vector steps{make_piece_normalizer(field_or(spec, "piece_normalizer", Spec())),
                     make_pre_tokenizer(field_or(spec, "pre_tokenizer", Spec()))};
   if (field_or(spec.at("model"), "byte_level", false)) steps.emplace_back(in_byte_spelling);

@@ -109,18 +109,22 @@ std::array<std::size_t, 2> kept_lengths(std::size_t first, std::size_t second, s
 
 struct Tokenizer::Stages {
   explicit Stages(const Spec& spec)
-      : marks_opening(prepends_only_first(spec)),
+      : is_version_2(field_or<std::string>(spec, "version", "") == "2.0"),
+        marks_opening(prepends_only_first(spec)),
         normalize(field_or(spec, "normalizer", Spec()), marks_opening),
         cut(make_pre_tokenizers(spec)),
         model(model_of(spec.at("model"))),
-        raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr),
-        normalized_tokens(field_or(spec, "added_tokens", Spec::array()), std::cref(normalize)),
+        raw_tokens(field_or(spec, "added_tokens", Spec::array()), nullptr, is_version_2),
+        normalized_tokens(field_or(spec, "added_tokens", Spec::array()), std::cref(normalize), is_version_2),
         templates(templates_of(field_or(spec, "post_processor", Spec())).value_or(Templates{})) {}
 
   [[nodiscard]] Ids ids_of(const std::string& text) const {
     Ids ids;
     raw_tokens.split({.text = text, .opening = marks_opening ? 1U : 0U}, ids, [&](const Piece& raw) {
-      normalized_tokens.split(normalize.follow(raw), ids, [&](const Piece& normalized) {
+      Piece whole = normalize.follow(raw);
+      // In version 2.0, a text keeps its start even if the normalizer removes the first character.
+      if (is_version_2 && raw.opening > 0) whole.opening = std::max<std::size_t>(whole.opening, 1);
+      normalized_tokens.split(whole, ids, [&](const Piece& normalized) {
         for (const Piece& word : cut(normalized)) model(word.text, ids);
       });
     });
@@ -138,6 +142,7 @@ struct Tokenizer::Stages {
     return std::nullopt;
   }
 
+  bool is_version_2;
   bool marks_opening;
   NormalizerChain normalize;
   PreTokenizer cut;

@@ -18,7 +18,7 @@ AREAS = {
     "runtime": "ort . statistics sets",
     "quant": "formats targets ranges placement plan lowering emit algorithms blocks .",
     "evaluation": "metrics profiling . sensitivity",
-    "search": ". rescue tuner decoder sets",
+    "search": ". rescue size tuner workloads",
     "report": "charts printing comparison .",
     "commands": "options . batch",
 }

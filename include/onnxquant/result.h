@@ -10,7 +10,7 @@ namespace onnxquant {
 
 /// The accuracy of one output of the quantized model, measured against the float model. Neither figure is set if the
 /// float model's output was empty, or had no finite value, on all samples.
-struct OutputCloseness {
+struct OutputAccuracy {
   std::string name;
   /// The signal-to-quantization-noise ratio (SQNR) of a floating-point output, clamped to ±200 dB. 200 means identical
   /// values, and -200 means a different shape or a new NaN or infinity.
@@ -28,18 +28,14 @@ struct FloatNode {
 
 /// A graph input or output that `Options::integer_io` turned into an integer tensor.
 /// real value = (quantized value - zero_point) * scale
-struct IntegerPort {
+struct IntegerIo {
   std::string name;
   std::string type;  ///< The element type, such as `uint8`.
   float scale = 1;
   std::int32_t zero_point = 0;
 
-  bool operator==(const IntegerPort&) const = default;
+  bool operator==(const IntegerIo&) const = default;
 };
-
-// Aliases of the two types above. The library itself uses these names.
-using OutputAccuracy = OutputCloseness;
-using IntegerIo = IntegerPort;
 
 template <typename T>
 struct BeforeAfter {
@@ -56,9 +52,9 @@ struct Result {
   std::optional<std::size_t> integer_nodes;
   BeforeAfter<std::uint64_t> size_bytes;
   std::optional<BeforeAfter<double>> latency_ms;  ///< Empty without verification.
-  std::vector<OutputCloseness> outputs;           ///< Empty without verification.
+  std::vector<OutputAccuracy> outputs;            ///< Empty without verification.
   std::vector<FloatNode> float_nodes;
-  std::vector<IntegerPort> integer_ports;
+  std::vector<IntegerIo> integer_ports;
   std::vector<std::string> warnings;
 };
 

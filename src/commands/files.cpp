@@ -35,6 +35,24 @@ std::filesystem::path default_output(const std::filesystem::path& model, std::st
   return is_standard_stream(model) ? model : model.parent_path() / (model.stem() += ending);
 }
 
+std::filesystem::path default_output_beside(const std::filesystem::path& folder, std::string_view ending) {
+  std::filesystem::path named = folder.lexically_normal();
+  if (!named.has_filename()) named = named.parent_path();
+  if (named.filename() == "." || named.filename() == "..") named = std::filesystem::canonical(named);
+  return named += ending.substr(0, ending.rfind(".onnx"));
+}
+
+bool takes_one_model(const std::filesystem::path& output) {
+  return is_piped_or_device(output) || extension_of(output) == ".onnx";
+}
+
+void name_tuning_chart(Arguments& arguments, const std::filesystem::path& graph) {
+  const std::filesystem::path& output = arguments.files.output;
+  if (!arguments.other.png.empty() || is_piped_or_device(output)) return;
+  arguments.other.png =
+      default_output(graph.empty() || takes_one_model(output) ? output : output / graph, "_tuning.png");
+}
+
 OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) {
   require_model(arguments);
   auto& [model, output, config, is_from_folder] = arguments.files;

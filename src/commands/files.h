@@ -15,6 +15,15 @@ std::string output_ending(const Options& options);
 /// Returns the path beside `model` whose name is the model's stem followed by `ending`.
 std::filesystem::path default_output(const std::filesystem::path& model, std::string_view ending);
 
+/// Does the same for an export folder. For the ending of a model, that is a folder too.
+std::filesystem::path default_output_beside(const std::filesystem::path& folder, std::string_view ending);
+
+/// Whether an output is a single model, and no folder.
+bool takes_one_model(const std::filesystem::path& output);
+
+/// Gives --png its default, which lies beside the result. `graph` is that result's name in an output folder.
+void name_tuning_chart(Arguments& arguments, const std::filesystem::path& graph);
+
 struct OpenedModel {
   LoadedModel loaded;
   ModelOrigin origin;

@@ -15,7 +15,7 @@ Result quantize(const std::filesystem::path& model, const std::filesystem::path&
                 SampleReader* samples) {
   Log log;
   Arguments arguments{options, {model, output}};
-  return result_of(run_main_job(arguments, Search::none, samples, log));
+  return result_of(run_main_job(arguments, samples, log));
 }
 
 Result quantize(const onnx::ModelProto& model, onnx::ModelProto& output, const Options& options,

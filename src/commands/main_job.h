@@ -1,6 +1,7 @@
 #pragma once
 
-#include "commands/stages.h"
+#include "commands/options/arguments.h"
+#include "report/outcome.h"
 
 namespace onnx {
 class ModelProto;
@@ -8,19 +9,13 @@ class ModelProto;
 
 namespace onnxquant {
 
-// The main job wraps its stages: it settles the arguments, loads the model, assesses the result, and writes the files.
-// If --min-sqnr is missed, the report and the plan are still written, and the outcome says so. `reader` may be null.
+// If a gate is missed, the report and the plan are still written, and the outcome says so. `reader` may be null.
 
-enum class Search { none, tuning };
+/// Quantizes from file to file, or from folder to folder. For one model, `arguments` then hold the defaults it got.
+Outcome run_main_job(Arguments& arguments, SampleReader* reader, Log& log);
 
-/// Quantizes from file to file. Afterwards, `arguments` holds the defaults that were used.
-Outcome run_main_job(Arguments& arguments, Search search, SampleReader* reader, Log& log);
-
-/// Quantizes a model in memory. `output` is assigned last, and only if --min-sqnr is met.
+/// Quantizes a model in memory. `output` is assigned last, and only if the gates are met.
 Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, const Options& options,
                      SampleReader* reader, Log& log);
-
-/// Runs the stages, checks --min-sqnr and gives advice, for settled arguments. Both forms above use it.
-StagesResult run_and_assess(Model model, Arguments& arguments, const StageOptions& stages, Log& log);
 
 }  // namespace onnxquant

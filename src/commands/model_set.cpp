@@ -1,65 +1,104 @@
 #include "commands/model_set.h"
 
 #include "commands/gather_facts.h"
+#include "commands/options/settle.h"
+#include "commands/options/variants.h"
 #include "commands/recognize_decoder.h"
 #include "commands/recognize_task.h"
 #include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
 #include "model/graph/load.h"
-#include "search/run_samples.h"
 
 namespace onnxquant {
+namespace {
 
-ModelSet::ModelSet(const ExportFolder& folder, const Arguments& arguments, bool needs_ranges, SampleReader* reader,
-                   Log& log)
-    : root_(folder.root),
-      options_(arguments.options),
-      data_(data_options_of(arguments, origin_of_export(folder.root), reader)),
-      executor_(executor_of(options_, log)),
-      needs_ranges_(needs_ranges) {
-  find_graphs(folder, !options_.variants.empty());
-  if (graphs_.size() > 1) try_data();
-  const bool asks_for_metric = options_.max_drop || !options_.labels.empty();
-  if (!has_encoder()) {
-    if (asks_for_metric && graphs_.size() > 1)
+SetGraph describe_graph(std::filesystem::path name, const LoadedModel& loaded) {
+  return {std::move(name), Signature::of(loaded.model), GraphRole::alone, loaded.sidecars, loaded.size_bytes};
+}
+
+// Whether some form is calibrated even if no real samples reach it.
+bool always_calibrates(const Options& given) {
+  return std::ranges::any_of(forms_of(given), [&](const Variant& variant) {
+    const Recipe recipe = recipe_of(resolve(variant.applied_to(given), {.is_from_folder = true}).options);
+    return recipe.needs_ranges() || recipe.methods.any();
+  });
+}
+
+}  // namespace
+
+ModelSet::ModelSet(LoadedModel only, const ModelOrigin& origin, const Arguments& arguments, SampleReader* reader)
+    : data_(data_options_of(arguments, origin, reader)),
+      graphs_{describe_graph("", only)},
+      only_(std::move(only.model)) {}
+
+ModelSet::ModelSet(ExportFolder folder, const Arguments& arguments, SampleReader* reader, Log& log)
+    : folder_(std::move(folder)), data_(data_options_of(arguments, origin_of_export(folder_->root), reader)) {
+  const Options& options = arguments.options;
+  find_graphs(!options.variants.empty());
+  if (graphs_.front().role == GraphRole::encoder) {
+    connect_graphs(arguments, log);
+  } else if (graphs_.size() > 1) {
+    try_data(options, log);
+    if (options.max_drop || !options.labels.empty())
       reject(
           "--labels and --max-drop need a model's answers, and nothing is known to connect this folder's graphs. Use "
           "--min-sqnr.");
-    return;
   }
-  kind_of_samples_ = onnxquant::kind_of_samples(load_model(path_of(graphs_.front())).model, options_, data_);
-  task_ =
-      check_of_texts(options_, data_, std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio), log);
 }
 
-void ModelSet::find_graphs(const ExportFolder& folder, bool has_variants) {
+void ModelSet::find_graphs(bool has_variants) {
   std::vector<Signature> signatures;
-  for (const std::filesystem::path& name : folder.graphs) {
+  for (const std::filesystem::path& name : folder_->graphs) {
     // A repository may hold a model both at its top and in onnx/, and the variants of the two would be the same files.
     const auto is_namesake = [&](const SetGraph& other) { return other.name.filename() == name.filename(); };
     if (has_variants && std::ranges::any_of(graphs_, is_namesake)) continue;
-    const LoadedModel loaded = load_model(root_ / name);
-    graphs_.push_back({name, signatures.emplace_back(Signature::of(loaded.model)), GraphRole::alone, loaded.sidecars});
+    LoadedModel loaded = load_model(folder_->root / name);
+    graphs_.push_back(describe_graph(name, loaded));
+    signatures.push_back(graphs_.back().signature);
+    if (folder_->graphs.size() == 1) only_ = std::move(loaded.model);
   }
   for (std::size_t at = 0; const GraphRole role : assign_roles(signatures)) graphs_[at++].role = role;
   using enum GraphRole;
   static constexpr std::array order{encoder, all_steps, first_step, later_steps, alone};
   std::ranges::stable_sort(graphs_, {}, [](const SetGraph& graph) { return std::ranges::find(order, graph.role); });
-  if (has_variants && has_encoder() && graphs_[1].role == all_steps)
+  if (has_variants && graphs_.front().role == encoder && graphs_[1].role == all_steps)
     std::erase_if(graphs_, [](const SetGraph& graph) { return graph.role == first_step || graph.role == later_steps; });
 }
 
+void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
+  const Options& options = arguments.options;
+  try_data(options, log);
+  kind_of_samples_ = kind_of_samples(take(graphs_.front()), options, data_);
+  std::vector<EncoderDecoder::Graph> graphs;
+  graphs.reserve(graphs_.size());
+  for (const SetGraph& graph : graphs_) {
+    const auto load = [path = folder_->root / graph.name] { return load_model(path).model; };
+    graphs.push_back({graph.name, graph.role, graph.signature, load});
+  }
+  const bool is_speech = std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio);
+  EncoderDecoder::Settings settings{
+      .data = data_,
+      .uses = {.calibration = kind_of_samples_ == Facts::Samples::real || always_calibrates(options),
+               .check = options.verify},
+      .task = check_of_texts(options, data_, is_speech, log),
+      .timing_threads = *options.timing_threads,
+      .is_local = traits(options.target.value_or(Target::cpu)).is_local,
+      .has_variants = !options.variants.empty()};
+  encoder_decoder_ =
+      std::make_unique<EncoderDecoder>(std::move(graphs), std::move(settings), executor_of(options, log));
+}
+
 // The data may be for some of the graphs that stand alone, such as the images for CLIP's vision model.
-void ModelSet::try_data() {
-  if (!has_data() && data_.eval_data.empty()) return;
+void ModelSet::try_data(const Options& options, Log& log) {
+  if (!data_.reader && data_.data.empty() && data_.eval_data.empty()) return;
   std::exception_ptr first_error;
   for (SetGraph& graph : graphs_) {
     if (graph.role != GraphRole::alone) continue;
     try {
       Log unheard;
-      const Model model = normalized(load_model(path_of(graph)).model);
-      if (recognize_decoder(model, options_, data_, unheard)) continue;
-      if (std::ranges::count(graph.signature.inputs, StepInput::own_cache, meaning_in_step) > 0 && !data_.reader &&
+      const Model model = normalized(take(graph));
+      if (recognize_decoder(model, options, data_, unheard)) continue;
+      if (std::ranges::count(graph.signature.inputs, InputRole::cache, role_of_input) > 0 && !data_.reader &&
           modality_of_data(data_.data.empty() ? data_.eval_data : data_.data, model, data_) == Modality::text)
         fail("it only continues from a cache, and text alone does not fill that.");
       std::ignore = first_feed(open_samples(model, data_, {.check = true}, unheard).check);
@@ -67,57 +106,49 @@ void ModelSet::try_data() {
       graph.fits_data = false;
       if (!first_error) first_error = std::current_exception();
       if (std::ranges::none_of(graphs_, &SetGraph::fits_data)) std::rethrow_exception(first_error);
-      executor_.log->warn("{}: is quantized without the data, which does not fit it: {}", graph.name.string(),
-                          split(error.what(), '\n').front());
+      log.warn("{}: is quantized without the data, which does not fit it: {}", graph.name.string(),
+               split(error.what(), '\n').front());
     }
   }
 }
 
-std::vector<std::size_t> ModelSet::needed_graphs() const {
-  std::vector<GraphRole> roles;
-  std::ranges::transform(graphs_, std::back_inserter(roles), &SetGraph::role);
-  return Generator::needed_graphs(roles);
+Model ModelSet::take(const SetGraph& graph) {
+  std::optional<Model> at_hand = std::exchange(only_, std::nullopt);
+  return at_hand ? std::move(*at_hand) : load_model(folder_.value().root / graph.name).model;
 }
 
-std::vector<Model> ModelSet::float_models() const {
-  std::vector<Model> models;
-  for (const std::size_t at : needed_graphs()) models.push_back(normalized(load_model(path_of(graphs_[at])).model));
-  return models;
+DataOptions ModelSet::data_for(const SetGraph& graph) const {
+  return graph.fits_data ? data_ : DataOptions{.seed = data_.seed, .origin = data_.origin, .threads = data_.threads};
 }
 
-Generator ModelSet::load(std::span<const Model> models, Use use) {
-  const bool is_float = use != Use::result;
-  std::vector<Generator::Part> parts;
-  for (const std::size_t at : needed_graphs()) {
-    const Model& model = models[parts.size()];
-    SessionOptions options{.shares_outputs = true,
-                           .keeps_memory = use != Use::driver || is_decoder(graphs_[at].role),
-                           .most_nodes_whole = most_decoder_nodes_whole};
-    if (!is_float) {
-      options.provider = executor_.verify_provider;
-      options.optimize = !options.provider.is_cpu() || traits(options_.target.value_or(Target::cpu)).is_local;
-    }
-    auto session = with_context(graphs_[at].name.string(), [&] {
-      return std::make_shared<Session>(is_float ? executor_.load_float(model, options)
-                                                : executor_.load_quantized(model, options));
-    });
-    parts.push_back({graphs_[at].role, Signature::of(model), std::move(session)});
-  }
-  return {std::move(parts), generation_};
+Facts ModelSet::facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const {
+  if (graph.role == GraphRole::alone) return gather_facts(model, arguments, data_for(graph), log);
+  Facts facts{.samples = kind_of_samples_, .is_from_folder = true, .is_in_set = true};
+  // Quantizing in blocks only needs to know which input holds the tokens.
+  if (is_decoder(graph.role))
+    facts.decoder = {.inputs = {{.info = *std::ranges::find(graph.signature.inputs, InputRole::ids, role_of_input)}}};
+  return facts;
 }
 
-SetDriver& ModelSet::driver() {
-  if (driver_) return *driver_;
-  const std::vector<Model> models = float_models();
-  generation_ = read_generation(files_beside(data_, *executor_.log));
-  SampleSplit samples = open_run_samples(
-      models.front(), data_,
-      {.calibration = kind_of_samples_ == Facts::Samples::real || needs_ranges_, .check = options_.verify},
-      *executor_.log);
-  // A model has nothing to say of made-up samples, and may go on for long.
-  if (constexpr std::size_t few = 24; !has_data() && data_.eval_data.empty())
-    generation_.most_tokens = std::min(generation_.most_tokens, few);
-  return driver_.emplace(load(models, Use::driver), std::move(samples), executor_);
+std::unique_ptr<Workload> ModelSet::workload_of(const SetGraph& graph, const Model& model, const Arguments& arguments,
+                                                SampleUses uses, Log& log) const {
+  const Options& options = arguments.options;
+  const Facts& facts = arguments.choice.facts;
+  const DataOptions data = data_for(graph);
+  if (facts.is_in_set) return encoder_decoder_->workload_of(static_cast<std::size_t>(&graph - graphs_.data()));
+  if (!facts.decoder) return direct_workload(data, recognize_task(model, options, data, log));
+  if (options.max_drop || !options.labels.empty())
+    reject("--labels and --max-drop do not apply to a language model. Use --max-kl.");
+  return language_model_workload(*facts.decoder, text_options_of(arguments, uses), data);
+}
+
+Fed ModelSet::feed(const SetGraph& graph, Model model, Arguments arguments, SampleUses uses, Log& log) const {
+  arguments.choice.facts = facts_of(graph, model, arguments, log);
+  if (!arguments.choice.facts.is_language_model()) require_no_decoder_options(arguments.options);
+  Fed fed{.workload = workload_of(graph, model, arguments, uses, log), .executor = executor_of(arguments.options, log)};
+  fed.model = normalized(std::move(model), input_shapes_of(arguments.options));
+  fed.samples = fed.workload->open(fed.model, uses, fed.executor);
+  return fed;
 }
 
 }  // namespace onnxquant

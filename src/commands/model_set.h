@@ -2,65 +2,70 @@
 
 #include "commands/options/stage_options.h"
 #include "data/sources/export_folder.h"
-#include "search/sets/set_driver.h"
+#include "search/workloads/encoder_decoder.h"
 
 namespace onnxquant {
 
-/// One float model of an export folder.
+/// One float model of a set.
 struct SetGraph {
-  std::filesystem::path name;  ///< It is relative to the folder.
+  std::filesystem::path name;  ///< It is relative to the export folder, and empty without one.
   Signature signature;
   GraphRole role = GraphRole::alone;
   std::vector<std::filesystem::path> sidecars;
+  std::uint64_t size_bytes = 0;
   bool fits_data = true;  ///< Whether the user's samples reach it.
 };
 
-/// The float graphs of an export folder, with all that their quantized forms share: the samples, and the driver. Each
-/// graph is loaded when it is needed, so that only those which the driver runs stay in memory.
+/// A normalized graph with its samples, for a command that quantizes nothing.
+struct Fed {
+  Model model;
+  std::unique_ptr<Workload> workload;
+  Executor executor;
+  SampleSplit samples;
+};
+
+/// The float graphs that a command works on. A file is a set of one graph. Of several, each is loaded when it is
+/// needed.
 class ModelSet {
  public:
-  /// `arguments` must be settled. `needs_ranges` says that some format calibrates even without real samples.
-  ModelSet(const ExportFolder& folder, const Arguments& arguments, bool needs_ranges, SampleReader* reader, Log& log);
+  // `arguments` must be settled, without their formats.
+  ModelSet(LoadedModel only, const ModelOrigin& origin, const Arguments& arguments, SampleReader* reader);
+  ModelSet(ExportFolder folder, const Arguments& arguments, SampleReader* reader, Log& log);
 
   /// The encoder comes first, and a decoder for later steps last. With --variants, those that an application does not
   /// load are left out.
   [[nodiscard]] const std::vector<SetGraph>& graphs() const { return graphs_; }
-  /// Says what the data is worth to the encoder.
-  [[nodiscard]] Facts::Samples kind_of_samples() const { return kind_of_samples_; }
-  [[nodiscard]] bool has_encoder() const { return graphs_.front().role == GraphRole::encoder; }
-  /// Returns the positions of the graphs that a `Generator` needs.
-  [[nodiscard]] std::vector<std::size_t> needed_graphs() const;
+  [[nodiscard]] const std::optional<ExportFolder>& folder() const { return folder_; }
+  /// Returns null unless the graphs are an encoder with its decoders.
+  [[nodiscard]] EncoderDecoder* encoder_decoder() const { return encoder_decoder_.get(); }
 
-  [[nodiscard]] std::filesystem::path path_of(const SetGraph& graph) const { return root_ / graph.name; }
-  [[nodiscard]] const DataOptions& data() const { return data_; }
-  [[nodiscard]] bool has_data() const { return data_.reader || !data_.data.empty(); }
-  [[nodiscard]] const TaskCheck& task() const { return task_; }
+  /// Returns a graph's model, and keeps no weight of it alive. One that is not from a folder can be taken only once.
+  Model take(const SetGraph& graph);
 
-  /// The first call opens the samples, and loads the float graphs. The set must have an encoder.
-  SetDriver& driver();
-  /// Loads other forms of the needed graphs, in their order.
-  Generator generator_of(std::span<const Model> models) { return load(models, Use::result); }
-  /// Loads the float graphs as an application would. The driver's own save memory, and are slower for that.
-  Generator timed_reference() { return load(float_models(), Use::timed_reference); }
+  [[nodiscard]] DataOptions data_for(const SetGraph& graph) const;
+  /// Finds out all that a graph's defaults depend on.
+  [[nodiscard]] Facts facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const;
+  /// Returns how the application runs a graph. `arguments.choice` must have the graph's facts.
+  [[nodiscard]] std::unique_ptr<Workload> workload_of(const SetGraph& graph, const Model& model,
+                                                      const Arguments& arguments, SampleUses uses, Log& log) const;
+  /// Opens that workload, for a model that was taken from the set.
+  [[nodiscard]] Fed feed(const SetGraph& graph, Model model, Arguments arguments, SampleUses uses, Log& log) const;
 
  private:
-  enum class Use { driver, timed_reference, result };
+  void find_graphs(bool has_variants);
+  void try_data(const Options& options, Log& log);
+  void connect_graphs(const Arguments& arguments, Log& log);
 
-  [[nodiscard]] std::vector<Model> float_models() const;
-  Generator load(std::span<const Model> models, Use use);
-  void find_graphs(const ExportFolder& folder, bool has_variants);
-  void try_data();
-
-  std::filesystem::path root_;
-  Options options_;
+  std::optional<ExportFolder> folder_;
   DataOptions data_;
-  Executor executor_;
-  Facts::Samples kind_of_samples_ = Facts::Samples::none;
-  bool needs_ranges_;
   std::vector<SetGraph> graphs_;
-  TaskCheck task_;
-  Generation generation_;
-  std::optional<SetDriver> driver_;
+  std::optional<Model> only_;
+  Facts::Samples kind_of_samples_ = Facts::Samples::none;  // What the data is worth to the encoder.
+  std::unique_ptr<EncoderDecoder> encoder_decoder_;
 };
+
+/// Settles the arguments without their formats, checks their paths, and opens --model: a file or an export folder, on
+/// this machine or on the Hub. Unless `ending` is empty, a missing output becomes the default one.
+ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader* reader, Log& log);
 
 }  // namespace onnxquant

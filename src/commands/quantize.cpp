@@ -7,23 +7,18 @@
 #include "report/summary.h"
 
 namespace onnxquant {
-namespace {
 
-void run_and_print(Arguments& arguments, Search search, Log& log) {
-  const Outcome outcome = run_main_job(arguments, search, nullptr, log);
+void quantize_command(Arguments& arguments, Log& log) {
+  const Outcome outcome = run_main_job(arguments, nullptr, log);
   print_summary(arguments, main_job_summary(outcome, arguments.options, arguments.messages.verbose > 0) +
                                wrote_line(arguments.other.png) +
                                (outcome.missed_gate ? "" : wrote_line(arguments.files.output)));
   if (outcome.missed_gate) throw Error(Error::Kind::gate_missed, *outcome.missed_gate);
 }
 
-}  // namespace
-
-void quantize_command(Arguments& arguments, Log& log) { run_and_print(arguments, Search::none, log); }
-
 void tune_command(Arguments& arguments, Log& log) {
   settle_tuning(arguments);
-  run_and_print(arguments, Search::tuning, log);
+  quantize_command(arguments, log);
 }
 
 }  // namespace onnxquant

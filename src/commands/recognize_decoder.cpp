@@ -29,7 +29,7 @@ std::optional<Decoder> recognize_decoder(const Model& model, const Options& opti
       std::ranges::count(model.graph.inputs, "input_ids", &ValueInfo::name) == 0)
     return std::nullopt;
   auto decoder = find_decoder(normalized(model, input_shapes_of(options)));
-  if (!decoder || decoder->find(Decoder::Input::cache)) return decoder;
+  if (!decoder || decoder->find(InputRole::cache)) return decoder;
   return !data.data.empty() && is_said_to_be_causal(data, log) ? decoder : std::nullopt;
 }
 

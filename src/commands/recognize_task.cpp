@@ -2,7 +2,6 @@
 
 #include "base/json/json_file.h"
 #include "data/sources/raw_data.h"
-#include "evaluation/metrics/words.h"
 
 namespace onnxquant {
 namespace {
@@ -27,7 +26,7 @@ std::shared_ptr<const Labels> labels_for_check(const Options& options, Labels::K
 }  // namespace
 
 TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log) {
-  TaskCheck check{labels_for_check(options, Labels::Kind::texts), nullptr, is_speech};
+  TaskCheck check{.labels = labels_for_check(options, Labels::Kind::texts), .is_speech = is_speech};
   if (!options.verify) return check;
   std::string cause = "the model has neither tokenizer.json nor vocab.json. Name their place with --model-id.";
   try {
@@ -35,25 +34,20 @@ TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool i
   } catch (const Error& error) {
     cause = error.what();
   }
-  if (check.detokenize) return check;
+  if (check.detokenize) {
+    check.metric = &metric_named(is_speech || check.labels ? "wer" : "agreement");
+    return check;
+  }
   if (options.max_drop || check.labels) reject("--labels and --max-drop need the answers as text, but {}", cause);
   log.warn("The answers are not compared: {}", cause);
   return check;
 }
 
-void recognize_task(const Model& model, const Options& options, StageOptions& stages, Log& log) {
-  if (stages.decoder && (options.max_drop || !options.labels.empty()))
-    reject("--labels and --max-drop do not apply to a language model. Use --max-kl.");
-  if (!stages.decoder && is_ctc_model(model, stages.data, log)) {
-    stages.final_output = [](const Feed& /*sample*/, std::span<const Tensor> outputs) {
-      return root_probabilities(outputs.front());
-    };
-    stages.task = check_of_texts(options, stages.data, /*is_speech=*/true, log);
-    return;
-  }
+TaskCheck recognize_task(const Model& model, const Options& options, const DataOptions& data, Log& log) {
+  if (is_ctc_model(model, data, log)) return check_of_texts(options, data, /*is_speech=*/true, log);
   if (options.max_drop && options.labels.empty())
     reject("--max-drop needs --labels, unless the model writes text. Without labels, use --min-sqnr.");
-  stages.task.labels = labels_for_check(options, Labels::Kind::classes);
+  return {labels_for_check(options, Labels::Kind::classes)};
 }
 
 }  // namespace onnxquant

@@ -8,8 +8,8 @@ namespace onnxquant {
 /// --max-drop.
 TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log);
 
-/// Gives the stages of one model its task metric: the word error rate of a CTC model, or top-1 if there are labels.
+/// Returns the task of a graph on its own: the word error rate of a CTC model, or top-1 if there are labels.
 /// Rejects --labels and --max-drop where no metric applies.
-void recognize_task(const Model& model, const Options& options, StageOptions& stages, Log& log);
+TaskCheck recognize_task(const Model& model, const Options& options, const DataOptions& data, Log& log);
 
 }  // namespace onnxquant

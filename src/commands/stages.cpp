@@ -1,20 +1,29 @@
-// The main job. Read it from the bottom: `run_stages`, `run_general_stages` and `plan_from_samples` call the stages in
-// their order.
+// The stages that every graph takes. Read it from the bottom: `run_stages` calls them in their order.
 
-#include "commands/stage_parts.h"
+#include "commands/stages.h"
+
+#include "commands/options/settle.h"
+#include "commands/planner.h"
+#include "commands/replacing.h"
 #include "evaluation/check_loading.h"
 #include "model/graph/check.h"
 #include "model/graph/fingerprint.h"
 #include "model/ops/operators.h"
 #include "quant/lowering/lowering.h"
-#include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
-#include "runtime/dimension_names.h"
+#include "report/advice.h"
 #include "runtime/statistics/statistics_file.h"
-#include "search/run_samples.h"
+#include "search/rescue/float_compute.h"
 
 namespace onnxquant {
 namespace {
+
+// A plan that has been applied, and what the check has found.
+struct Checked {
+  Plan plan;
+  Emission emission;
+  Verification verification;
+};
 
 std::optional<ElementType> half_type_of(const Model& model) {
   std::map<ElementType, std::uint64_t> bytes;
@@ -38,67 +47,42 @@ Source normalize_source(Model& model, const StageOptions& options) {
   source.is_valid = !find_violation(model);
   source.half_type = half_type_of(model);
   // CPUs have next to no kernels for bfloat16. A language model's check widens it by itself.
-  if (options.sample_uses.check && source.half_type == ElementType::bfloat16 && !options.decoder)
-    widen_weights(source.reference = model, ElementType::bfloat16);
-  if (options.part.start) model = normalized(*options.part.start);
+  if (options.sample_uses.check && source.half_type == ElementType::bfloat16 && !options.is_language_model) {
+    source.reference = model;
+    widen_weights(source.reference, ElementType::bfloat16);
+  }
+  if (options.start) model = normalized(*options.start);
   return source;
 }
 
-void mend_dimension_names(Model& model, Source& source, const SampleSplit& samples, const Preparation& steps,
-                          const Executor& executor) {
-  Executor unblamed = executor;
-  unblamed.source = nullptr;
-  const auto renames = find_false_dimension_names(
-      model, samples.calibration.indices.empty() ? samples.check : samples.calibration, unblamed);
-  // Without shape inference, nothing would name the inner dimensions again, so names that look right are kept.
-  if (steps.symbolic_shapes || !renames.empty()) separate_dimension_names(model, renames);
-  separate_dimension_names(source.reference, renames);
-}
-
-Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
-  model = prepare(std::move(model), steps, run_constants, log);
-  // The result never holds nodes that nothing reads, so no plan may name them.
-  if (!steps.optimization) drop_dead_nodes(model);
-  return model;
-}
-
-Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
-  Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
-  Preparation steps = options.preparation;
-  steps.edition = stored.plan.edition;
-  steps.fuses_norms = traits(stored.plan.target).needs_whole_norms;
-  stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), steps, log)
-                                              : prepare_for_blocks(std::move(stored.model), steps);
-  stored.plan.target = options.target.value_or(stored.plan.target);
-  as_wrong_call(options.plan.string(), [&] { rescale_channels(stored.model, stored.plan.rescalings); });
-  return {std::move(stored)};
-}
-
-Checked emit_and_verify(Candidate candidate, const Source& source, const SampleSplit& samples,
-                        const StageOptions& options, const Executor& executor) {
-  Checked result = apply_plan(std::move(candidate), source, options, executor);
-  if (options.sample_uses.check) {
-    result.verification = verify(source.reference, result.emission, result.plan, samples,
-                                 {options.needs_margins, options.timing_threads, options.task}, executor);
-  }
+Checked apply_plan(Candidate candidate, const GraphRun& run) {
+  const StageOptions& options = *run.options;
+  Checked result{std::move(candidate.plan)};
+  if (options.recipe) result.plan.edition = options.preparation.edition;
+  const auto apply = [&] { return emit(std::move(candidate.model), result.plan, run.executor.threads); };
+  // If a plan from a file does not fit the model, that is reported as the user's error.
+  result.emission = options.recipe ? apply() : as_wrong_call(options.plan.string(), apply);
+  if (run.source.half_type && result.plan.matrices.empty())
+    narrow_constants(result.emission.model, *run.source.half_type);
+  if (options.avoids_block_lookups) spell_out_block_lookups(result.emission.model);
   return result;
 }
 
 // Replaces a poor `result` by the rescued one, if the check agrees that it is better.
-RescueReport rescue_result(Checked& result, Corrections corrections, const Source& source, const SampleSplit& samples,
-                           const StageOptions& options, const Executor& executor) {
-  executor.log->step("Rescuing a result of {:.1f} dB, or {:.1f} with a margin", result.verification.sqnr_db,
-                     result.verification.safe_db);
+RescueReport rescue_result(Checked& result, Corrections corrections, const Check& check, const GraphRun& run) {
+  const StageOptions& options = *run.options;
+  Log& log = *run.executor.log;
+  log.step("Rescuing a result of {:.1f} dB, or {:.1f} with a margin", result.verification.sqnr_db,
+           result.verification.safe_db);
   // The model is prepared anew, since keeping it would cost every good result its memory.
-  const auto prepared = [&] {
-    return prepare_for_plans(normalized(source.reference), options.preparation, *executor.log);
-  };
-  const PoorRun run{&*options.recipe, std::move(corrections), &samples, options.calibration_files.load,
-                    source.fingerprint};
-  auto [candidate, report] = rescue(prepared, run, *options.rescue, executor);
+  const auto prepared = [&] { return prepare_for_plans(normalized(run.source.reference), options.preparation, log); };
+  const PoorRun poor{
+      &*options.recipe, std::move(corrections), &run.samples, {options.stored_statistics, run.source.fingerprint}};
+  auto [candidate, report] = rescue(prepared, poor, *options.rescue, run.executor);
   report.sqnr_db.before = result.verification.sqnr_db;
   if (candidate) {
-    Checked rescued = emit_and_verify(std::move(*candidate), source, samples, options, executor);
+    Checked rescued = apply_plan(std::move(*candidate), run);
+    rescued.verification = check(rescued.emission, rescued.plan, CheckExtent::whole);
     if (rescued.verification.safe_db > result.verification.safe_db) {
       for (std::size_t at = 0; OutputCheck& output : rescued.verification.outputs)
         output.has_mended_labels = result.verification.outputs[at++].accuracy.agreement.value_or(1) < 1;
@@ -111,16 +95,26 @@ RescueReport rescue_result(Checked& result, Corrections corrections, const Sourc
   return report;
 }
 
-// The result itself has run, so a form of it that the runtime refuses does not end the job.
-std::optional<RescueReport> try_rescue(Checked& result, Corrections corrections, const Source& source,
-                                       const SampleSplit& samples, const StageOptions& options,
-                                       const Executor& executor) {
+void check_and_rescue(Checked& result, Corrections corrections, GraphRun& run) {
+  const StageOptions& options = *run.options;
+  // Unless rescue may need the float model, the check gets it, and can free its weights once the runtime has them.
+  if (!options.rescue) run.executor.source = nullptr;
+  const Check check =
+      run.workload->check(options.rescue ? run.source.reference : std::exchange(run.source.reference, {}), run.samples,
+                          options.check, run.executor);
+  result.verification = check(result.emission, result.plan, CheckExtent::whole);
+  if (options.blocks && options.is_language_model && !options.blocks->recipe.integer_compute &&
+      run.executor.verify_provider.is_cpu() &&
+      drop_harmful_integer_compute(check, result.verification, result.emission, result.plan, *run.executor.log))
+    result.verification = check(result.emission, result.plan, CheckExtent::whole);
+  if (!options.rescue || result.verification.safe_db >= poor_db || run.samples.checked_on == CheckedOn::guessed_images)
+    return;
   try {
-    return rescue_result(result, std::move(corrections), source, samples, options, executor);
+    run.outcome.rescue = rescue_result(result, std::move(corrections), check, run);
   } catch (const Error& error) {
+    // The result itself has run, so a form of it that the runtime refuses does not end the job.
     if (error.kind() != Error::Kind::failed) throw;
-    executor.log->warn("Rescue failed, so the result is left as it was: {}", error.what());
-    return std::nullopt;
+    run.executor.log->warn("Rescue failed, so the result is left as it was: {}", error.what());
   }
 }
 
@@ -152,63 +146,18 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   return std::move(emission.model);
 }
 
-// Takes the model by value, so that the float weights which the plan rescales are freed on return.
-// NOLINTNEXTLINE(performance-unnecessary-value-param)
-Planned plan_from_samples(Model model, const Source& source, const SampleSplit& samples, const StageOptions& options,
-                          const Executor& executor, Outcome& outcome) {
-  const Recipe& recipe = *options.recipe;
-  recipe.filter().warn_of_unmatched(model, *executor.log);
-  const GraphIndex index(model);
-  const Samples fitted = options.sample_uses.calibration ? samples.calibration : Samples{};
-
-  const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
-  MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.for_trials(), executor);
-  const Calibration calibration =
-      calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()}, fitted,
-                options.calibration_files, source.fingerprint, executor);
-  outcome.result.samples = calibration.statistics.samples;
-  outcome.has_random_ranges = samples.checked_on == CheckedOn::random_inputs && recipe.placement &&
-                              recipe.placement->format.activation && options.calibration_files.load.empty();
-
-  PlanInputs inputs{&index, &calibration, recipe};
-  outcome.trials = recover_accuracy(inputs, std::move(methods), executor);
-  if (options.tuning)
-    outcome.trade_off = tune(inputs, *options.tuning, source.reference, source.fingerprint, samples, executor);
-  return {build_plan(inputs, executor.threads), inputs.corrections};
-}
-
-Checked run_general_stages(Model model, Source& source, const StageOptions& options, Executor executor,
-                           Outcome& outcome) {
-  SampleSplit samples = options.part.samples
-                            ? options.part.samples(options.sample_uses)
-                            : open_run_samples(model, options.data, options.sample_uses, *executor.log);
-  if (options.sample_uses.check && !options.part.samples) replay_rounded_sizes(model, samples, executor);
-  executor.final_output = options.final_output;
-  outcome.calibration_samples = options.sample_uses.calibration ? samples.calibration.indices.size() : 0;
-  outcome.checked_samples = samples.check.indices.size();
-  outcome.checked_on = samples.checked_on;
-  outcome.data = samples.data;
-  if (options.sample_uses.check) executor.source = &source.reference;
-  Planned planned = plan_model(std::move(model), source, samples, options, executor, outcome);
-  Checked result = emit_and_verify(std::move(planned.candidate), source, samples, options, executor);
-  if (options.rescue && result.verification.safe_db < poor_db && samples.checked_on != CheckedOn::guessed_images)
-    outcome.rescue = try_rescue(result, std::move(planned.corrections), source, samples, options, executor);
-  if (samples.watch) {
-    outcome.evidence = samples.watch->evidence();
-    outcome.inputs_seen = samples.watch->inputs_seen();
-  }
+Checked run_stages(Model model, GraphRun& run) {
+  const StageOptions& options = *run.options;
+  SampleUses uses = options.uses_with_saving();
+  // For matrices in blocks, the workload gathers the inputs by itself.
+  if (options.blocks && !options.save_statistics) uses.calibration = false;
+  run.samples = run.workload->open(model, uses, run.executor);
+  if (uses.check) run.executor.source = &run.source.reference;
+  Planned planned = choose_plan(std::move(model), run);
+  Checked result = apply_plan(std::move(planned.candidate), run);
+  if (uses.check) check_and_rescue(result, std::move(planned.corrections), run);
+  static_cast<SampleUsage&>(run.outcome) = run.workload->usage(run.samples, uses);
   return result;
-}
-
-// Whether samples would only be made up, and the format can do without them.
-bool can_do_without_samples(const StageOptions& options) {
-  const DataOptions& data = options.data;
-  const std::optional<Recipe>& recipe = options.recipe;
-  const bool describes_samples = data.reader || !data.data.empty() || !data.eval_data.empty() || !data.input.empty() ||
-                                 !data.dim.empty() || !data.model_id.empty() || options.part.samples;
-  return !describes_samples && recipe && !(recipe->placement && recipe->placement->format.activation) &&
-         !recipe->methods.any() && !options.tuning && options.calibration_files.save.empty() &&
-         options.calibration_files.load.empty();
 }
 
 // Returns why the user's own model does not run on generated inputs, if it does not.
@@ -225,70 +174,59 @@ std::optional<std::string> obstacle_to_running(const Model& model, const DataOpt
 }
 
 // A valid model may have a vendor's operator, or refuse made-up inputs. The user is then still owed a result.
-Checked run_with_samples_if_possible(Model model, Source& source, const StageOptions& options, const Executor& executor,
-                                     Outcome& outcome) {
-  const bool uses_samples = options.sample_uses.check || options.sample_uses.calibration;
-  if (!uses_samples || !source.is_valid || !can_do_without_samples(options))
-    return run_general_stages(std::move(model), source, options, executor, outcome);
+Checked run_with_samples_if_possible(Model model, StageOptions& options, GraphRun& run) {
+  const SampleUses uses = options.sample_uses;
+  if (!(uses.check || uses.calibration) || !run.source.is_valid || !options.dispensable_samples)
+    return run_stages(std::move(model), run);
+  const GraphRun start = run;
   try {
-    return run_general_stages(model, source, options, executor, outcome);
+    return run_stages(model, run);
   } catch (const Error&) {
-    const auto obstacle = obstacle_to_running(
-        source.reference.graph.outputs.empty() ? model : normalized(source.reference), options.data);
+    const auto obstacle =
+        obstacle_to_running(uses.check ? normalized(start.source.reference) : model, *options.dispensable_samples);
     if (!obstacle) throw;
-    executor.log->warn(
+    run.executor.log->warn(
         "The result is not checked{}, since the float model does not run on made-up inputs: {} Pass real ones with "
         "--data.",
-        options.sample_uses.calibration ? ", and no range is known that would keep a node in float32" : "", *obstacle);
+        uses.calibration ? ", and no range is known that would keep a node in float32" : "", *obstacle);
   }
-  StageOptions unchecked = options;
-  unchecked.sample_uses = {};
-  unchecked.rescue.reset();
-  return run_general_stages(std::move(model), source, unchecked, executor, outcome = {});
+  options.sample_uses = {};
+  run = start;
+  return run_stages(std::move(model), run);
+}
+
+void assess(Outcome& outcome, const Arguments& settled, Log& log) {
+  outcome.reason = settled.choice.reason;
+  outcome.accepts = [settled](std::string_view flags) { return would_accept(settled, flags); };
+  outcome.is_judged_with_others = settled.choice.facts.is_in_set;
+  Gates gates = gates_of(settled);
+  // The tuner has held its result against the labels itself.
+  if (outcome.trade_off) gates.max_drop.reset();
+  outcome.missed_gate = missed_gate(outcome, settled.options, gates);
+  if (!outcome.missed_gate) advise(outcome, settled.options, log);
+  outcome.result.warnings = log.warnings();
 }
 
 }  // namespace
 
-Planned plan_model(Model model, Source& source, const SampleSplit& samples, const StageOptions& options,
-                   const Executor& executor, Outcome& outcome) {
-  if (options.part.plan_matrices) {
-    Candidate in_blocks{prepare_for_blocks(std::move(model), options.preparation)};
-    in_blocks.plan = options.part.plan_matrices(in_blocks.model);
-    return {std::move(in_blocks)};
-  }
-  mend_dimension_names(model, source, samples, options.preparation, executor);
-  if (!options.recipe) return plan_from_file(std::move(model), source, options, *executor.log);
-  model = prepare_for_plans(std::move(model), options.preparation, *executor.log);
-  return plan_from_samples(std::move(model), source, samples, options, executor, outcome);
-}
-
-Checked apply_plan(Candidate candidate, const Source& source, const StageOptions& options, const Executor& executor) {
-  Checked result{std::move(candidate.plan)};
-  if (options.recipe) result.plan.edition = options.preparation.edition;
-  const auto run = [&] { return emit(std::move(candidate.model), result.plan, executor.threads); };
-  // If a plan from a file does not fit the model, that is reported as the user's error.
-  result.emission = options.recipe ? run() : as_wrong_call(options.plan.string(), run);
-  if (source.half_type && result.plan.matrices.empty()) narrow_constants(result.emission.model, *source.half_type);
-  if (options.part.avoids_block_lookups) spell_out_block_lookups(result.emission.model);
-  return result;
-}
-
-StagesResult run_stages(Model model, StageOptions options, const Executor& executor) {
-  StagesResult done;
-  Source source = normalize_source(model, options);
-  if (CalibrationFiles& files = options.calibration_files; !files.load.empty())
-    options.preparation.edition = files.edition = edition_of_statistics(files.load.front(), source.fingerprint);
-  Checked result = options.decoder
-                       ? run_decoder_stages(std::move(model), source, options, executor, done.outcome)
-                       : run_with_samples_if_possible(std::move(model), source, options, executor, done.outcome);
-  check_rules(result.emission.model, result.plan, source.is_valid, *executor.log);
+StagesResult run_and_assess(Model model, const Arguments& settled, StageOptions options, Workload& workload, Log& log) {
+  mark_as_quantized(model);
+  GraphRun run{&options, &workload, normalize_source(model, options), executor_of(settled.options, log)};
+  if (!options.stored_statistics.empty())
+    options.preparation.edition = edition_of_statistics(options.stored_statistics.front(), run.source.fingerprint);
+  Checked result = run_with_samples_if_possible(std::move(model), options, run);
+  check_rules(result.emission.model, result.plan, run.source.is_valid, log);
   // A result that was checked has loaded. GemmFloat8 has no kernel on a CPU.
   if (result.verification.outputs.empty() && !result.plan.lowerings.gemm_float8)
-    require_loadable(result.emission.model, source.outline);
+    require_loadable(result.emission.model, run.source.outline);
 
-  if (options.saves_plan) done.plan_text = plan_text(result.plan, source.fingerprint);
-  done.outcome.provider = executor.verify_provider.id;
-  done.model = fill_outcome(std::move(result), done.outcome, *executor.log);
+  StagesResult done{.outcome = std::move(run.outcome), .settled = settled};
+  if (options.saves_plan) done.plan_text = plan_text(result.plan, run.source.fingerprint);
+  done.outcome.provider = run.executor.verify_provider.id;
+  done.model = fill_outcome(std::move(result), done.outcome, log);
+  if (options.sample_uses.calibration && !settled.options.samples)
+    done.settled.options.samples = done.outcome.calibration_samples;
+  assess(done.outcome, done.settled, log);
   return done;
 }
 

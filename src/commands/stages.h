@@ -2,16 +2,19 @@
 
 #include "commands/options/stage_options.h"
 #include "report/outcome.h"
+#include "search/workloads/workload.h"
 
 namespace onnxquant {
 
 struct StagesResult {
   Model model;
-  Outcome outcome;        ///< The caller adds the sizes, the warnings and the --min-sqnr verdict.
+  Outcome outcome;        ///< The caller adds the sizes.
   std::string plan_text;  ///< The content of the --save-plan file.
+  Arguments settled;
 };
 
-/// Runs the main job's stages, from a loaded model to a checked one.
-StagesResult run_stages(Model model, StageOptions options, const Executor& executor);
+/// Takes one graph through the stages, from a loaded model to a checked one. Then it applies the gates, and gives
+/// advice.
+StagesResult run_and_assess(Model model, const Arguments& settled, StageOptions options, Workload& workload, Log& log);
 
 }  // namespace onnxquant

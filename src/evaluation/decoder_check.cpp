@@ -1,9 +1,8 @@
 #include "evaluation/decoder_check.h"
 
-#include <chrono>
-
 #include "base/os/system.h"
 #include "evaluation/opened_result.h"
+#include "evaluation/profiling/timing.h"
 #include "model/passes/prepare.h"
 #include "model/tensor/convert.h"
 #include "quant/blocks/round_in_order.h"
@@ -13,7 +12,7 @@ namespace {
 
 constexpr std::size_t timed_prompt = 128;
 constexpr std::size_t timed_steps = 8;
-constexpr int timed_rounds = 3;
+constexpr std::size_t timed_prompts = 3;
 constexpr std::size_t quick_windows = 2;
 // A piece has a row of logits for each token, which for a large vocabulary takes a megabyte.
 constexpr std::size_t longest_piece = 64;
@@ -44,8 +43,8 @@ SessionOptions decoding_options(std::size_t threads, const ExecutionProvider& pr
 // Returns the lengths of the pieces in which all but the last of a window's tokens are read.
 std::vector<std::size_t> piece_lengths(const Decoder& decoder, const TokenIds& window) {
   const std::size_t length = window.size() - 1;
-  if (!decoder.find(Decoder::Input::cache) || length < 2) return {length};
-  if (decoder.find(Decoder::Input::cache_switch)) {
+  if (!decoder.find(InputRole::cache) || length < 2) return {length};
+  if (decoder.find(InputRole::cache_switch)) {
     // The branch with a cache may have been traced on one token, and then has no causal mask.
     std::vector<std::size_t> lengths(1 + std::min(timed_steps, length / 2), 1);
     lengths.front() = length + 1 - lengths.size();
@@ -69,27 +68,28 @@ struct WindowFigures {
   std::vector<Difference> outputs;
 };
 
-// The best times of one model.
-struct Stopwatch {
-  const Session* session = nullptr;
-  std::optional<double> prompt_ms;
-  std::optional<double> decode_ms;
-
-  void run(const Decoder& decoder, std::span<const std::int64_t> tokens, std::size_t prompt) {
-    std::vector<Tensor> outputs;
-    const auto time = [&](std::size_t first, std::size_t count, std::optional<double>& best) {
-      const Feed feed = decoder.feed(tokens.subspan(first, count), 1, first, outputs);
-      const auto start = std::chrono::steady_clock::now();
-      outputs = session->run(feed);
-      const double taken = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-      best = std::min(best.value_or(taken), taken);
-    };
-    if (!session) return;
-    time(0, prompt, prompt_ms);
-    if (!decoder.find(Decoder::Input::cache)) return;
-    for (std::size_t at = prompt; at < std::min(prompt + timed_steps, tokens.size()); ++at) time(at, 1, decode_ms);
+// A session with its feeds for the two phases that are timed: reading a prompt, and decoding the token after it.
+struct TimedPhases {
+  TimedPhases(const Session& own, const Decoder& decoder, std::span<const std::int64_t> tokens, std::size_t length)
+      : session(&own), feeds{decoder.feed(tokens.first(length))} {
+    const std::vector<Tensor> outputs = session->run(feeds.front());
+    if (decoder.find(InputRole::cache) && length < tokens.size())
+      feeds.push_back(decoder.feed(tokens.subspan(length, 1), 1, length, outputs));
   }
+
+  const Session* session;
+  std::vector<Feed> feeds;
 };
+
+BeforeAfter<std::optional<double>> time_phase(std::span<const TimedPhases> models, std::size_t phase,
+                                              std::size_t rounds) {
+  if (phase >= models.front().feeds.size()) return {};
+  std::vector<Contestant> contestants;
+  for (const auto& [session, feeds] : models) contestants.push_back(running(*session, feeds[phase]));
+  const Race result = race(contestants, {rounds, rounds});
+  if (result.others.empty()) return {std::nullopt, result.reference_ms};
+  return {result.reference_ms, result.before_and_after().after};
+}
 
 }  // namespace
 
@@ -127,8 +127,9 @@ void DecoderCheck::run_by_levels(const Model& reference) {
   for (const Feed& state : states) stored_logits_.push_back(walk.logits(state));
 }
 
-Verification DecoderCheck::compare(const Emission& result, const Plan& plan, std::span<const TokenIds> windows,
-                                   bool times) const {
+Verification DecoderCheck::verify(const Emission& result, const Plan& plan, CheckExtent extent) const {
+  const std::size_t quick_count = std::min(quick_windows, windows_.size());
+  const std::span windows = extent == CheckExtent::quick ? windows_.first(quick_count) : windows_;
   Model runnable = runnable_form(signature_, result, plan.lowerings);
   if (is_widened_) runnable = in_float32(std::move(runnable));
   const OpenedResult opened(result, runnable, plan, decoding_options(timing_threads_, executor_->verify_provider),
@@ -164,11 +165,13 @@ Verification DecoderCheck::compare(const Emission& result, const Plan& plan, std
   executor_->on_threads(threads).for_count(windows.size(), "Verifying",
                                            [&](std::size_t position) { figures[position] = measure(position); });
 
-  Verification verification{.sqnr_db = sqnr_limit_db, .fallback_nodes = opened.fallback_nodes()};
+  Verification verification{.fallback_nodes = opened.fallback_nodes()};
   LanguageCheck& check = verification.language_model.emplace();
   for (const WindowFigures& own : figures) check.scores.add(own.scores);
-  for (const WindowFigures& own : std::span(figures).first(std::min(quick_windows, figures.size())))
-    check.quick_scores.add(own.scores);
+  NextTokenScores quick;
+  for (const WindowFigures& own : std::span(figures).first(quick_count)) quick.add(own.scores);
+  verification.quick_kl = quick.kl();
+  verification.safe_db = verification.sqnr_db = db_of_kl(check.scores.kl());
   for (std::size_t at = 0; at < figures.front().outputs.size(); ++at) {
     Difference total;
     std::vector<std::pair<double, std::size_t>> each;
@@ -181,32 +184,19 @@ Verification DecoderCheck::compare(const Emission& result, const Plan& plan, std
          .sqnr_db = total.sqnr_db(),
          .spread = spread_of(std::move(each), [](std::size_t window) { return fmt::format("window {}", window); }),
          .values = total.count()});
-    verification.safe_db = verification.sqnr_db = std::min(verification.sqnr_db, total.sqnr_db());
   }
-  if (!times || !opened.can_be_timed()) return verification;
+  if (extent == CheckExtent::quick || !opened.can_be_timed()) return verification;
 
   verification.integer_nodes = opened.integer_nodes();
   check.prompt_tokens = std::min(timed_prompt, (windows.front().size() + 1) / 2);
   const std::optional<Session>& timed_float = on_provider_ ? on_provider_ : expected_;
-  Stopwatch before{timed_float ? &*timed_float : nullptr};
-  Stopwatch after{&opened.timed()};
-  // The models take turns, so that a busy machine slows both alike.
-  for (int round = 0; round < timed_rounds; ++round) {
-    for (Stopwatch* stopwatch : {&before, &after}) stopwatch->run(decoder_, windows.front(), check.prompt_tokens);
-  }
-  check.prompt_ms = {before.prompt_ms, after.prompt_ms};
-  check.decode_ms = {before.decode_ms, after.decode_ms};
-  if (before.prompt_ms) verification.latency_ms = {*before.prompt_ms, *after.prompt_ms};
+  std::vector<TimedPhases> timed;
+  if (timed_float) timed.emplace_back(*timed_float, decoder_, windows.front(), check.prompt_tokens);
+  timed.emplace_back(opened.timed(), decoder_, windows.front(), check.prompt_tokens);
+  check.prompt_ms = time_phase(timed, 0, timed_prompts);
+  check.decode_ms = time_phase(timed, 1, 2 * timed_steps);
+  if (check.prompt_ms.before) verification.latency_ms = {*check.prompt_ms.before, *check.prompt_ms.after};
   return verification;
-}
-
-Verification DecoderCheck::verify(const Emission& result, const Plan& plan) const {
-  return compare(result, plan, windows_, /*times=*/true);
-}
-
-double DecoderCheck::quick_kl(const Emission& result, const Plan& plan) const {
-  return compare(result, plan, windows_.first(std::min(quick_windows, windows_.size())), /*times=*/false)
-      .language_model->scores.kl();
 }
 
 }  // namespace onnxquant

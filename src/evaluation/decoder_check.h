@@ -14,14 +14,10 @@ class DecoderCheck {
   DecoderCheck(Model reference, const Decoder& decoder, std::span<const TokenIds> windows, std::size_t timing_threads,
                std::uint64_t memory_bytes, const Executor& executor);
 
-  [[nodiscard]] Verification verify(const Emission& result, const Plan& plan) const;
-
-  /// Returns the KL divergence on the first few windows, which is enough to choose between two forms.
-  [[nodiscard]] double quick_kl(const Emission& result, const Plan& plan) const;
+  [[nodiscard]] Verification verify(const Emission& result, const Plan& plan,
+                                    CheckExtent extent = CheckExtent::whole) const;
 
  private:
-  [[nodiscard]] Verification compare(const Emission& result, const Plan& plan, std::span<const TokenIds> windows,
-                                     bool times) const;
   void run_by_levels(const Model& reference);
 
   Decoder decoder_;

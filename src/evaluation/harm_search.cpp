@@ -41,9 +41,7 @@ double HarmSearch::expected_noise() const {
   return sum;
 }
 
-// Halves the noisiest group again and again, until none holds a notable share of the noise that is left.
-void HarmSearch::rank() {
-  constexpr double notable_share = 0.08;
+const std::vector<double>& HarmSearch::rank() {
   for (std::vector<std::size_t>& group : groups_)
     std::erase_if(group, [&](std::size_t source) { return !active_[source]; });
   const auto noise_of = [&](const std::vector<std::size_t>& group) {
@@ -51,12 +49,13 @@ void HarmSearch::rank() {
   };
   while (problem_.budget >= 2) {
     const auto worst = std::ranges::max_element(groups_, {}, noise_of);
-    if (noise_of(*worst) <= notable_share * expected_noise()) return;
+    if (noise_of(*worst) <= problem_.notable_share * expected_noise()) break;
     const auto middle = worst->begin() + (std::ssize(*worst) / 2);
     std::vector<std::vector<std::size_t>> halves{{worst->begin(), middle}, {middle, worst->end()}};
     groups_.erase(worst);
     measure_groups(std::move(halves));
   }
+  return harm_;
 }
 
 // Returns the active sources that fall silent when all layers of `source` are changed, which include itself.
@@ -84,7 +83,10 @@ void HarmSearch::silence_best() {
     for (const std::size_t other : silenced_with(source)) gain += harm_[other];
     for (const std::size_t layer : problem_.layers_of_source[source])
       cost += is_changed_[layer] ? 0 : problem_.layer_costs[layer];
-    if (gain / cost > best_merit) std::tie(best, best_merit) = std::pair(source, gain / cost);
+    if (gain / cost > best_merit) {
+      best = source;
+      best_merit = gain / cost;
+    }
   }
   for (const std::size_t source : silenced_with(best)) active_[source] = false;
   for (const std::size_t layer : problem_.layers_of_source[best]) {

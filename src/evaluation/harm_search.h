@@ -18,6 +18,7 @@ struct HarmProblem {
   std::function<std::vector<double>(std::span<const NoiseSwitches>)> measure;
   /// The number of settings that may be measured for ranking. Beyond it, neighbouring sources count as equally harmful.
   std::size_t budget = 0;
+  double notable_share = 0.08;  ///< A group of sources with less than this share of the noise is not divided.
 };
 
 /// Finds the cheapest layers whose change removes most of the noise. Rescue and `compare` both use it.
@@ -35,6 +36,9 @@ class HarmSearch {
   /// Takes steps until the noise is at most `share` of what it is now. Returns whether any layer was changed.
   bool reduce_to(double share);
 
+  /// Halves the noisiest group again and again, and returns the harm of each source.
+  const std::vector<double>& rank();
+
   [[nodiscard]] double noise() const { return noise_; }
   /// Returns the layers that were changed so far, in that order.
   [[nodiscard]] const std::vector<std::size_t>& changed() const { return changed_; }
@@ -44,7 +48,6 @@ class HarmSearch {
 
  private:
   void measure_groups(std::vector<std::vector<std::size_t>> groups);
-  void rank();
   [[nodiscard]] double expected_noise() const;
   [[nodiscard]] std::vector<std::size_t> silenced_with(std::size_t source) const;
   void silence_best();

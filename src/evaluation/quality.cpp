@@ -60,7 +60,9 @@ std::optional<double> expected_sqnr_db(const Evaluation& unseen, const Evaluatio
   const double missed = 1 + (2 / static_cast<double>(unseen.odds.size()));
   const double variance = missed * std::max(of_unseen, variance_of(totals[0]));
   // Even if all these samples are confident ones, the next may not be. So one more is imagined, with odds of 4 to 1.
-  totals[0].add({.response = 0.1024, .signal = 0.68});
+  const Tensor doubtful = Tensor::of({1, 2}, std::vector{0.8F, 0.2F});
+  const Odds imagined = Odds::of(doubtful, doubtful).value();
+  totals[0].add(imagined);
   return db_of(variance * totals[0].response / totals[0].signal);
 }
 

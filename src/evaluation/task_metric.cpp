@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/formatting/text.h"
-#include "evaluation/metrics/words.h"
 
 namespace onnxquant {
 namespace {
@@ -47,36 +46,26 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
 
 }  // namespace
 
-const MetricTraits& traits_of(const TaskMetric& metric) {
-  // One changed word changes all that a model writes after it, so free text differs far more than a transcript.
-  static constexpr auto table = std::to_array<MetricTraits>({{"wer", "word error rate", "word", 3},
-                                                             {"agreement", "text agreement", "word", 25},
-                                                             {"top1", "top-1 accuracy", "label", 3}});
-  return table.at(static_cast<std::size_t>(metric.kind));
-}
-
-std::string_view title_of(const TaskMetric& metric) { return traits_of(metric).title; }
-
 std::string change_of(const TaskMetric& metric) {
   if (!metric.has_labels) {
-    return fmt::format("{} against the float model is {:.1f}%, on {}", title_of(metric), metric.percent.after,
-                       counted(metric.count, traits_of(metric).unit));
+    return fmt::format("{} against the float model is {:.1f}%, on {}", metric.row->title, metric.percent.after,
+                       counted(metric.count, metric.row->unit));
   }
-  return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", title_of(metric), metric.percent.before,
-                     metric.percent.after, counted(metric.count, traits_of(metric).unit));
+  return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", metric.row->title, metric.percent.before,
+                     metric.percent.after, counted(metric.count, metric.row->unit));
 }
 
 bool drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
   if (constexpr double rounding = 1e-9; max_drop) return metric.drop() > *max_drop + rounding;
   // Two changed words or labels are chance, however few there are.
-  return metric.drop() > traits_of(metric).poor_drop && units_in(metric.drop(), metric) > 2.5;
+  return metric.drop() > metric.row->poor_drop && units_in(metric.drop(), metric) > 2.5;
 }
 
 bool surely_drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
   if (max_drop) return drops_too_much(metric, max_drop);
   // A count of chance events strays by about its square root.
   const double changed = units_in(std::max(metric.drop(), 0.0), metric);
-  return changed - (2 * std::sqrt(changed)) > units_in(traits_of(metric).poor_drop, metric);
+  return changed - (2 * std::sqrt(changed)) > units_in(metric.row->poor_drop, metric);
 }
 
 double TaskMetric::upper_bound_of_drop() const {
@@ -88,7 +77,7 @@ double TaskMetric::upper_bound_of_drop() const {
 
 TaskMetric TaskMetric::of(const Top1& top1) {
   if (top1.labelled == 0) reject("--labels has none of the files that the result is checked on.");
-  return {Kind::top1,
+  return {&metric_named("top1"),
           {100 * top1.reference(), 100 * top1.quantized()},
           true,
           top1.labelled,
@@ -113,26 +102,25 @@ TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const
   BeforeAfter<WordErrors> errors;
   for (std::size_t position = 0; const auto& group : groups) {
     BeforeAfter<std::string> whole;
-    for (const auto& [before, after] :
-         std::span(texts).subspan(std::exchange(position, position + group.size()), group.size()))
+    for (const auto& [before, after] : std::span(texts).subspan(position, group.size()))
       whole = {whole.before + ' ' + before, whole.after + ' ' + after};
+    position += group.size();
     const std::string expected =
         task.labels ? *task.labels->texts_of(*run.dataset, group.front(), 1).front() : whole.before;
-    errors.before.add(WordErrors::of(expected, whole.before));
-    errors.after.add(WordErrors::of(expected, whole.after));
+    errors.before.add(task.metric->count_errors(expected, whole.before));
+    errors.after.add(task.metric->count_errors(expected, whole.after));
     if (whole.before != whole.after)
       executor.log->step(R"({}: "{}" became "{}")", run.dataset->describe(group.front()), trim(whole.before),
                          trim(whole.after));
   }
-  TaskMetric metric{.percent = {errors.before.rate(), errors.after.rate()},
+  TaskMetric metric{.row = task.metric,
+                    .percent = {errors.before.rate(), errors.after.rate()},
                     .has_labels = task.labels != nullptr,
                     .count = errors.before.words,
                     .samples = groups.size(),
                     .unlabelled = unlabelled};
-  if (!task.is_speech && !task.labels) {
-    metric.kind = TaskMetric::Kind::agreement;
-    metric.percent = {100, std::max(100 - errors.after.rate(), 0.0)};
-  }
+  if (!task.metric->lower_is_better)
+    metric.percent = {std::max(100 - errors.before.rate(), 0.0), std::max(100 - errors.after.rate(), 0.0)};
   if (constexpr double hopeless = 90; task.is_speech && metric.percent.before > hopeless)
     metric.doubt = fmt::format(
         "the float model has a word error rate of {:.0f}%. Check that they are these recordings' transcripts.",

@@ -2,18 +2,13 @@
 
 #include "data/sources/open_samples.h"
 #include "evaluation/evaluator.h"
+#include "evaluation/metrics/table.h"
 
 namespace onnxquant {
 
-/// The figure by which a model's own field judges it, in percent, for the float model and for the result.
+/// The value of a `Metric`, for the float model and for the result.
 struct TaskMetric {
-  enum class Kind {
-    wer,        ///< The word error rate against the labels, or else against the float model's words.
-    agreement,  ///< 100 less the latter, for a model whose text is no transcript.
-    top1,
-  };
-
-  Kind kind = Kind::wer;
+  const Metric* row = &metric_named("wer");
   BeforeAfter<double> percent;
   bool has_labels = false;
   std::size_t count = 0;  ///< The number of words or labels behind it.
@@ -26,22 +21,11 @@ struct TaskMetric {
 
   /// Returns the points that the result has lost.
   [[nodiscard]] double drop() const {
-    return kind == Kind::wer ? percent.after - percent.before : percent.before - percent.after;
+    return row->lower_is_better ? percent.after - percent.before : percent.before - percent.after;
   }
   /// Returns a drop that other samples are unlikely to exceed.
   [[nodiscard]] double upper_bound_of_drop() const;
 };
-
-struct MetricTraits {
-  std::string_view name;
-  std::string_view title;
-  std::string_view unit;
-  double poor_drop = 0;
-};
-const MetricTraits& traits_of(const TaskMetric& metric);
-
-/// Returns a name such as `word error rate`.
-std::string_view title_of(const TaskMetric& metric);
 
 /// Describes how the metric has changed, to follow "the".
 std::string change_of(const TaskMetric& metric);
@@ -55,7 +39,9 @@ bool surely_drops_too_much(const TaskMetric& metric, std::optional<double> max_d
 /// What the check needs to measure a `TaskMetric`.
 struct TaskCheck {
   std::shared_ptr<const Labels> labels;
-  Detokenizer detokenize;  ///< It is set if the model's answers are text.
+  /// These two are set if the model's answers are text.
+  Detokenizer detokenize;
+  const Metric* metric = nullptr;
   bool is_speech = false;
 };
 

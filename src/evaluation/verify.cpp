@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <limits>
-
 #include "evaluation/evaluator.h"
 #include "evaluation/metrics/words.h"
 #include "evaluation/opened_result.h"
@@ -12,22 +10,6 @@
 
 namespace onnxquant {
 namespace {
-
-// Returns each model's best time. The models take turns, so that a busy machine slows both alike.
-BeforeAfter<double> time_both(const Session& reference, const Session& quantized, const Feed& feed) {
-  constexpr int fewest_rounds = 3;
-  constexpr int most_rounds = 200;
-  constexpr double budget_ms = 150;
-  BeforeAfter<double> best{.before = std::numeric_limits<double>::max(), .after = std::numeric_limits<double>::max()};
-  double spent = 0;
-  for (int round = 0; round < most_rounds && (round < fewest_rounds || spent < budget_ms); ++round) {
-    const double first = milliseconds(reference, feed);
-    const double second = milliseconds(quantized, feed);
-    best = {.before = std::min(best.before, first), .after = std::min(best.after, second)};
-    spent += first + second;
-  }
-  return best;
-}
 
 std::optional<SampleSpread> spread_at(const Evaluation& evaluation, std::size_t output, const Samples& samples) {
   std::vector<std::pair<double, std::size_t>> figures;
@@ -114,9 +96,9 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
     const Evaluator evaluator(with_final_output(expected, executor), traits, some, side_by_side, labels);
     return evaluator.evaluate(with_final_output(opened.judged(), executor), "Verifying");
   };
-  const Evaluation evaluation = evaluate(samples.check, task.detokenize ? nullptr : task.labels.get());
+  const Evaluation evaluation = evaluate(samples.check, task.metric ? nullptr : task.labels.get());
   if (evaluation.top1) verification.task_metric = TaskMetric::of(*evaluation.top1);
-  if (task.detokenize && !is_synthetic(samples.checked_on)) {
+  if (task.metric && !is_synthetic(samples.checked_on)) {
     const auto texts_of = [&](const Feed& sample) {
       const auto text_of = [&](const Session& session) {
         return task.detokenize(ctc_tokens(session.run(sample).front()));
@@ -152,14 +134,15 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   if (executor.final_output) {
     verification.final_db = verification.sqnr_db = evaluation.sqnr_db(evaluation.outputs.size() - 1);
     verification.safe_db = safe_sqnr_db(evaluation, screen, evaluation.outputs.size() - 1);
+    verification.quick_kl = kl_of(verification.sqnr_db);
   }
   if (!opened.can_be_timed()) return verification;
-  const Session& actual = opened.timed();
   verification.integer_nodes = opened.integer_nodes();
+  std::optional<Session> on_provider;
+  if (!provider.for_float().is_cpu())
+    on_provider.emplace(executor.load_float(reference, timed_like(larger, timing_threads, provider)));
   verification.latency_ms =
-      provider.for_float().is_cpu()
-          ? time_both(expected, actual, feed)
-          : time_both(executor.load_float(reference, timed_like(larger, timing_threads, provider)), actual, feed);
+      race({running(on_provider ? *on_provider : expected, feed), running(opened.timed(), feed)}).before_and_after();
   return verification;
 }
 

@@ -50,7 +50,6 @@ struct OutputCheck {
 /// What the check found for a language model.
 struct LanguageCheck {
   NextTokenScores scores;
-  NextTokenScores quick_scores;  ///< The same for the windows of `DecoderCheck::quick_kl`.
   std::size_t prompt_tokens = 0;
   /// The times to read a prompt and to decode one token. The float model's are unknown if it does not fit into memory.
   BeforeAfter<std::optional<double>> prompt_ms;
@@ -62,13 +61,21 @@ struct Verification {
   std::vector<OutputCheck> outputs;
   std::optional<TaskMetric> task_metric;
   std::optional<double> final_db;  ///< The SQNR of the executor's final output, if it has one.
-  double sqnr_db = 0;              ///< That, or else the SQNR of the worst output.
+  double sqnr_db = 0;              ///< That, or a language model's `db_of_kl`, or else the SQNR of the worst output.
   double safe_db = 0;              ///< The same with a margin, and no higher than on the `screen` samples.
+  /// The KL divergence of a model that predicts tokens, on the samples of a quick check.
+  double quick_kl = 0;
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.
   std::optional<BeforeAfter<double>> latency_ms;
   std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
   std::vector<std::string> fallback_nodes;   ///< The nodes that another provider has left to the CPU.
 };
+
+/// A quick check is only good for choosing between two forms, and may take fewer samples.
+enum class CheckExtent { whole, quick };
+
+/// Compares a result with the float model that it was made from.
+using Check = std::function<Verification(const Emission&, const Plan&, CheckExtent)>;
 
 /// Returns calibration samples that help where the check has few. They flatter the result, so they never raise its
 /// figure. But if it is poor even on them, it is poor; and they show how confident a classifier usually is.

@@ -2,9 +2,9 @@
 
 #include <ranges>
 
-#include "base/os/atomic_write.h"
 #include "quant/placement/inspect.h"
 #include "quant/placement/place.h"
+#include "quant/placement/unranged.h"
 #include "quant/plan/slow_regions.h"
 #include "runtime/statistics/statistics_file.h"
 
@@ -42,11 +42,9 @@ struct Calibrator {
   const GraphIndex* prepared;
   const Recipe* recipe;
   const Samples* samples;
-  const CalibrationFiles* files;
+  bool is_loaded;
   const Executor* executor;
   Calibration result;
-
-  [[nodiscard]] Detail detail() const { return files->save.empty() ? recipe->method.needs() : Detail::histogram; }
 
   [[nodiscard]] std::vector<std::string> with_sizes(std::vector<std::string> tensors,
                                                     const Placement& placement) const {
@@ -59,7 +57,7 @@ struct Calibrator {
                std::vector<Observer> observers = {}) {
     auto missing = unscaled(tensors);
     std::erase_if(missing, [&](const auto& entry) { return result.statistics.tensors.contains(entry.first); });
-    if (!missing.empty() && !files->load.empty()) {
+    if (!missing.empty() && is_loaded) {
       const auto names = std::views::keys(missing);
       reject(
           "--load-calibration: the statistics lack {}. They were saved with other preparation flags, or by a release "
@@ -69,11 +67,11 @@ struct Calibrator {
     if ((missing.empty() && rescaled.empty() && observers.empty()) || samples->indices.empty()) return;
 
     const std::array requests{std::move(missing), std::move(rescaled)};
-    auto measured =
-        collect_statistics(prepared->model(), requests, detail(), *samples, *executor, std::move(observers));
+    auto measured = collect_statistics(prepared->model(), requests, recipe->method.needs(), *samples, *executor,
+                                       std::move(observers));
     executor->log->step("Calibrated {} on {}", counted(requests[0].size(), "tensor"),
                         counted(measured[0].samples, "sample"));
-    if (files->load.empty()) result.statistics.samples = measured[0].samples;
+    if (!is_loaded) result.statistics.samples = measured[0].samples;
     result.statistics.tensors.merge(measured[0].tensors);
     result.rescaled.tensors.merge(measured[1].tensors);
   }
@@ -106,27 +104,32 @@ struct Calibrator {
     }
     measure(plain);
     result.rescaled.tensors.merge(
-        collect_statistics(placed.model, std::array{unscaled(rescaled)}, detail(), *samples, *executor)[0].tensors);
+        collect_statistics(placed.model, std::array{unscaled(rescaled)}, recipe->method.needs(), *samples, *executor)[0]
+            .tensors);
   }
 };
 
 }  // namespace
 
 Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
-                      CalibrationNeeds needs, const Samples& samples, const CalibrationFiles& files,
-                      const std::string& fingerprint, const Executor& executor) {
-  Calibrator calibrator{&prepared, &recipe, &samples, &files, &executor};
+                      CalibrationNeeds needs, const Samples& samples, const StoredStatistics& stored,
+                      const Executor& executor) {
+  Calibrator calibrator{&prepared, &recipe, &samples, !stored.files.empty(), &executor};
   Calibration& result = calibrator.result;
   result.rescaled.samples = samples.indices.size();
-  if (!files.load.empty()) result.statistics = read_statistics(files.load, fingerprint);
+  if (calibrator.is_loaded) result.statistics = read_statistics(stored.files, stored.fingerprint);
 
   const std::vector<std::string> needed =
       needs.every_tensor ? float_activations(prepared) : needed_statistics(prepared, placement, recipe);
-  std::vector<std::string> tensors = !files.save.empty() && files.load.empty() ? float_activations(prepared) : needed;
+  std::vector<std::string> tensors = needed;
   std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
   calibrator.measure(calibrator.with_sizes(std::move(tensors), placement), rescaled_forms(needed, needs.rewrites),
                      std::move(needs.observers));
-  if (!files.save.empty()) write_file(files.save, statistics_text(result.statistics, fingerprint, files.edition));
+  if (recipe.placement && recipe.target->spread == Spread::everywhere) {
+    for (const auto& [name, own] : sparing_unranged_nodes(prepared, *recipe.target, *recipe.placement).overrides) {
+      if (!own.reason.empty()) executor.log->step("Node '{}' stays float: {}", name, own.reason);
+    }
+  }
   if (recipe.placement) calibrator.settle_findings(placement);
 
   // Any subset of the rewrites may be kept. The bits of `subset` say which ones it has.

@@ -4,11 +4,10 @@
 
 namespace onnxquant {
 
-/// The files of --load-calibration and --save-calibration.
-struct CalibrationFiles {
-  std::vector<std::filesystem::path> load;
-  std::filesystem::path save;
-  Edition edition = Edition::latest;  ///< How the model has been prepared.
+/// The files of --load-calibration, and the fingerprint of the source model, which ties them to it.
+struct StoredStatistics {
+  std::vector<std::filesystem::path> files;
+  std::string fingerprint;
 };
 
 struct CalibrationNeeds {
@@ -21,11 +20,9 @@ struct CalibrationNeeds {
 };
 
 /// Loads or measures all that `build_plan` will need, usually in one pass over the samples. It starts from the
-/// `placement` that the recipe gives without findings, and warns of nodes that the findings leave in float. The file in
-/// `files.save` gets every float tensor, and is written at once, so that a later failure does not lose the work.
-/// `fingerprint` is that of the source model, and ties the files to it.
+/// `placement` that the recipe gives without findings, and warns of nodes that the findings leave in float.
 Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
-                      CalibrationNeeds needs, const Samples& samples, const CalibrationFiles& files,
-                      const std::string& fingerprint, const Executor& executor);
+                      CalibrationNeeds needs, const Samples& samples, const StoredStatistics& stored,
+                      const Executor& executor);
 
 }  // namespace onnxquant

@@ -39,7 +39,7 @@ std::string matrix_lines(std::span<const StoredMatrix> matrices) {
 }
 
 std::string language_model_lines(const Outcome& outcome, const Options& options) {
-  const auto& [scores, quick_scores, prompt_tokens, prompt_ms, decode_ms] = *outcome.language_model;
+  const auto& [scores, prompt_tokens, prompt_ms, decode_ms] = *outcome.language_model;
   static const std::map<CheckedOn, std::string_view> origins{{CheckedOn::held_out, "held-out text"},
                                                              {CheckedOn::eval_data, "--eval-data"},
                                                              {CheckedOn::calibration_samples, "the calibration text"},

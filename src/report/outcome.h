@@ -15,7 +15,7 @@ struct StoredMatrix {
 };
 
 /// Everything that the main job has to report about a run.
-struct Outcome {
+struct Outcome : SampleUsage {
   Result result;
   Target target = Target::cpu;  ///< The plan's target.
   bool has_float16 = false;
@@ -24,16 +24,10 @@ struct Outcome {
   std::vector<StoredMatrix> matrices;
   std::optional<bool> integer_compute;  ///< It is set for MatMulNBits alone.
   std::vector<MethodTrial> trials;
-  std::optional<RescueReport> rescue;   ///< It is empty if rescue was off, or not needed.
-  std::optional<TradeOff> trade_off;    ///< Only `quantize tune` sets it.
-  std::size_t calibration_samples = 0;  ///< The samples read. `result.samples` also counts loaded statistics.
-  std::size_t checked_samples = 0;
-  CheckedOn checked_on = CheckedOn::held_out;
-  Evidence evidence;
-  std::vector<DataUse> data;
-  std::vector<InputSeen> inputs_seen;
-  bool has_random_ranges = false;  ///< Whether both the ranges and the check come from random inputs.
-  std::string reason;              ///< Why it has its format. It is empty if the user has named one.
+  std::optional<RescueReport> rescue;  ///< It is empty if rescue was off, or not needed.
+  std::optional<TradeOff> trade_off;   ///< Only `quantize tune` sets it.
+  bool has_random_ranges = false;      ///< Whether both the ranges and the check come from random inputs.
+  std::string reason;                  ///< Why it has its format. It is empty if the user has named one.
   /// Whether the call would be accepted with these flags added. Advice names no others.
   std::function<bool(std::string_view flags)> accepts;
   Provider provider = Provider::cpu;  ///< Where the result was checked.

@@ -38,7 +38,7 @@ std::string graph_lines(const Outcome& graph, std::string_view earlier_reason, b
 // Returns a heading, the float model's figure, and the variant's.
 std::array<std::string, 3> metric_cells(const Outcome& variant) {
   if (const auto& metric = variant.task_metric)
-    return {std::string(title_of(*metric)), fmt::format("{:.1f}%", metric->percent.before),
+    return {std::string(metric->row->title), fmt::format("{:.1f}%", metric->percent.before),
             fmt::format("{:.1f}%", metric->percent.after)};
   if (const auto& check = variant.language_model)
     return {"KL divergence", "0", fmt::format("{:.4f}", check->scores.kl())};
@@ -68,12 +68,8 @@ std::string variant_table(const Outcome& outcome) {
 void sum_up_graphs(Outcome& outcome) {
   Result& total = outcome.result;
   const Outcome& first = outcome.graphs.front();
-  outcome.checked_samples = first.checked_samples;
-  outcome.checked_on = first.checked_on;
+  static_cast<SampleUsage&>(outcome) = first;
   outcome.provider = first.provider;
-  outcome.evidence = first.evidence;
-  outcome.data = first.data;
-  outcome.inputs_seen = first.inputs_seen;
   outcome.accepts = first.accepts;
   for (const Outcome& graph : outcome.graphs) {
     const Result& part = graph.result;

@@ -14,17 +14,17 @@ std::string ways_to_drop_less(const Outcome& outcome, const Options& options) {
 std::string task_metric_line(const Outcome& outcome) {
   if (!outcome.task_metric) return "";
   const TaskMetric& metric = *outcome.task_metric;
-  std::string title(title_of(metric));
+  std::string title(metric.row->title);
   title.front() = static_cast<char>(std::toupper(title.front()));
   return fmt::format("{} against {}, on {} in {}: {}{:.1f}%\n", title,
-                     metric.has_labels ? "--labels" : "the float model", counted(metric.count, traits_of(metric).unit),
+                     metric.has_labels ? "--labels" : "the float model", counted(metric.count, metric.row->unit),
                      counted(outcome.checked_samples, outcome.checked_on),
                      metric.has_labels ? fmt::format("{:.1f}% -> ", metric.percent.before) : "", metric.percent.after);
 }
 
 Json task_metric_json(const std::optional<TaskMetric>& metric) {
   if (!metric) return nullptr;
-  return {{"name", traits_of(*metric).name},
+  return {{"name", metric->row->name},
           {"before", metric->percent.before},
           {"after", metric->percent.after},
           {"unit", "percent"},
@@ -36,8 +36,8 @@ void advise_on_task_metric(const Outcome& outcome, const Options& options, Log& 
   if (!outcome.task_metric) return;
   const TaskMetric& metric = *outcome.task_metric;
   const std::string start = outcome.name.empty() ? "The" : fmt::format("With {}, the", outcome.name);
-  if (metric.doubt) log.warn("--labels do not fit, so the {} means nothing: {}", title_of(metric), *metric.doubt);
-  if (metric.count == 0) log.warn("{} {} means nothing, since there was no word to compare.", start, title_of(metric));
+  if (metric.doubt) log.warn("--labels do not fit, so the {} means nothing: {}", metric.row->title, *metric.doubt);
+  if (metric.count == 0) log.warn("{} {} means nothing, since there was no word to compare.", start, metric.row->title);
   if (!options.max_drop && drops_too_much(metric, std::nullopt))
     log.warn("{} {}. {}", start, change_of(metric), ways_to_drop_less(outcome, options));
 }

@@ -48,7 +48,7 @@ TEST(Gates, HoldFewSamplesAgainstABound) {
   EXPECT_EQ(verdict_on({.min_sqnr = 20}, {.samples = 7}, output_with(26)), "passed");
 
   const auto unchanged = [](std::size_t labelled, std::size_t unlabelled) {
-    return TaskMetric{TaskMetric::Kind::top1, {90, 90}, true, labelled, {}, labelled, unlabelled};
+    return TaskMetric{&metric_named("top1"), {90, 90}, true, labelled, {}, labelled, unlabelled};
   };
   EXPECT_EQ(verdict_on({.max_drop = 1}, plenty, output_with(30), unchanged(32, 0)), "passed");
   EXPECT_THAT(verdict_on({.max_drop = 1}, {.samples = 4}, output_with(30), unchanged(4, 0)),

@@ -7,9 +7,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/os/atomic_write.h"
 #include "base/random.h"
-#include "commands/main_job.h"
 #include "commands/options/settle.h"
+#include "commands/stages.h"
 #include "data/synthetic/random_samples.h"
 #include "evaluation/metrics/difference.h"
 #include "model/graph/index.h"
@@ -169,8 +170,11 @@ Quantized quantized(const Model& model, const Options& options, std::vector<Feed
   Log log;
   settle_without_formats(arguments, /*has_reader=*/true);
   settle(arguments, {.samples = Facts::Samples::real}, log);
-  const StageOptions stages = stage_options_of(arguments, data_options_of(arguments, {}, &reader));
-  StagesResult done = run_and_assess(model, arguments, stages, log);
+  const DataOptions data = data_options_of(arguments, {}, &reader);
+  StageOptions stages = stage_options_of(arguments, data);
+  if (!options.save_calibration.empty())
+    stages.save_statistics = [&](std::string text) { write_file(options.save_calibration, std::move(text)); };
+  StagesResult done = run_and_assess(model, arguments, stages, *direct_workload(data), log);
   Quantized outcome{std::move(done.outcome), std::move(done.model)};
   if (const std::string fault = full_check(outcome.model); !fault.empty()) throw std::logic_error(fault);
   const bool changes_io = options.integer_io || options.keep_io_types == false;

@@ -2,7 +2,6 @@
 
 #include "commands/batch/record.h"
 #include "commands/files.h"
-#include "commands/folder_job.h"
 #include "commands/options/check_paths.h"
 #include "commands/options/config.h"
 #include "commands/options/option_table.h"
@@ -66,8 +65,9 @@ Entry entry_of(const Listed& listed, const Arguments& batch, Log& log) {
   }
   const bool goes_beside = batch.files.output.empty() && !is_named_model(listed.model);
   const fs::path mirrored = goes_beside ? listed.model : batch.files.output / listed.place;
-  arguments.files.output = fs::is_directory(listed.model) ? default_output_folder(mirrored, arguments.options)
-                                                          : default_output(mirrored, output_ending(arguments.options));
+  arguments.files.output = fs::is_directory(listed.model)
+                               ? default_output_beside(mirrored, output_ending(arguments.options))
+                               : default_output(mirrored, output_ending(arguments.options));
   if (!listed.output.empty()) {
     arguments.files.output = listed.output;
     entry.has_named_output = true;

@@ -78,7 +78,8 @@ using GivenOptions = std::map<std::string, Given, std::less<>>;
 struct Choice {
   Options given;  ///< The options before the defaults were filled in, which shows what the user has chosen.
   Facts facts;
-  std::string reason;             ///< See `Resolved`.
+  std::string reason;  ///< See `Resolved`.
+  bool is_tuning = false;
   bool has_default_gate = false;  ///< Whether --min-sqnr is only the goal that `tune` has by default.
   bool has_outer_gate = false;    ///< Whether the model is part of a set that --max-drop judges as a whole.
 };

@@ -34,7 +34,7 @@ std::string choose_format(Options& options, const Facts& facts) {
     return reason;
   };
   if ((facts.decoder || facts.predicts_tokens) && !needs_ranges) {
-    if (facts.follows_encoder) options.block_size = options.block_size.value_or(chosen_block_size);
+    if (facts.is_in_set) options.block_size = options.block_size.value_or(chosen_block_size);
     return choose(Precision::w8a32, {},
                   "a decoder multiplies one token at a time, so it is as fast as its weights are small");
   }
@@ -65,14 +65,14 @@ void resolve_for_language_model(Resolved& resolved, const Facts& facts) {
   if (std::exchange(options.rescue, false) == true)
     resolved.warnings.emplace_back(
         "--rescue has no effect on a language model. Use --max-size to trade size for accuracy.");
-  if (goes_by_levels(options, *facts.decoder)) {
+  if (goes_by_levels(options, facts)) {
     options.equalize = options.bias_correction = false;
     options.smooth = options.smooth.value_or(true);
     options.rounding = options.rounding.value_or(Rounding::gptq);
   } else if (options.max_size) {
     reject(
         "--max-size cannot go with a target other than cpu or portable, --reduce-range, --equalize, --bias-correction, "
-        "stored statistics, or w4a16 from a float32 model.");
+        "or w4a16 from a float32 model.");
   } else {
     resolve_methods(options, facts.samples == Facts::Samples::real);
   }
@@ -80,7 +80,7 @@ void resolve_for_language_model(Resolved& resolved, const Facts& facts) {
 
 void resolve_for_steps(Options& options, const Facts& facts) {
   const bool has_data = facts.samples == Facts::Samples::real;
-  const bool is_in_blocks = goes_by_levels(options, *facts.decoder);
+  const bool is_in_blocks = goes_by_levels(options, facts);
   options.rescue = options.rescue.value_or(has_data && options.verify) && !is_in_blocks;
   // Outside blocks, each graph would fit a weight that they share to its own samples, and so give it other values.
   options.equalize = options.equalize.value_or(false);
@@ -108,12 +108,11 @@ bool names_format(const Options& options) {
          !options.variants.empty() || !options.plan.empty() || !traits(options.target.value_or(Target::cpu)).is_local;
 }
 
-bool goes_by_levels(const Options& options, const Decoder& decoder) {
-  if (!options.plan.empty() || !options.block_size) return false;
+bool goes_by_levels(const Options& options, const Facts& facts) {
+  if (!facts.decoder || !options.plan.empty() || !options.block_size) return false;
   const bool keeps_types =
-      options.precision != Precision::w4a16 || (decoder.has_half_weights && options.keep_io_types != false);
-  const bool needs_statistics = !options.save_calibration.empty() || !options.load_calibration.empty();
-  return keeps_types && !needs_statistics && traits(options.target.value_or(Target::cpu)).is_local &&
+      options.precision != Precision::w4a16 || (facts.decoder->has_half_weights && options.keep_io_types != false);
+  return keeps_types && traits(options.target.value_or(Target::cpu)).is_local &&
          traits(element_type(*options.weight_type)).bits <= 8 && options.reduce_range != true &&
          options.equalize != true && options.bias_correction != true;
 }
@@ -133,7 +132,7 @@ Resolved resolve(const Options& given, const Facts& facts) {
   resolve_format(options, facts);
   if (!facts.decoder) {
     resolve_for_graph(resolved, facts);
-  } else if (facts.follows_encoder) {
+  } else if (facts.is_in_set) {
     resolve_for_steps(options, facts);
   } else {
     resolve_for_language_model(resolved, facts);

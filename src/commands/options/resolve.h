@@ -23,10 +23,12 @@ struct Facts {
   Samples samples = Samples::none;
   bool is_from_folder = false;
   std::optional<Decoder> decoder;  ///< It is set for a language model, and for the decoder of a set.
-  bool follows_encoder = false;    ///< Whether it is the latter.
+  bool is_in_set = false;          ///< Whether it is an encoder or a decoder that the application runs with others.
   /// Whether it is a decoder at all, also one that is fed tensors or has fixed shapes, and so has no `decoder`.
   bool predicts_tokens = false;
   bool generates_waveform = false;
+
+  [[nodiscard]] bool is_language_model() const { return decoder && !is_in_set; }
 };
 
 struct Resolved {
@@ -42,9 +44,9 @@ Resolved resolve(const Options& given, const Facts& facts);
 /// Whether the options name a format, or a target that has no 8-bit form without ranges.
 bool names_format(const Options& options);
 
-/// Whether a language model with these resolved formats is quantized one level at a time. The other formats and options
+/// Whether a decoder with these resolved formats is quantized one level at a time. The other formats and options
 /// need the whole prepared model, as those of any other model do.
-bool goes_by_levels(const Options& options, const Decoder& decoder);
+bool goes_by_levels(const Options& options, const Facts& facts);
 
 /// The part of `resolve` that completes a format whose precision is set.
 void resolve_format(Options& options, const Facts& facts);

@@ -75,7 +75,7 @@ void check_format(const Arguments& arguments, bool has_reader) {
 }
 
 void settle(Arguments& arguments, const Facts& facts, Log& log) {
-  if (!facts.decoder || facts.follows_encoder) require_no_decoder_options(arguments.options);
+  if (!facts.is_language_model()) require_no_decoder_options(arguments.options);
   Resolved resolved = resolve(arguments.options, facts);
   for (const std::string& warning : resolved.warnings) log.warn("{}", warning);
   arguments.choice.given = std::exchange(arguments.options, std::move(resolved.options));
@@ -100,7 +100,7 @@ bool would_accept(const Arguments& settled, std::string_view flags) {
     apply_options(added, changed);
     check_contradictions(changed.options, /*has_reader=*/false);
     const Facts& facts = settled.choice.facts;
-    if (!facts.decoder || facts.follows_encoder) require_no_decoder_options(changed.options);
+    if (!facts.is_language_model()) require_no_decoder_options(changed.options);
     const Options options = resolve(changed.options, facts).options;
     return facts.samples != Facts::Samples::guessed || !options.plan.empty() || !recipe_of(options).needs_ranges();
   } catch (const Error&) {
@@ -157,6 +157,7 @@ void settle_tuning(Arguments& arguments) {
     if (words.empty() || arguments.tuning.latency_command.find("{}") == std::string::npos)
       reject("Invalid value for '--latency-command': it needs a {{}} where the model's file goes.");
   }
+  arguments.choice.is_tuning = true;
   arguments.options.verify = true;
   // The search makes both of these decisions itself, from measurements.
   arguments.options.rescue = false;

@@ -28,33 +28,43 @@ NodeFormat node_format_of(const Options& options) {
   return format;
 }
 
-DecoderOptions decoder_options_of(const Arguments& arguments, const Decoder& decoder,
-                                  const std::optional<Recipe>& recipe) {
+BlockRecipe block_recipe_of(const Arguments& arguments, const Recipe& recipe) {
   const Options& options = arguments.options;
   const Options& given = arguments.choice.given;
-  DecoderOptions result{decoder, text_options_of(options)};
-  if (!goes_by_levels(options, decoder)) return result;
-  result.blocks = {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
-                   .nbits = options.weight_form == WeightForm::nbits,
-                   .gptq = recipe->methods.gptq,
-                   .smooth = recipe->methods.smooth,
-                   .integer_compute = options.integer_compute,
-                   .has_block_size = given.block_size.has_value(),
-                   .has_symmetry = given.weight_symmetric.has_value(),
-                   .filter = recipe->filter(),
-                   .early_stop = options.early_stop,
-                   .keep_going = options.keep_going};
-  if (options.max_size) result.blocks->max_bytes = static_cast<std::uint64_t>(std::ldexp(*options.max_size, 20));
-  result.may_skip_text = options.data.empty() && !options.verify && !options.max_size && given.smooth != true &&
-                         given.rounding != Rounding::gptq;
-  return result;
+  BlockRecipe blocks{.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
+                     .nbits = options.weight_form == WeightForm::nbits,
+                     .gptq = recipe.methods.gptq,
+                     .smooth = recipe.methods.smooth,
+                     .integer_compute = options.integer_compute,
+                     .has_block_size = given.block_size.has_value(),
+                     .has_symmetry = given.weight_symmetric.has_value(),
+                     .filter = recipe.filter(),
+                     .early_stop = options.early_stop,
+                     .keep_going = options.keep_going};
+  if (options.max_size) blocks.max_bytes = static_cast<std::uint64_t>(std::ldexp(*options.max_size, 20));
+  return blocks;
+}
+
+bool can_do_without_samples(const Arguments& arguments, const DataOptions& data, const Recipe& recipe) {
+  const Options& options = arguments.options;
+  const Facts& facts = arguments.choice.facts;
+  const bool describes_samples = data.reader || !data.data.empty() || !data.eval_data.empty() || !data.input.empty() ||
+                                 !data.dim.empty() || !data.model_id.empty() || facts.is_in_set || facts.decoder;
+  return !describes_samples && !(recipe.placement && recipe.placement->format.activation) && !recipe.methods.any() &&
+         !arguments.choice.is_tuning && options.save_calibration.empty() && options.load_calibration.empty();
 }
 
 }  // namespace
 
-// 8-bit weights in blocks gain nothing from more text.
-TextOptions text_options_of(const Options& options) {
-  return {options.sequence_length, options.precision == Precision::w8a32 && !options.max_size ? 2048U : 8192U};
+TextOptions text_options_of(const Arguments& arguments, SampleUses uses) {
+  const Options& options = arguments.options;
+  const Options& given = arguments.choice.given;
+  // 8-bit weights in blocks gain nothing from more text.
+  const std::size_t tokens = options.precision == Precision::w8a32 && !options.max_size ? 2048 : 8192;
+  const bool is_optional = goes_by_levels(options, arguments.choice.facts) && options.data.empty() && !options.verify &&
+                           !options.max_size && options.save_calibration.empty() && given.smooth != true &&
+                           given.rounding != Rounding::gptq;
+  return {options.sequence_length, tokens, uses, is_optional};
 }
 
 InputShapes input_shapes_of(const Options& options) { return {options.input_shape, options.batch_size}; }
@@ -171,38 +181,37 @@ TuningGoal tuning_goal_of(const Arguments& arguments) {
   return goal;
 }
 
-StageOptions stage_options_of(const Arguments& arguments, DataOptions data, std::optional<TuningGoal> tuning,
-                              const std::optional<Decoder>& decoder) {
+StageOptions stage_options_of(const Arguments& arguments, const DataOptions& data) {
   const Options& options = arguments.options;
-  const auto recipe = options.plan.empty() ? std::optional(recipe_of(options)) : std::nullopt;
-  const bool saves = !options.save_calibration.empty();
+  const Choice& choice = arguments.choice;
+  StageOptions stages{.shapes = input_shapes_of(options),
+                      .preparation = preparation_of(options),
+                      .stored_statistics = options.load_calibration,
+                      .plan = options.plan,
+                      .target = options.target,
+                      .check = {options.rescue == true || options.min_sqnr, *options.timing_threads},
+                      .is_language_model = choice.facts.is_language_model(),
+                      .avoids_block_lookups = !options.variants.empty(),
+                      .saves_plan = !options.save_plan.empty()};
   const bool loads = !options.load_calibration.empty();
-  auto for_decoder = decoder ? std::optional(decoder_options_of(arguments, *decoder, recipe)) : std::nullopt;
-  const bool calibrates =
-      for_decoder && for_decoder->blocks
-          ? for_decoder->blocks->needs_text()
-          : recipe && (tuning || recipe->methods.any() || (!loads && (recipe->needs_ranges() || saves)));
-  const SampleUses uses{.calibration = calibrates,
-                        .check = options.verify,
-                        .stored_ranges = loads || !recipe,
-                        .rescue = options.rescue == true,
-                        .tuning = tuning.has_value()};
-  return {
-      .decoder = std::move(for_decoder),
-      .shapes = input_shapes_of(options),
-      .preparation = preparation_of(options),
-      .data = std::move(data),
-      .sample_uses = uses,
-      .recipe = recipe,
-      .calibration_files = {options.load_calibration, options.save_calibration},
-      .tuning = std::move(tuning),
-      .rescue = uses.rescue ? std::optional(rescue_limits_of(arguments)) : std::nullopt,
-      .plan = options.plan,
-      .target = options.target,
-      .needs_margins = uses.rescue || options.min_sqnr.has_value(),
-      .saves_plan = !options.save_plan.empty(),
-      .needs_fingerprint = !recipe || saves || loads || !options.save_plan.empty() || !arguments.tuning.state.empty(),
-      .timing_threads = *options.timing_threads};
+  stages.needs_fingerprint = loads || stages.saves_plan || !options.plan.empty() || !options.save_calibration.empty() ||
+                             !arguments.tuning.state.empty();
+  SampleUses& uses = stages.sample_uses;
+  uses = {.check = options.verify,
+          .stored_ranges = loads || !options.plan.empty(),
+          .rescue = options.rescue == true,
+          .tuning = choice.is_tuning};
+  if (!options.plan.empty()) return stages;
+
+  const Recipe& recipe = stages.recipe.emplace(recipe_of(options));
+  if (goes_by_levels(options, choice.facts))
+    stages.blocks = {*choice.facts.decoder, block_recipe_of(arguments, recipe)};
+  uses.calibration = stages.blocks ? stages.blocks->recipe.needs_text()
+                                   : choice.is_tuning || recipe.methods.any() || (!loads && recipe.needs_ranges());
+  if (can_do_without_samples(arguments, data, recipe)) stages.dispensable_samples = data;
+  if (choice.is_tuning) stages.tuning = tuning_goal_of(arguments);
+  if (uses.rescue) stages.rescue = rescue_limits_of(arguments);
+  return stages;
 }
 
 }  // namespace onnxquant

@@ -10,6 +10,7 @@ namespace onnxquant {
 
 Options Variant::applied_to(Options options) const {
   constexpr std::size_t web_block_size = 32;
+  if (name.empty()) return options;
   options.target = Target::cpu;
   options.precision = precision;
   options.weight_type = weight_type;
@@ -26,6 +27,14 @@ Options Variant::applied_to(Options options) const {
     options.rounding = std::nullopt;
   }
   return options;
+}
+
+std::filesystem::path Variant::file_for(const std::filesystem::path& graph) const {
+  return name.empty() ? graph : std::filesystem::path(fmt::format("onnx/{}{}.onnx", graph.stem().string(), suffix));
+}
+
+std::vector<Variant> forms_of(const Options& options) {
+  return options.variants.empty() ? std::vector<Variant>(1) : variants_named(options.variants);
 }
 
 std::vector<Variant> variants_named(std::span<const std::string> names) {

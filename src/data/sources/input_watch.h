@@ -22,6 +22,16 @@ struct Evidence {
   double readable_share = 1;
 };
 
+/// What a run has done with its samples.
+struct SampleUsage {
+  std::size_t calibration_samples = 0;  ///< The samples read, without those behind loaded statistics.
+  std::size_t checked_samples = 0;
+  CheckedOn checked_on = CheckedOn::held_out;
+  Evidence evidence;
+  std::vector<DataUse> data;
+  std::vector<InputSeen> inputs_seen;
+};
+
 /// Records the samples of a run as they are read.
 class InputWatch {
  public:

@@ -77,10 +77,8 @@ bool is_number(const std::string& cell) { return number_in(cell).has_value(); }
 
 bool is_filled(std::string_view cell) { return !trim(cell).empty(); }
 
-// Whether a line has only delimiters and spaces, or is the code fence of a block that was copied from Markdown.
-bool is_blank_line(std::string_view line) {
-  return line.find_first_not_of(" \t,;|") == std::string_view::npos || line.starts_with("```");
-}
+// Whether a line has only delimiters and spaces.
+bool is_blank_line(std::string_view line) { return line.find_first_not_of(" \t,;|") == std::string_view::npos; }
 
 // Finds the first line near the top that names the text columns. A usual name such as `text` may also be a cell's
 // value, so a line below the first does not count if it has numbers, or if a line above it could be the header.
@@ -117,10 +115,7 @@ Reading read_from(const CsvReader& reader, std::span<const std::string_view> lin
   Reading reading{first_line, dialect, reader.read(joined_lines(lines), dialect, pads)};
   std::erase_if(reading.records.misfits,
                 [&](std::size_t line) { return line >= lines.size() || is_blank_line(lines[line]); });
-  std::erase_if(reading.records.rows, [](const ColumnNames& row) {
-    return std::ranges::none_of(row, is_filled) ||
-           (row[0].starts_with("```") && std::ranges::count_if(row, is_filled) == 1);
-  });
+  std::erase_if(reading.records.rows, [](const ColumnNames& row) { return std::ranges::none_of(row, is_filled); });
   return reading;
 }
 

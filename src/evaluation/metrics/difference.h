@@ -14,6 +14,10 @@ inline constexpr double sqnr_limit_db = 200;
 inline double noise_of(double sqnr_db) { return sqnr_db >= sqnr_limit_db ? 0 : std::pow(10, -sqnr_db / 10); }
 inline double db_of(double noise) { return noise > 0 ? -10 * std::log10(noise) : sqnr_limit_db; }
 
+/// These two convert between a KL divergence and the SQNR of `root_probabilities` that it stands for.
+inline double db_of_kl(double kl) { return db_of(kl / 2); }
+inline double kl_of(double sqnr_db) { return 2 * noise_of(sqnr_db); }
+
 /// Accumulates how far values are from the expected ones. Add in the order of the samples to get repeatable sums.
 class Difference {
  public:

@@ -122,34 +122,19 @@ std::size_t share_for(std::size_t nodes, std::size_t runs) {
   return nodes > very_large ? (runs + 2) / 3 : runs;
 }
 
-// Each setting takes a run of the whole model. So many nodes are measured in groups of neighbours, of which only the
-// most harmful are divided further. A node that stays in a group gets an equal share of its noise.
-void estimate_effects(const SwitchTrials& trials, std::span<const std::size_t> all,
-                      std::vector<SuspectNode>& candidates, std::size_t samples) {
-  constexpr std::size_t parts = 4;
-  const std::size_t divided_at_once = share_for(candidates.size(), 8);
-  using Members = std::span<const std::size_t>;
-  std::multimap<double, Members> undivided{{0, all}};
-  for (std::size_t measured = 0; measured < share_for(candidates.size(), most_settings) && !undivided.empty();) {
-    std::vector<Members> groups;
-    for (std::size_t taken = 0; taken < divided_at_once && !undivided.empty(); ++taken) {
-      const Members whole = undivided.extract(undivided.begin()).mapped();
-      const std::size_t step = (whole.size() + parts - 1) / parts;
-      for (std::size_t first = 0; first < whole.size(); first += step)
-        groups.push_back(whole.subspan(first, std::min(step, whole.size() - first)));
-    }
-    std::vector<Switches> settings(groups.size(), Switches(candidates.size()));
-    for (std::size_t at = 0; at < groups.size(); ++at) {
-      for (const std::size_t member : groups[at]) settings[at][member] = 1;
-    }
-    for (std::size_t at = 0; const double effect_db : trials.run(settings, samples, "Ranking nodes")) {
-      const Members group = groups[at++];
-      for (const std::size_t member : group)
-        candidates[member].suspect.effect_db = std::min(effect_db + (10 * std::log10(group.size())), sqnr_limit_db);
-      if (group.size() > 1) undivided.emplace(effect_db, group);
-    }
-    measured += groups.size();
-  }
+// Each candidate is one source of noise, and one layer.
+HarmProblem problem_of(const SwitchTrials& trials, std::size_t candidates, std::size_t budget, std::size_t samples,
+                       std::string_view stage) {
+  HarmProblem problem{.layer_costs = std::vector<double>(candidates, 1), .budget = share_for(candidates, budget)};
+  for (std::size_t at = 0; at < candidates; ++at) problem.layers_of_source.push_back({at});
+  problem.measure = [&trials, samples, stage](std::span<const NoiseSwitches> settings) {
+    std::vector<Switches> inputs;
+    for (const NoiseSwitches& setting : settings) inputs.emplace_back(setting.begin(), setting.end());
+    std::vector<double> noises = trials.run(inputs, samples, stage);
+    std::ranges::transform(noises, noises.begin(), noise_of);
+    return noises;
+  };
+  return problem;
 }
 
 // Returns the positions of the candidates with an error of their own, the most harmful first.
@@ -168,7 +153,11 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
     std::ranges::stable_sort(order, {}, [&](std::size_t at) { return candidates[at].suspect.effect_db; });
   };
   if (order.size() > most_settings) {
-    estimate_effects(trials, order, candidates, samples);
+    // Each setting takes a run of the whole model, so only the most harmful groups of neighbours are divided.
+    HarmProblem problem = problem_of(trials, candidates.size(), 2 * most_settings / 3, samples, "Ranking nodes");
+    problem.notable_share = 0;
+    HarmSearch search(std::move(problem));
+    for (std::size_t at = 0; const double harm : search.rank()) candidates[at++].suspect.effect_db = db_of(harm);
     std::ranges::stable_sort(order, {}, [&](std::size_t at) { return candidates[at].suspect.effect_db; });
   }
   if (!order.empty()) sort_first(order.size() > most_settings ? leading_nodes : order.size(), samples);
@@ -182,17 +171,7 @@ Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const Suspe
   constexpr double enough_db = 35;
   constexpr double flawless_db = 80;
   constexpr std::size_t most_measurements = 96;
-  HarmProblem problem{.layer_costs = std::vector<double>(candidates.size(), 1),
-                      .budget = share_for(candidates.size(), most_measurements)};
-  for (std::size_t at = 0; at < candidates.size(); ++at) problem.layers_of_source.push_back({at});
-  problem.measure = [&](std::span<const NoiseSwitches> settings) {
-    std::vector<Switches> inputs;
-    for (const NoiseSwitches& setting : settings) inputs.emplace_back(setting.begin(), setting.end());
-    std::vector<double> noises = trials.run(inputs, samples, "Trying exclusions");
-    std::ranges::transform(noises, noises.begin(), noise_of);
-    return noises;
-  };
-  HarmSearch search(std::move(problem));
+  HarmSearch search(problem_of(trials, candidates.size(), most_measurements, samples, "Trying exclusions"));
   Comparison::Suggestion best{.before_db = db_of(search.noise()), .after_db = db_of(search.noise())};
   if (best.before_db > flawless_db) return best;
 

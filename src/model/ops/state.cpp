@@ -115,4 +115,34 @@ std::vector<StatePair> find_state(const GraphIndex& index) {
   return pairs;
 }
 
+HashSet<std::string> find_cell_states(const GraphIndex& index) {
+  constexpr std::size_t initial_cell = 6;
+  constexpr std::size_t last_cell = 2;
+  HashSet<std::string> before;
+  HashSet<std::string> after;
+  const std::vector<const Node*> nodes = all_nodes(index.model().graph);
+  for (const Node* node : nodes) {
+    if (!node->is("LSTM") || node->input(initial_cell).empty() || index.constant(node->input(initial_cell))) continue;
+    before.insert(node->input(initial_cell));
+    if (node->outputs.size() > last_cell) after.insert(node->output(last_cell));
+  }
+  const auto follow = [&](const std::string& from, const std::string& to) {
+    if (before.contains(to) && !index.constant(from)) before.insert(from);
+    if (after.contains(from)) after.insert(to);
+  };
+  for (std::size_t known = 0; known < before.size() + after.size();) {
+    known = before.size() + after.size();
+    for (const Node* node : nodes) {
+      for (const std::string& input : only_selects_values(*node) ? node->inputs : std::vector<std::string>{})
+        follow(input, node->output(0));
+      for (const Attribute& branch : node->attributes) {
+        for (std::size_t at = 0; node->is("If") && !branch.body.empty() && at < node->outputs.size(); ++at)
+          follow(branch.body.front().outputs.at(at).name, node->output(at));
+      }
+    }
+  }
+  before.insert(after.begin(), after.end());
+  return before;
+}
+
 }  // namespace onnxquant

@@ -18,4 +18,8 @@ struct StatePair {
 /// else whose input is named like a state.
 std::vector<StatePair> find_state(const GraphIndex& index);
 
+/// Returns the tensors that take an LSTM's cell state into and out of the model. It has no bound, and grows in a
+/// stream.
+HashSet<std::string> find_cell_states(const GraphIndex& index);
+
 }  // namespace onnxquant

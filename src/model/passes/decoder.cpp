@@ -9,19 +9,12 @@
 namespace onnxquant {
 namespace {
 
-using Input = Decoder::Input;
-
-std::optional<Input> role_of_input(const ValueInfo& input) {
-  static const std::map<std::string_view, Input> roles{
-      {"input_ids", Input::ids},          {"attention_mask", Input::mask},
-      {"position_ids", Input::positions}, {"cache_position", Input::positions},
-      {"token_type_ids", Input::zeros},   {"num_logits_to_keep", Input::zeros},
-      {"logits_to_keep", Input::zeros},   {"use_cache_branch", Input::cache_switch}};
-  if (!input.type.shape || traits(input.type.element).bits == 0) return std::nullopt;
-  const std::size_t rank = input.type.shape->size();
-  if (const auto found = roles.find(input.name); found != roles.end() && rank <= 2) return found->second;
-  const bool is_cache = input.name.starts_with("past") && is_floating(input.type.element) && rank > 2;
-  return is_cache ? std::optional(Input::cache) : std::nullopt;
+// A language model takes nothing from an encoder, and has none in its own graph.
+std::optional<InputRole> role_in_language_model(const ValueInfo& input) {
+  const auto role = role_of_input(input);
+  if (!role || role == InputRole::cross_cache || role == InputRole::from_encoder || input.name.starts_with("decoder_"))
+    return std::nullopt;
+  return role == InputRole::cache || input.type.shape->size() <= 2 ? role : std::nullopt;
 }
 
 std::optional<std::size_t> output_named(const Graph& graph, const std::string& name) {
@@ -100,7 +93,7 @@ Tensor filled(ElementType type, Shape shape, double value) {
 
 }  // namespace
 
-const Decoder::Slot* Decoder::find(Input role) const {
+const Decoder::Slot* Decoder::find(InputRole role) const {
   const auto found = std::ranges::find(inputs, role, &Slot::role);
   return found == inputs.end() ? nullptr : &*found;
 }
@@ -110,7 +103,7 @@ bool Decoder::holds_ids(const GraphIndex& index, const std::string& tensor) cons
   for (HashSet<std::string> seen; !open.empty();) {
     const std::string name = origin_of(index, open.back());
     open.pop_back();
-    if (name == find(Input::ids)->info.name) return true;
+    if (name == find(InputRole::ids)->info.name) return true;
     const Node* node = seen.insert(name).second ? index.producer(name) : nullptr;
     if (node && (role_of(*node) == Role::clamps || node->is("Max") || node->is("Min") || node->is("Where")))
       open.insert(open.end(), node->inputs.begin() + (node->is("Where") && !node->inputs.empty() ? 1 : 0),
@@ -135,21 +128,23 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
   const auto value_of = [&](const Slot& slot) {
     const ElementType type = slot.info.type.element;
     const std::size_t rank = slot.info.type.shape->size();
-    Shape shape = rank == 2 ? Shape{rows, length} : Shape(rank, slot.role == Input::positions ? length : 1);
+    Shape shape = rank == 2 ? Shape{rows, length} : Shape(rank, slot.role == InputRole::positions ? length : 1);
     switch (slot.role) {
-      case Input::ids:
+      case InputRole::ids:
         return from_integers(type, shape, tokens);
-      case Input::mask:
+      case InputRole::mask:
         return filled(type, {rows, start + length}, 1);
-      case Input::zeros:
+      case InputRole::cross_cache:
+      case InputRole::from_encoder:
+      case InputRole::zeros:
         return filled(type, shape, 0);
-      case Input::cache_switch:
+      case InputRole::cache_switch:
         return filled(type, shape, past > 0 ? 1 : 0);
-      case Input::cache:
+      case InputRole::cache:
         shape = slot.empty_shape;
         shape[slot.batch_axis] = rows;
         return past > 0 ? outputs[slot.present] : filled(type, shape, 0);
-      case Input::positions:
+      case InputRole::positions:
         break;
     }
     std::vector<double> positions(element_count(shape));
@@ -169,12 +164,12 @@ std::optional<Decoder> find_decoder(const Model& model) {
   Decoder decoder{.logits = *logits};
   InferredSizes sizes(model);
   for (const ValueInfo& input : model.graph.inputs) {
-    const auto role = role_of_input(input);
+    const auto role = role_in_language_model(input);
     if (!role) return std::nullopt;
     Decoder::Slot& slot = decoder.inputs.emplace_back(Decoder::Slot{.role = *role, .info = input});
-    if (role == Input::cache && !describe_cache(model.graph, sizes, slot)) return std::nullopt;
+    if (role == InputRole::cache && !describe_cache(model.graph, sizes, slot)) return std::nullopt;
   }
-  const Decoder::Slot* ids = decoder.find(Input::ids);
+  const Decoder::Slot* ids = decoder.find(InputRole::ids);
   if (!ids || ids->info.type.shape->size() != 2 || !is_integer(ids->info.type.element)) return std::nullopt;
   const std::vector<Dim>& dims = *ids->info.type.shape;
   if (dims[0].size > 1 || dims[1].is_fixed()) return std::nullopt;
@@ -193,7 +188,7 @@ void fix_cache_widths(Model& model) {
 }
 
 Model first_step_of(Model model, const Decoder& decoder) {
-  const Decoder::Slot* flag = decoder.find(Input::cache_switch);
+  const Decoder::Slot* flag = decoder.find(InputRole::cache_switch);
   if (!flag) return model;
   std::erase_if(model.graph.inputs, [&](const ValueInfo& input) { return input.name == flag->info.name; });
   model.graph.initializers.push_back({.name = flag->info.name, .tensor = filled(flag->info.type.element, {1}, 0)});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/graph/index.h"
+#include "model/ops/input_roles.h"
 
 namespace onnxquant {
 
@@ -9,9 +10,8 @@ using TokenIds = std::vector<std::int64_t>;
 /// How to feed a language model that predicts the next token. It goes by the names that optimum, transformers.js and
 /// onnxruntime-genai give to inputs and outputs.
 struct Decoder {
-  enum class Input { ids, mask, positions, zeros, cache_switch, cache };
   struct Slot {
-    Input role = Input::ids;
+    InputRole role = InputRole::ids;
     ValueInfo info;
     // These three are for a part of the key/value cache.
     Shape empty_shape;
@@ -27,7 +27,7 @@ struct Decoder {
   std::optional<std::size_t> vocabulary;
 
   /// Returns the first input with this role, or null.
-  [[nodiscard]] const Slot* find(Input role) const;
+  [[nodiscard]] const Slot* find(InputRole role) const;
   /// Whether a tensor is the token ids, perhaps reshaped, or with some of them replaced.
   [[nodiscard]] bool holds_ids(const GraphIndex& index, const std::string& tensor) const;
   /// Returns the decoder that `in_float32` makes of this one.

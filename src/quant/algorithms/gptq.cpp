@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "quant/algorithms/blas.h"
+#include "quant/algorithms/gptq_kernel.h"
 
 namespace onnxquant {
 namespace {
@@ -17,7 +17,8 @@ using Eigen::Index;
 // shorter, as most of the correlations in a long one would be chance.
 std::size_t longest_piece(std::size_t vectors) { return std::clamp<std::size_t>(vectors * 3 / 4, 1536, 3072); }
 
-constexpr Index rows_at_once = 64;
+// Adding 1.5 * 2^23 rounds to an integer, and vectorizes on any CPU.
+constexpr float no_fraction = 0x1.8p23F;
 
 // Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only chance,
 // so the fewer there are, the more of each input's own variance is added to the diagonal.
@@ -70,10 +71,9 @@ struct Grid {
   Row low;
   Row high;
 
-  // Divides by the scale, clamps and rounds. Adding 1.5 * 2^23 rounds to an integer, and vectorizes on any CPU.
+  // Divides by the scale, clamps and rounds.
   template <typename Values>
   [[nodiscard]] auto steps(const Values& values, float ratio = 1) const {
-    constexpr float no_fraction = 0x1.8p23F;
     return ((values * (inverse * (1 / ratio))).max(low).min(high) + no_fraction) - no_fraction;
   }
 };
@@ -185,8 +185,7 @@ class WeightRounder {
     grids_.clear();
   }
 
-  // The error is |R (W - Q)|^2, and its row k involves only the errors of rows k and later. So rows are rounded from
-  // the last to the first, each towards the value that cancels the error so far. The strongest input is rounded first.
+  // The strongest input is rounded first.
   void round_piece(std::size_t group, std::size_t begin, std::size_t end) {
     std::vector<std::size_t> elements(end - begin);
     std::iota(elements.begin(), elements.end(), begin);
@@ -194,26 +193,18 @@ class WeightRounder {
     auto factor = gram_factor(inputs_of(group, elements));
     if (!factor) return;
 
-    Matrix errors = weights_of(group, elements);
-    Matrix owed = Matrix::Zero(errors.rows(), errors.cols());
-    for (Index stop = errors.rows(); stop > 0; stop -= rows_at_once) {
-      const Index first = std::max<Index>(stop - rows_at_once, 0);
-      for (Index row = stop - 1; row >= first; --row) {
-        const Index later = stop - 1 - row;
-        owed.row(row).noalias() += factor->row(row).segment(row + 1, later) * errors.middleRows(row + 1, later);
-        const Grid& grid = grid_of(group, elements[static_cast<std::size_t>(row)]);
-        auto weights = errors.row(row).array();
-        const Row steps = grid.steps(weights + (owed.row(row).array() / (*factor)(row, row)));
-        // This row of `owed` is used up, so it now stores the rounding offsets, which are the result.
-        owed.row(row).array() = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + 0x1.8p23F) - 0x1.8p23F);
-        weights -= steps * grid.scale;
-      }
-      if (first > 0)
-        add_matmul(block_of(owed.topRows(first)), block_of(factor->block(0, first, first, stop - first)),
-                   block_of(errors.middleRows(first, stop - first)));
-    }
+    Matrix matrix = weights_of(group, elements);
+    const auto round_row = [&](std::size_t row, std::span<const float> shift, std::span<float> error) {
+      const Grid& grid = grid_of(group, elements[row]);
+      auto weights = matrix.row(static_cast<Index>(row)).array();
+      const Row steps = grid.steps(weights + Row::Map(shift.data(), matrix.cols()));
+      Row::Map(error.data(), matrix.cols()) = weights - (steps * grid.scale);
+      // This row of weights is used up, so it now stores the offsets from the nearest values, which are the result.
+      weights = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + no_fraction) - no_fraction);
+    };
+    round_rows_in_turn(block_of(*factor), filters_.outputs, round_row);
     for_each_weight(group, elements, [&](std::size_t at, std::size_t place) {
-      offsets_[place] = static_cast<std::int8_t>(std::clamp(owed.data()[at], -127.0F, 127.0F));
+      offsets_[place] = static_cast<std::int8_t>(std::clamp(matrix.data()[at], -127.0F, 127.0F));
     });
   }
 

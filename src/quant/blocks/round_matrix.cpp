@@ -5,7 +5,7 @@
 #include "base/os/system.h"
 #include "base/parallel.h"
 #include "model/tensor/convert.h"
-#include "quant/algorithms/blas.h"
+#include "quant/algorithms/gptq_kernel.h"
 
 namespace onnxquant {
 namespace {
@@ -15,7 +15,6 @@ using Weights = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMa
 using Strip = Eigen::Array<float, 1, Eigen::Dynamic>;
 
 constexpr std::size_t outputs_at_once = 96;
-constexpr Index inputs_at_once = 32;
 
 // Adding 1.5 * 2^23 rounds to an integer, and vectorizes on any CPU.
 template <typename Values>
@@ -121,27 +120,14 @@ class StripRounder {
     return (values - zero_points) * steps;
   }
 
-  // The error is |R (W - Q)|^2, and its row k involves only the errors of rows k and later. So rows are rounded from
-  // the last to the first, each towards the value that cancels the error so far.
   void round_by_gptq() {
-    const Index inputs = weights_.rows();
-    const MatrixBlock whole = matrix_block(profile_->factor, static_cast<std::size_t>(inputs));
-    const Eigen::Map<const Weights> factor(whole.data, inputs, inputs);
-    Weights errors(inputs, weights_.cols());
-    Weights owed(inputs_at_once, weights_.cols());
-    for (Index stop = inputs; stop > 0; stop -= inputs_at_once) {
-      const Index first = std::max<Index>(stop - inputs_at_once, 0);
-      owed.setZero();
-      if (stop < inputs)
-        add_matmul(block_of(owed.topRows(stop - first)), whole.part(first, stop, stop - first, inputs - stop),
-                   block_of(errors.bottomRows(inputs - stop)));
-      for (Index row = stop - 1; row >= first; --row) {
-        auto own = owed.row(row - first);
-        for (Index later = row + 1; later < stop; ++later) own += errors.row(later) * factor(row, later);
-        const auto input = static_cast<Index>(profile_->order[row]);
-        errors.row(row) = weights_.row(input) - round_row(input, weights_.row(input) + (own / factor(row, row)));
-      }
-    }
+    const Index outputs = weights_.cols();
+    round_rows_in_turn(matrix_block(profile_->factor, profile_->order.size()), static_cast<std::size_t>(outputs),
+                       [&](std::size_t row, std::span<const float> shift, std::span<float> error) {
+                         const auto input = static_cast<Index>(profile_->order[row]);
+                         const Strip wanted = weights_.row(input) + Strip::Map(shift.data(), outputs);
+                         Strip::Map(error.data(), outputs) = weights_.row(input) - round_row(input, wanted);
+                       });
   }
 
   BlockFormat format_;

@@ -6,6 +6,7 @@
 #include "model/ops/operators.h"
 #include "model/ops/output_traits.h"
 #include "model/ops/state.h"
+#include "model/ops/lineage.h"
 
 namespace onnxquant {
 namespace {
@@ -39,7 +40,8 @@ HashSet<std::string> find_size_predictors(const GraphIndex& index) {
   return results;
 }
 
-std::vector<Hazard> find_hazards(const GraphIndex& index) {
+std::vector<Hazard> find_hazards(const GraphIndex& index, const TargetTraits& target) {
+  const bool is_everywhere = target.spread == Spread::everywhere;
   return {
       {.tensors = find_growing_tensors(index),
        .reason = "its values grow with the length of the input",
@@ -49,6 +51,15 @@ std::vector<Hazard> find_hazards(const GraphIndex& index) {
        .harms_16_bits = true},
       {.tensors = find_level_free_tensors(index), .reason = "a norm follows, so its input may have any level"},
       {.tensors = find_state_carriers(index), .reason = "it carries a state", .harms_layers = false},
+      // Other targets give no range to these two anyway.
+      {.tensors = is_everywhere ? find_squared_divisors(index) : HashSet<std::string>{},
+       .reason = "it holds squares, whose range no 16 bits hold",
+       .harms_layers = false,
+       .harms_16_bits = true},
+      {.tensors = is_everywhere ? find_cell_states(index) : HashSet<std::string>{},
+       .reason = "it carries a cell state, which has no bound",
+       .harms_layers = false,
+       .harms_16_bits = true},
       {.tensors = find_size_predictors(index), .reason = "it decides the length of an output", .harms_layers = false}};
 }
 
@@ -74,7 +85,7 @@ PlacementRules sparing_unranged_nodes(const GraphIndex& index, const TargetTrait
   // Integer inputs and outputs have the ranges that the user has asked for.
   if (!has_integers(&rules.format) || rules.integer_io) return rules;
   const std::vector<const Node*> nodes = all_nodes(index.model().graph);
-  for (const Hazard& hazard : find_hazards(index)) {
+  for (const Hazard& hazard : find_hazards(index, target)) {
     for (const Node* node : hazard.tensors.empty() ? std::span<const Node* const>{} : nodes) {
       const NodeFormat* format = rules.format_of(*node);
       if (!has_integers(format) || !is_exposed(*node, hazard)) continue;

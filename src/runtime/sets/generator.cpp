@@ -23,21 +23,22 @@ Tensor step_input(const Step& step, const ValueInfo& input) {
   };
   TokenIds positions(step.tokens.size());
   std::iota(positions.begin(), positions.end(), static_cast<std::int64_t>(step.past));
-  switch (meaning_in_step(input).value()) {
-    case StepInput::ids:
+  switch (role_of_input(input).value()) {
+    case InputRole::ids:
       return convert(row(step.tokens), type);
-    case StepInput::mask:
+    case InputRole::mask:
       return convert(row(TokenIds(step.past + step.tokens.size(), 1)), type);
-    case StepInput::positions:
+    case InputRole::positions:
       return convert(row(positions), type);
-    case StepInput::cache_switch:
+    case InputRole::cache_switch:
       return convert(row({step.past > 0 ? 1 : 0}), type);
-    case StepInput::from_encoder:
+    case InputRole::from_encoder:
       if (!step.known.contains(input.name))
         fail("the decoder takes '{}', which the encoder does not give.", input.name);
       break;
-    case StepInput::own_cache:
-    case StepInput::cross_cache:
+    case InputRole::zeros:
+    case InputRole::cache:
+    case InputRole::cross_cache:
       if (!step.known.contains(input.name)) return empty_cache(input);
   }
   return convert(step.known.at(input.name), type);

@@ -5,8 +5,8 @@
 namespace onnxquant {
 namespace {
 
-bool takes(const Signature& graph, StepInput meaning) {
-  return std::ranges::count(graph.inputs, meaning, meaning_in_step) > 0;
+bool takes(const Signature& graph, InputRole meaning) {
+  return std::ranges::count(graph.inputs, meaning, role_of_input) > 0;
 }
 
 bool gives(const Signature& graph, const std::string& name) {
@@ -14,41 +14,22 @@ bool gives(const Signature& graph, const std::string& name) {
 }
 
 bool attends_to_encoder(const Signature& graph) {
-  return gives(graph, "logits") && takes(graph, StepInput::ids) &&
-         std::ranges::all_of(graph.inputs, [](const ValueInfo& input) { return meaning_in_step(input).has_value(); }) &&
-         (takes(graph, StepInput::cross_cache) ||
+  return gives(graph, "logits") && takes(graph, InputRole::ids) && !takes(graph, InputRole::zeros) &&
+         std::ranges::all_of(graph.inputs, [](const ValueInfo& input) { return role_of_input(input).has_value(); }) &&
+         (takes(graph, InputRole::cross_cache) ||
           std::ranges::count(graph.inputs, "encoder_hidden_states", &ValueInfo::name) > 0);
 }
 
 GraphRole role_of_decoder(const Signature& graph, const Signature& encoder) {
   const auto is_unfed = [&](const ValueInfo& input) {
-    return meaning_in_step(input) == StepInput::cross_cache && !gives(encoder, input.name);
+    return role_of_input(input) == InputRole::cross_cache && !gives(encoder, input.name);
   };
-  if (!takes(graph, StepInput::own_cache)) return GraphRole::first_step;
-  const bool can_start = takes(graph, StepInput::cache_switch) || std::ranges::none_of(graph.inputs, is_unfed);
+  if (!takes(graph, InputRole::cache)) return GraphRole::first_step;
+  const bool can_start = takes(graph, InputRole::cache_switch) || std::ranges::none_of(graph.inputs, is_unfed);
   return can_start ? GraphRole::all_steps : GraphRole::later_steps;
 }
 
 }  // namespace
-
-std::optional<StepInput> meaning_in_step(const ValueInfo& input) {
-  using enum StepInput;
-  static const std::map<std::string_view, StepInput> meanings{{"input_ids", ids},
-                                                              {"decoder_input_ids", ids},
-                                                              {"attention_mask", mask},
-                                                              {"decoder_attention_mask", mask},
-                                                              {"position_ids", positions},
-                                                              {"cache_position", positions},
-                                                              {"use_cache_branch", cache_switch},
-                                                              {"encoder_hidden_states", from_encoder},
-                                                              {"encoder_attention_mask", from_encoder}};
-  if (!input.type.shape || traits(input.type.element).bits == 0) return std::nullopt;
-  if (const auto found = meanings.find(input.name); found != meanings.end()) return found->second;
-  if (!input.name.starts_with("past") || !is_floating(input.type.element) || input.type.shape->size() < 3)
-    return std::nullopt;
-  return input.name.find("encoder") != std::string::npos || input.name.find("cross") != std::string::npos ? cross_cache
-                                                                                                          : own_cache;
-}
 
 std::string name_in_step(const std::string& name) {
   constexpr std::string_view present = "present";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/graph/model.h"
+#include "model/ops/input_roles.h"
 
 namespace onnxquant {
 
@@ -26,11 +27,6 @@ inline bool is_decoder(GraphRole role) { return role != GraphRole::alone && role
 /// Returns the role of each graph, by the names that optimum, transformers.js and onnxruntime-genai give to inputs and
 /// outputs. Either all are `alone`, or there is one encoder, and a decoder that can take the first step.
 std::vector<GraphRole> assign_roles(std::span<const Signature> graphs);
-
-/// What a decoder's input is fed.
-enum class StepInput { ids, mask, positions, cache_switch, own_cache, cross_cache, from_encoder };
-
-std::optional<StepInput> meaning_in_step(const ValueInfo& input);
 
 /// Returns the name of the decoder's input that an input or an output of an earlier graph goes to.
 std::string name_in_step(const std::string& name);

@@ -159,8 +159,7 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   const Samples trial_samples = evenly_spaced(samples.check, most_trial_samples);
   const Calibration calibration =
       calibrate(index, widest, placement, {true, refits ? setup.rewrites : run.corrections.rewrites, setup.observers()},
-                samples.calibration.indices.empty() ? trial_samples : samples.calibration,
-                {.load = run.stored_statistics}, run.fingerprint, executor);
+                samples.calibration.indices.empty() ? trial_samples : samples.calibration, run.stored, executor);
 
   const Samples screen = screen_samples(samples);
   Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections}, trial_samples, screen,

@@ -42,8 +42,7 @@ struct PoorRun {
   const Recipe* recipe = nullptr;
   Corrections corrections;
   const SampleSplit* samples = nullptr;
-  std::vector<std::filesystem::path> stored_statistics;
-  std::string fingerprint;
+  StoredStatistics stored;
 };
 
 /// Searches for the least change to a run that lifts its result above `poor_db` with a margin. It first tries what

@@ -1,48 +1,7 @@
 #include "search/rescue/widen_layers.h"
 
-#include "model/ops/weights.h"
-#include "search/rescue/layer_ranking.h"
-
 namespace onnxquant {
 namespace {
-
-NodeOverride wholly_float() { return {.reason = "rescue found its error too large"}; }
-
-// 16 bits are as good as float32 for a weight, at half the size.
-NodeOverride wider_weights(const Recipe& recipe) {
-  const NodeFormat& usual = recipe.placement->format;
-  if (recipe.target->spread == Spread::everywhere) {
-    NodeFormat wide = usual.with_wide_activations();
-    wide.weight = make_format(ElementType::int16, /*symmetric=*/true);
-    return {wide};
-  }
-  NodeFormat format = usual.with_float_activations();
-  if (!recipe.target->restores_weights || traits(format.weight.type).bits > 8 || !is_integer(format.weight.type))
-    return wholly_float();
-  format.weight = format.table = make_format(ElementType::int16, /*symmetric=*/true);
-  return {format, "rescue made it compute in float; its weights are stored with 16 bits"};
-}
-
-PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widening& widening) {
-  auto& overrides = inputs.recipe.placement->overrides;
-  for (const auto& [node, is_weight] : layers) {
-    if (is_weight) {
-      overrides[node] = wider_weights(inputs.recipe);
-    } else if (widening.activations) {
-      overrides.try_emplace(node, *wider_activations(inputs.recipe));
-    }
-  }
-  if (!widening.of_wider_layers.empty()) {
-    const auto roundings = std::make_shared<RoundedWeights>(*inputs.corrections.roundings);
-    for (const auto& [node, rounding] : widening.of_wider_layers) {
-      if (overrides.contains(node)) (*roundings)[node] = rounding;
-    }
-    inputs.corrections.roundings = roundings;
-  }
-  // The shifts were fitted to the errors of the layers as they were.
-  inputs.corrections.bias_shifts.clear();
-  return inputs;
-}
 
 // The simulation only ranks, and a bold round may overshoot. So this takes back the least useful changes, in ever
 // smaller batches, as long as the real model stays at the goal.
@@ -90,7 +49,8 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
   samples.indices.resize(std::clamp<std::size_t>(2 * runs / sources.size(), 1, samples.indices.size()));
   std::optional<HarmMeter> meter(std::in_place, candidate, sources, first, samples, executor);
   Layers layers(sources, start);
-  const std::size_t budget = layers.problem.budget = runs / samples.indices.size();
+  const std::size_t budget = runs / samples.indices.size();
+  layers.problem.budget = budget;
   std::size_t measured = 0;
   layers.problem.measure = [&](std::span<const NoiseSwitches> settings) {
     executor.log->progress("Rescue: ranking layers", std::min(measured, budget - 1), budget);
@@ -131,28 +91,7 @@ void round_again(const Candidate& narrow, PlanInputs& start, Widening& widening,
     start.corrections.roundings = std::make_shared<RoundedWeights>(widening.round(narrow));
 }
 
-// The kinds of override, in the order in which the report credits them.
-enum class WideningKind { wide_activations, float_activations, wide_weights, float_layers };
-
-WideningKind kind_of(const NodeOverride& own, const NodeFormat& usual) {
-  if (!own.format) return WideningKind::float_layers;
-  if (own.format->weight.type != usual.weight.type) return WideningKind::wide_weights;
-  return own.format->activation ? WideningKind::wide_activations : WideningKind::float_activations;
-}
-
 }  // namespace
-
-std::optional<NodeOverride> wider_activations(const Recipe& recipe) {
-  const NodeFormat& usual = recipe.placement->format;
-  if (!usual.activation && !recipe.lowerings.dynamic) return std::nullopt;
-  // A float operator would leave such a device, so 16 bits are all that it has.
-  if (recipe.target->spread == Spread::everywhere)
-    return traits(usual.activation->type).bits == 8 ? std::optional(NodeOverride{usual.with_wide_activations()})
-                                                    : std::nullopt;
-  if (!recipe.target->restores_weights || !is_integer(usual.weight.type)) return wholly_float();
-  return NodeOverride{usual.with_float_activations(),
-                      "rescue made it compute in float; its weights are stored quantized"};
-}
 
 bool widen_layers(Trials& trials, Widening widening, const Executor& executor) {
   // The weights must leave some room for the noise of the activations.
@@ -191,34 +130,6 @@ bool widen_layers(Trials& trials, Widening widening, const Executor& executor) {
   if (trials.assessment().safe_db > first.safe_db) return true;
   trials.adopt(given, first);
   return false;
-}
-
-std::vector<RescueStep> widening_steps(Trials& trials, const PlanInputs& narrow, double narrow_db) {
-  constexpr std::array names{"16_bit_activations", "float_activations", "16_bit_weights", "float_layers"};
-  const PlacementRules& rules = *trials.inputs().recipe.placement;
-  const GraphIndex index(trials.candidate().model);  // It also has the nodes that smoothing has added.
-  std::map<WideningKind, std::vector<const Node*>> kinds;
-  for (const Node* node : all_nodes(index.model().graph)) {
-    if (const auto own = rules.overrides.find(node->name); own != rules.overrides.end())
-      kinds[kind_of(own->second, rules.format)].push_back(node);
-  }
-  const bool adds_gptq = !kinds.empty() && !narrow.corrections.roundings && trials.inputs().corrections.roundings;
-  PlanInputs partial = narrow;
-  partial.corrections.bias_shifts.clear();
-  std::vector<RescueStep> steps;
-  double before_db = narrow_db;
-  for (const auto& [kind, nodes] : kinds) {
-    RescueStep& step = steps.emplace_back(names.at(static_cast<std::size_t>(kind)));
-    for (const Node* node : nodes) {
-      partial.recipe.placement->overrides[node->name] = rules.overrides.at(node->name);
-      if (weight_layout(index, *node)) step.nodes.push_back(node->name);
-    }
-    const bool is_last = steps.size() == kinds.size() && !adds_gptq;
-    step.sqnr_db = {before_db, is_last ? trials.assessment().sqnr_db : trials.assess(partial).sqnr_db};
-    before_db = step.sqnr_db.after;
-  }
-  if (adds_gptq) steps.push_back({"gptq", {before_db, trials.assessment().sqnr_db}});
-  return steps;
 }
 
 }  // namespace onnxquant

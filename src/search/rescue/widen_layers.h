@@ -1,5 +1,6 @@
 #pragma once
 
+#include "search/rescue/layer_ranking.h"
 #include "search/rescue/rescue.h"
 
 namespace onnxquant {
@@ -21,6 +22,9 @@ struct Widening {
   std::function<RoundedWeights(const Candidate&)> round;
   RoundedWeights of_wider_layers;  ///< A layer with wider activations may have a weight format of its own.
 };
+
+/// Returns `inputs` with wider formats for these layers.
+PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widening& widening);
 
 /// Widens the most harmful layers of the best plan in `trials`, until that reaches `rescue_goal_db` or further layers
 /// would not help. Returns whether it has changed the plan.

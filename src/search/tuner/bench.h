@@ -1,15 +1,10 @@
 #pragma once
 
+#include "evaluation/profiling/timing.h"
 #include "evaluation/quality.h"
 #include "search/tuner/schemes.h"
 
 namespace onnxquant {
-
-/// A model's latency as a ratio to that of the float model.
-struct Timing {
-  double ratio = 1;
-  double noise = 0;  ///< How far a repeated measurement of `ratio` may be off.
-};
 
 struct Measurement {
   Quality quality;
@@ -23,9 +18,7 @@ class Bench {
  public:
   Bench() = default;
   Bench(const Bench&) = delete;
-
   Bench& operator=(const Bench&) = delete;
-
   virtual ~Bench() = default;
 
   /// Measures a candidate's accuracy on the search's samples, and its latency if `timed` is set.

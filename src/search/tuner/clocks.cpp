@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <list>
 
 #include "base/error.h"
 #include "base/formatting/enum_names.h"
@@ -10,25 +11,10 @@
 #include "base/os/process.h"
 #include "base/os/resources.h"
 #include "base/os/scratch_file.h"
-#include "evaluation/profiling/timing.h"
 #include "model/graph/save.h"
 
 namespace onnxquant {
 namespace {
-
-constexpr double least_noise = 0.005;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-// Returns the median of the rounds, with a standard error that is estimated from their median absolute deviation.
-Timing summarize(std::vector<double> ratios) {
-  const double middle = median(ratios);
-  for (double& ratio : ratios) ratio = std::abs(ratio - middle);
-  return {middle, std::max(2 * median(ratios) / std::sqrt(static_cast<double>(ratios.size())), least_noise * middle)};
-}
 
 class RuntimeClock : public Clock {
  public:
@@ -38,26 +24,22 @@ class RuntimeClock : public Clock {
         feed_(std::move(feed)) {}
 
   std::vector<Timing> time(std::span<const Model> models, double effort) override {
-    constexpr double quick_ms = 100;
-    std::vector<Session> sessions;
-    for (const Model& model : models) std::ignore = sessions.emplace_back(model, options_).run(feed_);
-    std::vector<std::vector<double>> ratios(models.size());
-    double spent = 0;
+    constexpr double quick_ms = 50;
+    constexpr double quick_rounds = 100;
     // A turn is two runs, since the first finds the CPU caches filled by the previous model.
-    const auto turn = [&](const Session& session) {
-      const double first = milliseconds(session, feed_);
-      const double second = milliseconds(session, feed_);
-      spent += first + second;
-      return std::min(first, second);
+    const auto turn_of = [&](const Session& session) -> Contestant {
+      return [&](std::size_t) { return std::min(milliseconds(session, feed_), milliseconds(session, feed_)); };
     };
-    for (int round = 0; round < 100 * effort && (round < 3 * std::sqrt(effort) || spent < quick_ms * effort); ++round) {
-      const double reference = turn(reference_);
-      reference_ms_ = std::min(reference_ms_, reference);
-      for (std::size_t at = 0; at < sessions.size(); ++at) ratios[at].push_back(turn(sessions[at]) / reference);
+    std::list<Session> sessions;
+    std::vector contestants{turn_of(reference_)};
+    for (const Model& model : models) {
+      std::ignore = sessions.emplace_back(model, options_).run(feed_);
+      contestants.push_back(turn_of(sessions.back()));
     }
-    std::vector<Timing> timings;
-    std::ranges::transform(ratios, std::back_inserter(timings), summarize);
-    return timings;
+    const Race result = race(contestants, {static_cast<std::size_t>(std::ceil(3 * std::sqrt(effort))),
+                                           static_cast<std::size_t>(quick_rounds * effort), quick_ms * effort});
+    reference_ms_ = std::min(reference_ms_, result.reference_ms);
+    return result.others;
   }
 
   [[nodiscard]] double reference_ms() const override { return reference_ms_; }
@@ -81,7 +63,7 @@ class CommandClock : public Clock {
     const auto [first, second] = with_context("--latency-command, on the float model",
                                               [&] { return std::pair(run(reference), run(reference)); });
     reference_ms_ = (first + second) / 2;
-    noise_ = std::max(std::abs(first - second) / reference_ms_, least_noise);
+    noise_ = std::max(std::abs(first - second) / reference_ms_, least_timing_noise);
   }
 
   std::vector<Timing> time(std::span<const Model> models, double effort) override {

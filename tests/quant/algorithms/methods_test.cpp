@@ -136,7 +136,7 @@ TEST(Methods, OneThatHarmsIsDropped) {
     MethodSetup setup = set_up_methods(index, recipe, placement, samples, {}, executor);
     if (harms) setup.rewrites = {inverted(*setup.rewrites.at(0))};
     const Calibration calibration =
-        calibrate(index, recipe, placement, {.rewrites = setup.rewrites}, samples, {}, "", executor);
+        calibrate(index, recipe, placement, {.rewrites = setup.rewrites}, samples, {}, executor);
     PlanInputs inputs{&index, &calibration, recipe};
     const MethodTrial trial = recover_accuracy(inputs, std::move(setup), executor).at(0);
     EXPECT_GT((harms ? -1 : 1) * (trial.sqnr_db.after - trial.sqnr_db.before), 3);

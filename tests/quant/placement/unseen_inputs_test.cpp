@@ -109,6 +109,17 @@ TEST(UnseenInputs, AStateKeepsItsSmallSteps) {
             ElementType::uint16);
 }
 
+TEST(UnseenInputs, AnNpuGivesNoRangeToACellStateNorToSquaresBeforeARoot) {
+  const Model model = parse_model(
+      R"(g (float[1,1,4] x, float[1,1,4] h, float[1,4] c) => (float[1,1,1,4] y, float[1,4] next) <int64[1] axis = {0}> {
+      a = MatMul(x, w)  b = MatMul(x, v)  aa = Mul(a, a)  bb = Mul(b, b)  [power] p = Add(aa, bb)  m = Sqrt(p)
+      [enter] cell = Unsqueeze(c, axis)  y, hidden, later = LSTM<hidden_size=4>(m, gates, turns, , , h, cell)
+      [leave] next = Squeeze(later, axis) })",
+      {{"w", {4, 4}}, {"v", {4, 4}}, {"gates", {1, 16, 4}}, {"turns", {1, 16, 4}}});
+  const Model result = quantized(model, {.target = Target::qnn}).model;
+  for (const char* node : {"power", "enter", "leave"}) EXPECT_FALSE(reads_dequantized(result, node, 0)) << node;
+}
+
 TEST(UnseenInputs, ATableWithAFewLongRowsHasAScaleForEachRow) {
   Model model =
       parse_model("g (int64[1,4] ids) => (float[1,4,32] y) { y = Gather(table, ids) }", {{"table", {200, 32}}});

@@ -1,9 +1,8 @@
-#include "search/sets/shared_matrices.h"
+#include "search/workloads/shared_matrices.h"
 
 #include "base/formatting/text.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
-#include "quant/blocks/round_in_order.h"
 
 namespace onnxquant {
 namespace {
@@ -53,18 +52,11 @@ std::map<std::string, SeenVectors> observe_inputs(const Model& model, std::vecto
 
 }  // namespace
 
-Decoder decoder_of_steps(const Signature& signature) {
-  return {.inputs = {{.info = *std::ranges::find(signature.inputs, StepInput::ids, meaning_in_step)}}};
-}
-
-Plan SharedMatrices::plan(const Model& model, GraphRole role, const BlockRecipe& recipe, SetDriver* driver,
-                          const Executor& executor) {
-  recipe.filter.warn_of_unmatched(model, *executor.log);
-  const GraphIndex index(model);
-  const Decoder decoder = decoder_of_steps(Signature::of(model));
-  Plan plan = recipe.empty_plan();
-  const std::vector<WeightMatrix> matrices = select_matrices(index, decoder, recipe, plan);
-  const std::vector<BlockFormat> formats = recipe.formats_for(matrices);
+std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<const BlockFormat> formats,
+                                                 SetDriver* driver) {
+  const std::span<const WeightMatrix> matrices = job.matrices;
+  const Executor& executor = *job.executor;
+  const GraphIndex index(*job.model);
   std::vector<std::string> identities(matrices.size());
   executor.for_count(matrices.size(), "Comparing weights",
                      [&](std::size_t at) { identities[at] = identity_of(matrices[at], formats[at]); });
@@ -79,9 +71,9 @@ Plan SharedMatrices::plan(const Model& model, GraphRole role, const BlockRecipe&
       if (node.integer("transA", 0) == 0) tensors.push_back(inputs.emplace_back(node.input(0)));
     }
   }
-  const bool is_fitted = recipe.needs_text() && role != GraphRole::later_steps && !tensors.empty();
-  auto seen = is_fitted ? observe_inputs(model, std::move(tensors), recipe, *driver, executor)
-                        : std::map<std::string, SeenVectors>{};
+  auto seen = driver && !tensors.empty()
+                  ? observe_inputs(*job.model, std::move(tensors), *job.recipe, *driver, executor)
+                  : std::map<std::string, SeenVectors>{};
 
   // In a merged decoder, only the reader in the branch without a cache has run.
   std::map<std::string, std::vector<std::size_t>> groups;
@@ -89,7 +81,6 @@ Plan SharedMatrices::plan(const Model& model, GraphRole role, const BlockRecipe&
     const auto input = std::ranges::find_if(inputs, [&](const std::string& name) { return seen.contains(name); });
     groups[input == inputs.end() ? "" : *input].push_back(matrix);
   }
-  const BlockJob job{&model, &decoder, &recipe, matrices, &executor};
   for (std::size_t done = 0; const auto& [input, group] : groups) {
     std::vector<Tensor> vectors;
     for (auto& [sample, rows] : seen[input]) vectors.push_back(std::move(rows));
@@ -99,9 +90,11 @@ Plan SharedMatrices::plan(const Model& model, GraphRole role, const BlockRecipe&
       executor.log->progress("Rounding weights", ++done, inputs_of_new.size());
     });
   }
+  std::vector<BlockedMatrix> result;
+  result.reserve(matrices.size());
   for (std::size_t at = 0; at < matrices.size(); ++at)
-    plan.matrices.push_back(with_readers(matrices[at], rounded_.at(identities[at])));
-  return plan;
+    result.push_back(with_readers(matrices[at], rounded_.at(identities[at])));
+  return result;
 }
 
 }  // namespace onnxquant

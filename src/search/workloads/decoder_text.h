@@ -9,6 +9,8 @@ namespace onnxquant {
 struct TextOptions {
   std::optional<std::size_t> sequence_length;
   std::size_t token_budget = 0;  ///< How many tokens calibration takes, unless --samples gives the windows.
+  SampleUses uses;
+  bool is_optional = false;  ///< Whether only defaults ask for text, so that the run can do without.
 };
 
 /// The windows of token ids on which a language model is calibrated and checked. The split depends only on the data,
@@ -22,7 +24,7 @@ struct DecoderText {
 
 /// Reads --data and --eval-data for a normalized decoder. Without them, the model writes its own text.
 DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const TextOptions& options,
-                              const DataOptions& data, SampleUses uses, const Executor& executor);
+                              const DataOptions& data, const Executor& executor);
 
 /// Turns windows into samples for formats that calibrate activations. Half of them are prompts, and the others continue
 /// from the cache that the float model has made of the window's first half.

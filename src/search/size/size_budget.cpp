@@ -1,4 +1,4 @@
-#include "search/decoder/size_budget.h"
+#include "search/size/size_budget.h"
 
 #include "base/error.h"
 #include "model/graph/proto.h"
@@ -80,25 +80,31 @@ std::vector<BlockFormat> pick_formats(const FormatChoices& choices, std::uint64_
     bytes -= picked.back()->bytes;
   }
   while (true) {
-    double best_gain = 0;
-    std::pair<std::size_t, const FormatChoice*> best;
+    struct Upgrade {
+      std::size_t matrix = 0;
+      const FormatChoice* choice = nullptr;
+      std::uint64_t extra_bytes = 0;
+      double gain_per_byte = 0;
+    } best;
     for (std::size_t matrix = 0; matrix < choices.size(); ++matrix) {
       const FormatChoice& now = *picked[matrix];
       for (const FormatChoice& choice : choices[matrix]) {
         if (choice.bytes <= now.bytes || choice.bytes - now.bytes > bytes) continue;
-        const double gain = (now.kl - choice.kl) / static_cast<double>(choice.bytes - now.bytes);
-        if (gain > best_gain) std::tie(best_gain, best) = std::pair(gain, std::pair(matrix, &choice));
+        const std::uint64_t extra_bytes = choice.bytes - now.bytes;
+        const double gain_per_byte = (now.kl - choice.kl) / static_cast<double>(extra_bytes);
+        if (gain_per_byte > best.gain_per_byte) best = {matrix, &choice, extra_bytes, gain_per_byte};
       }
     }
-    if (!best.second) break;
-    bytes -= best.second->bytes - std::exchange(picked[best.first], best.second)->bytes;
+    if (!best.choice) break;
+    bytes -= best.extra_bytes;
+    picked[best.matrix] = best.choice;
   }
   std::vector<BlockFormat> formats;
   std::ranges::transform(picked, std::back_inserter(formats), &FormatChoice::format);
   return formats;
 }
 
-SizeBudget::SizeBudget(const BlockJob& job) : job_(job) {
+SizeBudget::SizeBudget(const BlockJob& job) {
   const std::uint64_t rest = size_of_the_rest(job);
   std::uint64_t least = rest;
   const GraphIndex index(*job.model);
@@ -113,7 +119,7 @@ SizeBudget::SizeBudget(const BlockJob& job) : job_(job) {
   bytes_ = *job.recipe->max_bytes - rest;
 }
 
-std::vector<BlockFormat> SizeBudget::most_faithful(std::span<const TokenIds> windows) && {
+std::vector<BlockFormat> SizeBudget::most_faithful(const std::function<void(FormatChoices&)>& measure) && {
   std::uint64_t most = 0;
   std::vector<BlockFormat> finest;
   for (const std::vector<FormatChoice>& own : choices_) {
@@ -121,7 +127,7 @@ std::vector<BlockFormat> SizeBudget::most_faithful(std::span<const TokenIds> win
     finest.push_back(own.back().format);
   }
   if (most <= bytes_) return finest;
-  measure_choices(job_, windows, choices_);
+  measure(choices_);
   return pick_formats(choices_, bytes_);
 }
 

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "model/tensor/convert.h"
-#include "search/decoder/decoder_text.h"
+#include "search/workloads/decoder_text.h"
 
 namespace onnxquant {
 namespace {
@@ -29,7 +29,7 @@ Samples consecutive(const std::shared_ptr<Dataset>& dataset, std::size_t first, 
 SampleSplit decoder_samples(const Model& model, const Decoder& decoder, const DecoderText& text,
                             const Executor& executor) {
   if (text.calibration.empty()) return {.checked_on = text.checked_on};
-  const bool has_cache = decoder.find(Decoder::Input::cache) != nullptr;
+  const bool has_cache = decoder.find(InputRole::cache) != nullptr;
   std::optional<Session> session;
   if (has_cache) session.emplace(executor.load_float(model));
   SpillFile spill;

@@ -3,7 +3,7 @@
 #include "model/passes/passes.h"
 #include "quant/blocks/round_in_order.h"
 #include "quant/emit/emit.h"
-#include "search/decoder/decoder_text.h"
+#include "search/workloads/decoder_text.h"
 
 namespace onnxquant {
 namespace {

@@ -1,4 +1,4 @@
-#include "search/decoder/decoder_text.h"
+#include "search/workloads/decoder_text.h"
 
 #include <fmt/ranges.h>
 
@@ -91,7 +91,8 @@ std::vector<TokenIds> take_front(std::vector<TokenIds>& windows, std::size_t cou
 }  // namespace
 
 DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const TextOptions& options,
-                              const DataOptions& data, SampleUses uses, const Executor& executor) {
+                              const DataOptions& data, const Executor& executor) {
+  const SampleUses& uses = options.uses;
   Log& log = *executor.log;
   const std::size_t length = window_length(decoder, options);
   const std::size_t calibration_count =

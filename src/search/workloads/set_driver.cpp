@@ -1,12 +1,12 @@
-#include "search/sets/set_driver.h"
+#include "search/workloads/set_driver.h"
 
-#include <chrono>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/spill_file.h"
 #include "evaluation/metrics/words.h"
+#include "evaluation/profiling/timing.h"
 
 namespace onnxquant {
 namespace {
@@ -167,22 +167,19 @@ TaskMetric SetDriver::score(const Generator& result, const TaskCheck& task) {
 }
 
 BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& reference, const Generator& result) {
-  constexpr std::size_t most_samples = 4;
-  const Samples few = evenly_spaced(samples_.check, most_samples);
-  BeforeAfter<double> total;
-  executor_.on_threads(1).for_each(few, "Timing", [&](std::size_t position, const Feed& sample) {
-    const Answer answer = answer_to(sample);
-    const auto time = [&](const Generator& set) {
-      // The first run allocates.
-      if (position == 0) set.replay(set.encode(sample), answer);
-      const auto start = std::chrono::steady_clock::now();
-      set.replay(set.encode(sample), answer);
-      return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
-             static_cast<double>(few.indices.size());
+  constexpr std::size_t rounds = 5;
+  const Samples few = evenly_spaced(samples_.check, rounds);
+  const auto answering = [&](const Generator& set) -> Contestant {
+    return [&](std::size_t round) {
+      executor_.log->progress("Timing", round, rounds);
+      const Feed sample = few.dataset->read(few.indices[round % few.indices.size()]);
+      const Answer answer = answer_to(sample);
+      return milliseconds([&] { set.replay(set.encode(sample), answer); });
     };
-    total = {total.before + time(reference), total.after + time(result)};
-  });
-  return total;
+  };
+  const Race timed = race({answering(reference), answering(result)}, {rounds, rounds});
+  executor_.log->progress("Timing", rounds, rounds);
+  return timed.before_and_after();
 }
 
 }  // namespace onnxquant

@@ -1,12 +1,9 @@
-#include "commands/folder_job.h"
+#include "commands/export_copy.h"
 
 #include "base/json/json_file.h"
 #include "base/os/system.h"
 #include "commands/files.h"
 #include "commands/options/check_paths.h"
-#include "commands/options/option_table.h"
-#include "commands/replacing.h"
-#include "data/hub/repository.h"
 #include "data/sources/find_media.h"
 
 namespace onnxquant {
@@ -38,60 +35,7 @@ void describe_variants(FileContent& config, const fs::path& source, std::span<co
 
 }  // namespace
 
-fs::path default_output_folder(const fs::path& folder, const Options& options) {
-  fs::path named = folder.lexically_normal();
-  if (!named.has_filename()) named = named.parent_path();
-  if (named.filename() == "." || named.filename() == "..") named = fs::canonical(named);
-  return named += fs::path(output_ending(options)).stem();
-}
-
-std::optional<FolderJob> FolderJob::open(Arguments& arguments, Log& log) {
-  FileOptions& files = arguments.files;
-  const bool has_variants = !arguments.options.variants.empty();
-  std::error_code ignored;
-  if (fs::is_directory(files.model, ignored)) return FolderJob(arguments, fs::path(files.model), log);
-  if (is_named_model(files.model) && !is_piped_or_device(files.output) && extension_of(files.output) != ".onnx") {
-    check_values(arguments);
-    const bool wants_folder =
-        has_variants || files.output.native().ends_with('/') || fs::is_directory(files.output, ignored);
-    if (const auto root = fetch_export_folder(files.model, wants_folder, log)) {
-      if (files.output.empty())
-        files.output =
-            default_output_folder(fs::path(parse_hub_name(files.model)->repository).filename(), arguments.options);
-      return FolderJob(arguments, *root, log);
-    }
-  }
-  if (has_variants)
-    reject(
-        "--variants needs an export folder after -m, and a folder after -o, since transformers.js reads the configs "
-        "too.");
-  return std::nullopt;
-}
-
-FolderJob::FolderJob(Arguments& arguments, const fs::path& root, Log& log)
-    : log_(&log),
-      overwrite_(arguments.options.overwrite),
-      has_variants_(!arguments.options.variants.empty()),
-      named_(arguments.files.model) {
-  FileOptions& files = arguments.files;
-  if (files.output.empty()) files.output = default_output_folder(root, arguments.options);
-  if (lies_within(root, files.output))
-    reject("--output: '{}' is or holds --model, which could be lost. Choose another folder.", files.output.string());
-  source_ = open_export_folder(root, files.output);
-  protect_export(arguments, root);
-  is_set_ = source_.graphs.size() > 1 || has_variants_;
-  files.is_from_folder = true;
-  files.model = root / source_.graphs.front();
-  if (is_piped_or_device(files.output) || extension_of(files.output) == ".onnx") {
-    if (!is_set_) return;
-    reject("--output: '{}' would be one file, but this run writes several. Name a folder; or one of {} with -m.",
-           files.output.string(), listed(source_.graphs));
-  }
-  output_.emplace(files.output, arguments.options.overwrite);
-  if (!is_set_) files.output /= source_.graphs.front();
-}
-
-void FolderJob::take_companions(const Arguments& arguments, std::span<const fs::path> sidecars) {
+void ExportCopy::take_companions(const Arguments& arguments, std::span<const fs::path> sidecars) {
   const Options& options = arguments.options;
   // What the run reads as samples or writes as its own records is no part of the export, even if it lies in it.
   std::vector<fs::path> left_out{options.data, options.eval_data, options.plan, options.labels};
@@ -110,7 +54,7 @@ void FolderJob::take_companions(const Arguments& arguments, std::span<const fs::
     constexpr std::size_t small_file = 64U << 10U;
     Buffer bytes = read_file(source_.root / name);
     if (bytes.size() < small_file) bytes = Buffer::own(std::string(bytes.text()));
-    companions_.push_back({output_.value().root() / name, {bytes}, permissions_in(source_.root, name)});
+    companions_.push_back({root_ / name, {bytes}, permissions_in(source_.root, name)});
     if (extension_of(name) == ".onnx") other_graphs.push_back(name);
   }
   std::erase_if(source_.withheld, is_left_out);
@@ -122,7 +66,8 @@ void FolderJob::take_companions(const Arguments& arguments, std::span<const fs::
                listed(other_graphs));
 }
 
-std::vector<fs::path> FolderJob::models_that_stay(const OutputFolder& output, std::span<const fs::path> written) const {
+std::vector<fs::path> ExportCopy::models_that_stay(const OutputFolder& output,
+                                                   std::span<const fs::path> written) const {
   OutputFolder::OtherModels others = output.other_models(written, stamp_);
   if (!others.outdated.empty())
     log_->warn("The new folder will not have {}, which an earlier run made from other weights, or did not finish.",
@@ -130,9 +75,14 @@ std::vector<fs::path> FolderJob::models_that_stay(const OutputFolder& output, st
   return std::move(others.current);
 }
 
-void FolderJob::prepare(const Arguments& arguments, std::span<const Arguments> results,
-                        std::span<const fs::path> sidecars) {
-  if (!output_) return;
+ExportCopy::ExportCopy(ExportFolder source, const Arguments& arguments, std::span<const Arguments> results,
+                       std::span<const fs::path> sidecars, Log& log)
+    : source_(std::move(source)),
+      root_(arguments.files.output),
+      log_(&log),
+      overwrite_(arguments.options.overwrite),
+      has_variants_(!arguments.options.variants.empty()) {
+  const OutputFolder output(root_, overwrite_);
   std::vector<fs::path> sources(sidecars.begin(), sidecars.end());
   for (const fs::path& graph : source_.graphs) sources.push_back(source_.root / graph);
   stamp_ = stamp_of(sources);
@@ -140,14 +90,14 @@ void FolderJob::prepare(const Arguments& arguments, std::span<const Arguments> r
 
   std::vector<fs::path> models;
   for (const Arguments& result : results) {
-    output_->check({models.emplace_back(result.files.output)});
+    output.check({models.emplace_back(result.files.output)});
     if (result.options.external_data == true)
-      output_->check({result.files.output.string().append(sidecar_ending(result, sidecars))});
+      output.check({result.files.output.string().append(sidecar_ending(result, sidecars))});
   }
-  std::vector<fs::path> taken = models_that_stay(*output_, models);
-  taken.push_back(output_->root() / folder_record_name);
+  std::vector<fs::path> taken = models_that_stay(output, models);
+  taken.push_back(root_ / folder_record_name);
   for (const FileContent& companion : companions_) {
-    output_->check(companion);
+    output.check(companion);
     taken.push_back(companion.path);
   }
   for (const fs::path& record : written_paths(arguments)) {
@@ -159,15 +109,10 @@ void FolderJob::prepare(const Arguments& arguments, std::span<const Arguments> r
   }
 }
 
-void FolderJob::restore_names(Arguments& arguments) const {
-  arguments.files.model = named_;
-  if (output_) arguments.files.output = output_->root();
-}
-
-void FolderJob::write(std::vector<FileContent> models, const std::function<void()>& write_records) const {
-  FolderUpdate update(output_.value().root(), fs::status(source_.root).permissions());
+void ExportCopy::write(std::vector<FileContent> models, const std::function<void()>& write_records) const {
+  FolderUpdate update(root_, fs::status(source_.root).permissions());
   // Another run may have changed the folder since this one began.
-  const OutputFolder output(output_.value().root(), overwrite_);
+  const OutputFolder output(root_, overwrite_);
   std::vector<fs::path> present;
   std::ranges::transform(models, std::back_inserter(present), &FileContent::path);
   const std::vector<fs::path> kept = models_that_stay(output, present);

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "evaluation/metrics/next_token.h"
 #include "quant/blocks/round_matrix.h"
-#include "search/decoder/size_budget.h"
+#include "search/size/size_budget.h"
 
 namespace onnxquant {
 namespace {
@@ -120,7 +120,7 @@ class Survey {
 
 }  // namespace
 
-void measure_choices(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices) {
+void measure_by_levels(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices) {
   Survey(job, windows, choices).run();
 }
 

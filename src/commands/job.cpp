@@ -1,0 +1,144 @@
+#include "commands/job.h"
+
+#include "base/os/atomic_write.h"
+#include "commands/options/settle.h"
+#include "report/set_view.h"
+
+namespace onnxquant {
+namespace {
+
+// Returns a log that names the graph in all that it passes on.
+Log log_for(const std::string& name, Log& whole) {
+  const auto message = [name, &whole](Log::Level level, std::string_view text) {
+    if (level == Log::Level::warning) whole.warn("{}: {}", name, text);
+    if (level == Log::Level::step) whole.step("{}: {}", name, text);
+    if (level == Log::Level::detail) whole.detail("{}: {}", name, text);
+  };
+  return {message, [name, &whole](std::string_view stage, std::size_t done, std::size_t total) {
+            whole.progress(fmt::format("{}: {}", name, stage), done, total);
+          }};
+}
+
+// transformers.js 3 comes with ONNX Runtime 1.20 to 1.22. Their integer kernel for MatMulNBits gives wrong results in
+// float16. In a subgraph, it is reported to crash on Arm.
+bool web_misreads_integer_compute(const Options& options, const Model& model) {
+  std::size_t graphs = 0;
+  for_each_graph(model.graph, [&](const Graph& /*graph*/) { ++graphs; });
+  return options.precision == Precision::w4a16 || (options.precision == Precision::int4 && graphs > 1);
+}
+
+}  // namespace
+
+StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log) {
+  Options& options = arguments.options;
+  const bool is_variant = !options.variants.empty();
+  Model model = source_->take(graph);
+  const DataOptions data = source_->data_for(graph);
+  options.data = data.data;
+  options.eval_data = data.eval_data;
+  // The set as a whole is judged by its answers.
+  if (source_->encoder_decoder()) {
+    options.labels.clear();
+    arguments.choice.has_outer_gate = options.max_drop.has_value();
+    options.max_drop.reset();
+  }
+  if (is_variant && !options.integer_compute && web_misreads_integer_compute(options, model))
+    options.integer_compute = false;
+
+  Facts facts = source_->facts_of(graph, model, arguments, log);
+  // Weights in blocks keep the type of their model. So a decoder gets float16 first, and 4 bits then.
+  const bool starts_in_float16 = facts.decoder && is_variant && options.precision == Precision::w4a16;
+  if (starts_in_float16) facts.decoder->has_half_weights = true;
+  settle(arguments, facts, log);
+  StageOptions stages = stage_options_of(arguments, data);
+  if (starts_in_float16 && stages.blocks) stages.start = float16_form(graph);
+  if (!options.save_calibration.empty())
+    stages.save_statistics = [&](std::string text) { write_file(options.save_calibration, std::move(text)); };
+
+  const auto workload = source_->workload_of(graph, model, arguments, stages.uses_with_saving(), log);
+  StagesResult done = run_and_assess(std::move(model), arguments, std::move(stages), *workload, log);
+  if (facts.decoder && is_variant && options.precision == Precision::fp16) float16_forms_[graph.name] = done.model;
+  return done;
+}
+
+StagesResult Job::quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole) {
+  Arguments own = given_;
+  own.options = variant.applied_to(std::move(options));
+  if (!has_parts(*source_, own.options)) return run_graph(graph, std::move(own), whole);
+  const std::string name = variant.file_for(graph.name).filename();
+  Log log = log_for(name, whole);
+  return with_context(name, [&] { return run_graph(graph, std::move(own), log); });
+}
+
+Model Job::float16_form(const SetGraph& graph) {
+  if (!float16_forms_.contains(graph.name))
+    quantize_graph(graph, variants_named(std::vector<std::string>{"fp16"}).front(), given_.options, *log_);
+  return std::move(float16_forms_.extract(graph.name).mapped());
+}
+
+void Job::check_answers(Form& form) const {
+  if (!source_->encoder_decoder() || !given_.options.verify) return;
+  std::vector<Model> models;
+  std::ranges::transform(form.results, std::back_inserter(models), &StagesResult::model);
+  form.answers = source_->encoder_decoder()->check_answers(models);
+}
+
+// Whether the answers are poor, and the encoder's 8-bit activations were our own choice.
+bool Job::may_rescue_answers(const Form& form) const {
+  const Options& given = given_.options;
+  const Options& encoder = form.results.front().settled.options;
+  const std::optional<TaskMetric>& metric = form.answers.task_metric;
+  const bool asks_for_ranges =
+      given.method || given.percentile || given.activation_symmetric || given.float_where_faster;
+  return metric && !metric->doubt && surely_drops_too_much(*metric, given.max_drop) && !names_format(given) &&
+         !asks_for_ranges && encoder.activation_type && encoder.rescue == true;
+}
+
+// Where a model wavers between words, an error that is small at each token still changes most of its answers. Then the
+// encoder gets the decoders' form, if that mends the answers or at least halves their loss.
+Form Job::with_better_encoder(Form first) {
+  Options options = given_.options;
+  options.block_size = chosen_block_size;
+  // Its warnings only matter if it is kept.
+  Log held(nullptr, std::bind_front(&Log::progress, log_));
+  Form second = first;
+  second.results.front() = quantize_graph(source_->graphs().front(), {}, options, held);
+  const TaskMetric& before = *first.answers.task_metric;
+  second.results.front().outcome.reason = fmt::format("with 8-bit activations, the {}", change_of(before));
+  check_answers(second);
+  const TaskMetric& after = *second.answers.task_metric;
+  log_->step("With float activations in the encoder, the {}", change_of(after));
+  if (drops_too_much(after, options.max_drop) && 2 * after.drop() > before.drop()) return first;
+  for (const std::string& warning : held.warnings()) log_->warn("{}", warning);
+  return second;
+}
+
+Form Job::quantize(const Variant& variant) {
+  if (last_ && last_->first.precision == variant.precision && last_->first.weight_type == variant.weight_type)
+    return last_->second;
+  last_.reset();
+  Form form;
+  for (const SetGraph& graph : source_->graphs())
+    form.results.push_back(quantize_graph(graph, variant, given_.options, *log_));
+  check_answers(form);
+  if (!variant.name.empty()) last_ = {variant, form};
+  return may_rescue_answers(form) ? with_better_encoder(std::move(form)) : form;
+}
+
+Outcome Job::conclude(const Variant& variant, const Form& form) const {
+  if (!has_parts(*source_, given_.options)) return form.results.front().outcome;
+  Outcome outcome;
+  outcome.name = variant.name;
+  outcome.task_metric = form.answers.task_metric;
+  outcome.result.latency_ms = form.answers.latency_ms;
+  for (std::size_t at = 0; at < form.results.size(); ++at) {
+    Outcome& part = outcome.graphs.emplace_back(form.results[at].outcome);
+    part.name = variant.file_for(source_->graphs()[at].name).generic_string();
+    part.options = form.results[at].settled.options;
+  }
+  sum_up_graphs(outcome);
+  assess_set(outcome, given_.options, gates_of(given_), *log_);
+  return outcome;
+}
+
+}  // namespace onnxquant

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "commands/model_set.h"
+#include "commands/options/variants.h"
+#include "commands/stages.h"
+
+namespace onnxquant {
+
+/// Whether a run writes several models, each of which is a part of its outcome.
+inline bool has_parts(const ModelSet& source, const Options& options) {
+  return source.graphs().size() > 1 || !options.variants.empty();
+}
+
+/// All graphs of a set, quantized in one form.
+struct Form {
+  std::vector<StagesResult> results;  ///< They are in the order of the set's graphs.
+  EncoderDecoder::Answers answers;
+};
+
+/// Takes each graph of a set through the stages, in the format that suits it, and checks the results together.
+class Job {
+ public:
+  /// `given` has the options as the user gave them.
+  Job(Arguments given, ModelSet& source, Log& log) : given_(std::move(given)), source_(&source), log_(&log) {}
+
+  Form quantize(const Variant& variant);
+
+  /// Sums up a form whose sizes are known, and holds it against the gates that are for a whole set.
+  [[nodiscard]] Outcome conclude(const Variant& variant, const Form& form) const;
+
+  /// Returns the content of the --save-plan file.
+  [[nodiscard]] static std::string plan_text(const Form& form) { return form.results.front().plan_text; }
+
+ private:
+  StagesResult quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole);
+  StagesResult run_graph(const SetGraph& graph, Arguments arguments, Log& log);
+  Model float16_form(const SetGraph& graph);
+  void check_answers(Form& form) const;
+  [[nodiscard]] bool may_rescue_answers(const Form& form) const;
+  Form with_better_encoder(Form first);
+
+  Arguments given_;
+  ModelSet* source_;
+  Log* log_;
+  std::optional<std::pair<Variant, Form>> last_;  // q8 and int8 are the same form under two names.
+  std::map<std::filesystem::path, Model> float16_forms_;
+};
+
+}  // namespace onnxquant

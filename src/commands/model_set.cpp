@@ -1,10 +1,8 @@
 #include "commands/model_set.h"
 
-#include "commands/gather_facts.h"
 #include "commands/options/settle.h"
 #include "commands/options/variants.h"
-#include "commands/recognize_decoder.h"
-#include "commands/recognize_task.h"
+#include "commands/recognize.h"
 #include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
 #include "model/graph/load.h"

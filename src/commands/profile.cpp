@@ -30,9 +30,9 @@ void repeat_over(const Samples& samples, std::size_t repeat, std::string_view st
 // Times the model without the profiler, which would slow it down.
 std::string latency_lines(const Model& model, const SessionOptions& options, const Samples& samples, std::size_t repeat,
                           Log& log) {
-  const auto start = std::chrono::steady_clock::now();
-  const Session session(model, options);
-  const double load_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  std::optional<Session> loaded;
+  const double load_ms = milliseconds([&] { loaded.emplace(model, options); });
+  const Session& session = *loaded;
   double first_run_ms = 0;
   std::vector<double> runs;
   repeat_over(samples, repeat, "Timing", log, [&](const Feed& feed, bool is_new) {
@@ -45,7 +45,7 @@ std::string latency_lines(const Model& model, const SessionOptions& options, con
   std::ranges::sort(runs);
   return fmt::format(
       "  median {:.3f} ms, best {:.3f} ms, 90th percentile {:.3f} ms\n  loading {:.1f} ms, first run {:.3f} ms\n",
-      runs[runs.size() / 2], runs.front(), runs[runs.size() * 9 / 10], load_ms, first_run_ms);
+      median(runs), runs.front(), runs[runs.size() * 9 / 10], load_ms, first_run_ms);
 }
 
 std::string record_profile(const Model& model, SessionOptions options, const Samples& samples, std::size_t repeat,

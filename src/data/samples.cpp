@@ -1,5 +1,6 @@
 #include "data/samples.h"
 
+#include <numeric>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -9,6 +10,32 @@
 #include "base/random.h"
 
 namespace onnxquant {
+namespace {
+
+using Fetch = std::function<std::function<Feed()>(std::size_t)>;
+
+class DerivedSamples : public Dataset {
+ public:
+  DerivedSamples(std::vector<std::string> names, Fetch fetch) : names_(std::move(names)), fetch_(std::move(fetch)) {}
+
+  [[nodiscard]] std::size_t size() const override { return names_.size(); }
+  [[nodiscard]] std::string describe(std::size_t index) const override { return names_[index]; }
+  std::function<Feed()> fetch(std::size_t index) override { return fetch_(index); }
+  Feed read(std::size_t index) override { return fetch_(index)(); }
+
+ private:
+  std::vector<std::string> names_;
+  Fetch fetch_;
+};
+
+}  // namespace
+
+Samples derived_samples(std::vector<std::string> names, Fetch fetch) {
+  Samples samples{.indices = std::vector<std::size_t>(names.size())};
+  std::iota(samples.indices.begin(), samples.indices.end(), 0);
+  samples.dataset = std::make_shared<DerivedSamples>(std::move(names), std::move(fetch));
+  return samples;
+}
 
 DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log) {
   const std::size_t total = dataset->size();

@@ -35,6 +35,9 @@ struct Draw {
 /// gets a warning, and another takes its place. Fails if no sample is usable.
 DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
 
+/// Returns samples with these names, each of which is made when it is needed. `fetch` is like that of a `Dataset`.
+Samples derived_samples(std::vector<std::string> names, std::function<std::function<Feed()>(std::size_t)> fetch);
+
 /// Selects up to `count` of the samples, at even intervals. It keeps the probes.
 Samples evenly_spaced(const Samples& samples, std::size_t count);
 

@@ -44,7 +44,6 @@ class HarmSearch {
   [[nodiscard]] const std::vector<std::size_t>& changed() const { return changed_; }
   /// Returns the same layers, in the order of the noise that they have removed for their cost.
   [[nodiscard]] std::vector<std::size_t> least_useful_first() const;
-  [[nodiscard]] const NoiseSwitches& active() const { return active_; }
 
  private:
   void measure_groups(std::vector<std::vector<std::size_t>> groups);

@@ -50,7 +50,7 @@ TEST(HarmSearch, ChangesEveryLayerThatASourceNeeds) {
   HarmSearch search(std::move(problem));
   search.reduce_to(0.5);
   EXPECT_THAT(search.changed(), ElementsAre(1, 2));
-  EXPECT_THAT(search.active(), ElementsAre(true, false, false, true));
+  EXPECT_NEAR(search.noise(), 0.02, 1e-9);
 }
 
 TEST(HarmSearch, ListsWhatGainedLeastForItsCostFirst) {

@@ -145,7 +145,8 @@ Names find_squared_divisors(const GraphIndex& index) {
   const std::vector<const Node*> nodes = all_nodes(index.model().graph);
   Names dividing = find_divisors(index);
   for (const Node* node : nodes | std::views::reverse) {
-    if (node->is("Sqrt") || (carries(*node) && dividing.contains(node->output(0)))) dividing.insert(node->inputs.begin(), node->inputs.end());
+    if (node->is("Sqrt") || (carries(*node) && dividing.contains(node->output(0))))
+      dividing.insert(node->inputs.begin(), node->inputs.end());
   }
   Names found;
   for (const Node* node : nodes) {

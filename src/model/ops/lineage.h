@@ -19,7 +19,9 @@ inline constexpr std::string_view spectrum_reason = "it computes a spectrum whos
 /// Finds the tensors that are divisors or inputs of a logarithm, in which a small value must not round to zero.
 HashSet<std::string> find_divisors(const GraphIndex& index);
 
-/// Finds the tensors on the way from a square to a root or a divisor, as in a magnitude or a norm that is spelled out, and the reciprocal of that divisor. Squares span twice as many octaves as their values, and the root or the division brings the smallest of them out.
+/// Finds the tensors on the way from a square to a root or a divisor, as in a magnitude or a norm that is spelled out,
+/// and the reciprocal of that divisor. Squares span twice as many octaves as their values, and the root or the division
+/// brings the smallest of them out.
 HashSet<std::string> find_squared_divisors(const GraphIndex& index);
 
 /// Finds the computed tensors into which a constant below `limit` is mixed as a mask. Calibration may not reveal them,

@@ -3,10 +3,10 @@
 #include <ranges>
 
 #include "model/ops/levels.h"
+#include "model/ops/lineage.h"
 #include "model/ops/operators.h"
 #include "model/ops/output_traits.h"
 #include "model/ops/state.h"
-#include "model/ops/lineage.h"
 
 namespace onnxquant {
 namespace {

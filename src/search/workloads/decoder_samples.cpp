@@ -1,30 +1,7 @@
-#include <numeric>
-
 #include "model/tensor/convert.h"
 #include "search/workloads/decoder_text.h"
 
 namespace onnxquant {
-namespace {
-
-class WindowSamples : public Dataset {
- public:
-  explicit WindowSamples(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {}
-
-  [[nodiscard]] std::size_t size() const override { return feeds_.size(); }
-  [[nodiscard]] std::string describe(std::size_t index) const override { return fmt::format("window {}", index); }
-  Feed read(std::size_t index) override { return feeds_[index]; }
-
- private:
-  std::vector<Feed> feeds_;
-};
-
-Samples consecutive(const std::shared_ptr<Dataset>& dataset, std::size_t first, std::size_t count) {
-  Samples samples{dataset, std::vector<std::size_t>(count)};
-  std::iota(samples.indices.begin(), samples.indices.end(), first);
-  return samples;
-}
-
-}  // namespace
 
 SampleSplit decoder_samples(const Model& model, const Decoder& decoder, const DecoderText& text,
                             const Executor& executor) {
@@ -42,8 +19,10 @@ SampleSplit decoder_samples(const Model& model, const Decoder& decoder, const De
     for (auto& [name, tensor] : feeds[at]) tensor = spilled(tensor, spill);
   });
   // The check has windows of its own, so accuracy methods are tried on a part of these.
-  const auto dataset = std::make_shared<WindowSamples>(std::move(feeds));
-  return {.calibration = consecutive(dataset, 0, dataset->size()), .checked_on = text.checked_on};
+  std::vector<std::string> names;
+  while (names.size() < feeds.size()) names.push_back(fmt::format("window {}", names.size()));
+  const auto fetch = [feeds](std::size_t index) { return [feed = feeds[index]] { return feed; }; };
+  return {.calibration = derived_samples(std::move(names), fetch), .checked_on = text.checked_on};
 }
 
 }  // namespace onnxquant

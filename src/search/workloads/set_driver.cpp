@@ -1,7 +1,5 @@
 #include "search/workloads/set_driver.h"
 
-#include <numeric>
-
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/spill_file.h"
@@ -9,32 +7,6 @@
 #include "evaluation/profiling/timing.h"
 
 namespace onnxquant {
-namespace {
-
-// A data set whose samples are made when they are needed.
-class DerivedSamples : public Dataset {
- public:
-  using Fetch = std::function<std::function<Feed()>(std::size_t)>;
-  DerivedSamples(std::vector<std::string> names, Fetch fetch) : names_(std::move(names)), fetch_(std::move(fetch)) {}
-
-  [[nodiscard]] std::size_t size() const override { return names_.size(); }
-  [[nodiscard]] std::string describe(std::size_t index) const override { return names_[index]; }
-  std::function<Feed()> fetch(std::size_t index) override { return fetch_(index); }
-  Feed read(std::size_t index) override { return fetch_(index)(); }
-
- private:
-  std::vector<std::string> names_;
-  Fetch fetch_;
-};
-
-Samples derived_samples(std::vector<std::string> names, DerivedSamples::Fetch fetch) {
-  Samples samples{.indices = std::vector<std::size_t>(names.size())};
-  std::iota(samples.indices.begin(), samples.indices.end(), 0);
-  samples.dataset = std::make_shared<DerivedSamples>(std::move(names), std::move(fetch));
-  return samples;
-}
-
-}  // namespace
 
 // Caches are large, so they lie on disk. The steps of one sample share that of the encoder's states.
 struct SetDriver::Recording {

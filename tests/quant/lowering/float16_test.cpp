@@ -37,9 +37,17 @@ TEST(Float16, ChangesTheInputsAndOutputsWhenAsked) {
   EXPECT_EQ(model.graph.outputs[0].type.element, float16);
 }
 
+TEST(Float16, KeepsTheSquaresOfAMagnitudeInFloat32) {
+  const Model source = parse_model(R"(g (float[4,16] x) => (float[4,16] y) {
+      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[1]>(squares)  root = Sqrt(mean)  y = Add(h, root) })",
+                                   {{"w", {16, 16}}});
+  EXPECT_EQ(type_of(converted(source), "squares"), float32);
+  EXPECT_EQ(type_of(converted(source), "h"), float16);
+}
+
 TEST(Float16, KeepsInFloat32WhatWouldOverflow) {
   const Model source = parse_model(R"(g (float[4,16] x) => (float[4,16] y) {
-      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[1]>(squares)  root = Sqrt(mean)  n = Add(h, root)  y = MatMul(n, w) })",
+      h = MatMul(x, w)  squares = Mul(h, h)  mean = ReduceMean<axes=[1]>(squares)  flat = Tanh(mean)  n = Add(h, flat)  y = MatMul(n, w) })",
                                    {{"w", {16, 16}}});
   EXPECT_EQ(type_of(converted(source), "squares"), float16);
   const Model model = converted(source, fp16, {{{"x", random_tensor({4, 16}, 0, -900, 900)}}});

@@ -94,6 +94,7 @@ Usage: quantize tune -m MODEL --data PATH [options]
 
 Examples:
   quantize tune -m model.onnx --data calib.npz --min-sqnr 25 --time-limit 60
+  quantize tune -m smollm/ --data text.txt --max-kl 0.03
   quantize tune -m model.onnx --data calib.npz --target tensorrt --latency-command 'trtexec --onnx={} --stronglyTyped'
 )";
 
@@ -193,8 +194,8 @@ std::span<const Command> commands() {
        .purpose = "write the inputs that calibration would see",
        .opening = sample_opening,
        .failure = "Sampling failed",
-       .takes = {"model", "config", "overwrite", "batch-size", "input-shape", "Samples", "method", "percentile",
-                 "threads", "provider", "Messages"},
+       .takes = {"model", "config", "overwrite", "batch-size", "input-shape", "Samples", "sequence-length", "method",
+                 "percentile", "threads", "provider", "runtime", "Messages"},
        .own_meanings = {{"output", "The folder for the samples."}},
        .run = sample_command},
       {.name = "compare",
@@ -202,8 +203,9 @@ std::span<const Command> commands() {
        .opening = compare_opening,
        .failure = "Comparison failed",
        .takes = {"model", "config", "overwrite", "batch-size", "input-shape", "quantized", "labels", "html", "Samples",
-                 "threads", "runtime", "Messages"},
+                 "sequence-length", "threads", "runtime", "Messages"},
        .own_meanings = {{"samples", "Default: 32, or all with --labels. Tensors are compared on up to 32."},
+                        {"sequence-length", "Tokens in each window of a language model's text. Default: 64."},
                         {"report", "Write the findings as JSON."}},
        .run = compare_command},
       {.name = "profile",
@@ -229,13 +231,16 @@ std::span<const Command> commands() {
        .purpose = "search for the fastest placement that stays accurate",
        .opening = tune_opening,
        .failure = "Tuning failed",
-       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Checking the result", "Runtime", "Messages",
-                 "time-limit", "state", "pattern-cache", "baseline", "latency-command", "latency-timeout"},
+       .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Checking the result",
+                 "Runtime", "Messages", "time-limit", "state", "pattern-cache", "baseline", "latency-command",
+                 "latency-timeout"},
        .leaves_out = {"verify", "plan", "rescue", "float-where-faster", "integer-io", "fp16-form", "keep-io-types",
-                      "index-transpose"},
+                      "index-transpose", "max-size"},
        .own_meanings =
            {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
-            {"max-drop", "The most top-1 that may be lost on --labels, in place of --min-sqnr."},
+            {"max-drop",
+             "The most points of top-1 on --labels, or of a text's metric, that may be lost, in place of --min-sqnr."},
+            {"max-kl", "The highest KL divergence that a language model may have. Default: 0.02."},
             {"min-sqnr", "The lowest SQNR that any output may have. Default: 20."},
             {"eval-data",
              "Confirm the result on these samples. Default: a quarter of --data, which the search does not see."},

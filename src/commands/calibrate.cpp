@@ -1,5 +1,6 @@
 // Writes the file that --save-calibration would. Merging the files of all shards gives the file of a single run.
 
+#include "base/json/json_file.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "commands/model_set.h"
@@ -13,26 +14,33 @@
 namespace onnxquant {
 
 void calibrate_command(Arguments& arguments, Log& log) {
-  const std::vector<std::filesystem::path>& parts = arguments.options.load_calibration;
-  if (!parts.empty() && !arguments.other.shard.empty())
+  const std::vector<std::filesystem::path>& stored = arguments.options.load_calibration;
+  if (!stored.empty() && !arguments.other.shard.empty())
     reject("--shard cannot go with --load-calibration: nothing would be measured.");
+  const SampleUses& uses = arguments.choice.sample_uses.emplace(SampleUses{.calibration = true});
   ModelSet source = open_models(arguments, "_calibration.json", nullptr, log);
-  const SetGraph& graph = source.graphs().front();
-  Model model = source.take(graph);
+  const Shard shard = parse_shard(arguments.other.shard);
 
-  const std::string identity = fingerprint(model);
-  const auto measure = [&] {
-    Fed fed = source.feed(graph, std::move(model), arguments, {.calibration = true}, log);
-    Samples& samples = fed.samples.calibration;
-    samples.indices = parse_shard(arguments.other.shard).of(std::move(samples.indices));
+  const auto measure = [&](const SetGraph& graph, Model model) {
+    Fed fed = source.feed(graph, std::move(model), arguments, log);
+    Samples samples = fed.workload->open(fed.model, uses, fed.executor).calibration;
+    samples.indices = shard.of(std::move(samples.indices));
     return measure_every_tensor(std::move(fed.model), preparation_of(arguments.options), samples, fed.executor);
   };
-  const Statistics statistics = parts.empty() ? measure() : read_statistics(parts, identity);
-  const Edition edition = parts.empty() ? Edition::latest : edition_of_statistics(parts.front(), identity);
-  const auto [number, count] = parse_shard(arguments.other.shard);
-  write_outputs({{.path = arguments.files.output,
-                  .parts = {Buffer::own(statistics_text(statistics, identity, edition, {number, count}))}}});
-  print_summary(arguments, fmt::format("Samples: {}\n{}", statistics.samples, wrote_line(arguments.files.output)));
+  StoredParts parts;
+  std::string summary;
+  for (const SetGraph& graph : source.graphs()) {
+    Model model = source.take(graph);
+    const std::string identity = fingerprint(model);
+    const Statistics statistics = stored.empty() ? measure(graph, std::move(model)) : read_statistics(stored, identity);
+    const Edition edition = stored.empty() ? Edition::latest : edition_of_statistics(stored.front(), identity);
+    parts.emplace_back(graph.name.generic_string(),
+                       statistics_text(statistics, identity, edition, {shard.number, shard.count}));
+    summary += samples_line(source, graph, statistics.samples);
+  }
+  std::ranges::sort(parts);
+  write_outputs({{.path = arguments.files.output, .parts = {Buffer::own(join_stored(parts, -1))}}});
+  print_summary(arguments, summary + wrote_line(arguments.files.output));
 }
 
 }  // namespace onnxquant

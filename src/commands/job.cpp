@@ -1,11 +1,14 @@
 #include "commands/job.h"
 
+#include "base/json/json_file.h"
 #include "base/os/atomic_write.h"
 #include "commands/options/settle.h"
 #include "report/set_view.h"
 
 namespace onnxquant {
 namespace {
+
+constexpr double shortest_search_seconds = 1e-3;
 
 // Returns a log that names the graph in all that it passes on.
 Log log_for(const std::string& name, Log& whole) {
@@ -29,7 +32,7 @@ bool web_misreads_integer_compute(const Options& options, const Model& model) {
 
 }  // namespace
 
-StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log) {
+Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log) {
   Options& options = arguments.options;
   const bool is_variant = !options.variants.empty();
   Model model = source_->take(graph);
@@ -52,13 +55,57 @@ StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log
   settle(arguments, facts, log);
   StageOptions stages = stage_options_of(arguments, data);
   if (starts_in_float16 && stages.blocks) stages.start = float16_form(graph);
-  if (!options.save_calibration.empty())
-    stages.save_statistics = [&](std::string text) { write_file(options.save_calibration, std::move(text)); };
+  if (!options.save_calibration.empty()) {
+    stages.save_statistics = [this, &graph](std::string text) {
+      statistics_[graph.name.generic_string()] = std::move(text);
+      write_file(given_.options.save_calibration, join_stored({statistics_.begin(), statistics_.end()}, -1));
+    };
+  }
+  if (size_limits_.contains(graph.name)) stages.size = size_limits_.at(graph.name);
+  if (facts.is_in_set) stages.tuned_formats = &tuned_formats_;
+  if (const auto left = seconds_left(); left && stages.tuning) {
+    const auto graphs_left = source_->graphs().data() + source_->graphs().size() - &graph;
+    stages.tuning->options.time_limit = std::max(*left / static_cast<double>(graphs_left), shortest_search_seconds);
+  }
+  auto workload = source_->workload_of(graph, model, arguments, stages.uses_with_saving(), log);
+  return {std::move(model), std::move(arguments), std::move(stages), std::move(workload)};
+}
 
-  const auto workload = source_->workload_of(graph, model, arguments, stages.uses_with_saving(), log);
-  StagesResult done = run_and_assess(std::move(model), arguments, std::move(stages), *workload, log);
-  if (facts.decoder && is_variant && options.precision == Precision::fp16) float16_forms_[graph.name] = done.model;
+std::optional<double> Job::seconds_left() const {
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
+  return given_.tuning.time_limit ? std::optional(*given_.tuning.time_limit - spent.count()) : std::nullopt;
+}
+
+StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log) {
+  auto [model, settled, stages, workload] = make_ready(graph, std::move(arguments), log);
+  StagesResult done = run_and_assess(std::move(model), settled, std::move(stages), *workload, log);
+  if (settled.choice.facts.decoder && !settled.options.variants.empty() && settled.options.precision == Precision::fp16)
+    float16_forms_[graph.name] = done.model;
   return done;
+}
+
+// The sizes come first, since they take no time, and may show that nothing fits or that all does.
+void Job::share_size() {
+  const auto offers_of_all = [&](bool measures) {
+    std::vector<SizeOffers> offers;
+    for (const SetGraph& graph : source_->graphs()) {
+      const std::string name = graph.name.filename();
+      // The graph's own run repeats the warnings.
+      Log log(nullptr, [&](std::string_view stage, std::size_t done, std::size_t total) {
+        log_for(name, *log_).progress(stage, done, total);
+      });
+      offers.push_back(with_context(name, [&] {
+        auto [model, settled, stages, workload] = make_ready(graph, given_, log);
+        return size_offers(std::move(model), settled, std::move(stages), *workload, measures, log);
+      }));
+    }
+    return offers;
+  };
+  const std::uint64_t bytes = max_bytes_of(given_.options);
+  std::vector<SizeOffers> offers = offers_of_all(false);
+  if (merged(offers).must_choose(bytes)) offers = offers_of_all(true);
+  for (std::size_t at = 0; SizeLimit& limit : share_budget(offers, bytes))
+    size_limits_[source_->graphs()[at++].name] = std::move(limit);
 }
 
 StagesResult Job::quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole) {
@@ -113,14 +160,45 @@ Form Job::with_better_encoder(Form first) {
   return second;
 }
 
-Form Job::quantize(const Variant& variant) {
-  if (last_ && last_->first.precision == variant.precision && last_->first.weight_type == variant.weight_type)
-    return last_->second;
-  last_.reset();
+Form Job::quantize_graphs(const Variant& variant) {
   Form form;
   for (const SetGraph& graph : source_->graphs())
     form.results.push_back(quantize_graph(graph, variant, given_.options, *log_));
   check_answers(form);
+  return form;
+}
+
+// The tuner goes by the tokens' probabilities. If the texts then miss --max-drop, it aims at a quarter of the noise.
+Form Job::tune_until_answers_hold(Form form) {
+  constexpr int most_repeats = 3;
+  constexpr double step_db = 6;
+  for (int repeat = 0; repeat < most_repeats && seconds_left().value_or(1) > 0; ++repeat) {
+    const auto& metric = form.answers.task_metric ? form.answers.task_metric : form.results.front().outcome.task_metric;
+    if (!metric || !metric->row->count_errors || metric->doubt || !drops_too_much(*metric, given_.options.max_drop))
+      break;
+    given_.choice.tuning_goal_db += step_db;
+    log_->step("The {}, so the tuner now aims at {} dB", change_of(*metric), given_.choice.tuning_goal_db);
+    tuned_formats_.clear();
+    form = quantize_graphs({});
+  }
+  return form;
+}
+
+std::string Job::plan_text(const Form& form) const {
+  if (given_.options.save_plan.empty()) return "";
+  StoredParts parts;
+  for (std::size_t at = 0; const StagesResult& result : form.results)
+    parts.emplace_back(source_->graphs()[at++].name.generic_string(), result.plan_text);
+  return join_stored(parts, 2);
+}
+
+Form Job::quantize(const Variant& variant) {
+  if (last_ && last_->first.precision == variant.precision && last_->first.weight_type == variant.weight_type)
+    return last_->second;
+  last_.reset();
+  if (given_.options.max_size && source_->graphs().size() > 1) share_size();
+  Form form = quantize_graphs(variant);
+  if (given_.choice.is_tuning && given_.options.max_drop) return tune_until_answers_hold(std::move(form));
   if (!variant.name.empty()) last_ = {variant, form};
   return may_rescue_answers(form) ? with_better_encoder(std::move(form)) : form;
 }

@@ -29,9 +29,22 @@ class Job {
   [[nodiscard]] Outcome conclude(const Variant& variant, const Form& form) const;
 
   /// Returns the content of the --save-plan file.
-  [[nodiscard]] static std::string plan_text(const Form& form) { return form.results.front().plan_text; }
+  [[nodiscard]] std::string plan_text(const Form& form) const;
 
  private:
+  /// A graph with all that its stages need.
+  struct Ready {
+    Model model;
+    Arguments settled;
+    StageOptions stages;
+    std::unique_ptr<Workload> workload;
+  };
+
+  Ready make_ready(const SetGraph& graph, Arguments arguments, Log& log);
+  void share_size();
+  Form quantize_graphs(const Variant& variant);
+  Form tune_until_answers_hold(Form form);
+  [[nodiscard]] std::optional<double> seconds_left() const;
   StagesResult quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole);
   StagesResult run_graph(const SetGraph& graph, Arguments arguments, Log& log);
   Model float16_form(const SetGraph& graph);
@@ -44,6 +57,10 @@ class Job {
   Log* log_;
   std::optional<std::pair<Variant, Form>> last_;  // q8 and int8 are the same form under two names.
   std::map<std::filesystem::path, Model> float16_forms_;
+  std::map<std::filesystem::path, SizeLimit> size_limits_;
+  std::map<std::string, BlockFormat> tuned_formats_;
+  std::map<std::string, std::string> statistics_;  // The text of --save-calibration for each graph so far.
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace onnxquant

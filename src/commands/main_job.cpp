@@ -13,7 +13,8 @@ namespace onnxquant {
 
 Outcome run_main_job(Arguments& arguments, SampleReader* reader, Log& log) {
   ModelSet source = open_models(arguments, output_ending(arguments.options), reader, log);
-  if (arguments.choice.is_tuning) name_tuning_chart(arguments, source.graphs().front().name);
+  if (arguments.choice.is_tuning && source.graphs().size() == 1)
+    name_tuning_chart(arguments, source.graphs().front().name);
   Destination destination(arguments, source, log);
   Job job(arguments, source, log);
 
@@ -23,7 +24,7 @@ Outcome run_main_job(Arguments& arguments, SampleReader* reader, Log& log) {
     Form form = job.quantize(variant);
     destination.add(variant, form);
     outcomes.push_back(job.conclude(variant, form));
-    plan_text = Job::plan_text(form);
+    plan_text = job.plan_text(form);
     if (!has_parts(source, arguments.options)) arguments = form.results.front().settled;
   }
   Outcome outcome = arguments.options.variants.empty() ? outcomes.front() : sum_up_variants(std::move(outcomes));

@@ -1,5 +1,6 @@
 #include "commands/model_set.h"
 
+#include "base/formatting/encoding.h"
 #include "commands/options/settle.h"
 #include "commands/options/variants.h"
 #include "commands/recognize.h"
@@ -14,12 +15,22 @@ SetGraph describe_graph(std::filesystem::path name, const LoadedModel& loaded) {
   return {std::move(name), Signature::of(loaded.model), GraphRole::alone, loaded.sidecars, loaded.size_bytes};
 }
 
-// Whether some form is calibrated even if no real samples reach it.
-bool always_calibrates(const Options& given) {
-  return std::ranges::any_of(forms_of(given), [&](const Variant& variant) {
-    const Recipe recipe = recipe_of(resolve(variant.applied_to(given), {.is_from_folder = true}).options);
-    return recipe.needs_ranges() || recipe.methods.any();
-  });
+// Returns what an encoder's samples are needed for, by any of the forms and any of the graphs.
+SampleUses uses_of_set(const Arguments& arguments, Facts::Samples samples) {
+  if (arguments.choice.sample_uses) return *arguments.choice.sample_uses;
+  const Options& given = arguments.options;
+  const bool is_tuning = arguments.choice.is_tuning;
+  const auto calibrates = [&](const Variant& variant) {
+    const Recipe recipe = recipe_of(resolve(variant.applied_to(given), {.is_from_folder = true}, is_tuning).options);
+    return recipe.methods.any() || (recipe.needs_ranges() && given.load_calibration.empty());
+  };
+  const bool measures =
+      samples == Facts::Samples::real || is_tuning || given.max_size || !given.save_calibration.empty();
+  return {.calibration = given.plan.empty() && (measures || std::ranges::any_of(forms_of(given), calibrates)),
+          .check = given.verify,
+          .stored_ranges = !given.plan.empty() || !given.load_calibration.empty(),
+          .tuning = is_tuning,
+          .may_guess = given.max_size.has_value()};
 }
 
 }  // namespace
@@ -27,7 +38,8 @@ bool always_calibrates(const Options& given) {
 ModelSet::ModelSet(LoadedModel only, const ModelOrigin& origin, const Arguments& arguments, SampleReader* reader)
     : data_(data_options_of(arguments, origin, reader)),
       graphs_{describe_graph("", only)},
-      only_(std::move(only.model)) {}
+      only_(std::move(only.model)),
+      keeps_only_(arguments.choice.is_tuning) {}
 
 ModelSet::ModelSet(ExportFolder folder, const Arguments& arguments, SampleReader* reader, Log& log)
     : folder_(std::move(folder)), data_(data_options_of(arguments, origin_of_export(folder_->root), reader)) {
@@ -66,7 +78,7 @@ void ModelSet::find_graphs(bool has_variants) {
 void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
   const Options& options = arguments.options;
   try_data(options, log);
-  kind_of_samples_ = kind_of_samples(take(graphs_.front()), options, data_);
+  kind_of_samples_ = kind_of_samples(take(graphs_.front()), arguments, data_);
   std::vector<EncoderDecoder::Graph> graphs;
   graphs.reserve(graphs_.size());
   for (const SetGraph& graph : graphs_) {
@@ -76,9 +88,8 @@ void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
   const bool is_speech = std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio);
   EncoderDecoder::Settings settings{
       .data = data_,
-      .uses = {.calibration = kind_of_samples_ == Facts::Samples::real || always_calibrates(options),
-               .check = options.verify},
-      .task = check_of_texts(options, data_, is_speech, log),
+      .uses = uses_of_set(arguments, kind_of_samples_),
+      .task = arguments.choice.sample_uses ? TaskCheck{} : check_of_texts(options, data_, is_speech, log),
       .timing_threads = *options.timing_threads,
       .is_local = traits(options.target.value_or(Target::cpu)).is_local,
       .has_variants = !options.variants.empty()};
@@ -111,6 +122,7 @@ void ModelSet::try_data(const Options& options, Log& log) {
 }
 
 Model ModelSet::take(const SetGraph& graph) {
+  if (keeps_only_) return only_.value();
   std::optional<Model> at_hand = std::exchange(only_, std::nullopt);
   return at_hand ? std::move(*at_hand) : load_model(folder_.value().root / graph.name).model;
 }
@@ -121,7 +133,7 @@ DataOptions ModelSet::data_for(const SetGraph& graph) const {
 
 Facts ModelSet::facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const {
   if (graph.role == GraphRole::alone) return gather_facts(model, arguments, data_for(graph), log);
-  Facts facts{.samples = kind_of_samples_, .is_from_folder = true, .is_in_set = true};
+  Facts facts{.samples = kind_of_samples_, .is_from_folder = true, .is_in_set = true, .writes_text = true};
   // Quantizing in blocks only needs to know which input holds the tokens.
   if (is_decoder(graph.role))
     facts.decoder = {.inputs = {{.info = *std::ranges::find(graph.signature.inputs, InputRole::ids, role_of_input)}}};
@@ -140,12 +152,20 @@ std::unique_ptr<Workload> ModelSet::workload_of(const SetGraph& graph, const Mod
   return language_model_workload(*facts.decoder, text_options_of(arguments, uses), data);
 }
 
-Fed ModelSet::feed(const SetGraph& graph, Model model, Arguments arguments, SampleUses uses, Log& log) const {
+std::string samples_line(const ModelSet& source, const SetGraph& graph, std::size_t count) {
+  return fmt::format("Samples{}: {}\n",
+                     source.graphs().size() > 1 ? " for " + one_line(graph.name.generic_string()) : "", count);
+}
+
+Fed ModelSet::feed(const SetGraph& graph, Model model, Arguments arguments, Log& log) const {
+  // These two belong to the main job's check.
+  arguments.options.verify = false;
+  arguments.options.labels.clear();
   arguments.choice.facts = facts_of(graph, model, arguments, log);
   if (!arguments.choice.facts.is_language_model()) require_no_decoder_options(arguments.options);
-  Fed fed{.workload = workload_of(graph, model, arguments, uses, log), .executor = executor_of(arguments.options, log)};
+  Fed fed{.workload = workload_of(graph, model, arguments, arguments.choice.sample_uses.value(), log),
+          .executor = executor_of(arguments.options, log)};
   fed.model = normalized(std::move(model), input_shapes_of(arguments.options));
-  fed.samples = fed.workload->open(fed.model, uses, fed.executor);
   return fed;
 }
 

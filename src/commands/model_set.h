@@ -16,12 +16,11 @@ struct SetGraph {
   bool fits_data = true;  ///< Whether the user's samples reach it.
 };
 
-/// A normalized graph with its samples, for a command that quantizes nothing.
+/// A normalized graph with its workload, for a command that quantizes nothing.
 struct Fed {
   Model model;
   std::unique_ptr<Workload> workload;
   Executor executor;
-  SampleSplit samples;
 };
 
 /// The float graphs that a command works on. A file is a set of one graph. Of several, each is loaded when it is
@@ -39,7 +38,8 @@ class ModelSet {
   /// Returns null unless the graphs are an encoder with its decoders.
   [[nodiscard]] EncoderDecoder* encoder_decoder() const { return encoder_decoder_.get(); }
 
-  /// Returns a graph's model, and keeps no weight of it alive. One that is not from a folder can be taken only once.
+  /// Returns a graph's model, and keeps no weight of it alive. One that is not from a folder can be taken only once,
+  /// except for tuning.
   Model take(const SetGraph& graph);
 
   [[nodiscard]] DataOptions data_for(const SetGraph& graph) const;
@@ -48,8 +48,8 @@ class ModelSet {
   /// Returns how the application runs a graph. `arguments.choice` must have the graph's facts.
   [[nodiscard]] std::unique_ptr<Workload> workload_of(const SetGraph& graph, const Model& model,
                                                       const Arguments& arguments, SampleUses uses, Log& log) const;
-  /// Opens that workload, for a model that was taken from the set.
-  [[nodiscard]] Fed feed(const SetGraph& graph, Model model, Arguments arguments, SampleUses uses, Log& log) const;
+  /// Returns that workload for `arguments.choice.sample_uses`, with the model, which was taken from the set.
+  [[nodiscard]] Fed feed(const SetGraph& graph, Model model, Arguments arguments, Log& log) const;
 
  private:
   void find_graphs(bool has_variants);
@@ -60,9 +60,13 @@ class ModelSet {
   DataOptions data_;
   std::vector<SetGraph> graphs_;
   std::optional<Model> only_;
+  bool keeps_only_ = false;
   Facts::Samples kind_of_samples_ = Facts::Samples::none;  // What the data is worth to the encoder.
   std::unique_ptr<EncoderDecoder> encoder_decoder_;
 };
+
+/// Returns the line of a summary that says how many samples a graph has got.
+std::string samples_line(const ModelSet& source, const SetGraph& graph, std::size_t count);
 
 /// Settles the arguments without their formats, checks their paths, and opens --model: a file or an export folder, on
 /// this machine or on the Hub. Unless `ending` is empty, a missing output becomes the default one.

@@ -48,7 +48,7 @@ ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader
     reject("--output: '{}' is or holds --model, which could be lost. Choose another folder.", files.output.string());
   ExportFolder folder = open_export_folder(*root, files.output);
   protect_export(arguments, *root);
-  if (folder.graphs.size() > 1 || has_variants) require_set_options(arguments.options, folder.graphs.size());
+  if (folder.graphs.size() > 1 || has_variants) require_set_options(arguments, folder.graphs.size());
   Arguments of_a_graph = arguments;
   of_a_graph.files.model = *root / folder.graphs.front();
   if (writes_models) of_a_graph.files.output.clear();

@@ -5,6 +5,7 @@
 #include "quant/plan/plan_file.h"
 #include "runtime/dimension_names.h"
 #include "runtime/statistics/statistics_file.h"
+#include "search/size/weight_widths.h"
 
 namespace onnxquant {
 namespace {
@@ -43,21 +44,76 @@ Planned plan_from_file(Model model, const Source& source, const StageOptions& op
   return {std::move(stored)};
 }
 
+// A decoder that is prepared for blocks, with the matrices that the options select.
+struct BlockCandidate {
+  BlockCandidate(Model model, const GraphRun& run)
+      : candidate{prepare_for_blocks(std::move(model), run.options->preparation),
+                  run.options->blocks->recipe.empty_plan()} {
+    const BlockOptions& blocks = *run.options->blocks;
+    matrices = select_matrices(GraphIndex(candidate.model), blocks.decoder, blocks.recipe, candidate.plan);
+    job = {&candidate.model, &blocks.decoder, &blocks.recipe, matrices, &run.executor};
+  }
+  BlockCandidate(const BlockCandidate&) = delete;
+  BlockCandidate& operator=(const BlockCandidate&) = delete;
+
+  Candidate candidate;
+  std::vector<WeightMatrix> matrices;
+  BlockJob job;
+};
+
+std::vector<BlockFormat> formats_within(const SizeLimit& limit, const BlockJob& job, Workload& workload) {
+  SizeOffers offers = block_offers(job);
+  if (limit.choices) {
+    offers.choices = *limit.choices;
+  } else if (offers.must_choose(limit.bytes)) {
+    workload.measure_choices(job, offers.choices);
+  }
+  return offers.formats_of(offers.pick(limit.bytes));
+}
+
+void tune_or_adopt(const BlockJob& job, Plan& plan, GraphRun& run) {
+  std::map<std::string, BlockFormat>* tuned = run.options->tuned_formats;
+  const auto identities =
+      tuned ? identities_of(job, job.recipe->formats_for(job.matrices)) : std::vector<std::string>{};
+  std::vector<BlockFormat> adopted;
+  for (const std::string& identity : identities) {
+    if (tuned->contains(identity)) adopted.push_back(tuned->at(identity));
+  }
+  if (adopted.size() == job.matrices.size()) {
+    plan.matrices = run.workload->round_matrices(job, adopted);
+    return;
+  }
+  run.outcome.trade_off = tune_blocks(job, *run.workload, run.checker(), *run.options->tuning, plan);
+  for (std::size_t at = 0; at < identities.size(); ++at) (*tuned)[identities[at]] = plan.matrices[at].weight.format;
+}
+
 Planned plan_in_blocks(Model model, GraphRun& run) {
-  const auto& [decoder, recipe] = *run.options->blocks;
-  Candidate candidate{prepare_for_blocks(std::move(model), run.options->preparation), recipe.empty_plan()};
-  recipe.filter.warn_of_unmatched(candidate.model, *run.executor.log);
-  const std::vector<WeightMatrix> matrices =
-      select_matrices(GraphIndex(candidate.model), decoder, recipe, candidate.plan);
-  const BlockJob job{&candidate.model, &decoder, &recipe, matrices, &run.executor};
-  const auto measure = [&](FormatChoices& choices) { run.workload->measure_choices(job, choices); };
-  const std::vector<BlockFormat> formats =
-      recipe.max_bytes ? SizeBudget(job).most_faithful(measure) : recipe.formats_for(matrices);
-  candidate.plan.matrices = run.workload->round_matrices(job, formats);
+  const StageOptions& options = *run.options;
+  BlockCandidate blocks(std::move(model), run);
+  auto& [candidate, matrices, job] = blocks;
+  job.recipe->filter.warn_of_unmatched(candidate.model, *run.executor.log);
+  if (options.tuning) {
+    tune_or_adopt(job, candidate.plan, run);
+  } else {
+    const auto formats =
+        options.size ? formats_within(*options.size, job, *run.workload) : job.recipe->formats_for(matrices);
+    candidate.plan.matrices = run.workload->round_matrices(job, formats);
+  }
   run.executor.log->step("Rounded {} matrices", matrices.size());
   if (run.options->is_language_model)
     run.outcome.result.samples = run.workload->usage(run.samples, run.options->sample_uses).calibration_samples;
   return {std::move(candidate)};
+}
+
+WeightWidths measured_widths(const GraphIndex& index, const GraphRun& run) {
+  const SizeLimit& limit = *run.options->size;
+  WeightWidths widths(index, *run.options->recipe, run.executor);
+  if (limit.choices) {
+    widths.offers.choices = *limit.choices;
+  } else if (widths.offers.must_choose(limit.bytes)) {
+    widths.measure(run.samples.calibration);
+  }
+  return widths;
 }
 
 // Takes the model by value, so that the float weights which the plan rescales are freed on return.
@@ -66,9 +122,10 @@ Planned plan_from_samples(Model model, GraphRun& run) {
   const StageOptions& options = *run.options;
   const SampleSplit& samples = run.samples;
   const Executor& executor = run.executor;
-  const Recipe& recipe = *options.recipe;
-  recipe.filter().warn_of_unmatched(model, *executor.log);
+  options.recipe->filter().warn_of_unmatched(model, *executor.log);
   const GraphIndex index(model);
+  const auto widths = options.size ? std::optional(measured_widths(index, run)) : std::nullopt;
+  const Recipe recipe = widths ? widths->recipe_within(options.size->bytes) : *options.recipe;
   const Samples fitted = options.sample_uses.calibration ? samples.calibration : Samples{};
 
   const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
@@ -82,13 +139,45 @@ Planned plan_from_samples(Model model, GraphRun& run) {
 
   PlanInputs inputs{&index, &calibration, recipe};
   run.outcome.trials = recover_accuracy(inputs, std::move(methods), executor);
-  if (options.tuning)
+  if (widths) widths->shrink_to(options.size->bytes, inputs);
+  if (options.tuning) {
+    const auto evidence = [&] { return run.workload->usage(samples, options.sample_uses).evidence; };
     run.outcome.trade_off =
-        tune(inputs, *options.tuning, run.source.reference, run.source.fingerprint, samples, executor);
-  return {build_plan(inputs, executor.threads), inputs.corrections};
+        tune(inputs, *options.tuning, run.source.reference, run.source.fingerprint, samples, evidence, executor);
+  }
+  Planned planned{build_plan(inputs, executor.threads), inputs.corrections};
+  for (const Quantizer& quantizer : planned.candidate.plan.quantizers) {
+    if (widths && quantizer.is_weight) ++run.outcome.weights_by_bits[traits(quantizer.format.type).bits];
+  }
+  return planned;
 }
 
 }  // namespace
+
+const Check& GraphRun::checker() {
+  if (check) return check;
+  // The check can free the float model's weights once the runtime has them.
+  if (!options->rescue) executor.source = nullptr;
+  return check = workload->check(options->rescue ? source.reference : std::exchange(source.reference, {}), samples,
+                                 options->check, executor);
+}
+
+SizeOffers offer_sizes(Model model, bool measures, GraphRun& run) {
+  const StageOptions& options = *run.options;
+  if (options.blocks) {
+    const BlockCandidate blocks(std::move(model), run);
+    SizeOffers offers = block_offers(blocks.job);
+    offers.identities = identities_of(blocks.job, options.blocks->recipe.formats_for(blocks.matrices));
+    if (measures) run.workload->measure_choices(blocks.job, offers.choices);
+    return offers;
+  }
+  if (measures) mend_dimension_names(model, run);
+  model = prepare_for_plans(std::move(model), options.preparation, *run.executor.log);
+  const GraphIndex index(model);
+  WeightWidths widths(index, *options.recipe, run.executor);
+  if (measures) widths.measure(run.samples.calibration);
+  return widths.offers;
+}
 
 Model prepare_for_plans(Model model, const Preparation& steps, Log& log) {
   model = prepare(std::move(model), steps, run_constants, log);

@@ -24,6 +24,11 @@ struct GraphRun {
   Executor executor;
   SampleSplit samples;
   Outcome outcome;
+  Check check;
+
+  /// Returns the check, which is set up on the first call. Unless rescue may need `source.reference`, the check takes
+  /// it.
+  const Check& checker();
 };
 
 /// A plan with its model, and what the accuracy methods have put into it.
@@ -34,6 +39,9 @@ struct Planned {
 
 /// Prepares a normalized model, and makes its plan or reads it from --plan.
 Planned choose_plan(Model model, GraphRun& run);
+
+/// Prepares a normalized model in the same way, and returns the sizes that its plan can have.
+SizeOffers offer_sizes(Model model, bool measures, GraphRun& run);
 
 Model prepare_for_plans(Model model, const Preparation& steps, Log& log);
 

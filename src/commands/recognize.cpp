@@ -68,21 +68,23 @@ std::optional<Decoder> recognize_decoder(const Model& model, const Options& opti
   return !data.data.empty() && is_said_to_be_causal(data, log) ? decoder : std::nullopt;
 }
 
-Facts::Samples kind_of_samples(const Model& model, const Options& options, const DataOptions& data) {
+Facts::Samples kind_of_samples(const Model& model, const Arguments& arguments, const DataOptions& data) {
   using enum Facts::Samples;
+  const Options& options = arguments.options;
   if (data.data.empty()) return data.reader ? real : none;
   if (is_text_file(data.data)) return real;
-  if (!names_format(options) && are_raw_pixels(model, data)) return guessed;
+  if (!names_format(options) && !arguments.choice.is_tuning && are_raw_pixels(model, data)) return guessed;
   if (is_tensor_file(data.data)) return real;
   return lacks_preprocessing(normalized(model, input_shapes_of(options)), data) ? guessed : real;
 }
 
 Facts gather_facts(const Model& model, const Arguments& arguments, const DataOptions& data, Log& log) {
-  return {.samples = kind_of_samples(model, arguments.options, data),
+  return {.samples = kind_of_samples(model, arguments, data),
           .is_from_folder = arguments.files.is_from_folder,
           .decoder = recognize_decoder(model, arguments.options, data, log),
           .predicts_tokens = has_cache_and_logits(model),
-          .generates_waveform = generates_waveform(model)};
+          .generates_waveform = generates_waveform(model),
+          .writes_text = is_ctc_model(model, data, log)};
 }
 
 TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log) {

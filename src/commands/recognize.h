@@ -11,7 +11,7 @@ namespace onnxquant {
 std::optional<Decoder> recognize_decoder(const Model& model, const Options& options, const DataOptions& data, Log& log);
 
 /// Says what `data` is worth to a model, which is given as it was loaded.
-Facts::Samples kind_of_samples(const Model& model, const Options& options, const DataOptions& data);
+Facts::Samples kind_of_samples(const Model& model, const Arguments& arguments, const DataOptions& data);
 
 /// Finds out all that the defaults for a single graph depend on.
 Facts gather_facts(const Model& model, const Arguments& arguments, const DataOptions& data, Log& log);

@@ -95,19 +95,24 @@ RescueReport rescue_result(Checked& result, Corrections corrections, const Check
   return report;
 }
 
+void rescue_blocks(Checked& result, GraphRun& run) {
+  const double before_db = result.verification.sqnr_db;
+  if (!drop_harmful_integer_compute(run.checker(), result.verification, result.emission, result.plan,
+                                    *run.executor.log))
+    return;
+  result.verification = run.checker()(result.emission, result.plan, CheckExtent::whole);
+  const BeforeAfter<double> sqnr_db{before_db, result.verification.sqnr_db};
+  run.outcome.rescue = {sqnr_db, {{"float_compute", sqnr_db}}};
+}
+
 void check_and_rescue(Checked& result, Corrections corrections, GraphRun& run) {
   const StageOptions& options = *run.options;
-  // Unless rescue may need the float model, the check gets it, and can free its weights once the runtime has them.
-  if (!options.rescue) run.executor.source = nullptr;
-  const Check check =
-      run.workload->check(options.rescue ? run.source.reference : std::exchange(run.source.reference, {}), run.samples,
-                          options.check, run.executor);
+  const Check& check = run.checker();
   result.verification = check(result.emission, result.plan, CheckExtent::whole);
-  if (options.blocks && options.is_language_model && !options.blocks->recipe.integer_compute &&
-      run.executor.verify_provider.is_cpu() &&
-      drop_harmful_integer_compute(check, result.verification, result.emission, result.plan, *run.executor.log))
-    result.verification = check(result.emission, result.plan, CheckExtent::whole);
-  if (!options.rescue || result.verification.safe_db >= poor_db || run.samples.checked_on == CheckedOn::guessed_images)
+  if (options.blocks && options.blocks->may_compute_in_float && run.executor.verify_provider.is_cpu())
+    rescue_blocks(result, run);
+  if (!options.rescue || result.verification.safe_db >= options.rescue->least_db ||
+      run.samples.checked_on == CheckedOn::guessed_images)
     return;
   try {
     run.outcome.rescue = rescue_result(result, std::move(corrections), check, run);
@@ -127,7 +132,7 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   outcome.faster_in_float = plan.faster_in_float;
   outcome.language_model = verification.language_model;
   outcome.task_metric = verification.task_metric;
-  outcome.final_db = verification.final_db;
+  outcome.final_output = verification.final_output;
   for (const auto& [nodes, weight] : plan.matrices) {
     outcome.matrices.push_back({nodes, weight.format, weight.input_factors.size() > 0,
                                 BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(weight.scales.type())});
@@ -146,13 +151,19 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   return std::move(emission.model);
 }
 
-Checked run_stages(Model model, GraphRun& run) {
+SampleUses open_workload(const Model& model, GraphRun& run) {
   const StageOptions& options = *run.options;
   SampleUses uses = options.uses_with_saving();
   // For matrices in blocks, the workload gathers the inputs by itself.
+  if (options.blocks) uses.tuning = false;
   if (options.blocks && !options.save_statistics) uses.calibration = false;
   run.samples = run.workload->open(model, uses, run.executor);
   if (uses.check) run.executor.source = &run.source.reference;
+  return uses;
+}
+
+Checked run_stages(Model model, GraphRun& run) {
+  const SampleUses uses = open_workload(model, run);
   Planned planned = choose_plan(std::move(model), run);
   Checked result = apply_plan(std::move(planned.candidate), run);
   if (uses.check) check_and_rescue(result, std::move(planned.corrections), run);
@@ -201,13 +212,23 @@ void assess(Outcome& outcome, const Arguments& settled, Log& log) {
   outcome.is_judged_with_others = settled.choice.facts.is_in_set;
   Gates gates = gates_of(settled);
   // The tuner has held its result against the labels itself.
-  if (outcome.trade_off) gates.max_drop.reset();
+  if (outcome.trade_off && outcome.trade_off->threshold.max_drop) gates.max_drop.reset();
   outcome.missed_gate = missed_gate(outcome, settled.options, gates);
   if (!outcome.missed_gate) advise(outcome, settled.options, log);
   outcome.result.warnings = log.warnings();
 }
 
 }  // namespace
+
+SizeOffers size_offers(Model model, const Arguments& settled, StageOptions options, Workload& workload, bool measures,
+                       Log& log) {
+  mark_as_quantized(model);
+  options.save_statistics = nullptr;
+  options.sample_uses.check = false;
+  GraphRun run{&options, &workload, normalize_source(model, options), executor_of(settled.options, log)};
+  if (measures) open_workload(model, run);
+  return offer_sizes(std::move(model), measures, run);
+}
 
 StagesResult run_and_assess(Model model, const Arguments& settled, StageOptions options, Workload& workload, Log& log) {
   mark_as_quantized(model);

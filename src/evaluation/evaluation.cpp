@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "evaluation/metrics/align.h"
+#include "evaluation/metrics/next_token.h"
 #include "evaluation/metrics/spectra.h"
 
 namespace onnxquant {
@@ -29,6 +30,21 @@ SampleComparison::SampleComparison(std::vector<Tensor> expected, std::vector<Ten
     parts.emplace_back(expected[at], actual[at]);
     odds.push_back(Odds::of(expected[at], actual[at]));
   }
+}
+
+SampleComparison SampleComparison::of_logits(std::span<const Tensor> expected, std::span<const Tensor> actual) {
+  SampleComparison found;
+  found.outputs = differences(expected, actual);
+  found.parts.resize(expected.size());
+  found.odds.resize(expected.size());
+  found.are_spectra.resize(expected.size());
+  for (std::size_t at = 0; at < expected.size(); ++at) {
+    if (expected[at].size() == 0 || found.outputs[at].is_broken()) continue;
+    const std::size_t rows = expected[at].size() / static_cast<std::size_t>(expected[at].shape().back());
+    const NextTokenScores scores(expected[at], actual[at], std::vector<std::int64_t>(rows));
+    found.outputs[at].narrow_to(static_cast<double>(rows), static_cast<double>(rows) * scores.kl() / 2);
+  }
+  return found;
 }
 
 void SampleComparison::add(const SampleComparison& other) {

@@ -14,6 +14,9 @@ struct SampleComparison {
   /// `traits` describe the first outputs.
   SampleComparison(std::vector<Tensor> expected, std::vector<Tensor> actual, std::span<const OutputTraits> traits);
 
+  /// Compares logits, so that each SQNR is the `db_of_kl` of their distributions. Empty tensors are passed over.
+  static SampleComparison of_logits(std::span<const Tensor> expected, std::span<const Tensor> actual);
+
   /// Adds a later step of the same stream.
   void add(const SampleComparison& other);
 

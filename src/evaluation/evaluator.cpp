@@ -29,8 +29,8 @@ Evaluator::Evaluator(Inference reference, std::vector<OutputTraits> traits, Samp
 }
 
 Evaluator::Evaluator(const Model& reference, Samples samples, const Executor& executor, const Labels* labels)
-    : Evaluator([session = std::make_shared<Session>(executor.load_float(reference))](
-                    const Feed& feed) { return session->run(feed); },
+    : Evaluator([session = std::make_shared<Session>(executor.load_float(reference)),
+                 executor](const Feed& feed) { return executor.to_judge(feed, session->run(feed)); },
                 output_traits(reference), std::move(samples), executor, labels) {}
 
 void Evaluator::keep_in_memory(std::size_t bytes) {
@@ -53,7 +53,7 @@ void Evaluator::keep_in_memory(std::size_t bytes) {
 }
 
 Evaluation Evaluator::evaluate(const Session& model, std::string_view stage) const {
-  return evaluate([&](const Feed& feed) { return model.run(feed); }, stage);
+  return evaluate([&](const Feed& feed) { return executor_.to_judge(feed, model.run(feed)); }, stage);
 }
 
 Evaluation Evaluator::evaluate(const Inference& model, std::string_view stage) const {
@@ -78,7 +78,8 @@ std::vector<Evaluation> Evaluator::evaluate_each(
       if (by_variant) executor_.log->progress(stage, (position * count) + variant, input_count * count);
       return [&, variant] {
         const std::vector<Tensor> actual = run(variant, feed);
-        compared[variant][position] = {expected, actual, traits_};
+        compared[variant][position] = executor_.judges_by_kl ? SampleComparison::of_logits(expected, actual)
+                                                             : SampleComparison(expected, actual, traits_);
         if (!labels_ || position >= sample_count) return;
         const Predictions predicted(expected.front());
         answers[variant][position] = Top1::of(predicted, Predictions(actual.front()),

@@ -18,7 +18,8 @@ class Evaluator {
   /// `traits` describe the first outputs of `reference`. `labels` may be null, and must outlive the evaluator.
   Evaluator(Inference reference, std::vector<OutputTraits> traits, Samples samples, Executor executor,
             const Labels* labels = nullptr);
-  /// Loads a normalized float model as the reference.
+  /// Loads a normalized float model as the reference. It and the sessions of `evaluate` are judged by the executor's
+  /// final output, if there is one.
   Evaluator(const Model& reference, Samples samples, const Executor& executor, const Labels* labels = nullptr);
 
   /// Caches samples and their reference outputs in up to `bytes` of memory, which pays when many models are evaluated

@@ -11,6 +11,9 @@ namespace onnxquant {
 inline constexpr double ruined_db = 10;
 inline constexpr double ruined_kl = 0.5;
 
+/// Above this KL divergence, about a quarter of the most likely tokens change, and a result is a poor one.
+inline constexpr double poor_kl = 0.2;
+
 struct Gates {
   std::optional<double> min_sqnr;
   std::optional<double> max_kl;

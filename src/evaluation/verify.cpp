@@ -79,7 +79,7 @@ Samples screen_samples(const SampleSplit& samples) {
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
                     const VerifyOptions& options, const Executor& executor) {
   const auto& [needs_margins, timing_threads, task] = options;
-  const Feed feed = first_feed(samples.check);
+  const Feed feed = samples.timed_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
   const Model quantized = runnable_form(reference, result, plan.lowerings);
@@ -132,8 +132,15 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
     verification.outputs.push_back(std::move(check));
   }
   if (executor.final_output) {
-    verification.final_db = verification.sqnr_db = evaluation.sqnr_db(evaluation.outputs.size() - 1);
-    verification.safe_db = safe_sqnr_db(evaluation, screen, evaluation.outputs.size() - 1);
+    const std::size_t last = evaluation.outputs.size() - 1;
+    verification.sqnr_db = evaluation.sqnr_db(last);
+    verification.safe_db = safe_sqnr_db(evaluation, screen, last);
+    verification.final_output = {.accuracy = evaluation.outputs[last].accuracy("token probabilities"),
+                                 .sqnr_db = verification.sqnr_db,
+                                 .spread = spread_at(evaluation, last, samples.check),
+                                 .lower_bound_db = std::min(lower_bound_db(evaluation, last), verification.safe_db),
+                                 .varies = evaluation.varies(last),
+                                 .should_vary = true};
     verification.quick_kl = kl_of(verification.sqnr_db);
   }
   if (!opened.can_be_timed()) return verification;

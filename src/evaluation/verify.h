@@ -60,9 +60,9 @@ struct Verification {
   std::optional<LanguageCheck> language_model;
   std::vector<OutputCheck> outputs;
   std::optional<TaskMetric> task_metric;
-  std::optional<double> final_db;  ///< The SQNR of the executor's final output, if it has one.
-  double sqnr_db = 0;              ///< That, or a language model's `db_of_kl`, or else the SQNR of the worst output.
-  double safe_db = 0;              ///< The same with a margin, and no higher than on the `screen` samples.
+  std::optional<OutputCheck> final_output;  ///< It is set if the executor has one.
+  double sqnr_db = 0;  ///< The SQNR of that, or a language model's `db_of_kl`, or else the SQNR of the worst output.
+  double safe_db = 0;  ///< The same with a margin, and no higher than on the `screen` samples.
   /// The KL divergence of a model that predicts tokens, on the samples of a quick check.
   double quick_kl = 0;
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.

@@ -111,7 +111,7 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
   if (outcome.language_model) return advise_on_language_model(outcome, options, log);
   if (outcome.is_judged_with_others) return;
   advise_on_task_metric(outcome, options, log);
-  const bool has_good_answers = outcome.task_metric && outcome.final_db >= poor_db;
+  const bool has_good_answers = outcome.task_metric && outcome.final_db() >= poor_db;
   if (const auto worst = std::ranges::min_element(outcome.checks, {}, &OutputCheck::sqnr_db);
       worst != outcome.checks.end() && worst->sqnr_db < poor_db && !has_good_answers && !outcome.has_random_ranges)
     log.warn("Output '{}' {}. {}", worst->accuracy.name, finding(*worst),
@@ -123,8 +123,11 @@ void advise(const Outcome& outcome, const Options& options, Log& log) {
 
 std::optional<std::string> missed_gate(const Outcome& outcome, const Options& options, const Gates& gates) {
   const auto scores = outcome.language_model ? std::optional(outcome.language_model->scores) : std::nullopt;
+  // The states and caches that the graphs of a set hand each other matter only by their effect on the tokens.
+  const bool goes_by_tokens = outcome.is_judged_with_others && outcome.final_output;
+  const std::span outputs = goes_by_tokens ? std::span(&*outcome.final_output, 1) : std::span(outcome.checks);
   std::optional<Refusal> refusal =
-      judge(gates, {outcome.evidence, outcome.checks, scores, outcome.task_metric, outcome.final_db});
+      judge(gates, {outcome.evidence, outputs, scores, outcome.task_metric, outcome.final_db()});
   if (!refusal) return std::nullopt;
   if (refusal->cause == Refusal::Cause::kl) refusal->advice = ways_to_lower_kl(outcome, options);
   if (refusal->cause == Refusal::Cause::drop) refusal->advice = ways_to_drop_less(outcome, options);

@@ -7,9 +7,6 @@
 namespace onnxquant {
 namespace {
 
-// Above this, about a quarter of the most likely tokens change.
-constexpr double poor_kl = 0.2;
-
 std::string time_line(std::string_view what, const BeforeAfter<std::optional<double>>& time, const Options& options) {
   if (!time.after) return "";
   const std::string start = fmt::format("Time for {}, on {}: ", what, counted(*options.timing_threads, "thread"));

@@ -22,7 +22,8 @@ struct Outcome : SampleUsage {
   std::size_t faster_in_float = 0;  ///< The number of weighted nodes that compute in float because that is faster.
   std::optional<LanguageCheck> language_model;
   std::vector<StoredMatrix> matrices;
-  std::optional<bool> integer_compute;  ///< It is set for MatMulNBits alone.
+  std::map<unsigned, std::size_t> weights_by_bits;  ///< What --max-size has chosen for a graph without `matrices`.
+  std::optional<bool> integer_compute;              ///< It is set for MatMulNBits alone.
   std::vector<MethodTrial> trials;
   std::optional<RescueReport> rescue;  ///< It is empty if rescue was off, or not needed.
   std::optional<TradeOff> trade_off;   ///< Only `quantize tune` sets it.
@@ -34,7 +35,7 @@ struct Outcome : SampleUsage {
   std::vector<std::string> fallback_nodes;
   std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
   std::optional<TaskMetric> task_metric;
-  std::optional<double> final_db;  ///< See `Verification`.
+  std::optional<OutputCheck> final_output;  ///< See `Verification`.
 
   /// A folder of several graphs has an outcome for each file that it writes, and with --variants one for each variant.
   std::vector<Outcome> graphs;
@@ -47,6 +48,10 @@ struct Outcome : SampleUsage {
 
   /// The error message if the result misses a gate, in which case the model must not be written.
   std::optional<std::string> missed_gate;
+
+  [[nodiscard]] std::optional<double> final_db() const {
+    return final_output ? std::optional(final_output->sqnr_db) : std::nullopt;
+  }
 };
 
 }  // namespace onnxquant

@@ -12,6 +12,7 @@ namespace {
 Json tuning_json(const TradeOff& trade_off) {
   const auto quality_json = [&](const Quality& quality) {
     return Json{{"sqnr_db", quality.sqnr_db},
+                {"kl", trade_off.goes_by_kl ? Json(kl_of(quality.sqnr_db)) : Json()},
                 {"top1_drop", trade_off.threshold.max_drop ? Json(quality.drop) : Json()}};
   };
   Json json{{"trials", trade_off.measurements},
@@ -101,7 +102,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"outputs", Json::array()},
             {"language_model", outcome.language_model ? language_model_json(*outcome.language_model) : Json()},
             {"task_metric", task_metric_json(outcome.task_metric)},
-            {"final_output_db", to_json(outcome.final_db)},
+            {"final_output_db", to_json(outcome.final_db())},
             {"graphs", Json::array()},
             {"variants", Json::array()},
             {"matrices", matrices_json(outcome.matrices)},

@@ -15,7 +15,7 @@ constexpr double poor_final_db = 13;
 double worst_output_db(const Outcome& outcome) {
   double worst = sqnr_limit_db;
   for (const Outcome& graph : outcome.graphs) {
-    for (const OutputCheck& output : graph.checks) worst = std::min(worst, graph.final_db.value_or(output.sqnr_db));
+    for (const OutputCheck& output : graph.checks) worst = std::min(worst, graph.final_db().value_or(output.sqnr_db));
   }
   return worst;
 }
@@ -140,8 +140,9 @@ std::string set_summary(const Outcome& outcome, bool verbose) {
   if (outcome.graphs.front().is_judged_with_others && !verbose) text += data_lines(outcome.data) + inputs_line(outcome);
   text += size_line(result.size_bytes);
   if (const auto& time = result.latency_ms) {
-    text += fmt::format("Time for a whole answer, on 1 thread: {:.0f} ms -> {:.0f} ms ({})\n", time->before,
-                        time->after, ratio_text(time->before, time->after, "faster", "slower"));
+    text += fmt::format("Time for a whole answer, on {}: {:.0f} ms -> {:.0f} ms ({})\n",
+                        counted(*outcome.graphs.front().options.timing_threads, "thread"), time->before, time->after,
+                        ratio_text(time->before, time->after, "faster", "slower"));
   }
   return text + task_metric_line(outcome);
 }

@@ -20,7 +20,7 @@ std::string format_of(const Options& options) {
   std::string_view activations = options.activation_type ? name_of(*options.activation_type) : "float32";
   if (options.precision == Precision::w8a32 || options.precision == Precision::int4) activations = "float";
   if (options.max_size)
-    return fmt::format("4-bit and 8-bit weights in blocks, within {} MiB, float activations", *options.max_size);
+    return fmt::format("4-bit and 8-bit weights, within {} MiB, float activations", *options.max_size);
   if (options.precision == Precision::fp8) activations = "float8";
   if (options.precision == Precision::w4a16) activations = "float16";
   if (options.precision == Precision::dynamic) activations = "dynamic uint8";
@@ -85,18 +85,29 @@ std::string in_words(std::string name) {
 std::string decibel_text(double sqnr_db) { return to_string(OutputAccuracy{.sqnr_db = sqnr_db}); }
 
 std::string final_output_line(const Outcome& outcome) {
-  return outcome.final_db ? fmt::format("SQNR of the tokens' probabilities: {}\n", decibel_text(*outcome.final_db))
-                          : "";
+  return outcome.final_db() ? fmt::format("SQNR of the tokens' probabilities: {}\n", decibel_text(*outcome.final_db()))
+                            : "";
 }
 
-std::string rescue_lines(const RescueReport& rescue) {
+std::string rescue_lines(const Outcome& outcome) {
+  if (!outcome.rescue) return "";
+  const RescueReport& rescue = *outcome.rescue;
   if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
+  const auto figure = [&](double sqnr_db) {
+    return outcome.language_model ? fmt::format("KL {:.4f}", kl_of(sqnr_db)) : decibel_text(sqnr_db);
+  };
   Rows rows;
-  for (const auto& [name, sqnr_db, nodes] : rescue.steps) {
-    rows.push_back({in_words(name), decibel_text(sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
-  }
-  return fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", decibel_text(rescue.sqnr_db.before),
-                     decibel_text(rescue.sqnr_db.after), aligned(rows, "lrl"));
+  for (const auto& [name, sqnr_db, nodes] : rescue.steps)
+    rows.push_back({in_words(name), figure(sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
+  return fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", figure(rescue.sqnr_db.before),
+                     figure(rescue.sqnr_db.after), aligned(rows, "lrl"));
+}
+
+std::string widths_line(const Outcome& outcome) {
+  std::vector<std::string> parts;
+  for (const auto& [bits, count] : outcome.weights_by_bits)
+    parts.push_back(fmt::format("{} with {} bits", count, bits));
+  return parts.empty() ? "" : fmt::format("Weights: {}\n", fmt::join(parts, ", "));
 }
 
 std::string trial_lines(std::span<const MethodTrial> trials) {
@@ -119,9 +130,9 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   if (!outcome.reason.empty() && outcome.name.empty())
     text.insert(text.find('\n') + 1, fmt::format("Why: {}\n", outcome.reason));
   text += fmt::format("Samples: {}\nQDQ nodes inserted: {}\n", result.samples, result.qdq_nodes);
-  text +=
-      data_lines(outcome.data) + inputs_line(outcome) + matrix_lines(outcome.matrices) + trial_lines(outcome.trials);
-  if (outcome.rescue) text += rescue_lines(*outcome.rescue);
+  text += data_lines(outcome.data) + inputs_line(outcome) + matrix_lines(outcome.matrices) + widths_line(outcome) +
+          trial_lines(outcome.trials);
+  text += rescue_lines(outcome);
   if (outcome.trade_off) text += trade_off_text(*outcome.trade_off);
   text += fmt::format("Weighted nodes quantized: {}\n", result.quantized_nodes);
   if (result.integer_nodes)
@@ -178,8 +189,10 @@ std::string inputs_line(const Outcome& outcome) {
 
 std::string part_summary(const Outcome& outcome) {
   const std::size_t in_float = outcome.result.float_nodes.size();
-  return format_lines(outcome, outcome.options) + trial_lines(outcome.trials) +
-         (outcome.rescue ? rescue_lines(*outcome.rescue) : "") +
+  return format_lines(outcome, outcome.options) +
+         (outcome.options.max_size ? matrix_lines(outcome.matrices) + widths_line(outcome) : "") +
+         trial_lines(outcome.trials) + rescue_lines(outcome) +
+         (outcome.trade_off ? trade_off_text(*outcome.trade_off) : "") +
          (in_float > 0 ? fmt::format("Nodes left in float: {} (-v says why)\n", in_float) : "") +
          size_line(outcome.result.size_bytes) + final_output_line(outcome);
 }

@@ -32,10 +32,13 @@ std::string verdict(const TradeOff& trade_off) {
            "float.\n";
   }
   const Quality& confirmed = trade_off.confirmed;
-  const std::string figures =
-      trade_off.threshold.max_drop
-          ? fmt::format("top-1 drops {:.2f} points, or {:.2f} with a margin", confirmed.drop, confirmed.safe_drop)
-          : fmt::format("{:.1f} dB, or {:.1f} with a margin", confirmed.sqnr_db, confirmed.safe_db);
+  if (!trade_off.has_own_samples) return "The candidates were measured on the samples of the check.\n";
+  std::string figures = fmt::format("{:.1f} dB, or {:.1f} with a margin", confirmed.sqnr_db, confirmed.safe_db);
+  if (trade_off.goes_by_kl)
+    figures = fmt::format("a KL divergence of {:.4f}, or {:.4f} with a margin", kl_of(confirmed.sqnr_db),
+                          kl_of(confirmed.safe_db));
+  if (trade_off.threshold.max_drop)
+    figures = fmt::format("top-1 drops {:.2f} points, or {:.2f} with a margin", confirmed.drop, confirmed.safe_drop);
   return fmt::format("{} {} that the search did not use: {}.\n",
                      trade_off.is_confirmed() ? "Confirmed on" : "Checked on only",
                      counted(trade_off.confirmation_samples, "sample"), figures);
@@ -45,20 +48,25 @@ std::string verdict(const TradeOff& trade_off) {
 
 std::string trade_off_text(const TradeOff& trade_off) {
   constexpr double step_db = 2;
-  Rows rows{{"ms", "speed", "dB", "size", "", "layers"}};
+  Rows rows{{"ms", "speed", trade_off.goes_by_kl ? "KL" : "dB", "size", "", "layers"}};
   double shown_db = -sqnr_limit_db;
   for (const TradeOff::Point& candidate : trade_off.candidates) {
     const double sqnr_db = candidate.quality.sqnr_db;
-    if (!candidate.has_role() && (!candidate.on_front || sqnr_db < shown_db + step_db)) continue;
+    const bool stands_out = candidate.has_role() || (candidate.on_front && sqnr_db >= shown_db + step_db);
+    if (!stands_out && trade_off.has_own_samples) continue;
+    const std::string figure =
+        trade_off.goes_by_kl ? fmt::format("{:.4f}", kl_of(sqnr_db)) : fmt::format("{:.1f}", sqnr_db);
     shown_db = std::max(shown_db, sqnr_db);
-    rows.push_back({fmt::format("{:.3f}", candidate.milliseconds),
-                    fmt::format("{:.2f}x", trade_off.reference_ms / candidate.milliseconds),
-                    sqnr_db > exact_db ? "exact" : fmt::format("{:.1f}", sqnr_db), byte_size(candidate.size_bytes),
-                    candidate.role(), mix_of(candidate.assignment)});
+    rows.push_back(
+        {fmt::format("{:.3f}", candidate.milliseconds),
+         trade_off.reference_ms > 0 ? fmt::format("{:.2f}x", trade_off.reference_ms / candidate.milliseconds) : "",
+         sqnr_db > exact_db ? "exact" : figure, byte_size(candidate.size_bytes), candidate.role(),
+         mix_of(candidate.assignment)});
   }
   return fmt::format(
-      "Tuned {} in {}, with {}{}{}:\n{}{}", counted(trade_off.chosen.size(), "layer"),
-      counted(trade_off.patterns, "pattern"), counted(trade_off.measurements, "trial"),
+      "Tuned {}{}, with {}{}{}:\n{}{}", counted(trade_off.chosen.size(), "layer"),
+      trade_off.patterns > 0 ? " in " + counted(trade_off.patterns, "pattern") : "",
+      counted(trade_off.measurements, "trial"),
       trade_off.resumed_measurements > 0 ? fmt::format(" ({} resumed)", trade_off.resumed_measurements) : "",
       trade_off.ran_out_of_time ? ", cut short by --time-limit" : "", aligned(rows, "rrrrll"), verdict(trade_off));
 }
@@ -73,9 +81,9 @@ std::string trade_off_png(const TradeOff& trade_off, const std::string& title) {
   top += 6;
   ScatterChart chart{.title = title,
                      .x_title = "Latency in ms",
-                     .y_title = "SQNR in dB",
+                     .y_title = trade_off.goes_by_kl ? "Closeness in dB: -10 log10(KL / 2)" : "SQNR in dB",
                      .threshold = trade_off.threshold.min_sqnr,
-                     .threshold_label = "--min-sqnr"};
+                     .threshold_label = trade_off.goes_by_kl ? "--max-kl" : "--min-sqnr"};
   for (const TradeOff::Point& point : trade_off.candidates) {
     // A very slow candidate, whose format has no kernels, would squeeze all others into a corner.
     if (point.milliseconds > 1.5 * slowest) continue;

@@ -24,17 +24,26 @@ using FinalOutput = std::function<Tensor(const Feed& sample, std::span<const Ten
 /// its sums. So no result depends on `threads`.
 struct Executor {
   std::size_t threads = 1;
-  ExecutionProvider provider;  ///< Where `observe` runs.
+  ExecutionProvider provider;  ///< Where the float model runs for calibration.
   Log* log = nullptr;
   std::string float_model_advice;  ///< The advice that ends an error when the float model does not load or run.
   /// The user's own model, if it is at hand. It is not blamed when only a rewritten float model fails.
   const Model* source = nullptr;
   ExecutionProvider verify_provider;  ///< Where the check and the tuner run results.
-  FinalOutput final_output;           ///< If it is set, the trials of methods and rescue judge a model by this alone.
+  FinalOutput final_output;           ///< If it is set, every search judges a model by this alone.
+  bool judges_by_kl = false;  ///< Whether the final output is logits, whose noise counts as half their KL divergence.
   std::set<std::string> replayed_sizes;  ///< The samples then have an input for each; see ort/replayed_sizes.h.
 
   [[nodiscard]] Executor on_threads(std::size_t count) const {
-    return {count, provider, log, float_model_advice, source, verify_provider, final_output, replayed_sizes};
+    Executor changed = *this;
+    changed.threads = count;
+    return changed;
+  }
+  [[nodiscard]] Executor without_final_output() const {
+    Executor changed = *this;
+    changed.final_output = nullptr;
+    changed.judges_by_kl = false;
+    return changed;
   }
 
   /// Returns the outputs by which a search judges. A final output takes the first place, and the others are empty.

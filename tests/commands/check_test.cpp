@@ -9,9 +9,9 @@
 namespace onnxquant {
 namespace {
 
-class Check : public testing::Test {
+class CheckCommand : public testing::Test {
  protected:
-  Check() { folder.save("m.onnx", perceptron()); }
+  CheckCommand() { folder.save("m.onnx", perceptron()); }
 
   void save_samples(const std::string& name, const Shape& shape, std::uint64_t seed = 1) {
     folder.save_npz(name, {{"x", random_tensor(shape, seed)}});
@@ -27,7 +27,7 @@ class Check : public testing::Test {
   Folder::Finished finished;
 };
 
-TEST_F(Check, SaysWhichSamplesItUsed) {
+TEST_F(CheckCommand, SaysWhichSamplesItUsed) {
   save_samples("many.npz", {40, 1, 16});
   save_samples("six.npz", {6, 1, 16});
   save_samples("three.npz", {3, 1, 16});
@@ -49,7 +49,7 @@ TEST_F(Check, SaysWhichSamplesItUsed) {
   EXPECT_THAT(finished.out, AllOf(HasSubstr("Accuracy: unknown"), Not(HasSubstr(" dB"))));
 }
 
-TEST_F(Check, HoldsForUnseenInputsAfterGptq) {
+TEST_F(CheckCommand, HoldsForUnseenInputsAfterGptq) {
   const Model model = parse_model("g (float[1,256] x) => (float[1,64] y) { y = MatMul(x, w) }", {{"w", {256, 64}}});
   folder.save("m.onnx", model);
   save_samples("d.npz", {24, 1, 256});
@@ -58,7 +58,7 @@ TEST_F(Check, HoldsForUnseenInputsAfterGptq) {
   EXPECT_NEAR(claimed, report_of("--plan p.json --eval-data others.npz")["outputs"][0]["sqnr_db"].get<double>(), 1);
 }
 
-TEST_F(Check, NamesTheWorstSample) {
+TEST_F(CheckCommand, NamesTheWorstSample) {
   save_samples("d.npz", {16, 1, 16});
   for (const std::uint64_t seed : {1U, 2U, 3U})
     folder.write(fmt::format("unseen/{}.npy", seed),
@@ -70,7 +70,7 @@ TEST_F(Check, NamesTheWorstSample) {
   EXPECT_THAT(finished.out, HasSubstr("Worst sample: "));
 }
 
-TEST_F(Check, GivesBothModelsTheSameRandomDraws) {
+TEST_F(CheckCommand, GivesBothModelsTheSameRandomDraws) {
   folder.save("m.onnx", parse_model(R"(g (float[8,16] x) => (float[8,16] y) {
       a = MatMul(x, u)  [draw] noise = RandomNormalLike(a)  b = Add(a, noise)  y = MatMul(b, v) })",
                                     {{"u", {16, 16}}, {"v", {16, 16}}}));
@@ -81,7 +81,7 @@ TEST_F(Check, GivesBothModelsTheSameRandomDraws) {
   EXPECT_THAT(find_node(result, "draw").attributes, IsEmpty());
 }
 
-TEST_F(Check, TheGateNeedsSomethingToMeasure) {
+TEST_F(CheckCommand, TheGateNeedsSomethingToMeasure) {
   save_samples("d.npz", {16, 1, 16});
   for (const char* graph :
        {"g (float[1,16] x) => (float[1,16] y) <float far = {100}> { h = MatMul(x, w)  s = Sub(h, far)  y = Log(s) }",
@@ -93,7 +93,7 @@ TEST_F(Check, TheGateNeedsSomethingToMeasure) {
   }
 }
 
-TEST_F(Check, TheGateSeesLabelsBesideAnUntouchedOutput) {
+TEST_F(CheckCommand, TheGateSeesLabelsBesideAnUntouchedOutput) {
   Model model = parse_model(R"(g (float[64,16] x) => (int64[64] label, float[64,16] state) {
       h = MatMul(x, w)  label = ArgMax<axis=1, keepdims=0>(h)  state = Abs(x) })",
                             {{"w", {16, 8}}});
@@ -108,7 +108,7 @@ TEST_F(Check, TheGateSeesLabelsBesideAnUntouchedOutput) {
   EXPECT_THAT(finished.err, HasSubstr("agree only after rescue"));
 }
 
-TEST_F(Check, SeparatesDimensionsThatOnlyShareAName) {
+TEST_F(CheckCommand, SeparatesDimensionsThatOnlyShareAName) {
   folder.save("m.onnx", parse_model(R"(g (float[n,16] x) => (float[n,16] all, float[n,16] twice) {
       a = MatMul(x, u)  all = Tanh(a)  both = Concat<axis=0>(x, x)  b = MatMul(both, v)  twice = Tanh(b) })",
                                     {{"u", {16, 16}}, {"v", {16, 16}}}));
@@ -120,7 +120,7 @@ TEST_F(Check, SeparatesDimensionsThatOnlyShareAName) {
   EXPECT_EQ(graph.outputs[1].type.shape->front().name, "n_twice_0");
 }
 
-TEST_F(Check, LabelsThatLeaveFloatAtChanceConfirmNothing) {
+TEST_F(CheckCommand, LabelsThatLeaveFloatAtChanceConfirmNothing) {
   folder.save_npz("d.npz", {{"x", random_tensor({200, 1, 16}, 1)}});
   std::string labels;
   for (int at = 0; at < 200; ++at) labels += fmt::format("{}\n", at % 4);

@@ -218,7 +218,7 @@ TEST_F(LanguageModel, MaxKlIsAGate) {
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
   report_of("-p int4 --data text.txt --max-kl 0.05");
   folder.save("other.onnx", perceptron());
-  for (const std::string flag : {"--max-kl 1", "--max-size 1", "--sequence-length 8"})
+  for (const std::string flag : {"--max-kl 1", "--sequence-length 8"})
     EXPECT_THAT(folder.quantize("-m other.onnx " + flag).err, HasSubstr("is for language models"));
 }
 
@@ -238,6 +238,18 @@ TEST_F(LanguageModel, OtherFormatsSeeARealCacheAndARuinNamesABetterOne) {
   EXPECT_THAT(finished.out, HasSubstr("Why: a decoder multiplies one token at a time"));
   EXPECT_GT(kl_of("-p int8 --no-rescue --data text.txt"), 0.2);
   EXPECT_THAT(finished.err, AllOf(HasSubstr("KL divergence"), HasSubstr("-p w8a32"), Not(HasSubstr("SQNR"))));
+  EXPECT_LT(kl_of("-p int8 --data text.txt"), 0.2);
+  EXPECT_THAT(finished.out, HasSubstr("Rescue: KL "));
+}
+
+TEST_F(LanguageModel, TheTunerHoldsStaticActivationsToTheDivergence) {
+  const double untuned = kl_of("-p int8 --target cpu --no-rescue --data text.txt");
+  const Folder::Finished tuned = folder.quantize(fmt::format(
+      "tune -m lm -o out --report r.json --sequence-length 64 -p int8 --data text.txt --max-kl {}", untuned / 3));
+  ASSERT_EQ(tuned.status, 0) << tuned.err;
+  const Json report = read_json(folder / "r.json");
+  EXPECT_LT(report["language_model"]["kl"], untuned / 3);
+  EXPECT_THAT(tuned.out, HasSubstr(" KL "));
 }
 
 TEST_F(LanguageModel, IntegerComputeIsDroppedWhereItHarms) {
@@ -258,8 +270,10 @@ TEST_F(LanguageModel, IntegerComputeIsDroppedWhereItHarms) {
   const double kept = kl_of(flags + " --integer-compute");
   const Json report = report_of(flags);
   EXPECT_EQ(report["integer_compute"], false);
+  EXPECT_EQ(report["rescue"]["steps"][0]["name"], "float_compute");
   EXPECT_LT(report["language_model"]["kl"], kept / 2);
   EXPECT_EQ(find_node(result(), "head").integer("accuracy_level", 4), 0);
+  EXPECT_EQ(kl_of(flags + " --no-rescue"), kept);
 }
 
 TEST_F(LanguageModel, ExcludedNodesStayFloatAndAreNamed) {

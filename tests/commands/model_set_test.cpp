@@ -229,7 +229,7 @@ TEST_F(ModelSets, AnUnreadableVocabularyIsAnErrorOnlyIfAGateNeedsIt) {
 }
 
 TEST_F(ModelSets, OptionsForOneModelAreRefusedByName) {
-  EXPECT_THAT(folder.quantize("-m in --save-plan p.json").err, HasSubstr("--save-plan cannot go with a folder"));
+  EXPECT_THAT(folder.quantize("-m in --batch-size 1").err, HasSubstr("cannot go with a folder"));
   EXPECT_THAT(folder.quantize("-m in -o one.onnx").err, HasSubstr("this run writes several"));
   std::filesystem::remove(folder / "in/generation_config.json");
   EXPECT_THAT(folder.quantize("-m in --data lines.txt").err, HasSubstr("decoder_start_token_id"));

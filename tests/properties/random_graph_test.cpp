@@ -85,6 +85,8 @@ std::vector<FormatBound> format_bounds() {
           {"w8a16", {.precision = w8a16, .per_channel = true}, 45, 36},
           {"int4", {.precision = int4, .block_size = 16}, 36, 22},
           {"w4a8", {.precision = w4a8}, 18, 10},
+          {"w8a32", {.precision = w8a32}, 45, 35},
+          {"w16a8", {.precision = w16a8}, 43, 32},
           {"dynamic", {.precision = dynamic}, 41, 31},
           {"fp8", {.precision = fp8}, 24, 14},
           {"w4a16", {.precision = w4a16, .block_size = 16}, 36, 22},

@@ -58,8 +58,28 @@ Json to_json(const StoredHeader& header) {
   return {{"format", header.format}, {"version", header.version}, {"model", header.model}};
 }
 
+std::string join_stored(const StoredParts& parts, int indent) {
+  if (parts.size() == 1) return parts.front().second;
+  Json json;
+  for (const auto& [name, text] : parts) {
+    Json part = Json::parse(text);
+    json["format"] = part["format"];
+    json["version"] = part["version"];
+    json["graphs"][name] = std::move(part);
+  }
+  return to_text(json, indent);
+}
+
 Json read_stored(const std::filesystem::path& path, const StoredHeader& expected) {
   Json json = read_json(path);
+  if (json.contains("graphs") && json["graphs"].is_object()) {
+    const auto is_for_model = [&](const Json& part) {
+      return part.contains("model") && part["model"] == expected.model;
+    };
+    Json& parts = json["graphs"];
+    if (const auto part = std::find_if(parts.begin(), parts.end(), is_for_model); part != parts.end())
+      json = Json(std::move(*part));
+  }
   if (!json.is_object() || json["format"] != expected.format || !json["version"].is_number_integer()) {
     reject("{}: not a file of the format '{}'.", path.string(), expected.format);
   }

@@ -38,7 +38,14 @@ Json to_json(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Reads a file with a `StoredHeader`. Rejects a different format or model, and a version after `expected.version`.
+/// The texts of such files for several graphs, each with the graph's name.
+using StoredParts = std::vector<std::pair<std::string, std::string>>;
+
+/// Returns the text of one file that holds all the parts. That of a single part is the part itself.
+std::string join_stored(const StoredParts& parts, int indent);
+
+/// Reads a file with a `StoredHeader`, or its part for `expected.model`. Rejects a different format or model, and a
+/// version after `expected.version`.
 Json read_stored(const std::filesystem::path& path, const StoredHeader& expected);
 
 /// Serializes `json` as text that ends in a line break. A negative `indent` puts it on one line.

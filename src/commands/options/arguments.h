@@ -80,8 +80,9 @@ struct Choice {
   Facts facts;
   std::string reason;  ///< See `Resolved`.
   bool is_tuning = false;
-  bool has_default_gate = false;  ///< Whether --min-sqnr is only the goal that `tune` has by default.
-  bool has_outer_gate = false;    ///< Whether the model is part of a set that --max-drop judges as a whole.
+  double tuning_goal_db = poor_db;  ///< What `tune` aims at, unless an option gives a threshold that it can measure.
+  std::optional<SampleUses> sample_uses;  ///< What a command that quantizes nothing needs samples for.
+  bool has_outer_gate = false;            ///< Whether the model is part of a set that --max-drop judges as a whole.
 };
 
 struct Arguments {

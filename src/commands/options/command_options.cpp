@@ -21,7 +21,7 @@ const std::vector<Option>& command_options() {
     {"external", toggle, field(&PrintOptions::external), "", "Look into the files with external data. Default: yes."},
     {"inputs", list, field(&SelectOptions::inputs), "TENSOR,...", "Where the subgraph starts. Default: the model's inputs."},
     {"outputs", list, field(&SelectOptions::outputs), "TENSOR,...", "Where it ends. Default: the model's outputs."},
-    {"quantized", single, field(&CompareOptions::quantized), "FILE", "The quantized model, from this or another tool.", 0, read},
+    {"quantized", single, field(&CompareOptions::quantized), "PATH", "The quantized model or folder, from this or another tool.", 0, read, Option::PathKind::file_or_folder},
     {"html", single, field(&CompareOptions::html), "FILE", "Write the findings as one page with charts.", 0, written},
     {"repeat", single, bounded(&OtherOptions::repeat, 1, 100'000), "N", "Runs after the warm-up. Default: 20."},
     {"profile", single, field(&PlotOptions::profile), "FILE", "A profile that ONNX Runtime wrote. The flag may be left out.", 0, read},

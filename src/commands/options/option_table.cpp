@@ -103,7 +103,8 @@ std::vector<Option> format_options() {
       {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "Centre only the activations' ranges on zero."},
       {"reduce-range", toggle, field(&Options::reduce_range), "",
        "Weights use one bit less, for x86 CPUs without VNNI. Default: on for the targets portable and cpu."},
-      {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4, w4a16 and w8a32. Default: 32 for w8a32 and language models, else 128."},
+      {"max-size", single, bounded(&Options::max_size, 1e-6, 1e9), "MIB", "The most faithful mix of 4 and 8 bits whose model files fit, all of a folder together."},
+    {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4, w4a16 and w8a32. Default: 32 for w8a32 and language models, else 128."},
       {"weight-form", single, field(&Options::weight_form), "NAME",
        "qdq, or nbits for ONNX Runtime's MatMulNBits. Default: nbits with --target cpu or a folder."},
       {"integer-compute", toggle, field(&Options::integer_compute), "",
@@ -134,7 +135,7 @@ std::vector<Option> accuracy_options() {
     {"rounding", single, field(&Options::rounding), "NAME", "nearest, or gptq, with which weights make up for each other's error."},
     {"bias-correction", toggle, field(&Options::bias_correction), "", "Take each layer's mean error out of its bias."},
     {"rescue", toggle, field(&Options::rescue), "",
-     "Mend a result below 20 dB by the least change, keeping the options that you gave, and write none below 10 dB. Default: on with --data."},
+     "Mend a poor result by the least change, keeping the options that you gave, and write no ruined one. Default: on with --data."},
   };
 }
 
@@ -183,7 +184,6 @@ std::vector<Option> calibration_options() {
 
 std::vector<Option> language_model_options() {
   return {
-      {"max-size", single, bounded(&Options::max_size, 1e-6, 1e9), "MIB", "The most faithful mix of 4 and 8 bits whose model files fit."},
       {"max-kl", single, bounded(&Options::max_kl, 0, 1e9), "X",
        "Exit with 3, and write no model, if the KL divergence of the next-token distribution is higher."},
       {"sequence-length", single, bounded(&Options::sequence_length, 2, 1'000'000), "N", "Tokens in each window of text. Default: 256."},

@@ -60,28 +60,23 @@ std::string choose_format(Options& options, const Facts& facts) {
   return choose(Precision::w8a32, Target::portable, "no real samples reach it, and this format needs no ranges");
 }
 
-void resolve_for_language_model(Resolved& resolved, const Facts& facts) {
-  Options& options = resolved.options;
-  if (std::exchange(options.rescue, false) == true)
-    resolved.warnings.emplace_back(
-        "--rescue has no effect on a language model. Use --max-size to trade size for accuracy.");
+void resolve_for_language_model(Options& options, const Facts& facts) {
+  const bool has_data = facts.samples == Facts::Samples::real;
   if (goes_by_levels(options, facts)) {
     options.equalize = options.bias_correction = false;
     options.smooth = options.smooth.value_or(true);
     options.rounding = options.rounding.value_or(Rounding::gptq);
-  } else if (options.max_size) {
-    reject(
-        "--max-size cannot go with a target other than cpu or portable, --reduce-range, --equalize, --bias-correction, "
-        "or w4a16 from a float32 model.");
+    options.rescue = options.rescue.value_or(options.verify);
   } else {
-    resolve_methods(options, facts.samples == Facts::Samples::real);
+    resolve_methods(options, has_data);
+    options.rescue = options.rescue.value_or(has_data && options.verify);
   }
 }
 
 void resolve_for_steps(Options& options, const Facts& facts) {
   const bool has_data = facts.samples == Facts::Samples::real;
   const bool is_in_blocks = goes_by_levels(options, facts);
-  options.rescue = options.rescue.value_or(has_data && options.verify) && !is_in_blocks;
+  options.rescue = options.rescue.value_or(has_data && options.verify);
   // Outside blocks, each graph would fit a weight that they share to its own samples, and so give it other values.
   options.equalize = options.equalize.value_or(false);
   options.bias_correction = options.bias_correction.value_or(false);
@@ -101,6 +96,17 @@ void resolve_for_graph(Resolved& resolved, const Facts& facts) {
       options.rescue.value_or((has_data || (has_statistics && !options.eval_data.empty())) && options.verify);
 }
 
+void resolve_for_size(Options& options, const Options& given) {
+  if (!traits(options.target.value_or(Target::cpu)).is_local || options.precision == Precision::w4a16)
+    reject("--max-size cannot go with a target other than cpu or portable. With w4a16, it needs a decoder in float16.");
+  if (traits(element_type(*options.weight_type)).bits != 4)
+    reject("--max-size cannot go with --weight-type {}: it starts from 4 bits. Leave one out.",
+           name_of(*options.weight_type));
+  if (given.rescue == true)
+    reject("--max-size cannot go with --rescue: all bytes go to the most harmful layers already. Leave one out.");
+  options.rescue = false;
+}
+
 }  // namespace
 
 bool names_format(const Options& options) {
@@ -117,7 +123,7 @@ bool goes_by_levels(const Options& options, const Facts& facts) {
          options.equalize != true && options.bias_correction != true;
 }
 
-Resolved resolve(const Options& given, const Facts& facts) {
+Resolved resolve(const Options& given, const Facts& facts, bool is_tuning) {
   Resolved resolved{given};
   Options& options = resolved.options;
   if (!options.plan.empty()) {
@@ -127,6 +133,7 @@ Resolved resolve(const Options& given, const Facts& facts) {
           "plan.");
     return resolved;
   }
+  if (is_tuning && !names_format(options)) options.precision = facts.decoder ? Precision::int4 : Precision::int8;
   if (!names_format(options)) resolved.reason = choose_format(options, facts);
   options.precision = options.precision.value_or(options.max_size ? Precision::int4 : Precision::int8);
   resolve_format(options, facts);
@@ -135,7 +142,13 @@ Resolved resolve(const Options& given, const Facts& facts) {
   } else if (facts.is_in_set) {
     resolve_for_steps(options, facts);
   } else {
-    resolve_for_language_model(resolved, facts);
+    resolve_for_language_model(options, facts);
+  }
+  if (goes_by_levels(options, facts)) {
+    if (!options.load_calibration.empty() && !facts.is_in_set)
+      resolved.warnings.emplace_back("--load-calibration has no effect, since weights in blocks need no ranges.");
+  } else if (options.max_size) {
+    resolve_for_size(options, given);
   }
   return resolved;
 }

@@ -27,6 +27,7 @@ struct Facts {
   /// Whether it is a decoder at all, also one that is fed tensors or has fixed shapes, and so has no `decoder`.
   bool predicts_tokens = false;
   bool generates_waveform = false;
+  bool writes_text = false;  ///< Whether its answers are compared as text, as those of a set or a CTC model are.
 
   [[nodiscard]] bool is_language_model() const { return decoder && !is_in_set; }
 };
@@ -39,7 +40,7 @@ struct Resolved {
 
 /// Chooses the format if `given` names none, and fills in every default. Rejects options that do not go with the
 /// format. It reads nothing and prints nothing, so it also tells whether a call would be accepted.
-Resolved resolve(const Options& given, const Facts& facts);
+Resolved resolve(const Options& given, const Facts& facts, bool is_tuning = false);
 
 /// Whether the options name a format, or a target that has no 8-bit form without ranges.
 bool names_format(const Options& options);

@@ -55,6 +55,14 @@ void check_contradictions(const Options& options, bool has_reader) {
                   fmt::format("--method {}", name_of(options.method.value_or(Method::minmax))), "that method has none");
 }
 
+// Returns one of the given options that only the search over regions takes.
+std::optional<std::string_view> region_search_flag(const TuningOptions& tuning) {
+  if (!tuning.state.empty()) return "--state";
+  if (!tuning.pattern_cache.empty()) return "--pattern-cache";
+  if (!tuning.baseline.empty()) return "--baseline";
+  return tuning.latency_command.empty() ? std::nullopt : std::optional("--latency-command");
+}
+
 }  // namespace
 
 void settle_without_formats(Arguments& arguments, bool has_reader) {
@@ -71,12 +79,15 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
 void check_format(const Arguments& arguments, bool has_reader) {
   const bool has_data = has_reader || !arguments.options.data.empty();
   std::ignore = resolve(arguments.options,
-                        {has_data ? Facts::Samples::real : Facts::Samples::none, arguments.files.is_from_folder});
+                        {has_data ? Facts::Samples::real : Facts::Samples::none, arguments.files.is_from_folder},
+                        arguments.choice.is_tuning);
 }
 
 void settle(Arguments& arguments, const Facts& facts, Log& log) {
   if (!facts.is_language_model()) require_no_decoder_options(arguments.options);
-  Resolved resolved = resolve(arguments.options, facts);
+  Resolved resolved = resolve(arguments.options, facts, arguments.choice.is_tuning);
+  if (const auto flag = region_search_flag(arguments.tuning); flag && goes_by_levels(resolved.options, facts))
+    reject("{} cannot go with a decoder in blocks, which is tuned by its size. Leave it out, or name -p int8.", *flag);
   for (const std::string& warning : resolved.warnings) log.warn("{}", warning);
   arguments.choice.given = std::exchange(arguments.options, std::move(resolved.options));
   arguments.choice.facts = facts;
@@ -101,7 +112,7 @@ bool would_accept(const Arguments& settled, std::string_view flags) {
     check_contradictions(changed.options, /*has_reader=*/false);
     const Facts& facts = settled.choice.facts;
     if (!facts.is_language_model()) require_no_decoder_options(changed.options);
-    const Options options = resolve(changed.options, facts).options;
+    const Options options = resolve(changed.options, facts, settled.choice.is_tuning).options;
     return facts.samples != Facts::Samples::guessed || !options.plan.empty() || !recipe_of(options).needs_ranges();
   } catch (const Error&) {
     return false;
@@ -109,8 +120,7 @@ bool would_accept(const Arguments& settled, std::string_view flags) {
 }
 
 void require_no_decoder_options(const Options& options) {
-  for (const auto& [given, flag] : {std::pair{options.max_size.has_value(), "--max-size"},
-                                    {options.max_kl.has_value(), "--max-kl"},
+  for (const auto& [given, flag] : {std::pair{options.max_kl.has_value(), "--max-kl"},
                                     {options.sequence_length.has_value(), "--sequence-length"}}) {
     if (!given) continue;
     reject(
@@ -121,16 +131,20 @@ void require_no_decoder_options(const Options& options) {
   }
 }
 
-void require_set_options(const Options& options, std::size_t graphs) {
+void require_set_options(const Arguments& arguments, std::size_t graphs) {
+  const Options& options = arguments.options;
   const std::string_view subject = graphs > 1 ? "a folder of several graphs" : "--variants";
   const auto refuse = [&](bool given, std::string_view flag) {
     if (given) reject("{} cannot go with {}. It is for one model; name its file with -m.", flag, subject);
   };
-  refuse(!options.plan.empty(), "--plan");
-  refuse(!options.save_plan.empty(), "--save-plan");
-  refuse(!options.load_calibration.empty(), "--load-calibration");
-  refuse(!options.save_calibration.empty(), "--save-calibration");
-  refuse(options.max_size.has_value(), "--max-size");
+  for (const auto& [given, flag] : {std::pair{!options.plan.empty(), "--plan"},
+                                    {!options.save_plan.empty(), "--save-plan"},
+                                    {!options.load_calibration.empty(), "--load-calibration"},
+                                    {!options.save_calibration.empty(), "--save-calibration"},
+                                    {options.max_size.has_value(), "--max-size"}})
+    refuse_together(given, flag, !options.variants.empty(), "--variants", "it is for one form of the model");
+  if (const auto flag = region_search_flag(arguments.tuning)) refuse(true, *flag);
+  refuse(!arguments.other.png.empty(), "--png");
   refuse(options.integer_io, "--integer-io");
   refuse(options.fp8_form == Fp8Form::gemm, "--fp8-form gemm");
   refuse(graphs > 1 && input_shapes_of(options).any(), "--batch-size or --input-shape");
@@ -141,10 +155,11 @@ void require_set_options(const Options& options, std::size_t graphs) {
 }
 
 void settle_tuning(Arguments& arguments) {
-  if (arguments.options.min_sqnr && arguments.options.max_drop)
-    reject("--min-sqnr cannot go with --max-drop: there is one threshold. Leave one out.");
-  if (arguments.options.max_drop.has_value() == arguments.options.labels.empty())
-    reject("--max-drop and --labels need each other.");
+  const Options& options = arguments.options;
+  constexpr std::string_view reason = "there is one threshold";
+  refuse_together(options.min_sqnr.has_value(), "--min-sqnr", options.max_drop.has_value(), "--max-drop", reason);
+  refuse_together(options.min_sqnr.has_value(), "--min-sqnr", options.max_kl.has_value(), "--max-kl", reason);
+  if (!options.labels.empty() && !options.max_drop) reject("--labels needs --max-drop, which is what tune aims at.");
   if (arguments.options.fp8_form == Fp8Form::gemm)
     reject("tune cannot go with --fp8-form gemm, which does not run on a CPU.");
   if (arguments.options.keep_io_types == false)
@@ -163,9 +178,6 @@ void settle_tuning(Arguments& arguments) {
   arguments.options.rescue = false;
   arguments.options.float_where_faster = false;
   arguments.options.target = arguments.options.target.value_or(Target::cpu);
-  arguments.options.precision = arguments.options.precision.value_or(Precision::int8);
-  arguments.choice.has_default_gate = !arguments.options.max_drop && !arguments.options.min_sqnr;
-  if (!arguments.options.max_drop) arguments.options.min_sqnr = arguments.options.min_sqnr.value_or(20);
 }
 
 }  // namespace onnxquant

@@ -20,7 +20,7 @@ void settle(Arguments& arguments, const Facts& facts, Log& log);
 bool would_accept(const Arguments& settled, std::string_view flags);
 
 /// Rejects the options that cannot apply to several graphs or to --variants.
-void require_set_options(const Options& options, std::size_t graphs);
+void require_set_options(const Arguments& arguments, std::size_t graphs);
 
 /// Rejects the options that only a language model takes.
 void require_no_decoder_options(const Options& options);

@@ -13,7 +13,8 @@ NodeFormat node_format_of(const Options& options) {
   NodeFormat format{
       .per_channel = *options.per_channel,
       .block_size = options.block_size.value_or(0),
-      .folds_weights = options.float_where_faster == true || (options.precision == Precision::w8a32 && options.target)};
+      .folds_weights = options.float_where_faster == true || (options.precision == Precision::w8a32 && options.target),
+      .blocks_tables = options.max_size && options.weight_form == WeightForm::nbits};
   if (options.precision == Precision::fp8) {
     format.activation = format.weight = make_format(ElementType::float8e4m3fn, /*symmetric=*/true);
   } else {
@@ -31,18 +32,16 @@ NodeFormat node_format_of(const Options& options) {
 BlockRecipe block_recipe_of(const Arguments& arguments, const Recipe& recipe) {
   const Options& options = arguments.options;
   const Options& given = arguments.choice.given;
-  BlockRecipe blocks{.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
-                     .nbits = options.weight_form == WeightForm::nbits,
-                     .gptq = recipe.methods.gptq,
-                     .smooth = recipe.methods.smooth,
-                     .integer_compute = options.integer_compute,
-                     .has_block_size = given.block_size.has_value(),
-                     .has_symmetry = given.weight_symmetric.has_value(),
-                     .filter = recipe.filter(),
-                     .early_stop = options.early_stop,
-                     .keep_going = options.keep_going};
-  if (options.max_size) blocks.max_bytes = static_cast<std::uint64_t>(std::ldexp(*options.max_size, 20));
-  return blocks;
+  return {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
+          .nbits = options.weight_form == WeightForm::nbits,
+          .gptq = recipe.methods.gptq,
+          .smooth = recipe.methods.smooth,
+          .integer_compute = options.integer_compute,
+          .has_block_size = given.block_size.has_value(),
+          .has_symmetry = given.weight_symmetric.has_value(),
+          .filter = recipe.filter(),
+          .early_stop = options.early_stop,
+          .keep_going = options.keep_going};
 }
 
 bool can_do_without_samples(const Arguments& arguments, const DataOptions& data, const Recipe& recipe) {
@@ -51,7 +50,8 @@ bool can_do_without_samples(const Arguments& arguments, const DataOptions& data,
   const bool describes_samples = data.reader || !data.data.empty() || !data.eval_data.empty() || !data.input.empty() ||
                                  !data.dim.empty() || !data.model_id.empty() || facts.is_in_set || facts.decoder;
   return !describes_samples && !(recipe.placement && recipe.placement->format.activation) && !recipe.methods.any() &&
-         !arguments.choice.is_tuning && options.save_calibration.empty() && options.load_calibration.empty();
+         !arguments.choice.is_tuning && !options.max_size && options.save_calibration.empty() &&
+         options.load_calibration.empty();
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ TextOptions text_options_of(const Arguments& arguments, SampleUses uses) {
   const Options& options = arguments.options;
   const Options& given = arguments.choice.given;
   // 8-bit weights in blocks gain nothing from more text.
-  const std::size_t tokens = options.precision == Precision::w8a32 && !options.max_size ? 2048 : 8192;
+  const std::size_t tokens = options.precision == Precision::w8a32 && !uses.tuning ? 2048 : 8192;
   const bool is_optional = goes_by_levels(options, arguments.choice.facts) && options.data.empty() && !options.verify &&
                            !options.max_size && options.save_calibration.empty() && given.smooth != true &&
                            given.rounding != Rounding::gptq;
@@ -153,22 +153,32 @@ Recipe recipe_of(const Options& options) {
 
 Gates gates_of(const Arguments& arguments) {
   const Options& options = arguments.options;
-  return {.min_sqnr = arguments.choice.has_default_gate ? std::nullopt : options.min_sqnr,
+  return {.min_sqnr = options.min_sqnr,
           .max_kl = options.max_kl,
           .max_drop = options.max_drop,
           .accepts_random_inputs = lower_case(options.task) == "random" || !options.input.empty(),
           .refuses_ruin = options.verify && arguments.choice.given.rescue != false && !arguments.choice.has_outer_gate};
 }
 
+std::uint64_t max_bytes_of(const Options& options) {
+  return static_cast<std::uint64_t>(std::ldexp(*options.max_size, 20));
+}
+
 TuningGoal tuning_goal_of(const Arguments& arguments) {
   const Options& options = arguments.options;
-  TuningGoal goal{.options = arguments.tuning,
-                  .threshold = {options.min_sqnr, arguments.options.max_drop},
-                  .gates = gates_of(arguments),
-                  .timing_threads = *options.timing_threads,
-                  .settings = arguments.options.labels,
-                  .start = std::chrono::steady_clock::now()};
-  if (!arguments.options.labels.empty())
+  const Choice& choice = arguments.choice;
+  const double least_db = options.max_kl ? db_of_kl(*options.max_kl) : options.min_sqnr.value_or(choice.tuning_goal_db);
+  // Word errors are too coarse to search by, so they are only checked at the end.
+  const bool goes_by_labels = options.max_drop && !choice.facts.writes_text;
+  TuningGoal goal{
+      .options = arguments.tuning,
+      .threshold = goes_by_labels ? Threshold{.max_drop = options.max_drop} : Threshold{.min_sqnr = least_db},
+      .goes_by_final_output = choice.facts.is_in_set || !options.min_sqnr,
+      .gates = gates_of(arguments),
+      .timing_threads = *options.timing_threads,
+      .settings = arguments.options.labels,
+      .start = std::chrono::steady_clock::now()};
+  if (goes_by_labels && !options.labels.empty())
     goal.labels.emplace(arguments.options.labels, options.data, options.text_column);
   for (const OptionGroup& group : option_groups()) {
     for (const Option& option : group.options) {
@@ -204,10 +214,15 @@ StageOptions stage_options_of(const Arguments& arguments, const DataOptions& dat
   if (!options.plan.empty()) return stages;
 
   const Recipe& recipe = stages.recipe.emplace(recipe_of(options));
-  if (goes_by_levels(options, choice.facts))
-    stages.blocks = {*choice.facts.decoder, block_recipe_of(arguments, recipe)};
-  uses.calibration = stages.blocks ? stages.blocks->recipe.needs_text()
-                                   : choice.is_tuning || recipe.methods.any() || (!loads && recipe.needs_ranges());
+  if (goes_by_levels(options, choice.facts)) {
+    const bool may_compute_in_float = std::exchange(uses.rescue, false) && !options.integer_compute;
+    stages.blocks = {*choice.facts.decoder, block_recipe_of(arguments, recipe), may_compute_in_float};
+  }
+  if (options.max_size) stages.size = {max_bytes_of(options)};
+  // Even a guess at the images' preprocessing shows which layers are sensitive.
+  uses.may_guess = stages.size && !recipe.methods.any();
+  uses.calibration =
+      choice.is_tuning || stages.size || recipe.methods.any() || (!stages.blocks && !loads && recipe.needs_ranges());
   if (can_do_without_samples(arguments, data, recipe)) stages.dispensable_samples = data;
   if (choice.is_tuning) stages.tuning = tuning_goal_of(arguments);
   if (uses.rescue) stages.rescue = rescue_limits_of(arguments);

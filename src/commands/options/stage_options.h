@@ -5,6 +5,7 @@
 #include "model/passes/prepare.h"
 #include "quant/blocks/select_matrices.h"
 #include "search/rescue/rescue.h"
+#include "search/size/size_budget.h"
 #include "search/workloads/decoder_text.h"
 
 namespace onnxquant {
@@ -19,6 +20,7 @@ Executor executor_of(const Options& options, Log& log);
 /// It applies only to a run without --plan.
 Recipe recipe_of(const Options& options);
 Gates gates_of(const Arguments& arguments);
+std::uint64_t max_bytes_of(const Options& options);
 TuningGoal tuning_goal_of(const Arguments& arguments);
 RescueLimits rescue_limits_of(const Arguments& arguments);
 
@@ -26,6 +28,7 @@ RescueLimits rescue_limits_of(const Arguments& arguments);
 struct BlockOptions {
   Decoder decoder;
   BlockRecipe recipe;
+  bool may_compute_in_float = false;  ///< Whether rescue may take integer compute from it.
 };
 
 struct StageOptions {
@@ -40,7 +43,10 @@ struct StageOptions {
   /// It receives the text for --save-calibration as soon as that is known, so that a later failure does not lose it.
   std::function<void(std::string)> save_statistics;
   std::optional<TuningGoal> tuning;
-  std::optional<RescueLimits> rescue;  ///< It is empty if rescue is off.
+  /// The formats that the tuner has chosen for a set's decoders, by `identities_of`. The next decoder adopts them.
+  std::map<std::string, BlockFormat>* tuned_formats = nullptr;
+  std::optional<SizeLimit> size;
+  std::optional<RescueLimits> rescue;  ///< It is empty if rescue is off, and for a decoder in blocks.
   std::filesystem::path plan;
   std::optional<Target> target;  ///< If it is set, it overrides the target that a stored plan records.
   VerifyOptions check;

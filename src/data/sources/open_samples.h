@@ -45,8 +45,9 @@ struct SampleUses {
   bool check = false;
   bool stored_ranges = false;  ///< Whether a stored plan or stored statistics may have been made from the same data.
   bool rescue = false;         ///< Rescue may calibrate, even if the run itself does not.
-  bool tuning = false;     ///< The tuner confirms its result on the samples of the check, and so needs more of them.
-  bool may_guess = false;  ///< Whether images of unknown preprocessing may serve for calibration.
+  bool tuning = false;      ///< The tuner confirms its result on the samples of the check, and so needs more of them.
+  bool inspection = false;  ///< Whether every inner tensor is looked at, so that short samples are better.
+  bool may_guess = false;   ///< Whether images of unknown preprocessing may serve for calibration.
 };
 
 /// What a run has made of --data or --eval-data.
@@ -72,6 +73,9 @@ struct SampleSplit {
   std::shared_ptr<InputWatch> watch;  ///< It is null unless `watch_inputs` has set it.
   /// The samples of calibration and of the check as the data has them, before any was made longer.
   std::array<Samples, 2> as_given;
+  std::optional<Feed> usual_feed;  ///< What the application mostly feeds, if the first sample is unlike that.
+
+  [[nodiscard]] Feed timed_feed(const Samples& some) const { return usual_feed ? *usual_feed : first_feed(some); }
 
   /// Returns the samples on which accuracy methods are kept or dropped. Those of --eval-data serve only where the
   /// methods could hardly spare calibration samples for that. It is empty if they must.

@@ -26,13 +26,18 @@ Session open_fused(const Model& quantized, const Executor& executor, Comparison&
 
 void compare_outputs(const Model& original, const Model& quantized, const Labels* labels, const Samples& inspected,
                      const Samples& samples, const Executor& executor, Comparison& comparison) {
-  const Evaluator evaluator(original, samples, executor, labels);
-  const Evaluation evaluation = evaluator.evaluate(open_fused(quantized, executor, comparison), "Comparing outputs");
+  const Session fused = open_fused(quantized, executor, comparison);
+  const Evaluation evaluation =
+      Evaluator(original, samples, executor.without_final_output(), labels).evaluate(fused, "Comparing outputs");
+  const Evaluation judged =
+      executor.final_output ? Evaluator(original, samples, executor).evaluate(fused, "Comparing tokens") : evaluation;
+  if (executor.final_output) comparison.final_db = judged.outputs.front().sqnr_db();
+  comparison.goes_by_kl = executor.judges_by_kl;
 
   std::vector<Difference> on_inspected;
   for (std::size_t position = 0; const std::size_t index : samples.indices) {
+    comparison.hardest.emplace_back(worst_db(judged.samples[position]), index);
     const std::vector<Difference>& sample = evaluation.samples[position++];
-    comparison.hardest.emplace_back(worst_db(sample), index);
     if (std::ranges::binary_search(inspected.indices, index)) add_each(on_inspected, sample);
   }
   std::ranges::sort(comparison.hardest);

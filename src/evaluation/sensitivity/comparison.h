@@ -59,6 +59,9 @@ struct Comparison {
   bool fusion_differs = false;
   bool may_saturate = false;
   std::optional<Top1> top1;
+  /// The SQNR of the executor's final output, if it has one. The hardest samples and all effects then go by that.
+  std::optional<double> final_db;
+  bool goes_by_kl = false;  ///< Whether those figures are the `db_of_kl` of a language model's divergence.
   std::vector<Activation> tensors;
   std::vector<Weight> weights;
   std::vector<Suspect> nodes;  ///< The most harmful node comes first.

@@ -45,9 +45,10 @@ class SwitchTrials {
   }
 
  private:
-  [[nodiscard]] std::vector<Tensor> run(Feed feed, const Switches& switches) const {
+  [[nodiscard]] std::vector<Tensor> run(const Feed& sample, const Switches& switches) const {
+    Feed feed = sample;
     feed[grafted_.switches] = from_integers(ElementType::boolean, {std::ssize(switches)}, switches);
-    return session_.run(feed);
+    return executor_->to_judge(sample, session_.run(feed));
   }
 
   Switchable grafted_;

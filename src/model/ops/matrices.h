@@ -22,6 +22,11 @@ struct WeightMatrix {
 /// its only listed reader.
 std::optional<WeightMatrix> matrix_of(const GraphIndex& index, const Node& node);
 
+/// Whether a node looks up whole rows of a table of two dimensions.
+inline bool is_row_lookup(const Node& node, const Tensor& table) {
+  return node.is("Gather") && table.rank() == 2 && node.integer("axis", 0) == 0;
+}
+
 /// Returns the matrices that `readers` read, each once. With `joins_tied`, a table and a MatMul's weight are one
 /// matrix if they have the same values, even if the model stores those twice.
 std::vector<WeightMatrix> find_matrices(const GraphIndex& index, std::span<const Node* const> readers, bool joins_tied);

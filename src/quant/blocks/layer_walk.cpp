@@ -131,7 +131,8 @@ Feed LayerWalk::run_stretch(std::size_t position, Feed state) const {
     if (!loaded_.second || loaded_.first != position) {
       Model typed = in_float32(model);
       for (ValueInfo& input : typed.graph.inputs) input.type = {.element = feed.at(input.name).type()};
-      loaded_ = {position, std::make_shared<const Session>(executor_.load_float(typed))};
+      loaded_ = {position,
+                 std::make_shared<const Session>(executor_.load_float(typed, {.provider = executor_.provider}))};
     }
     const std::shared_ptr<const Session> session = loaded_.second;
     lock.unlock();

@@ -1,6 +1,7 @@
 #include "quant/blocks/round_in_order.h"
 
 #include "base/error.h"
+#include "base/formatting/text.h"
 #include "base/os/system.h"
 #include "base/parallel.h"
 #include "model/tensor/convert.h"
@@ -124,6 +125,20 @@ void pass_level(const LayerWalk& walk, std::size_t level, std::span<const LayerK
                            [&](std::size_t layer) -> const LayerKernel& { return kernels[layer]; });
     walk.put_away(states[at], states.size());
   });
+}
+
+std::vector<std::string> identities_of(const BlockJob& job, std::span<const BlockFormat> formats) {
+  constexpr std::size_t at_once = 256;
+  std::vector<std::string> identities(job.matrices.size());
+  job.executor->for_count(identities.size(), "Comparing weights", [&](std::size_t at) {
+    const WeightMatrix& matrix = job.matrices[at];
+    std::string hash;
+    for (std::size_t first = 0; first < matrix.outputs(); first += at_once)
+      hash += stable_hash(Buffer::own(read_outputs(matrix, first, std::min(at_once, matrix.outputs() - first))).text());
+    identities[at] = fmt::format("{} {} {} {} {}", hash, matrix.inputs(), name_of(matrix.type), to_string(formats[at]),
+                                 formats[at].symmetric);
+  });
+  return identities;
 }
 
 std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const BlockFormat> formats,

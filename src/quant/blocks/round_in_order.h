@@ -19,6 +19,9 @@ struct BlockJob {
   }
 };
 
+/// Returns a text for each matrix that stands for its values and its format, by which other graphs can find it again.
+std::vector<std::string> identities_of(const BlockJob& job, std::span<const BlockFormat> formats);
+
 /// Receives a matrix that has just been rounded, with the model of its error and its input factors.
 using RoundedVisitor = std::function<void(std::size_t matrix, BlockWeight weight, const ErrorModel& errors,
                                           std::span<const float> factors)>;

@@ -14,7 +14,6 @@ struct BlockRecipe {
   bool gptq = false;
   bool smooth = false;
   std::optional<bool> integer_compute;  ///< If it is empty, the check decides.
-  std::optional<std::uint64_t> max_bytes;
   // What the user has chosen, and a size budget must keep.
   bool has_block_size = false;
   bool has_symmetry = false;
@@ -22,7 +21,6 @@ struct BlockRecipe {
   std::optional<std::size_t> early_stop;
   bool keep_going = false;
 
-  [[nodiscard]] bool needs_text() const { return gptq || smooth || max_bytes; }
   /// Returns a plan with the lowerings, and no matrices yet.
   [[nodiscard]] Plan empty_plan() const {
     return {.lowerings = {.fusion_barriers = false, .nbits = nbits, .integer_compute = integer_compute != false}};

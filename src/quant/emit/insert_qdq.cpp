@@ -164,8 +164,8 @@ class Emitter {
   }
 
   std::string restore_constant(const Node& reader, const QTensor& quantized) {
-    if (has(reader, Trait::looks_up)) return gather_quantized(reader, quantized);
     const Quantizer& quantizer = plan_->quantizers[quantized.quantizer];
+    if (has(reader, Trait::looks_up) && quantizer.block_size == 0) return gather_quantized(reader, quantized);
     if (!folded_weights_.contains(reader.name) || !can_be_folded(quantizer)) return dequantized_for(reader, quantized);
     std::string& name = folded_[{&editor_->graph_of(reader), quantized.name}];
     if (name.empty()) name = insert_folded_weight(*editor_, reader, quantized.stem, quantized.name, quantizer);

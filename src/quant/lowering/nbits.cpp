@@ -1,9 +1,11 @@
 // Before: MatMul(x, DequantizeLinear(weight in blocks))
 // After:  MatMulNBits(x, packed weight, scales, zero points)
+// A table in blocks becomes a GatherBlockQuantized in the same way.
 // The scales must be initializers. Behind a Cast, an unoptimized session computes wrong results without an error.
 
 #include "quant/lowering/nbits.h"
 
+#include "model/ops/matrices.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
@@ -17,20 +19,28 @@ constexpr std::int64_t integer_level = 4;
 
 std::int64_t attribute_value(std::size_t size) { return static_cast<std::int64_t>(size); }
 
-std::optional<BlockWeight> dequantized_blocks(const GraphIndex& index, const Node& dequantizer) {
-  const Tensor& stored = *index.constant(dequantizer.input(0));
-  const Tensor& scales = *index.constant(dequantizer.input(1));
-  const Tensor& zero_points = *index.constant(dequantizer.input(2));
-  BlockFormat format{stored.type(), static_cast<std::size_t>(dequantizer.integer("block_size", 0))};
+// The blocks of a MatMul's weight lie along the axis 0, and those of a table along the axis 1.
+std::optional<BlockWeight> dequantized_blocks(const GraphIndex& index, const Node& dequantizer, std::int64_t axis) {
+  if (dequantizer.integer("axis", 1) != axis || dequantizer.integer("block_size", 0) == 0) return std::nullopt;
+  const auto by_input = [&](std::size_t input) {
+    const Tensor& tensor = *index.constant(dequantizer.input(input));
+    const Tensor values = Tensor::of(tensor.shape(), to_floats(tensor));
+    return axis == 0 ? values : transposed(values);
+  };
+  const Tensor stored = by_input(0);
+  const Tensor scales = by_input(1);
+  const Tensor zero_points = by_input(2);
+  BlockFormat format{index.constant(dequantizer.input(0))->type(),
+                     static_cast<std::size_t>(dequantizer.integer("block_size", 0))};
   const auto inputs = static_cast<std::size_t>(stored.shape()[0]);
-  if (!format.is_supported() || dequantizer.integer("axis", 1) != 0 || stored.size() == 0 ||
+  if (!format.is_supported() || stored.size() == 0 ||
       scales.shape() != Shape{attribute_value(format.blocks(inputs)), stored.shape()[1]} ||
       zero_points.shape() != scales.shape())
     return std::nullopt;
   const auto without_sign = [&](const Tensor& tensor) {
     const float offset = is_signed(format.type) ? format.middle() : 0;
     std::vector<std::uint8_t> numbers(tensor.size());
-    std::ranges::transform(to_floats(tensor), numbers.begin(),
+    std::ranges::transform(tensor.values<float>(), numbers.begin(),
                            [&](float value) { return static_cast<std::uint8_t>(value + offset); });
     return numbers;
   };
@@ -38,7 +48,19 @@ std::optional<BlockWeight> dequantized_blocks(const GraphIndex& index, const Nod
   format.symmetric = std::ranges::count(blocks.zero_points, format.middle()) == std::ssize(blocks.zero_points);
   BlockPacker packer(format, inputs, stored.size() / inputs);
   packer.add(0, blocks);
-  return std::move(packer).finish(scales.type());
+  return std::move(packer).finish(index.constant(dequantizer.input(1))->type());
+}
+
+// Returns the DequantizeLinear node of a table, or of the weight of a MatMul with float inputs.
+const Node* weight_dequantizer(const Editor& editor, const Node& node) {
+  if (node.is("MatMul")) {
+    const auto matmul = input_quantizer(editor, node) ? std::nullopt : match_matmul(editor, node);
+    return matmul ? matmul->weight : nullptr;
+  }
+  const Node* table = node.is("Gather") ? editor.producer(node.input(0), "DequantizeLinear") : nullptr;
+  const auto is_constant = [&](const std::string& name) { return editor.constant(name) != nullptr; };
+  const bool is_stored = table && table->inputs.size() == 3 && std::ranges::all_of(table->inputs, is_constant);
+  return is_stored && is_row_lookup(node, *editor.constant(table->input(0))) ? table : nullptr;
 }
 
 }  // namespace
@@ -99,20 +121,23 @@ void use_nbits(Editor& editor) {
     BlockWeight weight;
     std::optional<NbitsWeight> nodes;
   };
-  std::map<std::tuple<const void*, Shape, ElementType>, Stored> stored;
+  std::map<std::tuple<const void*, Shape, ElementType, bool>, Stored> stored;
   for (const Node* node : all_nodes(editor.model().graph)) {
-    const auto matmul =
-        node->is("MatMul") && !input_quantizer(editor, *node) ? match_matmul(editor, *node) : std::nullopt;
-    if (!matmul) continue;
-    const std::string name = matmul->weight->input(0);
+    const Node* dequantizer = weight_dequantizer(editor, *node);
+    if (!dequantizer) continue;
+    const bool is_lookup = node->is("Gather");
+    const std::string name = dequantizer->input(0);
     const Tensor& source = *editor.constant(name);
     auto [entry, is_new] = stored.try_emplace(
-        {source.data().bytes().data(), source.shape(), editor.type(matmul->weight->input(1)).element}, Stored{source});
-    if (auto weight = is_new ? dequantized_blocks(editor, *matmul->weight) : std::nullopt) {
+        {source.data().bytes().data(), source.shape(), editor.type(dequantizer->input(1)).element, is_lookup},
+        Stored{source});
+    if (auto weight = is_new ? dequantized_blocks(editor, *dequantizer, is_lookup ? 1 : 0) : std::nullopt) {
       entry->second.weight = std::move(*weight);
       entry->second.nodes.emplace(editor, editor.model().graph, name, entry->second.weight);
     }
-    if (entry->second.nodes) entry->second.nodes->replace_matmul(*node);
+    const std::optional<NbitsWeight>& nodes = entry->second.nodes;
+    if (nodes && is_lookup) nodes->replace_lookup(*node);
+    if (nodes && !is_lookup) nodes->replace_matmul(*node);
   }
 }
 

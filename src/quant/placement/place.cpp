@@ -2,7 +2,9 @@
 
 #include <tuple>
 
+#include "model/ops/matrices.h"
 #include "model/ops/operators.h"
+#include "quant/formats/block_weight.h"
 #include "quant/formats/quantize_tensor.h"
 #include "quant/placement/integer_region.h"
 #include "quant/placement/unranged.h"
@@ -28,6 +30,19 @@ bool has_uneven_rows(const Node& lookup, const Tensor& table) {
   return 2 * median_peak(0) < median_peak(1);
 }
 
+// No method rounds a table better than to the nearest, so its blocks are short.
+Quantizer table_in_blocks(const NodeFormat& wanted, std::size_t width) {
+  constexpr std::size_t longest_block = 64;
+  const BlockFormat blocks{wanted.weight.type, std::min(wanted.block_size, longest_block)};
+  // ONNX Runtime 1.26 and earlier misread a table whose rows of zero points end in half a byte.
+  const bool symmetric = wanted.weight.symmetric || blocks.blocks(width) % 2 != 0;
+  return {.format = make_format(blocks.type, symmetric),
+          .axis = 1,
+          .block_size = blocks.block_size,
+          .reason = "embedding table",
+          .is_weight = true};
+}
+
 // Returns the quantizer for a node's weight. The caller adds the sites.
 Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected, const TargetTraits& target) {
   const auto& [node, layout, needs, wanted] = selected;
@@ -51,6 +66,8 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
   if (target.narrows_dilated_filters && is_dilated && traits(quantizer.format.type).bits > 8)
     quantizer.format = make_format(ElementType::int8, /*symmetric=*/true);
 
+  if (wanted->blocks_tables && is_row_lookup(*node, weight) && weight.shape()[1] >= shortest_blocked_filter)
+    return table_in_blocks(*wanted, static_cast<std::size_t>(weight.shape()[1]));
   if (wanted->block_size > 0 && weight.rank() == 1)
     return {.format = wanted->table, .reason = quantizer.reason, .is_weight = true};
   if (wanted->block_size > 0 && !is_table &&

@@ -20,7 +20,18 @@ struct NodeFormat {
   std::size_t block_size = 0;
   /// Whether a weight that no integer kernel reads is stored as a `FoldedWeight`, which costs no time in a run.
   bool folds_weights = false;
+  /// Whether an embedding table has blocks of `weight` too, which only ONNX Runtime's own operator can look up.
+  bool blocks_tables = false;
 
+  /// Returns the format with 8-bit weights and a scale for each channel.
+  [[nodiscard]] NodeFormat with_byte_weights() const {
+    // Integer kernels need one bit less, so as not to saturate.
+    return {.weight = make_format(ElementType::int8, /*symmetric=*/true, /*reduced=*/activation.has_value()),
+            .table = table,
+            .activation = activation,
+            .per_channel = true,
+            .folds_weights = true};
+  }
   /// Returns the format of a node that computes in float, but keeps its weights small.
   [[nodiscard]] NodeFormat with_float_activations() const {
     NodeFormat changed = *this;

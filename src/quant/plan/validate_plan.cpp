@@ -45,7 +45,10 @@ void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Si
   const Tensor* constant = index.constant(site.tensor);
   if (constant && !all_finite(*constant)) fail("'{}' holds NaN or infinity.", site.tensor);
   const ElementType stored = quantizer.format.type;
-  const bool is_table = constant && has(*node, Trait::looks_up);
+  // A table in blocks is dequantized before its lookup, like any other weight.
+  const bool is_in_blocks =
+      constant && quantizer.block_size > 0 && quantizer.axis == 1U && is_row_lookup(*node, *constant);
+  const bool is_table = constant && has(*node, Trait::looks_up) && !is_in_blocks;
   if ((traits(stored).bits == 4 && (!constant || is_table)) || (is_floating(stored) && is_table))
     fail("'{}' cannot be {}.", site.tensor, name_of(stored));
   if (!quantizer.axis) return;
@@ -55,7 +58,8 @@ void validate_site(const GraphIndex& index, const Quantizer& quantizer, const Si
   const auto table = is_table ? weight_layout(index, *node) : std::nullopt;
   const bool by_row = quantizer.axis == 0U && constant->rank() == 2 && node->integer("axis", 0) == 0;
   if (is_table && (!table || quantizer.block_size > 0 || (quantizer.axis != table->channel_axis && !by_row)))
-    fail("the table '{}' can only have a scale for each column, or for each row.", site.tensor);
+    fail("the table '{}' can only have a scale for each column, for each row, or for each block of a row.",
+         site.tensor);
   if (*quantizer.axis >= constant->rank() ||
       quantizer.encodings.size() !=
           element_count(parameter_shape(constant->shape(), quantizer.axis, quantizer.block_size))) {

@@ -118,7 +118,8 @@ std::string comparison_html(const Comparison& comparison, const std::string& tit
   }
   if (!comparison.nodes.empty()) {
     html += heading("Worst layers",
-                    "In dB. Effect: the worst output with this node alone quantized. Own: its result from exact "
+                    "In dB, unless the heading says KL. Effect: the tokens, or else the worst output, with this node "
+                    "alone quantized. Own: its result from exact "
                     "inputs. Inherited: its input in the quantized model.");
     html += long_table(comparison, node_rows, comparison.fusion_differs ? 4 : 3);
   }

@@ -17,6 +17,8 @@ Json comparison_json(const Comparison& comparison) {
             {"outputs", Json::array()},
             {"fusion_differs", comparison.fusion_differs || !comparison.fused_failure.empty()},
             {"top1", nullptr},
+            {"final_output_db", to_json(comparison.final_db)},
+            {"kl", comparison.goes_by_kl ? Json(kl_of(*comparison.final_db)) : Json()},
             {"sensitive_nodes", Json::array()},
             {"exclude_nodes", comparison.suggestion.nodes},
             {"nodes", Json::array()},
@@ -38,6 +40,7 @@ Json comparison_json(const Comparison& comparison) {
     json["nodes"].push_back({{"name", node.name},
                              {"op_type", node.op_type},
                              {"effect_db", node.effect_db},
+                             {"effect_kl", comparison.goes_by_kl ? Json(kl_of(node.effect_db)) : Json()},
                              {"own_db", node.own_db},
                              {"fused_own_db", to_json(node.fused_own_db)},
                              {"inherited_db", node.inherited_db}});

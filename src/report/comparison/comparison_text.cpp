@@ -28,6 +28,10 @@ std::string accuracy_text(const Difference& error) {
   return error.is_floating() ? decibels(error.sqnr_db()) : to_string(error.accuracy(""));
 }
 
+std::string effect_text(const Comparison& comparison, double sqnr_db) {
+  return comparison.goes_by_kl ? fmt::format("{:.5f}", kl_of(sqnr_db)) : decibels(sqnr_db);
+}
+
 // Returns a pattern for --exclude-nodes, with a wildcard for each character that such a list cannot hold.
 std::string as_pattern(const std::string& name) {
   const bool is_harmless = one_line(name) == name;
@@ -92,13 +96,14 @@ Rows weight_rows(const Comparison& comparison, std::size_t most) {
 }
 
 Rows node_rows(const Comparison& comparison, std::size_t most) {
-  std::vector<std::string> header{"effect", "own", "inherited", "operator", "node"};
+  std::vector<std::string> header{comparison.goes_by_kl ? "effect, KL" : "effect", "own", "inherited", "operator",
+                                  "node"};
   if (comparison.fusion_differs) header.insert(header.begin() + 2, "own, fused");
   return worst_first(
       header, comparison.nodes, most, [](const auto& node) { return node.effect_db; },
-      [](const auto& node) {
-        std::vector cells{decibels(node.effect_db), decibels(node.own_db), decibels(node.inherited_db), node.op_type,
-                          node.name};
+      [&](const auto& node) {
+        std::vector cells{effect_text(comparison, node.effect_db), decibels(node.own_db), decibels(node.inherited_db),
+                          node.op_type, node.name};
         if (node.fused_own_db) cells.insert(cells.begin() + 2, decibels(*node.fused_own_db));
         return cells;
       });
@@ -106,6 +111,13 @@ Rows node_rows(const Comparison& comparison, std::size_t most) {
 
 std::vector<std::string> remarks(const Comparison& comparison) {
   std::vector<std::string> sentences;
+  if (comparison.final_db) {
+    sentences.push_back(
+        fmt::format(comparison.goes_by_kl
+                        ? fmt::runtime("The KL divergence of the next token is {}, and the nodes are ranked by it.")
+                        : fmt::runtime("The tokens' probabilities have {} dB, and the nodes are ranked by that."),
+                    effect_text(comparison, *comparison.final_db)));
+  }
   if (const auto& top1 = comparison.top1) {
     sentences.push_back(fmt::format("Top-1 on {}: {:.2f}% float, {:.2f}% quantized; the models agree on {:.2f}%.",
                                     counted(top1->labelled, "label"), 100 * top1->reference(), 100 * top1->quantized(),
@@ -133,8 +145,9 @@ std::string suggestion_sentence(const Comparison& comparison) {
     return fmt::format(
         "The error is spread widely, so try --target cpu or wider types first. Leaving {} in float gains under 1 dB:",
         these);
-  return fmt::format("Leaving {} in float should take the hardest samples from about {} to {} dB:", these,
-                     decibels(before_db), decibels(after_db));
+  return fmt::format("Leaving {} in float should take the hardest samples from about {} to {} {}:", these,
+                     effect_text(comparison, before_db), effect_text(comparison, after_db),
+                     comparison.goes_by_kl ? "of KL divergence" : "dB");
 }
 
 std::string suggestion_flag(const Comparison& comparison) {
@@ -149,8 +162,9 @@ std::string comparison_text(const Comparison& comparison, const std::string& sam
   for (const std::string& remark : remarks(comparison)) text += one_line(remark) + '\n';
   text += section("Tensors", comparison.tensors.size(), tensor_rows(comparison, most_rows), "rrrll");
   text += section("Weights", comparison.weights.size(), weight_rows(comparison, most_rows), "rll");
-  text += section("Nodes by their effect on the outputs, in dB", comparison.nodes.size(),
-                  node_rows(comparison, most_rows), comparison.fusion_differs ? "rrrrll" : "rrrll");
+  text += section(
+      comparison.final_db ? "Nodes by their effect on the tokens" : "Nodes by their effect on the outputs, in dB",
+      comparison.nodes.size(), node_rows(comparison, most_rows), comparison.fusion_differs ? "rrrrll" : "rrrll");
   if (!comparison.nodes.empty())
     text += "  effect: with this node alone quantized; own: its result from exact inputs; inherited: its input\n";
   text += '\n' + suggestion_sentence(comparison) + '\n';

@@ -124,8 +124,9 @@ MethodTrial try_per_channel_with_rescaling(const MethodSetup& setup, Trials& tri
 struct Attempts {
   Trials* trials;
   std::vector<RescueStep>* steps;
+  double goal_db;
 
-  [[nodiscard]] bool are_enough() const { return trials->assessment().safe_db >= rescue_goal_db; }
+  [[nodiscard]] bool are_enough() const { return trials->assessment().safe_db >= goal_db; }
 
   void make(const std::function<MethodTrial()>& attempt) const {
     if (are_enough()) return;
@@ -165,7 +166,7 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections}, trial_samples, screen,
                 executor);
   std::vector<RescueStep>& steps = rescued.report.steps;
-  const Attempts attempts{&trials, &steps};
+  const Attempts attempts{&trials, &steps, limits.goal_db()};
   for (const FreeChange& change : choices.free_changes) {
     attempts.make([&] {
       return trials.attempt(change.name, 1, [&](PlanInputs& next) { change.apply(next.recipe); }, least_rescue_gain_db);
@@ -188,7 +189,7 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   if (choices.per_channel) attempts.make([&] { return try_per_channel_with_rescaling(setup, trials); });
   try_each({weight_methods, methods.end()});
 
-  Widening widening{choices.activations, choices.weights, {}, samples.calibration.indices.size()};
+  Widening widening{&limits, choices.activations, choices.weights, {}, samples.calibration.indices.size()};
   const bool shifts_biases = !trials.inputs().corrections.bias_shifts.empty();
   if (shifts_biases) widening.refit = [&] { try_method(AccuracyMethod::bias_correction, setup, trials, executor); };
   if (choices.methods.gptq) {
@@ -203,8 +204,8 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   const PlanInputs narrow = trials.inputs();
   const double narrow_db = trials.assessment().sqnr_db;
   // Once the hardest samples are mended, others are the hardest, which may take another branch of the model.
-  for (int pass = 0; pass < most_passes && trials.assessment().safe_db < (pass == 0 ? rescue_goal_db : poor_db);
-       ++pass) {
+  for (int pass = 0;
+       pass < most_passes && trials.assessment().safe_db < (pass == 0 ? limits.goal_db() : limits.least_db); ++pass) {
     widening.ranking_samples = hardest_of(trials.assessment(), trial_samples, screen);
     if (!widen_layers(trials, widening, executor)) break;
   }

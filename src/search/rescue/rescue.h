@@ -14,9 +14,13 @@ struct RescueLimits {
   KeptBy per_tensor;
   KeptBy full_range;
   std::map<AccuracyMethod, std::string> without_methods;
-  KeptBy activations;      ///< No layer may get wider activations.
-  KeptBy weights;          ///< No layer may get wider weights.
-  bool can_round = false;  ///< Whether GPTQ applies to the format.
+  KeptBy activations;         ///< No layer may get wider activations.
+  KeptBy weights;             ///< No layer may get wider weights.
+  bool can_round = false;     ///< Whether GPTQ applies to the format.
+  double least_db = poor_db;  ///< A result below this is rescued.
+
+  /// Rescue aims higher than that, on top of the margin for the samples' spread.
+  [[nodiscard]] double goal_db() const { return least_db + 2; }
 };
 
 /// One change that rescue has made.
@@ -45,7 +49,7 @@ struct PoorRun {
   StoredStatistics stored;
 };
 
-/// Searches for the least change to a run that lifts its result above `poor_db` with a margin. It first tries what
+/// Searches for the least change to a run that lifts its result above `least_db` with a margin. It first tries what
 /// costs nothing when the model runs, and then widens the most harmful layers. It reads no clock. `make_prepared` gives
 /// the prepared model, and is called only if there is something to try.
 Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, const RescueLimits& limits,

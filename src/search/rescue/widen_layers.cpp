@@ -41,7 +41,8 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
   const PlanInputs start = trials.inputs();
   const Assessment first = trials.assessment();
   const Candidate candidate = trials.candidate();
-  if (sources.empty() || goal_db < first.safe_db + (goal_db < poor_db ? least_widening_gain_db : 0)) return {};
+  if (sources.empty() || goal_db < first.safe_db + (goal_db < widening.limits->least_db ? least_widening_gain_db : 0))
+    return {};
 
   // With few runs, it is better to tell more sources apart than to measure each on more samples.
   const std::size_t runs = ranking_runs(start, widening.calibration_samples);
@@ -71,7 +72,7 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
     if (widening.refit && trials.assessment().safe_db < goal_db) widening.refit();
     executor.log->step("Rescue: {:.1f} dB with a margin, after widening {}", trials.assessment().safe_db,
                        counted(changed.size(), "layer"));
-    const double needed_gain_db = trials.assessment().safe_db < poor_db ? least_widening_gain_db : 0;
+    const double needed_gain_db = trials.assessment().safe_db < widening.limits->least_db ? least_widening_gain_db : 0;
     if (trials.assessment().safe_db > best_assessment.safe_db + needed_gain_db)
       best = {trials.inputs(), trials.assessment(), changed};
   }
@@ -110,11 +111,11 @@ bool widen_layers(Trials& trials, Widening widening, const Executor& executor) {
   const std::vector<NoiseSource> all = activations();
   if (!all.empty()) trials.adopt(widened(start, Layers(all, start).all, widening));
   // That noise may also have hidden the gain of GPTQ, whose earlier result does not fit the wider layers anyway.
-  if (!all.empty() && widening.round && trials.assessment().safe_db < rescue_goal_db + room_db)
+  if (!all.empty() && widening.round && trials.assessment().safe_db < widening.limits->goal_db() + room_db)
     round_again(narrow, start, widening, trials);
   std::vector<Layer> weights;
   if (widening.weights && !integer_io) {
-    const double goal_db = rescue_goal_db + (all.empty() ? 0 : room_db);
+    const double goal_db = widening.limits->goal_db() + (all.empty() ? 0 : room_db);
     weights = widen_to(goal_db, sqnr_limit_db, weight_sources(trials.candidate()), trials, widening, executor);
   }
   if (!all.empty()) {
@@ -124,8 +125,8 @@ bool widen_layers(Trials& trials, Widening widening, const Executor& executor) {
     } else {
       trials.adopt(widened(start, weights, widening));
     }
-    widen_to(std::min(rescue_goal_db, best_db - least_widening_gain_db), best_db, activations(), trials, widening,
-             executor);
+    widen_to(std::min(widening.limits->goal_db(), best_db - least_widening_gain_db), best_db, activations(), trials,
+             widening, executor);
   }
   if (trials.assessment().safe_db > first.safe_db) return true;
   trials.adopt(given, first);

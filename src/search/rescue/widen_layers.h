@@ -5,13 +5,11 @@
 
 namespace onnxquant {
 
-/// Rescue aims this far above `poor_db`, on top of the margin for the samples' spread.
-inline constexpr double rescue_goal_db = poor_db + 2;
-
 /// Returns the format that rescue gives to a layer whose activations are harmful, or nothing if the target has none.
 std::optional<NodeOverride> wider_activations(const Recipe& recipe);
 
 struct Widening {
+  const RescueLimits* limits = nullptr;
   bool activations = false;  ///< Whether layers may get wider activations.
   bool weights = false;      ///< Whether they may get wider weights.
   Samples ranking_samples;
@@ -26,7 +24,7 @@ struct Widening {
 /// Returns `inputs` with wider formats for these layers.
 PlanInputs widened(PlanInputs inputs, std::span<const Layer> layers, const Widening& widening);
 
-/// Widens the most harmful layers of the best plan in `trials`, until that reaches `rescue_goal_db` or further layers
+/// Widens the most harmful layers of the best plan in `trials`, until that reaches the goal or further layers
 /// would not help. Returns whether it has changed the plan.
 bool widen_layers(Trials& trials, Widening widening, const Executor& executor);
 

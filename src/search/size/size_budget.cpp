@@ -1,134 +1,142 @@
 #include "search/size/size_budget.h"
 
 #include "base/error.h"
-#include "model/graph/proto.h"
 #include "model/graph/save.h"
-#include "model/passes/passes.h"
-#include "model/tensor/convert.h"
-#include "quant/emit/emit.h"
 
 namespace onnxquant {
 namespace {
 
-constexpr double mebibyte = 1 << 20U;
+struct Upgrade {
+  std::size_t weight = 0;
+  std::size_t choice = 0;
+  std::uint64_t extra_bytes = 0;
+  double gain_per_byte = 0;
+};
 
-// Each branch of a merged decoder has its own copy of a weight's zero points, and with Q/DQ nodes maybe of its scales.
-std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix) {
-  HashSet<const Graph*> graphs;
-  for (const std::string& name : with_readers(matrix, {}).nodes)
-    graphs.insert(&index.graph_of(*index.node_named(name)));
-  return graphs.size();
-}
-
-// Blocks of 16 are left out, since the same bytes gain more as 8 bits. So are those of 256, which save next to nothing.
-std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, std::size_t copies, const BlockRecipe& recipe) {
-  // What a sidecar adds for each tensor: its entry in the model, and the padding before a large one.
-  constexpr std::uint64_t entry_bytes = 160;
-  constexpr std::uint64_t page_bytes = 4096;
-  const bool has_sign = is_signed(recipe.format.type);
-  std::vector<FormatChoice> choices;
-  for (const ElementType type :
-       {has_sign ? ElementType::int4 : ElementType::uint4, has_sign ? ElementType::int8 : ElementType::uint8}) {
-    for (const std::size_t size :
-         recipe.has_block_size ? std::vector{recipe.format.block_size} : std::vector<std::size_t>{128, 64, 32}) {
-      const bool symmetric = recipe.has_symmetry ? recipe.format.symmetric : traits(type).bits == 8;
-      const BlockFormat format = recipe.format_for(matrix, {type, size, symmetric});
-      // Q/DQ nodes always have zero points.
-      const BlockShapes shapes({format.type, format.block_size, format.symmetric && recipe.nbits}, matrix.inputs(),
-                               matrix.outputs());
-      const std::uint64_t bytes = shapes.bytes(matrix.type);
-      choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
-                                     (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
-      const std::uint64_t values = byte_count(format.type, matrix.inputs() * matrix.outputs());
-      const std::uint64_t zero_points =
-          entry_bytes + byte_count(format.type, (format.blocks(matrix.inputs()) + 1) * matrix.outputs());
-      if (recipe.nbits && copies > 1 && !format.symmetric) choices.back().bytes += copies * zero_points;
-      if (!recipe.nbits)
-        choices.back().bytes += (copies - 1) * (choices.back().bytes - (values < small_tensor_bytes ? 0 : values));
+// Returns the step that gains most for its bytes among those that fit. Its gain is 0 if there is none.
+Upgrade best_upgrade(const FormatChoices& choices, const Picks& picks, std::uint64_t spare_bytes) {
+  Upgrade best;
+  for (std::size_t weight = 0; weight < choices.size(); ++weight) {
+    const FormatChoice& now = choices[weight][picks[weight]];
+    for (std::size_t at = 0; at < choices[weight].size(); ++at) {
+      const FormatChoice& choice = choices[weight][at];
+      if (choice.bytes <= now.bytes || choice.bytes - now.bytes > spare_bytes) continue;
+      const std::uint64_t extra_bytes = choice.bytes - now.bytes;
+      const double gain_per_byte = (now.kl - choice.kl) / static_cast<double>(extra_bytes);
+      if (gain_per_byte > best.gain_per_byte) best = {weight, at, extra_bytes, gain_per_byte};
     }
   }
-  return choices;
+  return best;
 }
 
-// Returns the size of the result without its matrices, by writing it with stand-ins that have one block each.
-std::uint64_t size_of_the_rest(const BlockJob& job) {
-  Model model = *job.model;
-  Plan plan{.lowerings = {.fusion_barriers = false, .nbits = job.recipe->nbits}};
-  for (const WeightMatrix& matrix : job.matrices) {
-    BlockWeight weight = BlockPacker({ElementType::uint8, 16}, 1, 1).finish(matrix.type);
-    if (job.recipe->smooth)
-      weight.input_factors =
-          convert(Tensor::vector(std::vector{static_cast<float>(plan.matrices.size())}), matrix.type);
-    plan.matrices.push_back(with_readers(matrix, std::move(weight)));
+// Returns the place of each graph's weights among the merged ones.
+std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> graphs) {
+  std::vector<std::vector<std::size_t>> places;
+  std::map<std::string, std::size_t> known;
+  std::size_t count = 0;
+  for (const SizeOffers& graph : graphs) {
+    std::vector<std::size_t>& own = places.emplace_back();
+    for (std::size_t weight = 0; weight < graph.choices.size(); ++weight) {
+      own.push_back(graph.identities.empty() ? count
+                                             : known.try_emplace(graph.identities[weight], count).first->second);
+      count = std::max(count, own.back() + 1);
+    }
   }
-  {
-    Editor editor(model);
-    insert_matrices(editor, plan);
-  }
-  drop_dead_nodes(model);
-  return total_size(model_files(model, std::string(64, 'x'), /*with_sidecar=*/true));
+  return places;
 }
 
 }  // namespace
 
-// Starts from the smallest choices, and always takes the step that gains most for its bytes among those that still fit.
-std::vector<BlockFormat> pick_formats(const FormatChoices& choices, std::uint64_t bytes) {
-  std::vector<const FormatChoice*> picked;
+Picks SizeOffers::pick(std::uint64_t bytes) const {
+  const auto by_size = [](const FormatChoice& choice) { return std::pair(choice.bytes, choice.kl); };
+  const bool all_fit = most() <= bytes;
+  Picks picks;
   for (const std::vector<FormatChoice>& own : choices) {
-    picked.push_back(&*std::ranges::min_element(
-        own, {}, [](const FormatChoice& choice) { return std::pair(choice.bytes, choice.kl); }));
-    bytes -= picked.back()->bytes;
+    const auto smallest = static_cast<std::size_t>(std::ranges::min_element(own, {}, by_size) - own.begin());
+    picks.push_back(all_fit ? own.size() - 1 : smallest);
   }
-  while (true) {
-    struct Upgrade {
-      std::size_t matrix = 0;
-      const FormatChoice* choice = nullptr;
-      std::uint64_t extra_bytes = 0;
-      double gain_per_byte = 0;
-    } best;
-    for (std::size_t matrix = 0; matrix < choices.size(); ++matrix) {
-      const FormatChoice& now = *picked[matrix];
-      for (const FormatChoice& choice : choices[matrix]) {
-        if (choice.bytes <= now.bytes || choice.bytes - now.bytes > bytes) continue;
-        const std::uint64_t extra_bytes = choice.bytes - now.bytes;
-        const double gain_per_byte = (now.kl - choice.kl) / static_cast<double>(extra_bytes);
-        if (gain_per_byte > best.gain_per_byte) best = {matrix, &choice, extra_bytes, gain_per_byte};
-      }
-    }
-    if (!best.choice) break;
-    bytes -= best.extra_bytes;
-    picked[best.matrix] = best.choice;
+  for (std::uint64_t spent = size_of(picks); !all_fit && spent < bytes;) {
+    const Upgrade best = best_upgrade(choices, picks, bytes - spent);
+    if (best.gain_per_byte == 0) break;
+    spent += best.extra_bytes;
+    picks[best.weight] = best.choice;
   }
-  std::vector<BlockFormat> formats;
-  std::ranges::transform(picked, std::back_inserter(formats), &FormatChoice::format);
+  return picks;
+}
+
+std::uint64_t SizeOffers::size_of(const Picks& picks) const {
+  std::uint64_t bytes = rest;
+  for (std::size_t weight = 0; weight < picks.size(); ++weight) bytes += choices[weight][picks[weight]].bytes;
+  return bytes;
+}
+
+double SizeOffers::kl_of(const Picks& picks) const {
+  double kl = 0;
+  for (std::size_t weight = 0; weight < picks.size(); ++weight) kl += choices[weight][picks[weight]].kl;
+  return kl;
+}
+
+std::vector<BlockFormat> SizeOffers::formats_of(const Picks& picks) const {
+  std::vector<BlockFormat> formats(picks.size());
+  for (std::size_t weight = 0; weight < picks.size(); ++weight) formats[weight] = choices[weight][picks[weight]].format;
   return formats;
 }
 
-SizeBudget::SizeBudget(const BlockJob& job) {
-  const std::uint64_t rest = size_of_the_rest(job);
-  std::uint64_t least = rest;
-  const GraphIndex index(*job.model);
-  for (const WeightMatrix& matrix : job.matrices)
-    least += std::ranges::min(choices_.emplace_back(choices_for(matrix, copies_of(index, matrix), *job.recipe)), {},
-                              &FormatChoice::bytes)
-                 .bytes;
-  if (least > *job.recipe->max_bytes) {
-    reject("--max-size is too small: this model takes at least {:.2f} MiB.",
-           std::ceil(static_cast<double>(least) / mebibyte * 100) / 100);
-  }
-  bytes_ = *job.recipe->max_bytes - rest;
+std::uint64_t SizeOffers::most() const {
+  std::uint64_t bytes = rest;
+  for (const std::vector<FormatChoice>& own : choices) bytes += own.back().bytes;
+  return bytes;
 }
 
-std::vector<BlockFormat> SizeBudget::most_faithful(const std::function<void(FormatChoices&)>& measure) && {
-  std::uint64_t most = 0;
-  std::vector<BlockFormat> finest;
-  for (const std::vector<FormatChoice>& own : choices_) {
-    most += own.back().bytes;
-    finest.push_back(own.back().format);
+bool SizeOffers::must_choose(std::uint64_t bytes) const {
+  constexpr double mebibyte = 1 << 20U;
+  if (least() > bytes) {
+    reject("--max-size is too small: this model takes at least {:.2f} MiB.",
+           std::ceil(static_cast<double>(least()) / mebibyte * 100) / 100);
   }
-  if (most <= bytes_) return finest;
-  measure(choices_);
-  return pick_formats(choices_, bytes_);
+  return most() > bytes;
+}
+
+SizeOffers merged(std::span<const SizeOffers> graphs) {
+  const auto places = merged_places(graphs);
+  SizeOffers whole;
+  for (std::size_t graph = 0; graph < graphs.size(); ++graph) {
+    whole.rest += graphs[graph].rest;
+    for (std::size_t weight = 0; const std::vector<FormatChoice>& own : graphs[graph].choices) {
+      const std::size_t place = places[graph][weight++];
+      if (place == whole.choices.size()) whole.choices.emplace_back(own.size());
+      // An application runs one of the graphs that share a weight at a time, so its harm counts once.
+      for (std::size_t at = 0; FormatChoice& sum : whole.choices[place]) {
+        const auto& [format, bytes, kl] = own[at++];
+        sum = {format, sum.bytes + bytes, std::max(sum.kl, kl)};
+      }
+    }
+  }
+  return whole;
+}
+
+std::vector<SizeLimit> share_budget(std::span<const SizeOffers> graphs, std::uint64_t bytes) {
+  const SizeOffers whole = merged(graphs);
+  const Picks picks = whole.pick(bytes);
+  const auto places = merged_places(graphs);
+  const std::uint64_t spare = (bytes - whole.size_of(picks)) / graphs.size();
+  std::vector<SizeLimit> limits;
+  for (std::size_t graph = 0; graph < graphs.size(); ++graph) {
+    const SizeOffers& offers = graphs[graph];
+    Picks own;
+    for (const std::size_t place : places[graph]) own.push_back(picks[place]);
+    FormatChoices choices = offers.choices;
+    for (std::size_t weight = 0; weight < offers.identities.size(); ++weight)
+      choices[weight] = {offers.choices[weight][own[weight]]};
+    limits.push_back({offers.size_of(own) + spare, std::move(choices)});
+  }
+  return limits;
+}
+
+std::uint64_t size_on_disk(const Model& model) {
+  // Each tensor's entry holds the sidecar's name.
+  constexpr std::size_t long_name = 64;
+  return total_size(model_files(model, std::string(long_name, 'x'), /*with_sidecar=*/true));
 }
 
 }  // namespace onnxquant

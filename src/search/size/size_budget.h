@@ -2,34 +2,62 @@
 
 #include "quant/blocks/round_in_order.h"
 
+// Finds the most faithful mix of widths that fits --max-size, for one graph or for all graphs of a folder.
+
 namespace onnxquant {
 
-/// One way to store a matrix.
+/// One way to store a weight.
 struct FormatChoice {
   BlockFormat format;
   std::uint64_t bytes = 0;
-  double kl = 0;  ///< The KL divergence that it alone is expected to cause.
+  double kl = 0;  ///< The KL divergence that it alone is expected to cause, or the `kl_of` the outputs' SQNR.
 };
+/// It has the choices of each weight, from the coarsest to the finest.
 using FormatChoices = std::vector<std::vector<FormatChoice>>;
+
+/// The index of a choice for each weight.
+using Picks = std::vector<std::size_t>;
+
+/// The sizes that a graph can have.
+struct SizeOffers {
+  std::uint64_t rest = 0;  ///< The size of all that has no choice.
+  FormatChoices choices;
+  /// If there are any, weights with the same identity get the same format in all graphs; see `identities_of`.
+  std::vector<std::string> identities;
+
+  /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest.
+  [[nodiscard]] Picks pick(std::uint64_t bytes) const;
+  [[nodiscard]] std::uint64_t size_of(const Picks& picks) const;
+  [[nodiscard]] double kl_of(const Picks& picks) const;
+  [[nodiscard]] std::vector<BlockFormat> formats_of(const Picks& picks) const;
+  [[nodiscard]] std::uint64_t least() const { return size_of(pick(0)); }
+  [[nodiscard]] std::uint64_t most() const;
+
+  /// Returns whether `pick` will need each choice's `kl`. If even the smallest choices do not fit, that is a usage
+  /// error which names the least size that is possible.
+  [[nodiscard]] bool must_choose(std::uint64_t bytes) const;
+};
+
+/// What a graph may take.
+struct SizeLimit {
+  std::uint64_t bytes = 0;
+  std::optional<FormatChoices> choices;  ///< A folder's budget has measured them already.
+};
+
+/// Returns the offers of several graphs as those of one.
+SizeOffers merged(std::span<const SizeOffers> graphs);
+
+/// Divides `bytes` among the graphs, so that each byte goes where it gains most.
+std::vector<SizeLimit> share_budget(std::span<const SizeOffers> graphs, std::uint64_t bytes);
+
+/// Returns the size of a model's files in the larger of their two forms, which is that with a sidecar.
+std::uint64_t size_on_disk(const Model& model);
+
+/// Returns the offers of a decoder in blocks, without their `kl`.
+SizeOffers block_offers(const BlockJob& job);
 
 /// Fills in each choice's `kl`. Each matrix is rounded to 4 bits in an otherwise float model, and the effect on the
 /// next-token distribution is measured. That figure is scaled by the error that each other format would have.
 void measure_by_levels(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices);
-
-/// Picks a choice for each matrix, for the lowest sum of `kl` within `bytes`. The smallest choices must fit.
-std::vector<BlockFormat> pick_formats(const FormatChoices& choices, std::uint64_t bytes);
-
-/// The formats that a --max-size allows.
-class SizeBudget {
- public:
-  /// It is a usage error, which names the least size that is possible, if even the smallest formats do not fit.
-  explicit SizeBudget(const BlockJob& job);
-
-  [[nodiscard]] std::vector<BlockFormat> most_faithful(const std::function<void(FormatChoices&)>& measure) &&;
-
- private:
-  FormatChoices choices_;
-  std::uint64_t bytes_ = 0;  // What is left for the matrices.
-};
 
 }  // namespace onnxquant

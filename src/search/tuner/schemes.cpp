@@ -11,15 +11,7 @@ NodeFormat format_for(Treatment treatment, NodeFormat usual) {
   constexpr std::size_t block_of_nibbles = 32;
   if (treatment == Treatment::wide) return usual.with_wide_activations();
   if (treatment == Treatment::weights) return usual.with_float_activations();
-  if (treatment == Treatment::bytes) {
-    // Integer kernels need one bit less, so as not to saturate.
-    const Format weight = make_format(ElementType::int8, /*symmetric=*/true, /*reduced=*/usual.activation.has_value());
-    return {.weight = weight,
-            .table = usual.table,
-            .activation = usual.activation,
-            .per_channel = true,
-            .folds_weights = true};
-  }
+  if (treatment == Treatment::bytes) return usual.with_byte_weights();
   if (treatment == Treatment::nibbles)
     return {.weight = make_format(ElementType::int4, /*symmetric=*/false),
             .table = usual.table,

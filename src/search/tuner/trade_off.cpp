@@ -13,6 +13,15 @@ std::string TradeOff::Point::role() const {
   return fmt::to_string(fmt::join(roles, ", "));
 }
 
+void TradeOff::rank() {
+  std::ranges::stable_sort(candidates, {}, &Point::milliseconds);
+  double best_db = -std::numeric_limits<double>::infinity();
+  for (Point& candidate : candidates) {
+    candidate.on_front = candidate.quality.sqnr_db > best_db;
+    best_db = std::max(best_db, candidate.quality.sqnr_db);
+  }
+}
+
 TradeOff make_trade_off(const RegionMap& map, const SearchOptions& options, const SearchResult& result,
                         double reference_ms) {
   TradeOff trade_off{.reference_ms = reference_ms,
@@ -37,12 +46,7 @@ TradeOff make_trade_off(const RegionMap& map, const SearchOptions& options, cons
                                     .is_baseline = assignment == options.baseline,
                                     .is_chosen = assignment == result.chosen});
   }
-  std::ranges::stable_sort(trade_off.candidates, {}, &TradeOff::Point::milliseconds);
-  double best_db = -std::numeric_limits<double>::infinity();
-  for (TradeOff::Point& candidate : trade_off.candidates) {
-    candidate.on_front = candidate.quality.sqnr_db > best_db;
-    best_db = std::max(best_db, candidate.quality.sqnr_db);
-  }
+  trade_off.rank();
   return trade_off;
 }
 

@@ -33,6 +33,11 @@ struct TradeOff {
   std::size_t measurements = 0;
   std::size_t resumed_measurements = 0;
   bool ran_out_of_time = false;
+  bool goes_by_kl = false;      ///< Whether each SQNR is the `db_of_kl` of a language model's divergence.
+  bool has_own_samples = true;  ///< Whether the search has run on other samples than those of `confirmed`.
+
+  /// Sorts the candidates, and marks those on the front.
+  void rank();
 
   /// Whether enough samples were held out for `confirmed` to say much about other inputs.
   [[nodiscard]] bool is_confirmed() const { return confirmation_samples >= enough_check_samples; }

@@ -150,7 +150,8 @@ void correct_winner(const TuningBench& bench, const Evaluator& searching, const 
 }  // namespace
 
 TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, const std::string& fingerprint,
-              const SampleSplit& samples, const Executor& executor) {
+              const SampleSplit& samples, const std::function<Evidence()>& evidence, Executor executor) {
+  if (!goal.goes_by_final_output) executor = executor.without_final_output();
   const TuningOptions& given = goal.options;
   Log& log = *executor.log;
   const PlanInputs untuned = inputs;
@@ -162,28 +163,29 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
     evaluator.keep_in_memory();
     return evaluator;
   };
+  // Each window of a language model holds many predictions.
+  const std::size_t count = executor.judges_by_kl ? enough_check_samples : search_samples;
   const Evaluator searching =
-      evaluator_on(goal.labels ? samples.calibration : evenly_spaced(samples.calibration, search_samples));
+      evaluator_on(goal.labels ? samples.calibration : evenly_spaced(samples.calibration, count));
   const Evaluator confirming = evaluator_on(samples.check);
   std::optional<TaskMetric> labels_found;
   if (goal.labels)
     labels_found = TaskMetric::of(*confirming.evaluate(executor.load_float(untuned.prepared->model())).top1);
   const auto labelled = labels_found ? std::optional(labels_found->count) : std::nullopt;
   // The search takes long, so a gate that it could not pass fails before it.
-  if (const auto lack = goal.gates.any()
-                            ? missing_evidence(goal.gates, {samples.watch->evidence(), {}, {}, labels_found})
-                            : std::nullopt)
+  if (const auto lack =
+          goal.gates.any() ? missing_evidence(goal.gates, {evidence(), {}, {}, labels_found}) : std::nullopt)
     throw Error(Error::Kind::gate_missed, lack->message());
 
   if (!untuned.recipe.target->is_local && given.latency_command.empty() && executor.verify_provider.is_cpu())
     log.warn(
         "The times are ONNX Runtime's on this CPU, and say little about the target. See --verify-provider and "
         "--latency-command.");
-  const auto clock =
-      given.latency_command.empty()
-          ? runtime_clock(source, first_feed(searching.samples()), goal.timing_threads, executor.verify_provider)
-          : command_clock(source, split_command(given.latency_command),
-                          given.latency_timeout.value_or(default_timeout_seconds));
+  const auto clock = given.latency_command.empty()
+                         ? runtime_clock(source, samples.timed_feed(searching.samples()), goal.timing_threads,
+                                         executor.verify_provider)
+                         : command_clock(source, split_command(given.latency_command),
+                                         given.latency_timeout.value_or(default_timeout_seconds));
   const std::string section = cache_section(*clock, untuned.recipe);
 
   SearchOptions options{.threshold = goal.threshold, .treatments = treatments_for(untuned.recipe, space.map)};
@@ -211,7 +213,8 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
                          costs_to_cache(result, space, options, usual, clock->reference_ms()));
 
   TradeOff trade_off = make_trade_off(space.map, options, result, clock->reference_ms());
-  trade_off.confirmation_samples = labelled.value_or(samples.watch->evidence().samples);
+  trade_off.confirmation_samples = labelled.value_or(evidence().samples);
+  trade_off.goes_by_kl = executor.judges_by_kl;
   if (!trade_off.is_confirmed() && result.chosen != uniform(space.map, Treatment::none)) {
     log.warn(
         "The result is not confirmed: only {} could be held out, and that takes {}. It was held against a lower bound. "

@@ -16,6 +16,7 @@ namespace onnxquant {
 namespace {
 
 constexpr std::size_t default_length = 256;
+constexpr std::size_t inspected_length = 64;
 constexpr std::size_t check_tokens = 2048;
 // At most one window in this many is held out.
 constexpr std::size_t windows_per_check = 4;
@@ -31,7 +32,8 @@ std::size_t window_length(const Decoder& decoder, const TextOptions& options) {
   const std::size_t most = decoder.most_positions.value_or(std::numeric_limits<std::size_t>::max());
   if (options.sequence_length > most)
     reject("--sequence-length {} is more than the {} positions that the model has.", *options.sequence_length, most);
-  return options.sequence_length.value_or(std::min(default_length, most - std::min(skipped_positions, most / 2)));
+  const std::size_t usual = options.uses.inspection ? inspected_length : default_length;
+  return options.sequence_length.value_or(std::min(usual, most - std::min(skipped_positions, most / 2)));
 }
 
 std::vector<std::string> read_documents(const std::filesystem::path& path, std::optional<std::size_t> rows,

@@ -26,9 +26,9 @@ struct DecoderText {
 DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const TextOptions& options,
                               const DataOptions& data, const Executor& executor);
 
-/// Turns windows into samples for formats that calibrate activations. Half of them are prompts, and the others continue
-/// from the cache that the float model has made of the window's first half.
-SampleSplit decoder_samples(const Model& model, const Decoder& decoder, const DecoderText& text,
+/// Turns windows into samples, for all that runs the graph as a whole. Half of them are prompts, and the others
+/// continue from the cache that the float model has made of the window's first half.
+SampleSplit decoder_samples(const Model& model, const Decoder& decoder, const DecoderText& text, SampleUses uses,
                             const Executor& executor);
 
 /// Lets the model write windows of text, from a random first token each. `streams` numbers them, and a window depends

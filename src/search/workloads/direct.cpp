@@ -10,11 +10,13 @@ class Direct : public Workload {
   SampleSplit open(const Model& model, SampleUses uses, Executor& executor) override {
     SampleSplit samples = open_run_samples(model, data_, uses, *executor.log);
     if (uses.check) replay_rounded_sizes(model, samples, executor);
-    if (task_.is_speech)
-      executor.final_output = [](const Feed&, std::span<const Tensor> outputs) {
-        return root_probabilities(outputs[0]);
-      };
+    set_final_output(executor);
     return samples;
+  }
+
+  Inputs inputs(const Model& model, std::size_t count, Executor& executor) override {
+    set_final_output(executor);
+    return open_inputs(model, data_, count, *executor.log);
   }
 
   Check check(Model reference, const SampleSplit& samples, VerifyOptions options, const Executor& executor) override {
@@ -23,11 +25,21 @@ class Direct : public Workload {
   }
 
  private:
+  void set_final_output(Executor& executor) const {
+    if (!task_.is_speech) return;
+    executor.final_output = [](const Feed&, std::span<const Tensor> outputs) { return root_probabilities(outputs[0]); };
+  }
+
   DataOptions data_;
   TaskCheck task_;
 };
 
 }  // namespace
+
+Inputs Workload::inputs(const Model& model, std::size_t count, Executor& executor) {
+  const SampleSplit split = open(model, {.check = true, .inspection = true}, executor);
+  return {evenly_spaced(split.check, count), split.checked_on};
+}
 
 Check Workload::check(Model reference, const SampleSplit& samples, VerifyOptions options, const Executor& executor) {
   return [reference = std::move(reference), options = std::move(options), &samples, &executor](

@@ -16,11 +16,7 @@ class EncoderDecoder::Part : public Workload {
       executor.final_output = driver.through_decoder();
       return driver.samples();
     }
-    const std::vector<std::string>& names = graph_->signature.outputs;
-    const auto logits = static_cast<std::size_t>(std::ranges::find(names, "logits") - names.begin());
-    executor.final_output = [logits](const Feed&, std::span<const Tensor> outputs) {
-      return root_probabilities(outputs[logits]);
-    };
+    executor.final_output = probabilities();
     return driver.steps_for(graph_->role, graph_->signature, uses);
   }
 
@@ -30,7 +26,22 @@ class EncoderDecoder::Part : public Workload {
     return set_->matrices_.round(job, formats, is_fitted ? &set_->driver() : nullptr);
   }
 
+  void measure_choices(const BlockJob& job, FormatChoices& choices) override {
+    const std::size_t count = graph_->role == GraphRole::later_steps ? 0 : enough_check_samples;
+    Executor executor = *job.executor;
+    executor.final_output = probabilities();
+    BlockJob own = job;
+    own.executor = &executor;
+    set_->matrices_.measure(own, set_->driver().whole_answers_for(Signature::of(*job.model), count), choices);
+  }
+
  private:
+  [[nodiscard]] FinalOutput probabilities() const {
+    const std::vector<std::string>& names = graph_->signature.outputs;
+    const auto logits = static_cast<std::size_t>(std::ranges::find(names, "logits") - names.begin());
+    return [logits](const Feed&, std::span<const Tensor> outputs) { return root_probabilities(outputs[logits]); };
+  }
+
   EncoderDecoder* set_;
   const Graph* graph_;
 };
@@ -45,7 +56,9 @@ Generator EncoderDecoder::load(Use use, std::span<const Model> results) const {
   std::vector<Generator::Part> parts;
   for (const std::size_t at : Generator::needed_graphs(roles)) {
     const Model model = use == Use::result ? results[at] : normalized(graphs_[at].load());
-    SessionOptions options{.shares_outputs = true,
+    SessionOptions options{.threads = use == Use::driver ? 1 : settings_.timing_threads,
+                           .provider = use == Use::driver ? executor_.provider : executor_.verify_provider.for_float(),
+                           .shares_outputs = true,
                            .keeps_memory = use != Use::driver || is_decoder(roles[at]),
                            .most_nodes_whole = most_decoder_nodes_whole};
     if (use == Use::result) {

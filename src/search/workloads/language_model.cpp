@@ -3,6 +3,7 @@
 #include "base/os/resources.h"
 #include "evaluation/decoder_check.h"
 #include "model/passes/prepare.h"
+#include "model/tensor/convert.h"
 #include "search/workloads/workload.h"
 
 namespace onnxquant {
@@ -14,7 +15,12 @@ class LanguageModel : public Workload {
       : decoder_(std::move(decoder)), options_(options), data_(std::move(data)) {}
 
   SampleSplit open(const Model& model, SampleUses uses, Executor& executor) override {
-    return uses.calibration ? decoder_samples(model, decoder_, text_of(model, executor), executor) : SampleSplit{};
+    executor.final_output = [logits = decoder_.logits](const Feed&, std::span<const Tensor> outputs) {
+      return widened(outputs[logits]);
+    };
+    executor.judges_by_kl = true;
+    if (!uses.calibration && !uses.rescue && !uses.tuning && !uses.inspection) return {};
+    return decoder_samples(model, decoder_, text_of(model, executor), uses, executor);
   }
 
   std::vector<BlockedMatrix> round_matrices(const BlockJob& job, std::span<const BlockFormat> formats) override {

@@ -104,6 +104,8 @@ SampleSplit SetDriver::steps_for(GraphRole role, const Signature& decoder, Sampl
   if (uses.check) {
     if (!check_steps_) check_steps_ = record(samples_.check, enough_check_samples, 4);
     split.check = steps_in(check_steps_);
+    // A merged decoder takes another branch in its first step than in all others.
+    if (role == GraphRole::all_steps && split.check.indices.size() > 1) split.usual_feed = split.check.dataset->read(1);
     if (split.checked_on == CheckedOn::held_out) split.held_out = split.check;
   }
   return split;

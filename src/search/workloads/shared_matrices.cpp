@@ -3,21 +3,14 @@
 #include "base/formatting/text.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
+#include "quant/blocks/round_matrix.h"
+#include "search/size/measure_harms.h"
 
 namespace onnxquant {
 namespace {
 
 // The vectors that a tensor has held, by sample.
 using SeenVectors = std::map<std::size_t, Tensor>;
-
-std::string identity_of(const WeightMatrix& matrix, const BlockFormat& format) {
-  constexpr std::size_t at_once = 256;
-  std::string hash;
-  for (std::size_t first = 0; first < matrix.outputs(); first += at_once)
-    hash += stable_hash(Buffer::own(read_outputs(matrix, first, std::min(at_once, matrix.outputs() - first))).text());
-  return fmt::format("{} {} {} {} {}", hash, matrix.inputs(), name_of(matrix.type), to_string(format),
-                     format.symmetric);
-}
 
 Tensor some_rows(std::span<const float> values, std::size_t width, std::size_t most) {
   const std::size_t rows = values.size() / width;
@@ -50,6 +43,26 @@ std::map<std::string, SeenVectors> observe_inputs(const Model& model, std::vecto
   return seen;
 }
 
+// Returns what rounding to the nearest makes of each initializer that holds the matrix.
+Feed rounded_forms(const GraphIndex& index, const WeightMatrix& matrix, const BlockFormat& format,
+                   std::size_t threads) {
+  const Tensor by_input =
+      Tensor::of({static_cast<std::int64_t>(matrix.inputs()), static_cast<std::int64_t>(matrix.outputs())},
+                 restore_outputs(round_matrix(matrix, format, nullptr, threads), 0, matrix.outputs()));
+  Feed forms;
+  for (const std::string& reader : with_readers(matrix, {}).nodes) {
+    const WeightMatrix stored = matrix_of(index, *index.node_named(reader)).value();
+    if (!forms.contains(stored.name))
+      forms[stored.name] = convert(stored.outputs_first ? transposed(by_input) : by_input, stored.stored.type());
+  }
+  return forms;
+}
+
+// The square of the largest of n normal values, and so that of a block's step, grows with the logarithm of n.
+double rounding_noise(const BlockFormat& format) {
+  return std::log(static_cast<double>(format.block_size)) / std::pow(format.highest(), 2);
+}
+
 }  // namespace
 
 std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<const BlockFormat> formats,
@@ -57,9 +70,7 @@ std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<
   const std::span<const WeightMatrix> matrices = job.matrices;
   const Executor& executor = *job.executor;
   const GraphIndex index(*job.model);
-  std::vector<std::string> identities(matrices.size());
-  executor.for_count(matrices.size(), "Comparing weights",
-                     [&](std::size_t at) { identities[at] = identity_of(matrices[at], formats[at]); });
+  const std::vector<std::string> identities = identities_of(job, formats);
 
   std::map<std::size_t, std::vector<std::string>> inputs_of_new;
   std::vector<std::string> tensors;
@@ -95,6 +106,27 @@ std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<
   for (std::size_t at = 0; at < matrices.size(); ++at)
     result.push_back(with_readers(matrices[at], rounded_.at(identities[at])));
   return result;
+}
+
+void SharedMatrices::measure(const BlockJob& job, const Samples& samples, FormatChoices& choices) {
+  std::vector<BlockFormat> coarsest;
+  for (const std::vector<FormatChoice>& own : choices) coarsest.push_back(own.front().format);
+  const std::vector<std::string> identities = identities_of(job, coarsest);
+  const GraphIndex index(*job.model);
+  std::vector<std::size_t> unknown;
+  std::vector<Feed> rounded;
+  for (std::size_t at = 0; at < choices.size() && !samples.indices.empty(); ++at) {
+    if (harms_.contains(identities[at])) continue;
+    unknown.push_back(at);
+    rounded.push_back(rounded_forms(index, job.matrices[at], coarsest[at], job.executor->threads));
+  }
+  for (std::size_t at = 0; const double harm : measure_harms(*job.model, rounded, samples, *job.executor))
+    harms_[identities[unknown[at++]]] = harm;
+  for (std::size_t at = 0; at < choices.size(); ++at) {
+    const double harm = harms_.contains(identities[at]) ? harms_.at(identities[at]) : 0;
+    for (FormatChoice& choice : choices[at])
+      choice.kl = harm * rounding_noise(choice.format) / rounding_noise(coarsest[at]);
+  }
 }
 
 }  // namespace onnxquant

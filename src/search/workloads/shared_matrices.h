@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quant/blocks/round_in_order.h"
+#include "search/size/size_budget.h"
 #include "search/workloads/set_driver.h"
 
 namespace onnxquant {
@@ -13,9 +13,13 @@ class SharedMatrices {
   /// nearest.
   std::vector<BlockedMatrix> round(const BlockJob& job, std::span<const BlockFormat> formats, SetDriver* driver);
 
+  /// Fills in the harm of each choice. A matrix that is new is measured on `samples`, or is harmless if there are none.
+  void measure(const BlockJob& job, const Samples& samples, FormatChoices& choices);
+
  private:
   SpillFile spill_;
   std::map<std::string, BlockWeight> rounded_;  // The keys stand for the float values and the format.
+  std::map<std::string, double> harms_;
 };
 
 }  // namespace onnxquant

@@ -19,6 +19,9 @@ class Workload {
   /// Returns the feeds of the normalized model for these uses, and sets the executor's final output if there is one.
   virtual SampleSplit open(const Model& model, SampleUses uses, Executor& executor) = 0;
 
+  /// Returns up to `count` samples for a command that fits nothing to them. By default they are those of the check.
+  virtual Inputs inputs(const Model& model, std::size_t count, Executor& executor);
+
   /// Quantizes a decoder's matrices in blocks, each fitted to what the application multiplies it by.
   virtual std::vector<BlockedMatrix> round_matrices(const BlockJob& job, std::span<const BlockFormat> formats) {
     return round_in_order(job, formats, {});

@@ -19,7 +19,8 @@ Session load_writer(const Model& model, const Decoder& decoder, const Executor& 
   const std::vector<WeightMatrix> matrices = select_matrices(GraphIndex(model), decoder, recipe, plan);
   plan.matrices = round_in_order({&model, &decoder, &recipe, matrices, &executor}, recipe.formats_for(matrices), {});
   return Session(in_float32(emit(model, plan, executor.threads).model),
-                 {.borrows_weights = weight_bytes(model) > large_source_bytes,
+                 {.provider = executor.provider,
+                  .borrows_weights = executor.provider.is_cpu() && weight_bytes(model) > large_source_bytes,
                   .packs_borrowed = true,
                   .shares_outputs = true,
                   .most_nodes_whole = most_decoder_nodes_whole,

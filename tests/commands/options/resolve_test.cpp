@@ -65,7 +65,7 @@ TEST(Resolve, TellsWhichAdviceTheCallWouldAccept) {
   EXPECT_FALSE(accepts({.target = Target::tensorrt}, {.samples = real}, "-p w8a32"));
   EXPECT_FALSE(accepts({.integer_io = true}, {.samples = real}, "--precision fp16"));
   EXPECT_FALSE(accepts({}, {.samples = guessed}, "--precision fp16"));
-  EXPECT_FALSE(accepts({}, {.samples = real}, "--max-size 1"));
+  EXPECT_FALSE(accepts({}, {.samples = real}, "--max-kl 1"));
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
   }
   if (is_synthetic(outcome.checked_on) && (!options.plan.empty() || !options.load_calibration.empty()))
     return "That is on generated inputs, which the stored ranges may not fit. Pass real samples with --eval-data.";
+  if (options.max_size) return "Try a higher --max-size.";
   if (!options.plan.empty()) return "Try wider types in the plan, or disable some of its quantizers.";
   if (options.precision == Precision::fp16) return "Find " + with_compare;
   std::vector<std::string_view> ways;

@@ -5,6 +5,7 @@
 namespace onnxquant {
 
 std::string ways_to_drop_less(const Outcome& outcome, const Options& options) {
+  if (options.max_size) return "Try a higher --max-size.";
   if (!options.variants.empty()) return "The wider variants are more accurate; see --variants.";
   const Options& first = outcome.graphs.empty() ? options : outcome.graphs.front().options;
   if (first.precision == Precision::w8a32) return try_one_of(outcome, {"-p fp16"});

@@ -168,7 +168,7 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
 
 // Leaves ever more of the harmful nodes in float, and suggests the point at which further ones stop paying.
 Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const SuspectNode> candidates,
-                               std::size_t samples) {
+                               std::size_t samples, bool goes_by_kl) {
   constexpr double enough_db = 35;
   constexpr double flawless_db = 80;
   constexpr std::size_t most_measurements = 96;
@@ -176,7 +176,8 @@ Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const Suspe
   Comparison::Suggestion best{.before_db = db_of(search.noise()), .after_db = db_of(search.noise())};
   if (best.before_db > flawless_db) return best;
 
-  const double ceiling = std::max(enough_db, best.before_db + 6);
+  // A language model's error is spread over all its layers, so halving it is as much as a few of them can do.
+  const double ceiling = goes_by_kl ? best.before_db + 3 : std::max(enough_db, best.before_db + 6);
   // Leaving the whole model in float counts as much as 40 dB, and one node never more than a quarter of a dB.
   const double db_per_node = std::min(0.25, 40.0 / static_cast<double>(candidates.size()));
   const auto merit = [&](const Comparison::Suggestion& suggestion) {
@@ -214,7 +215,7 @@ void rank_nodes(const Matching& matching, const Samples& samples, const Executor
   const std::size_t sample_count =
       std::max<std::size_t>(affordable_samples(matching, comparison, 4 * leading_nodes), 2);
   comparison.suggestion =
-      suggest(SwitchTrials(matching, groups, whole, samples, executor, comparison), candidates, sample_count);
+      suggest(SwitchTrials(matching, groups, whole, samples, executor, comparison), candidates, sample_count, comparison.goes_by_kl);
 }
 
 }  // namespace onnxquant

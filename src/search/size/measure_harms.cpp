@@ -26,7 +26,7 @@ Feed make_inputs(Model& model, std::span<const Feed> rounded) {
 
 std::vector<double> measure_harms(Model model, std::span<const Feed> rounded, const Samples& samples,
                                   const Executor& executor) {
-  constexpr std::size_t runs = 256;
+  constexpr std::size_t runs = 160;
   constexpr std::size_t fewest_samples = 2;
   constexpr std::size_t most_samples = 16;
   if (rounded.empty()) return {};
@@ -54,7 +54,7 @@ std::vector<double> measure_harms(Model model, std::span<const Feed> rounded, co
       harms.push_back(kl_of(worst_db(evaluation.outputs)));
     return harms;
   };
-  const std::size_t most_settings = runs / fewest_samples;
+  constexpr std::size_t most_settings = 128;
   if (rounded.size() <= most_settings) {
     std::vector<NoiseSwitches> settings(rounded.size(), NoiseSwitches(rounded.size()));
     for (std::size_t weight = 0; weight < rounded.size(); ++weight) settings[weight][weight] = true;

@@ -29,6 +29,16 @@ Upgrade best_upgrade(const FormatChoices& choices, const Picks& picks, std::uint
   return best;
 }
 
+Picks upgraded(const SizeOffers& offers, Picks picks, std::uint64_t bytes) {
+  for (std::uint64_t spent = offers.size_of(picks); spent < bytes;) {
+    const Upgrade best = best_upgrade(offers.choices, picks, bytes - spent);
+    if (best.gain_per_byte == 0) break;
+    spent += best.extra_bytes;
+    picks[best.weight] = best.choice;
+  }
+  return picks;
+}
+
 // Returns the place of each graph's weights among the merged ones.
 std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> graphs) {
   std::vector<std::vector<std::size_t>> places;
@@ -49,19 +59,26 @@ std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> 
 
 Picks SizeOffers::pick(std::uint64_t bytes) const {
   const auto by_size = [](const FormatChoice& choice) { return std::pair(choice.bytes, choice.kl); };
-  const bool all_fit = most() <= bytes;
-  Picks picks;
+  Picks smallest;
+  Picks finest;
   for (const std::vector<FormatChoice>& own : choices) {
-    const auto smallest = static_cast<std::size_t>(std::ranges::min_element(own, {}, by_size) - own.begin());
-    picks.push_back(all_fit ? own.size() - 1 : smallest);
+    smallest.push_back(static_cast<std::size_t>(std::ranges::min_element(own, {}, by_size) - own.begin()));
+    finest.push_back(own.size() - 1);
   }
-  for (std::uint64_t spent = size_of(picks); !all_fit && spent < bytes;) {
-    const Upgrade best = best_upgrade(choices, picks, bytes - spent);
-    if (best.gain_per_byte == 0) break;
-    spent += best.extra_bytes;
-    picks[best.weight] = best.choice;
+  if (size_of(finest) <= bytes) return finest;
+  Picks best = upgraded(*this, smallest, bytes);
+  if (choices.empty()) return best;
+
+  // Small steps may use up the room for a large one, such as that of a table. So the weight that does the most harm in
+  // the end is also given each of its choices first.
+  std::size_t worst = 0;
+  for (std::size_t weight = 0; weight < choices.size(); ++weight)
+    worst = choices[weight][best[weight]].kl > choices[worst][best[worst]].kl ? weight : worst;
+  for (Picks start = smallest; ++start[worst] < choices[worst].size();) {
+    Picks other = upgraded(*this, start, bytes);
+    if (size_of(other) <= bytes && kl_of(other) < kl_of(best)) best = std::move(other);
   }
-  return picks;
+  return best;
 }
 
 std::uint64_t SizeOffers::size_of(const Picks& picks) const {

@@ -22,6 +22,7 @@ include(cmake/build_time.cmake)
 
 add_subdirectory(src)
 add_subdirectory(apps/quantize)
+add_subdirectory(apps/hook)
 include(cmake/install.cmake)
 if(ONNXQUANT_TESTS)
   enable_testing()

@@ -15,10 +15,10 @@ AREAS = {
     "base": ". formatting os json",
     "model": "tensor graph ops shapes passes",
     "data": ". hub tensors synthetic images audio text sources",
-    "runtime": "ort . statistics sets",
+    "runtime": "ort . statistics sets applications",
     "quant": "formats targets ranges placement plan lowering emit algorithms blocks .",
-    "evaluation": "metrics profiling . sensitivity",
-    "search": ". rescue size tuner workloads",
+    "evaluation": "metrics profiling . tasks sensitivity",
+    "search": ". size workloads rescue tuner",
     "report": "charts printing comparison .",
     "commands": "options . batch",
 }

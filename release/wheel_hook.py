@@ -12,12 +12,12 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PARTS = ("bin", "lib/onnxquant", "share/licenses")
+PARTS = ("bin", "lib/onnxquant", "libexec/onnxquant", "share/licenses")
 
 
 def oldest_glibc(folder: Path) -> int:
     """The minor version that the binaries ask for."""
-    binaries = [file for part in PARTS[:2] for file in (folder / part).iterdir()]
+    binaries = [file for part in PARTS[:3] for file in (folder / part).iterdir()]
     return max(int(minor) for file in binaries for minor in re.findall(rb"\0GLIBC_2\.(\d+)", file.read_bytes()))
 
 

@@ -32,6 +32,22 @@ add_executable(onnxquant_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
 target_link_libraries(onnxquant_fuzz PRIVATE onnxquant_helpers)
 target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
 
+# Two applications for `record` and `try`. One opens ONNX Runtime and the other links it. Like a user's, they have no
+# sanitizer, whose own library would have to come before the hook.
+add_executable(test_application application/main.cpp)
+target_compile_definitions(test_application PRIVATE RUNTIME_FILE="${ONNXQUANT_RUNTIME}")
+target_link_libraries(test_application PRIVATE onnxquant_runtime_api Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(example_application ${PROJECT_SOURCE_DIR}/examples/application/application.cpp)
+target_include_directories(example_application SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
+target_link_libraries(example_application PRIVATE onnxruntime::onnxruntime)
+foreach(application test_application example_application)
+  target_compile_options(${application} PRIVATE -O1 -fno-sanitize=all)
+  target_link_options(${application} PRIVATE -fno-sanitize=all)
+  string(TOUPPER ${application} macro)
+  target_compile_definitions(onnxquant_tests PRIVATE ${macro}="$<TARGET_FILE:${application}>")
+  add_dependencies(onnxquant_tests ${application})
+endforeach()
+
 target_compile_definitions(onnxquant_tests PRIVATE PLAIN_FILE_SYSTEM="$<TARGET_FILE:plain_file_system>"
                                                    KILLING_FILE_SYSTEM="$<TARGET_FILE:killing_file_system>")
 add_dependencies(onnxquant_tests quantize plain_file_system killing_file_system)

@@ -70,6 +70,10 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
     for (const Option& option : group.options) options.push_back(&option);
   }
   CommandLine line;
+  if (const auto dashes = std::ranges::find(arguments, "--"); command.runs_program && dashes != arguments.end()) {
+    line.program.assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
@@ -89,6 +93,8 @@ CommandLine parse_command_line(const Command& command, std::vector<std::string> 
     reject("{}. See {}.", error.what(), help_call(command));
   }
   if (line.wants_help || line.wants_version) return line;
+  if (command.runs_program && line.program.empty())
+    reject("Missing the application's command line, which goes after --. See {}.", help_call(command));
 
   for (const Option* option : options) {
     if (auto texts = texts_of(app, *option); !texts.empty())

@@ -8,7 +8,8 @@
 namespace onnxquant {
 
 struct CommandLine {
-  GivenOptions options;  ///< It holds only the options that were typed.
+  GivenOptions options;              ///< It holds only the options that were typed.
+  std::vector<std::string> program;  ///< The words after `--`, for a command that runs a program.
   bool wants_help = false;
   bool wants_version = false;
 };

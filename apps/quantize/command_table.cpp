@@ -21,10 +21,31 @@ Examples:
       a model from the Hugging Face Hub, calibrated on text
   quantize -m whisper/ -o whisper-int8/ --data recordings/ --target cpu
       a whole export folder, with the format that suits each of its graphs
+  quantize -m seen -o small --metric-command 'python score.py' --max-drop 0.5
+      all models of a recording, judged by the application's own metric
   quantize -m model.onnx --data calib.npz --min-sqnr 25 --report report.json
       for CI: fails unless each output has an SQNR of 25 dB
   quantize -m model.onnx -p w8a16 --exclude-nodes 'head/*' --dim tokens=128
       16-bit activations and a float head, on random inputs
+)";
+
+constexpr std::string_view record_opening =
+    R"(Runs an application as it is, and keeps a sample of what it feeds each ONNX model.
+
+Usage: quantize record -o FOLDER [options] -- COMMAND...
+
+Example:
+  quantize record -o seen -- python ocr.py scans/
+  quantize -m seen -o small
+)";
+
+constexpr std::string_view try_opening =
+    R"(Runs an application with the results in the place of its float models, and changes none of its files.
+
+Usage: quantize try FOLDER -- COMMAND...
+
+Example:
+  quantize try small -- python ocr.py new_scans/
 )";
 
 constexpr std::string_view sample_opening =
@@ -160,8 +181,27 @@ std::span<const Command> commands() {
       {.opening = main_opening,
        .failure = "Quantization failed",
        .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Export folders",
-                 "Checking the result", "Runtime", "Messages"},
+                 "Checking the result", "Runtime", "Messages", "metric-command", "lower-is-better", "metric-timeout"},
        .run = quantize_command},
+      {.name = "record",
+       .purpose = "keep samples of what an application feeds its models",
+       .opening = record_opening,
+       .failure = "Recording failed",
+       .takes = {"overwrite", "Messages"},
+       .own_meanings = {{"output", "The folder for the recording."},
+                        {"samples",
+                         "The most runs that are kept of each model. Default: 256, or as many as take 512 MiB."},
+                        {"seed", "It decides which runs are kept. Default: 0."}},
+       .runs_program = true,
+       .run = record_command},
+      {.name = "try",
+       .purpose = "run an application on the results",
+       .opening = try_opening,
+       .failure = "Trying failed",
+       .takes = {"results", "Messages"},
+       .operand = "results",
+       .runs_program = true,
+       .run = try_command},
       {.name = "preprocess",
        .purpose = "infer shapes and optimize, and nothing else",
        .opening = preprocess_opening,
@@ -233,13 +273,13 @@ std::span<const Command> commands() {
        .failure = "Tuning failed",
        .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Checking the result",
                  "Runtime", "Messages", "time-limit", "state", "pattern-cache", "baseline", "latency-command",
-                 "latency-timeout"},
+                 "latency-timeout", "metric-command", "lower-is-better", "metric-timeout"},
        .leaves_out = {"verify", "plan", "rescue", "float-where-faster", "integer-io", "fp16-form", "keep-io-types",
                       "index-transpose", "max-size"},
        .own_meanings =
            {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
             {"max-drop",
-             "The most points of top-1 on --labels, or of a text's metric, that may be lost, in place of --min-sqnr."},
+             "The most points of top-1 on --labels, or of another metric, that may be lost, in place of --min-sqnr."},
             {"max-kl", "The highest KL divergence that a language model may have. Default: 0.02."},
             {"min-sqnr", "The lowest SQNR that any output may have. Default: 20."},
             {"eval-data",

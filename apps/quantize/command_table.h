@@ -26,6 +26,7 @@ struct Command {
   /// The option that a word without a flag stands for.
   std::string_view operand;
   bool quantizes = false;
+  bool runs_program = false;  ///< Whether the words after `--` are another program's command line.
   void (*run)(Arguments& arguments, Log& log);
 
   /// Returns the options that this command takes, with their help texts for it.

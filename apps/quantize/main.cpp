@@ -17,7 +17,8 @@
 namespace onnxquant {
 namespace {
 
-void run_command(const Command& command, const GivenOptions& flags, Console& console) {
+int run_command(const Command& command, const CommandLine& line, Console& console) {
+  const GivenOptions& flags = line.options;
   // The console is configured from the flags first, so that they also apply to errors in the config.
   Arguments typed;
   apply_options(flags, typed);
@@ -27,7 +28,9 @@ void run_command(const Command& command, const GivenOptions& flags, Console& con
   Arguments arguments =
       resolve_arguments(flags, log, [&](std::string_view option) { return command.takes_from_config(option); });
   console.configure(arguments.messages);
+  arguments.other.program = line.program;
   command.run(arguments, log);
+  return arguments.other.exit_status;
 }
 
 const Command& take_command(std::vector<std::string>& arguments) {
@@ -39,14 +42,10 @@ const Command& take_command(std::vector<std::string>& arguments) {
   return commands().front();
 }
 
-void dispatch(const Command& command, const CommandLine& line, Console& console) {
-  if (line.wants_help) {
-    write_standard_output(help_text(command));
-  } else if (line.wants_version) {
-    write_standard_output(fmt::format("quantize {}\n", all_versions()));
-  } else {
-    run_command(command, line.options, console);
-  }
+int dispatch(const Command& command, const CommandLine& line, Console& console) {
+  if (!line.wants_help && !line.wants_version) return run_command(command, line, console);
+  write_standard_output(line.wants_help ? help_text(command) : fmt::format("quantize {}\n", all_versions()));
+  return 0;
 }
 
 int run(std::vector<std::string> arguments) {
@@ -61,8 +60,7 @@ int run(std::vector<std::string> arguments) {
     return static_cast<int>(Error::Kind::failed);
   };
   try {
-    dispatch(command, parse_command_line(command, std::move(arguments)), console);
-    return 0;
+    return dispatch(command, parse_command_line(command, std::move(arguments)), console);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::failed) return failed(error.what());
     console.error(error.what());

@@ -44,6 +44,7 @@ class Waves : public onnxquant::SampleReader {
 int main() {
   try {
     onnxquant::Options options;
+    options.precision = onnxquant::Precision::int8;
     options.per_channel = true;
     options.min_sqnr = 30;
     Waves samples;

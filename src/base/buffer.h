@@ -28,6 +28,10 @@ class Buffer {
   [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
   /// Whether the bytes lie in a mapped file, so that their pages can be released and read again.
   [[nodiscard]] bool is_mapped() const { return is_mapped_; }
+  /// Returns a view of some of the bytes, which must lie within these.
+  [[nodiscard]] Buffer slice(std::size_t start, std::size_t count) const {
+    return {owner_, bytes_.subspan(start, count), is_mapped_};
+  }
 
  private:
   std::shared_ptr<const void> owner_;

@@ -8,6 +8,8 @@ namespace onnxquant {
 
 void quantize_command(Arguments& arguments, Log& log);
 void tune_command(Arguments& arguments, Log& log);
+void record_command(Arguments& arguments, Log& log);
+void try_command(Arguments& arguments, Log& log);
 void calibrate_command(Arguments& arguments, Log& log);
 void sample_command(Arguments& arguments, Log& log);
 void preprocess_command(Arguments& arguments, Log& log);

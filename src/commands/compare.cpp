@@ -50,10 +50,12 @@ std::vector<Pair> pair_graphs(const ModelSet& source, const fs::path& quantized)
     return {{&graphs.front(), quantized / folder.graphs.front()}};
   }
   if (graphs.size() == 1) return {{&graphs.front(), quantized}};
-  // A variant has its graph's name with an ending, so the longest name that fits is the right one.
+  // A variant has its graph's name with an ending, so the longest name that fits is the right one. Namesakes differ in
+  // their folders.
   const auto shared_length = [&](const SetGraph& graph) {
     const std::string stem = graph.name.stem();
-    return quantized.filename().native().starts_with(stem) ? stem.size() : 0;
+    const bool shares_folder = graph.name.parent_path().filename() == quantized.parent_path().filename();
+    return quantized.filename().native().starts_with(stem) ? (2 * stem.size()) + (shares_folder ? 1 : 0) : 0;
   };
   const auto graph = std::ranges::max_element(graphs, {}, shared_length);
   if (shared_length(*graph) == 0)
@@ -74,7 +76,7 @@ Compared compare_pair(ModelSet& source, const Pair& pair, const Arguments& argum
   inputs_of_pair.insert(inputs_of_pair.end(), pair.graph->sidecars.begin(), pair.graph->sidecars.end());
   inputs_of_pair.push_back(pair.quantized);
   Arguments of_graph = arguments;
-  if (source.folder()) of_graph.files.model = source.folder()->root / pair.graph->name;
+  if (source.folder()) of_graph.files.model = pair.graph->path;
   check_paths(of_graph, inputs_of_pair);
 
   auto [original, workload, executor] = source.feed(*pair.graph, source.take(*pair.graph), arguments, log);
@@ -103,7 +105,7 @@ void compare_command(Arguments& arguments, Log& log) {
   ModelSet source = open_models(arguments, "", nullptr, log);
   const std::vector<Pair> pairs = pair_graphs(source, quantized);
   if (pairs.size() > 1 && !html.empty()) reject("--html is for one graph. Name its file with --quantized.");
-  if (options.data.empty())
+  if (std::ranges::all_of(source.graphs(), [](const SetGraph& graph) { return graph.data.data.empty(); }))
     log.warn("Generated inputs rarely show where real ones suffer. Pass real samples with --data.");
 
   const std::size_t most_rows = arguments.messages.verbose > 0 ? std::numeric_limits<std::size_t>::max() : 8;

@@ -34,8 +34,8 @@ Destination::Destination(const Arguments& arguments, const ModelSet& source, Log
 }
 
 Arguments Destination::for_result(Arguments arguments, const SetGraph& graph, const Variant& variant) const {
-  if (const auto& folder = source_->folder()) {
-    arguments.files.model = folder->root / graph.name;
+  if (source_->folder()) {
+    arguments.files.model = graph.path;
     if (!takes_one_model(arguments.files.output)) arguments.files.output /= variant.file_for(graph.name);
   }
   inherit_sidecar(arguments, inherited_sidecars(graph, variant));

@@ -1,10 +1,12 @@
 #include "commands/export_copy.h"
 
 #include "base/json/json_file.h"
+#include "base/os/hook_protocol.h"
 #include "base/os/system.h"
 #include "commands/files.h"
 #include "commands/options/check_paths.h"
 #include "data/sources/find_media.h"
+#include "data/sources/recorded_models.h"
 
 namespace onnxquant {
 
@@ -84,8 +86,16 @@ ExportCopy::ExportCopy(ExportFolder source, const Arguments& arguments, std::spa
       has_variants_(!arguments.options.variants.empty()) {
   const OutputFolder output(root_, overwrite_);
   std::vector<fs::path> sources(sidecars.begin(), sidecars.end());
-  for (const fs::path& graph : source_.graphs) sources.push_back(source_.root / graph);
+  // The graphs of a recording lie elsewhere.
+  const bool is_recorded = is_recording(source_.root);
+  for (std::size_t at = 0; at < source_.graphs.size(); ++at)
+    sources.push_back(is_recorded ? results[at].files.model : source_.root / source_.graphs[at]);
   stamp_ = stamp_of(sources);
+  for (const Arguments& result : results.first(has_variants_ ? 0 : results.size())) {
+    stamp_.identities[result.files.output.lexically_relative(root_).generic_string()] =
+        hook::name_of_identity(hook::identity_of_file(result.files.model));
+  }
+  if (!is_recorded) permissions_ = fs::status(source_.root).permissions();
   take_companions(arguments, sidecars);
 
   std::vector<fs::path> models;
@@ -110,7 +120,7 @@ ExportCopy::ExportCopy(ExportFolder source, const Arguments& arguments, std::spa
 }
 
 void ExportCopy::write(std::vector<FileContent> models, const std::function<void()>& write_records) const {
-  FolderUpdate update(root_, fs::status(source_.root).permissions());
+  FolderUpdate update(root_, permissions_);
   // Another run may have changed the folder since this one began.
   const OutputFolder output(root_, overwrite_);
   std::vector<fs::path> present;

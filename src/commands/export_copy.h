@@ -28,6 +28,7 @@ class ExportCopy {
   bool overwrite_;
   bool has_variants_;
   SourceStamp stamp_;
+  std::filesystem::perms permissions_ = std::filesystem::perms::all;
   std::vector<FileContent> companions_;
 };
 

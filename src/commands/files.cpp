@@ -69,7 +69,8 @@ OpenedModel open_model(Arguments& arguments, std::string_view ending, Log& log) 
   LoadedModel loaded = load_located(file);
   log.step("Loaded {} in {}", counted(all_nodes(loaded.model.graph).size(), "node"), byte_size(loaded.size_bytes));
   check_paths(arguments, loaded.sidecars);
-  return {std::move(loaded), file.origin};
+  return {std::move(loaded), file.origin,
+          std::filesystem::is_regular_file(file.path) && !is_standard_stream(file.path) ? file.path : ""};
 }
 
 void fetch_data(Arguments& arguments, Log& log) {
@@ -165,6 +166,10 @@ void print_summary(const Arguments& arguments, const std::string& text) {
   });
   // The files are written, so a reader that has gone away is no failure.
   std::ignore = write_all(is_taken ? STDERR_FILENO : STDOUT_FILENO, printable(text));
+}
+
+void print_beside_application(const Arguments& arguments, const std::string& text) {
+  if (!arguments.messages.quiet) std::ignore = write_all(STDERR_FILENO, printable(text));
 }
 
 }  // namespace onnxquant

@@ -27,6 +27,7 @@ void name_tuning_chart(Arguments& arguments, const std::filesystem::path& graph)
 struct OpenedModel {
   LoadedModel loaded;
   ModelOrigin origin;
+  std::filesystem::path path;  ///< It is empty if the model came from a stream.
 };
 
 /// Checks the paths of settled arguments, and loads their model. Unless `ending` is empty, a missing output becomes the
@@ -64,5 +65,8 @@ void write_outputs(std::vector<FileContent> files);
 
 /// Prints nothing with --quiet, and prints to standard error where one of the files goes to standard output.
 void print_summary(const Arguments& arguments, const std::string& text);
+
+/// Prints the summary of a command whose standard output belongs to an application.
+void print_beside_application(const Arguments& arguments, const std::string& text);
 
 }  // namespace onnxquant

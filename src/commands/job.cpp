@@ -2,7 +2,9 @@
 
 #include "base/json/json_file.h"
 #include "base/os/atomic_write.h"
+#include "base/os/process.h"
 #include "commands/options/settle.h"
+#include "report/advice.h"
 #include "report/set_view.h"
 
 namespace onnxquant {
@@ -32,15 +34,28 @@ bool web_misreads_integer_compute(const Options& options, const Model& model) {
 
 }  // namespace
 
+Job::Job(Arguments given, ModelSet& source, Log& log) : given_(std::move(given)), source_(&source), log_(&log) {
+  constexpr double usual_timeout_seconds = 600;
+  const MetricOptions& metric = given_.metric;
+  if (metric.command.empty()) return;
+  std::vector<std::filesystem::path> paths;
+  std::ranges::transform(source.graphs(), std::back_inserter(paths), &SetGraph::path);
+  if (paths.front().empty())
+    reject("--metric-command needs the model's file, to find it in the application. Name that with -m.");
+  command_.emplace(MetricCommand::Settings{split_command(metric.command), metric.lower_is_better,
+                                           metric.timeout.value_or(usual_timeout_seconds)},
+                   paths, log);
+}
+
 Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log) {
   Options& options = arguments.options;
   const bool is_variant = !options.variants.empty();
   Model model = source_->take(graph);
-  const DataOptions data = source_->data_for(graph);
+  const DataOptions& data = graph.data;
   options.data = data.data;
   options.eval_data = data.eval_data;
   // The set as a whole is judged by its answers.
-  if (source_->encoder_decoder()) {
+  if (source_->encoder_decoder() || command_) {
     options.labels.clear();
     arguments.choice.has_outer_gate = options.max_drop.has_value();
     options.max_drop.reset();
@@ -123,41 +138,19 @@ Model Job::float16_form(const SetGraph& graph) {
   return std::move(float16_forms_.extract(graph.name).mapped());
 }
 
-void Job::check_answers(Form& form) const {
-  if (!source_->encoder_decoder() || !given_.options.verify) return;
-  std::vector<Model> models;
-  std::ranges::transform(form.results, std::back_inserter(models), &StagesResult::model);
-  form.answers = source_->encoder_decoder()->check_answers(models);
+TaskMetric Job::run_command_on(const Form& form, std::optional<std::size_t> in_float) {
+  std::vector<const Model*> models;
+  for (const StagesResult& result : form.results) models.push_back(models.size() == in_float ? nullptr : &result.model);
+  return command_->measure(models);
 }
 
-// Whether the answers are poor, and the encoder's 8-bit activations were our own choice.
-bool Job::may_rescue_answers(const Form& form) const {
-  const Options& given = given_.options;
-  const Options& encoder = form.results.front().settled.options;
-  const std::optional<TaskMetric>& metric = form.answers.task_metric;
-  const bool asks_for_ranges =
-      given.method || given.percentile || given.activation_symmetric || given.float_where_faster;
-  return metric && !metric->doubt && surely_drops_too_much(*metric, given.max_drop) && !names_format(given) &&
-         !asks_for_ranges && encoder.activation_type && encoder.rescue == true;
-}
-
-// Where a model wavers between words, an error that is small at each token still changes most of its answers. Then the
-// encoder gets the decoders' form, if that mends the answers or at least halves their loss.
-Form Job::with_better_encoder(Form first) {
-  Options options = given_.options;
-  options.block_size = chosen_block_size;
-  // Its warnings only matter if it is kept.
-  Log held(nullptr, std::bind_front(&Log::progress, log_));
-  Form second = first;
-  second.results.front() = quantize_graph(source_->graphs().front(), {}, options, held);
-  const TaskMetric& before = *first.answers.task_metric;
-  second.results.front().outcome.reason = fmt::format("with 8-bit activations, the {}", change_of(before));
-  check_answers(second);
-  const TaskMetric& after = *second.answers.task_metric;
-  log_->step("With float activations in the encoder, the {}", change_of(after));
-  if (drops_too_much(after, options.max_drop) && 2 * after.drop() > before.drop()) return first;
-  for (const std::string& warning : held.warnings()) log_->warn("{}", warning);
-  return second;
+void Job::check_answers(Form& form) {
+  if (source_->encoder_decoder() && given_.options.verify) {
+    std::vector<Model> models;
+    std::ranges::transform(form.results, std::back_inserter(models), &StagesResult::model);
+    form.answers = source_->encoder_decoder()->check_answers(models);
+  }
+  if (command_) form.answers.task_metric = run_command_on(form);
 }
 
 Form Job::quantize_graphs(const Variant& variant) {
@@ -165,22 +158,6 @@ Form Job::quantize_graphs(const Variant& variant) {
   for (const SetGraph& graph : source_->graphs())
     form.results.push_back(quantize_graph(graph, variant, given_.options, *log_));
   check_answers(form);
-  return form;
-}
-
-// The tuner goes by the tokens' probabilities. If the texts then miss --max-drop, it aims at a quarter of the noise.
-Form Job::tune_until_answers_hold(Form form) {
-  constexpr int most_repeats = 3;
-  constexpr double step_db = 6;
-  for (int repeat = 0; repeat < most_repeats && seconds_left().value_or(1) > 0; ++repeat) {
-    const auto& metric = form.answers.task_metric ? form.answers.task_metric : form.results.front().outcome.task_metric;
-    if (!metric || !metric->row->count_errors || metric->doubt || !drops_too_much(*metric, given_.options.max_drop))
-      break;
-    given_.choice.tuning_goal_db += step_db;
-    log_->step("The {}, so the tuner now aims at {} dB", change_of(*metric), given_.choice.tuning_goal_db);
-    tuned_formats_.clear();
-    form = quantize_graphs({});
-  }
   return form;
 }
 
@@ -198,13 +175,21 @@ Form Job::quantize(const Variant& variant) {
   last_.reset();
   if (given_.options.max_size && source_->graphs().size() > 1) share_size();
   Form form = quantize_graphs(variant);
+  if (command_) return given_.options.max_drop ? mend_by_command(std::move(form)) : form;
   if (given_.choice.is_tuning && given_.options.max_drop) return tune_until_answers_hold(std::move(form));
   if (!variant.name.empty()) last_ = {variant, form};
   return may_rescue_answers(form) ? with_better_encoder(std::move(form)) : form;
 }
 
 Outcome Job::conclude(const Variant& variant, const Form& form) const {
-  if (!has_parts(*source_, given_.options)) return form.results.front().outcome;
+  if (!has_parts(*source_, given_.options)) {
+    Outcome outcome = form.results.front().outcome;
+    if (command_) outcome.task_metric = form.answers.task_metric;
+    if (command_ && !outcome.missed_gate)
+      outcome.missed_gate =
+          missed_gate(outcome, form.results.front().settled.options, {.max_drop = given_.options.max_drop});
+    return outcome;
+  }
   Outcome outcome;
   outcome.name = variant.name;
   outcome.task_metric = form.answers.task_metric;

@@ -3,6 +3,7 @@
 #include "commands/model_set.h"
 #include "commands/options/variants.h"
 #include "commands/stages.h"
+#include "evaluation/metric_command.h"
 
 namespace onnxquant {
 
@@ -21,7 +22,7 @@ struct Form {
 class Job {
  public:
   /// `given` has the options as the user gave them.
-  Job(Arguments given, ModelSet& source, Log& log) : given_(std::move(given)), source_(&source), log_(&log) {}
+  Job(Arguments given, ModelSet& source, Log& log);
 
   Form quantize(const Variant& variant);
 
@@ -43,18 +44,26 @@ class Job {
   Ready make_ready(const SetGraph& graph, Arguments arguments, Log& log);
   void share_size();
   Form quantize_graphs(const Variant& variant);
+  // These are in mend_form.cpp.
+  [[nodiscard]] const TaskMetric* missed_metric(const Form& form) const;
   Form tune_until_answers_hold(Form form);
+  Form mend_by_command(Form form);
+  std::optional<std::size_t> find_culprit(const Form& form, std::vector<std::size_t> suspects, double& drop_without);
+  [[nodiscard]] bool may_rescue_answers(const Form& form) const;
+  Form with_better_encoder(Form first);
+
   [[nodiscard]] std::optional<double> seconds_left() const;
   StagesResult quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole);
   StagesResult run_graph(const SetGraph& graph, Arguments arguments, Log& log);
   Model float16_form(const SetGraph& graph);
-  void check_answers(Form& form) const;
-  [[nodiscard]] bool may_rescue_answers(const Form& form) const;
-  Form with_better_encoder(Form first);
+  void check_answers(Form& form);
+  /// Runs --metric-command on a form, in which the graph `in_float` may stay as it was.
+  TaskMetric run_command_on(const Form& form, std::optional<std::size_t> in_float = {});
 
   Arguments given_;
   ModelSet* source_;
   Log* log_;
+  std::optional<MetricCommand> command_;
   std::optional<std::pair<Variant, Form>> last_;  // q8 and int8 are the same form under two names.
   std::map<std::filesystem::path, Model> float16_forms_;
   std::map<std::filesystem::path, SizeLimit> size_limits_;

@@ -43,7 +43,7 @@ Outcome run_main_job(const onnx::ModelProto& model, onnx::ModelProto& output, co
   LoadedModel loaded = load_model(model);
   check_paths(arguments, loaded.sidecars);
   fetch_data(arguments, log);
-  ModelSet source(std::move(loaded), {}, arguments, reader);
+  ModelSet source({std::move(loaded)}, arguments, reader);
 
   StagesResult done = std::move(Job(arguments, source, log).quantize({}).results.front());
   onnx::ModelProto result = to_proto(done.model);

@@ -1,18 +1,30 @@
 #include "commands/model_set.h"
 
 #include "base/formatting/encoding.h"
+#include "commands/choose_metric.h"
 #include "commands/options/settle.h"
 #include "commands/options/variants.h"
 #include "commands/recognize.h"
 #include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
+#include "data/sources/recorded_models.h"
+#include "model/graph/fingerprint.h"
 #include "model/graph/load.h"
 
 namespace onnxquant {
 namespace {
 
-SetGraph describe_graph(std::filesystem::path name, const LoadedModel& loaded) {
-  return {std::move(name), Signature::of(loaded.model), GraphRole::alone, loaded.sidecars, loaded.size_bytes};
+SetGraph describe_graph(std::filesystem::path name, std::filesystem::path path, DataOptions data,
+                        const LoadedModel& loaded) {
+  return {std::move(name),  std::move(path), std::move(data),  Signature::of(loaded.model),
+          GraphRole::alone, loaded.sidecars, loaded.size_bytes};
+}
+
+// A --metric-command takes --max-drop from the built-in metric.
+Options without_outer_gate(const Arguments& arguments) {
+  Options options = arguments.options;
+  if (!arguments.metric.command.empty()) options.max_drop.reset();
+  return options;
 }
 
 // Returns what an encoder's samples are needed for, by any of the forms and any of the graphs.
@@ -35,35 +47,63 @@ SampleUses uses_of_set(const Arguments& arguments, Facts::Samples samples) {
 
 }  // namespace
 
-ModelSet::ModelSet(LoadedModel only, const ModelOrigin& origin, const Arguments& arguments, SampleReader* reader)
-    : data_(data_options_of(arguments, origin, reader)),
-      graphs_{describe_graph("", only)},
-      only_(std::move(only.model)),
-      keeps_only_(arguments.choice.is_tuning) {}
+ModelSet::ModelSet(OpenedModel only, const Arguments& arguments, SampleReader* reader)
+    : graphs_{describe_graph("", only.path,
+                             with_recorded_samples(data_options_of(arguments, only.origin, reader), only.loaded.model),
+                             only.loaded)},
+      only_(std::move(only.loaded.model)),
+      keeps_only_(arguments.choice.is_tuning || !arguments.metric.command.empty()) {}
 
 ModelSet::ModelSet(ExportFolder folder, const Arguments& arguments, SampleReader* reader, Log& log)
-    : folder_(std::move(folder)), data_(data_options_of(arguments, origin_of_export(folder_->root), reader)) {
-  const Options& options = arguments.options;
-  find_graphs(!options.variants.empty());
-  if (graphs_.front().role == GraphRole::encoder) {
-    connect_graphs(arguments, log);
-  } else if (graphs_.size() > 1) {
-    try_data(options, log);
-    if (options.max_drop || !options.labels.empty())
-      reject(
-          "--labels and --max-drop need a model's answers, and nothing is known to connect this folder's graphs. Use "
-          "--min-sqnr.");
+    : folder_(std::move(folder)) {
+  find_graphs(data_options_of(arguments, origin_of_export(folder_->root), reader), !arguments.options.variants.empty());
+  SetGraph& first = graphs_.front();
+  if (first.role == GraphRole::encoder || graphs_.size() == 1) {
+    if (is_recording(first.data.data) || is_recording(first.data.eval_data))
+      first.data = with_recorded_samples(first.data, take(first));
   }
+  if (graphs_.size() > 1) try_data(arguments.options, log);
+  if (first.role == GraphRole::encoder) connect_graphs(arguments, log);
+  require_own_metric(arguments);
 }
 
-void ModelSet::find_graphs(bool has_variants) {
+ModelSet::ModelSet(const std::filesystem::path& recording, const Arguments& arguments, Log& log)
+    : folder_({recording}) {
+  for (const RecordedModel& recorded : read_recording(recording)) {
+    const std::filesystem::path path = recording / recorded.path;
+    if (!std::filesystem::exists(path))
+      reject(
+          "'{}' was recorded, and is no longer there. If it has moved, name it with -m, and the recording with --data.",
+          path.string());
+    const LoadedModel loaded = load_model(path);
+    if (fingerprint(loaded.model) != recorded.fingerprint)
+      reject("'{}' has changed since it was recorded, so its samples may not be its own. Record again.", path.string());
+    DataOptions data = data_options_of(arguments, locate_model(path, log).origin);
+    data.data = recording / recorded.samples;
+    data = with_context(recorded.name.string(), [&] { return with_recorded_samples(data, loaded.model); });
+    graphs_.push_back(describe_graph(recorded.name, path, std::move(data), loaded));
+    folder_->graphs.push_back(recorded.name);
+  }
+  require_own_metric(arguments);
+}
+
+void ModelSet::require_own_metric(const Arguments& arguments) const {
+  const Options& options = arguments.options;
+  if (graphs_.size() == 1 || encoder_decoder_ || !arguments.metric.command.empty()) return;
+  if (options.max_drop || !options.labels.empty())
+    reject(
+        "--labels and --max-drop need a model's answers, and nothing is known to connect these graphs. Use "
+        "--metric-command or --min-sqnr.");
+}
+
+void ModelSet::find_graphs(const DataOptions& data, bool has_variants) {
   std::vector<Signature> signatures;
   for (const std::filesystem::path& name : folder_->graphs) {
     // A repository may hold a model both at its top and in onnx/, and the variants of the two would be the same files.
     const auto is_namesake = [&](const SetGraph& other) { return other.name.filename() == name.filename(); };
     if (has_variants && std::ranges::any_of(graphs_, is_namesake)) continue;
     LoadedModel loaded = load_model(folder_->root / name);
-    graphs_.push_back(describe_graph(name, loaded));
+    graphs_.push_back(describe_graph(name, folder_->root / name, data, loaded));
     signatures.push_back(graphs_.back().signature);
     if (folder_->graphs.size() == 1) only_ = std::move(loaded.model);
   }
@@ -77,19 +117,20 @@ void ModelSet::find_graphs(bool has_variants) {
 
 void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
   const Options& options = arguments.options;
-  try_data(options, log);
-  kind_of_samples_ = kind_of_samples(take(graphs_.front()), arguments, data_);
+  const DataOptions& data = graphs_.front().data;
+  kind_of_samples_ = kind_of_samples(take(graphs_.front()), arguments, data);
   std::vector<EncoderDecoder::Graph> graphs;
   graphs.reserve(graphs_.size());
   for (const SetGraph& graph : graphs_) {
-    const auto load = [path = folder_->root / graph.name] { return load_model(path).model; };
+    const auto load = [path = graph.path] { return load_model(path).model; };
     graphs.push_back({graph.name, graph.role, graph.signature, load});
   }
-  const bool is_speech = std::ranges::any_of(graphs_.front().signature.inputs, is_named_like_audio);
   EncoderDecoder::Settings settings{
-      .data = data_,
+      .data = data,
       .uses = uses_of_set(arguments, kind_of_samples_),
-      .task = arguments.choice.sample_uses ? TaskCheck{} : check_of_texts(options, data_, is_speech, log),
+      .task = arguments.choice.sample_uses
+                  ? TaskCheck{}
+                  : check_of_texts(without_outer_gate(arguments), data, graphs_.front().signature.inputs, log),
       .timing_threads = *options.timing_threads,
       .is_local = traits(options.target.value_or(Target::cpu)).is_local,
       .has_variants = !options.variants.empty()};
@@ -99,22 +140,25 @@ void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
 
 // The data may be for some of the graphs that stand alone, such as the images for CLIP's vision model.
 void ModelSet::try_data(const Options& options, Log& log) {
-  if (!data_.reader && data_.data.empty() && data_.eval_data.empty()) return;
   std::exception_ptr first_error;
+  std::size_t misfits = 0;
   for (SetGraph& graph : graphs_) {
-    if (graph.role != GraphRole::alone) continue;
+    DataOptions& data = graph.data;
+    if (graph.role != GraphRole::alone || (!data.reader && data.data.empty() && data.eval_data.empty())) continue;
     try {
       Log unheard;
-      const Model model = normalized(take(graph));
-      if (recognize_decoder(model, options, data_, unheard)) continue;
-      if (std::ranges::count(graph.signature.inputs, InputRole::cache, role_of_input) > 0 && !data_.reader &&
-          modality_of_data(data_.data.empty() ? data_.eval_data : data_.data, model, data_) == Modality::text)
+      Model model = take(graph);
+      data = with_recorded_samples(data, model);
+      model = normalized(std::move(model));
+      if (recognize_decoder(model, options, data, unheard)) continue;
+      if (std::ranges::count(graph.signature.inputs, InputRole::cache, role_of_input) > 0 && !data.reader &&
+          modality_of_data(data.data.empty() ? data.eval_data : data.data, model, data) == Modality::text)
         fail("it only continues from a cache, and text alone does not fill that.");
-      std::ignore = first_feed(open_samples(model, data_, {.check = true}, unheard).check);
+      std::ignore = first_feed(open_samples(model, data, {.check = true}, unheard).check);
     } catch (const Error& error) {
-      graph.fits_data = false;
+      data = {.seed = data.seed, .origin = data.origin, .threads = data.threads};
       if (!first_error) first_error = std::current_exception();
-      if (std::ranges::none_of(graphs_, &SetGraph::fits_data)) std::rethrow_exception(first_error);
+      if (++misfits == graphs_.size()) std::rethrow_exception(first_error);
       log.warn("{}: is quantized without the data, which does not fit it: {}", graph.name.string(),
                split(error.what(), '\n').front());
     }
@@ -124,16 +168,12 @@ void ModelSet::try_data(const Options& options, Log& log) {
 Model ModelSet::take(const SetGraph& graph) {
   if (keeps_only_) return only_.value();
   std::optional<Model> at_hand = std::exchange(only_, std::nullopt);
-  return at_hand ? std::move(*at_hand) : load_model(folder_.value().root / graph.name).model;
-}
-
-DataOptions ModelSet::data_for(const SetGraph& graph) const {
-  return graph.fits_data ? data_ : DataOptions{.seed = data_.seed, .origin = data_.origin, .threads = data_.threads};
+  return at_hand ? std::move(*at_hand) : load_model(graph.path).model;
 }
 
 Facts ModelSet::facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const {
-  if (graph.role == GraphRole::alone) return gather_facts(model, arguments, data_for(graph), log);
-  Facts facts{.samples = kind_of_samples_, .is_from_folder = true, .is_in_set = true, .writes_text = true};
+  if (graph.role == GraphRole::alone) return gather_facts(model, arguments, graph.data, log);
+  Facts facts{.samples = kind_of_samples_, .is_from_folder = true, .is_in_set = true, .has_own_metric = true};
   // Quantizing in blocks only needs to know which input holds the tokens.
   if (is_decoder(graph.role))
     facts.decoder = {.inputs = {{.info = *std::ranges::find(graph.signature.inputs, InputRole::ids, role_of_input)}}};
@@ -144,9 +184,13 @@ std::unique_ptr<Workload> ModelSet::workload_of(const SetGraph& graph, const Mod
                                                 SampleUses uses, Log& log) const {
   const Options& options = arguments.options;
   const Facts& facts = arguments.choice.facts;
-  const DataOptions data = data_for(graph);
+  const DataOptions& data = graph.data;
   if (facts.is_in_set) return encoder_decoder_->workload_of(static_cast<std::size_t>(&graph - graphs_.data()));
-  if (!facts.decoder) return direct_workload(data, recognize_task(model, options, data, log));
+  if (!facts.decoder) {
+    DataOptions own = data;
+    TaskCheck task = recognize_task(model, options, own, log);
+    return direct_workload(std::move(own), std::move(task));
+  }
   if (options.max_drop || !options.labels.empty())
     reject("--labels and --max-drop do not apply to a language model. Use --max-kl.");
   return language_model_workload(*facts.decoder, text_options_of(arguments, uses), data);

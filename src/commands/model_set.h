@@ -1,5 +1,6 @@
 #pragma once
 
+#include "commands/files.h"
 #include "commands/options/stage_options.h"
 #include "data/sources/export_folder.h"
 #include "search/workloads/encoder_decoder.h"
@@ -9,11 +10,12 @@ namespace onnxquant {
 /// One float model of a set.
 struct SetGraph {
   std::filesystem::path name;  ///< It is relative to the export folder, and empty without one.
+  std::filesystem::path path;  ///< Where it is loaded from. It is empty if it came from a stream or from memory.
+  DataOptions data;
   Signature signature;
   GraphRole role = GraphRole::alone;
   std::vector<std::filesystem::path> sidecars;
   std::uint64_t size_bytes = 0;
-  bool fits_data = true;  ///< Whether the user's samples reach it.
 };
 
 /// A normalized graph with its workload, for a command that quantizes nothing.
@@ -28,8 +30,9 @@ struct Fed {
 class ModelSet {
  public:
   // `arguments` must be settled, without their formats.
-  ModelSet(LoadedModel only, const ModelOrigin& origin, const Arguments& arguments, SampleReader* reader);
+  ModelSet(OpenedModel only, const Arguments& arguments, SampleReader* reader);
   ModelSet(ExportFolder folder, const Arguments& arguments, SampleReader* reader, Log& log);
+  ModelSet(const std::filesystem::path& recording, const Arguments& arguments, Log& log);
 
   /// The encoder comes first, and a decoder for later steps last. With --variants, those that an application does not
   /// load are left out.
@@ -42,7 +45,6 @@ class ModelSet {
   /// except for tuning.
   Model take(const SetGraph& graph);
 
-  [[nodiscard]] DataOptions data_for(const SetGraph& graph) const;
   /// Finds out all that a graph's defaults depend on.
   [[nodiscard]] Facts facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const;
   /// Returns how the application runs a graph. `arguments.choice` must have the graph's facts.
@@ -52,12 +54,12 @@ class ModelSet {
   [[nodiscard]] Fed feed(const SetGraph& graph, Model model, Arguments arguments, Log& log) const;
 
  private:
-  void find_graphs(bool has_variants);
+  void find_graphs(const DataOptions& data, bool has_variants);
+  void require_own_metric(const Arguments& arguments) const;
   void try_data(const Options& options, Log& log);
   void connect_graphs(const Arguments& arguments, Log& log);
 
   std::optional<ExportFolder> folder_;
-  DataOptions data_;
   std::vector<SetGraph> graphs_;
   std::optional<Model> only_;
   bool keeps_only_ = false;
@@ -68,8 +70,8 @@ class ModelSet {
 /// Returns the line of a summary that says how many samples a graph has got.
 std::string samples_line(const ModelSet& source, const SetGraph& graph, std::size_t count);
 
-/// Settles the arguments without their formats, checks their paths, and opens --model: a file or an export folder, on
-/// this machine or on the Hub. Unless `ending` is empty, a missing output becomes the default one.
+/// Settles the arguments without their formats, checks their paths, and opens --model: a file, a recording or an export
+/// folder, on this machine or on the Hub. Unless `ending` is empty, a missing output becomes the default one.
 ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader* reader, Log& log);
 
 }  // namespace onnxquant

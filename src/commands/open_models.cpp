@@ -4,6 +4,7 @@
 #include "commands/options/settle.h"
 #include "commands/replacing.h"
 #include "data/hub/repository.h"
+#include "data/sources/recorded_models.h"
 
 namespace onnxquant {
 namespace {
@@ -21,6 +22,28 @@ std::optional<fs::path> find_export(const Arguments& arguments, bool writes_mode
   return fetch_export_folder(files.model, writes_models && wants_folder, log);
 }
 
+ModelSet open_recorded(Arguments& arguments, bool writes_models, const SampleReader* reader, Log& log) {
+  const fs::path& recording = arguments.files.model;
+  if (reader || !arguments.options.data.empty())
+    reject(
+        "--data cannot go with a recording after -m, which has its own samples. Leave it out, or name one model with "
+        "-m.");
+  if (!arguments.options.variants.empty())
+    reject("--variants cannot go with a recording. Name the export folder with -m.");
+  if (!arguments.files.output.empty() && lies_within(arguments.files.output, recording))
+    reject("--output: '{}' would lie in the recording. Choose another path.", arguments.files.output.string());
+  fetch_data(arguments, log);
+  ModelSet source(recording, arguments, log);
+  if (source.graphs().size() > 1) require_set_options(arguments, source.graphs().size());
+  for (const SetGraph& graph : source.graphs()) {
+    Arguments of_graph = arguments;
+    of_graph.files.model = graph.path;
+    if (writes_models) of_graph.files.output.clear();
+    check_paths(of_graph, graph.sidecars);
+  }
+  return source;
+}
+
 }  // namespace
 
 ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader* reader, Log& log) {
@@ -30,15 +53,15 @@ ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader
   require_model(arguments);
   settle_without_formats(arguments, reader != nullptr);
   const std::optional<fs::path> root = find_export(arguments, writes_models, log);
-  files.is_from_folder = root.has_value();
-  if (writes_models && !has_variants) check_format(arguments, reader != nullptr);
+  const bool is_recorded = root && is_recording(*root);
+  files.is_from_folder = root && !is_recorded;
+  if (writes_models && !has_variants) check_format(arguments, reader != nullptr || is_recorded);
   if (!root) {
     if (has_variants)
       reject(
           "--variants needs an export folder after -m, and a folder after -o, since transformers.js reads the configs "
           "too.");
-    auto [loaded, origin] = open_model(arguments, ending, log);
-    return {std::move(loaded), origin, arguments, reader};
+    return {open_model(arguments, ending, log), arguments, reader};
   }
   if (files.output.empty() && !ending.empty()) {
     const auto on_hub = is_named_model(files.model) ? parse_hub_name(files.model) : std::nullopt;
@@ -46,6 +69,7 @@ ModelSet open_models(Arguments& arguments, std::string_view ending, SampleReader
   }
   if (writes_models && lies_within(*root, files.output))
     reject("--output: '{}' is or holds --model, which could be lost. Choose another folder.", files.output.string());
+  if (is_recorded) return open_recorded(arguments, writes_models, reader, log);
   ExportFolder folder = open_export_folder(*root, files.output);
   protect_export(arguments, *root);
   if (folder.graphs.size() > 1 || has_variants) require_set_options(arguments, folder.graphs.size());

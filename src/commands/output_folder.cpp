@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include <charconv>
+
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "base/os/system.h"
@@ -40,10 +42,12 @@ Hashes hashes_in(const Json& record, const char* key) {
   return hashes;
 }
 
-std::string record_text(const std::string& source, const Hashes& written, const Hashes& pending = {}) {
+std::string record_text(const std::string& source, const Hashes& written, const Hashes& identities,
+                        const Hashes& pending = {}) {
   Json record = to_json(folder_header());
   record["source"] = source;
   record["files"] = written;
+  if (!identities.empty()) record["replaces"] = identities;
   if (!pending.empty()) record["pending"] = pending;
   return to_text(record, 2);
 }
@@ -69,6 +73,22 @@ SourceStamp stamp_of(std::span<const fs::path> graphs_and_sidecars) {
   return stamp;
 }
 
+std::map<std::uint64_t, fs::path> results_by_source(const fs::path& folder) {
+  if (!fs::exists(folder / folder_record_name))
+    reject("'{}' is no output folder of quantize. Make one from a recording or an export folder, with -o FOLDER.",
+           folder.string());
+  std::map<std::uint64_t, fs::path> results;
+  for (const auto& [name, text] : hashes_in(read_stored(folder / folder_record_name, folder_header()), "replaces")) {
+    std::uint64_t identity = 0;
+    std::from_chars(text.data(), text.data() + text.size(), identity, 16);
+    if (!fs::is_regular_file(folder / name)) reject("'{}' is missing. Quantize again.", (folder / name).string());
+    results[identity] = folder / name;
+  }
+  if (results.empty())
+    reject("'{}' does not say which models it was made from. Quantize again, without --variants.", folder.string());
+  return results;
+}
+
 OutputFolder::OutputFolder(fs::path root, bool overwrite) : root_(std::move(root)), overwrite_(overwrite) {
   with_context("--output", [&] { check_writable(root_ / folder_record_name); });
   if (!fs::exists(root_ / folder_record_name)) return;
@@ -76,6 +96,7 @@ OutputFolder::OutputFolder(fs::path root, bool overwrite) : root_(std::move(root
   if (const Json source = record.value("source", Json()); source.is_string()) source_ = source;
   written_ = hashes_in(record, "files");
   pending_ = hashes_in(record, "pending");
+  identities_ = hashes_in(record, "replaces");
 }
 
 std::string OutputFolder::name_of(const fs::path& path) const {
@@ -149,9 +170,13 @@ void OutputFolder::replace(FolderUpdate& update, std::span<const FileContent> fi
       added[name] = hash;
     }
   }
-  update.add({folder_record_name, {Buffer::own(record_text(source.hash, hashes))}});
+  Hashes identities = source.identities;
+  for (const auto& [name, identity] : identities_) {
+    if (std::ranges::count(kept, root_ / name) > 0) identities[name] = identity;
+  }
+  update.add({folder_record_name, {Buffer::own(record_text(source.hash, hashes, identities))}});
   before_commit();
-  update.commit(FileContent{folder_record_name, {Buffer::own(record_text(source_, present, added))}});
+  update.commit(FileContent{folder_record_name, {Buffer::own(record_text(source_, present, {}, added))}});
 }
 
 }  // namespace onnxquant

@@ -10,7 +10,13 @@ namespace onnxquant {
 struct SourceStamp {
   std::string hash;
   std::filesystem::file_time_type last_change = std::filesystem::file_time_type::min();
+  /// For each result, by its name in the folder, the identity of the file that it may replace in an application.
+  std::map<std::string, std::string> identities;
 };
+
+/// Returns the results that a folder's record lists, by the identity of their sources. It is a usage error if it has
+/// none.
+std::map<std::uint64_t, std::filesystem::path> results_by_source(const std::filesystem::path& folder);
 
 SourceStamp stamp_of(std::span<const std::filesystem::path> graphs_and_sidecars);
 
@@ -51,6 +57,7 @@ class OutputFolder {
   bool overwrite_;
   std::string source_;  // It is empty if the record does not say.
   Hashes written_;
+  Hashes identities_;
   Hashes pending_;  // What a run was about to write when it was killed.
 };
 

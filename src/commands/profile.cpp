@@ -4,6 +4,7 @@
 #include "commands/files.h"
 #include "commands/options/settle.h"
 #include "commands/options/stage_options.h"
+#include "data/sources/recorded_models.h"
 #include "evaluation/profiling/timing.h"
 #include "report/summary.h"
 #include "report/time_table.h"
@@ -62,13 +63,14 @@ std::string record_profile(const Model& model, SessionOptions options, const Sam
 void profile_command(Arguments& arguments, Log& log) {
   settle_without_formats(arguments);
   const Options& options = arguments.options;
-  const auto [loaded, origin] = open_model(arguments, "_profile.json", log);
+  const auto [loaded, origin, path] = open_model(arguments, "_profile.json", log);
   const Model reshaped = normalized(loaded.model, input_shapes_of(options));
   // The runtime gets the model as the user has it where that is possible, since a pass could change its speed.
   const Model& model = input_shapes_of(options).any() ? reshaped : loaded.model;
 
   const std::size_t repeat = arguments.other.repeat.value_or(default_repeat);
-  const Inputs inputs = open_inputs(reshaped, data_options_of(arguments, origin), 1, log);
+  const Inputs inputs =
+      open_inputs(reshaped, with_recorded_samples(data_options_of(arguments, origin), loaded.model), 1, log);
   const Samples samples = evenly_spaced(inputs.samples, repeat);
   const SessionOptions session{.threads = *options.timing_threads, .provider = executor_of(options, log).provider};
   std::string summary = fmt::format("Latency on {}, over {} on {}:\n", counted(session.threads, "thread"),

@@ -1,6 +1,6 @@
 #include "commands/recognize.h"
 
-#include "base/json/json_file.h"
+#include "commands/choose_metric.h"
 #include "data/sources/raw_data.h"
 #include "data/tensors/tensor_files.h"
 #include "data/text/text_file.h"
@@ -9,34 +9,12 @@
 namespace onnxquant {
 namespace {
 
-// Returns the classes that the model's config names, as one text.
-std::string architectures_of(const DataOptions& data, Log& log) {
-  const auto path = files_beside(data, log)("config.json");
-  const Json config = path ? read_json(*path) : Json();
-  return config.is_object() ? config.value("architectures", Json()).dump() : "";
-}
-
 // Without a cache, the graph of a causal model looks like that of a masked one, so only the task or the config can
 // tell.
 bool is_said_to_be_causal(const DataOptions& data, Log& log) {
   if (!data.task.empty()) return true;
-  const std::string classes = architectures_of(data, log);
+  const std::string classes = config_beside(data, log).value("architectures", Json()).dump();
   return classes.find("ForCausalLM") != std::string::npos || classes.find("LMHeadModel") != std::string::npos;
-}
-
-// The graph of a CTC model looks like that of one that classifies frames, so only the task or the config can tell.
-bool is_ctc_model(const Model& model, const DataOptions& data, Log& log) {
-  const auto& shape = model.graph.outputs.empty() ? std::nullopt : model.graph.outputs.front().type.shape;
-  if (!shape || shape->size() != 3 || model.graph.outputs.front().name != "logits") return false;
-  if (!data.task.empty()) return lower_case(data.task) == "automatic-speech-recognition";
-  return modality_of_model(model) == Modality::audio && architectures_of(data, log).find("ForCTC") != std::string::npos;
-}
-
-std::shared_ptr<const Labels> labels_for_check(const Options& options, Labels::Kind kind) {
-  if (options.labels.empty()) return nullptr;
-  if (!options.verify) reject("--labels cannot go with --no-verify: nothing would be measured. Leave one out.");
-  return std::make_shared<Labels>(options.labels, options.eval_data.empty() ? options.data : options.eval_data,
-                                  options.text_column, kind);
 }
 
 // Pixels that are stored as bytes are converted without scaling, which may not be what the application does.
@@ -84,32 +62,7 @@ Facts gather_facts(const Model& model, const Arguments& arguments, const DataOpt
           .decoder = recognize_decoder(model, arguments.options, data, log),
           .predicts_tokens = has_cache_and_logits(model),
           .generates_waveform = generates_waveform(model),
-          .writes_text = is_ctc_model(model, data, log)};
-}
-
-TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log) {
-  TaskCheck check{.labels = labels_for_check(options, Labels::Kind::texts), .is_speech = is_speech};
-  if (!options.verify) return check;
-  std::string cause = "the model has neither tokenizer.json nor vocab.json. Name their place with --model-id.";
-  try {
-    check.detokenize = load_detokenizer(files_beside(data, log));
-  } catch (const Error& error) {
-    cause = error.what();
-  }
-  if (check.detokenize) {
-    check.metric = &metric_named(is_speech || check.labels ? "wer" : "agreement");
-    return check;
-  }
-  if (options.max_drop || check.labels) reject("--labels and --max-drop need the answers as text, but {}", cause);
-  log.warn("The answers are not compared: {}", cause);
-  return check;
-}
-
-TaskCheck recognize_task(const Model& model, const Options& options, const DataOptions& data, Log& log) {
-  if (is_ctc_model(model, data, log)) return check_of_texts(options, data, /*is_speech=*/true, log);
-  if (options.max_drop && options.labels.empty())
-    reject("--max-drop needs --labels, unless the model writes text. Without labels, use --min-sqnr.");
-  return {labels_for_check(options, Labels::Kind::classes)};
+          .has_own_metric = has_own_metric(model, data, log)};
 }
 
 }  // namespace onnxquant

@@ -16,12 +16,4 @@ Facts::Samples kind_of_samples(const Model& model, const Arguments& arguments, c
 /// Finds out all that the defaults for a single graph depend on.
 Facts gather_facts(const Model& model, const Arguments& arguments, const DataOptions& data, Log& log);
 
-/// Returns the check for a model that writes text. Without a readable vocabulary it warns, or rejects --labels and
-/// --max-drop.
-TaskCheck check_of_texts(const Options& options, const DataOptions& data, bool is_speech, Log& log);
-
-/// Returns the task of a graph on its own: the word error rate of a CTC model, or top-1 if there are labels.
-/// Rejects --labels and --max-drop where no metric applies.
-TaskCheck recognize_task(const Model& model, const Options& options, const DataOptions& data, Log& log);
-
 }  // namespace onnxquant

@@ -28,6 +28,17 @@ struct Provenance {
   Tally tally;
 };
 
+/// Where a whole image lies in a tensor after it was scaled, in pixels. A crop makes it start before the tensor does.
+struct ImagePlace {
+  double left = 0;
+  double top = 0;
+  double width = 1;
+  double height = 1;
+  /// The size of the part of the tensor that is not padded.
+  double filled_width = 1;
+  double filled_height = 1;
+};
+
 /// A source of samples that can be read any number of times, fastest with increasing indices. It is not thread-safe.
 class Dataset {
  public:
@@ -55,6 +66,12 @@ class Dataset {
   /// Returns the files that a sample is made of, one for each member of its batch, or none if samples share a file.
   [[nodiscard]] virtual std::vector<std::filesystem::path> files(std::size_t /*index*/) const { return {}; }
 
+  /// Returns when a sample was taken, if the samples follow each other in time, so that neighbours may be alike.
+  [[nodiscard]] virtual std::optional<std::uint64_t> moment(std::size_t /*index*/) const { return std::nullopt; }
+
+  /// Returns the place of each image of a sample in its tensor, or nothing if the samples are no images.
+  [[nodiscard]] virtual std::vector<ImagePlace> places(std::size_t /*index*/) const { return {}; }
+
   /// Returns advice for the user, for when the model cannot run on a sample.
   [[nodiscard]] virtual std::string advice() const { return {}; }
 
@@ -74,6 +91,8 @@ class DatasetView : public Dataset {
   [[nodiscard]] std::vector<std::filesystem::path> files(std::size_t index) const override {
     return base_->files(index);
   }
+  [[nodiscard]] std::optional<std::uint64_t> moment(std::size_t index) const override { return base_->moment(index); }
+  [[nodiscard]] std::vector<ImagePlace> places(std::size_t index) const override { return base_->places(index); }
   [[nodiscard]] std::string advice() const override { return base_->advice(); }
   [[nodiscard]] Provenance provenance() const override { return base_->provenance(); }
 

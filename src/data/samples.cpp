@@ -77,8 +77,26 @@ DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& d
   return split;
 }
 
+DrawnSamples draw_in_time(const std::shared_ptr<Dataset>& dataset, const Draw& draw) {
+  // The gap is this share of the application's runs.
+  constexpr std::uint64_t runs_per_gap = 32;
+  const std::size_t total = dataset->size();
+  const std::size_t first_spare = total - std::min(draw.spare_count, total - std::min(draw.count, total));
+  const std::uint64_t gap = *dataset->moment(total - 1) / runs_per_gap;
+  DrawnSamples drawn{.chosen = {dataset}, .spare = {dataset}};
+  for (std::size_t index = 0; index < total; ++index) {
+    const bool is_in_gap = first_spare < total && 4 * index > 3 * first_spare &&
+                           *dataset->moment(index) + gap >= *dataset->moment(first_spare);
+    if (index >= first_spare) drawn.spare.indices.push_back(index);
+    if (index < first_spare && !is_in_gap) drawn.chosen.indices.push_back(index);
+  }
+  drawn.chosen = evenly_spaced(drawn.chosen, draw.count);
+  return drawn;
+}
+
 Samples evenly_spaced(const Samples& samples, std::size_t count) {
-  Samples few{.dataset = samples.dataset, .probes = samples.probes, .is_streamed = samples.is_streamed};
+  Samples few{
+      .dataset = samples.dataset, .probes = samples.probes, .is_streamed = samples.is_streamed, .steps = samples.steps};
   count = std::min(count, samples.indices.size());
   for (std::size_t at = 0; at < count; ++at)
     few.indices.push_back(samples.indices[at * samples.indices.size() / count]);

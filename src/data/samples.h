@@ -14,6 +14,8 @@ struct Samples {
   std::vector<std::size_t> probes;
   /// Whether a model with a state is also judged in a stream of the samples.
   bool is_streamed = false;
+  std::shared_ptr<Dataset>
+      steps;  ///< If it is set, that stream is made of these, which have really followed each other.
 };
 
 struct DrawnSamples {
@@ -34,6 +36,9 @@ struct Draw {
 /// Draws up to `count` random samples from the whole data set, and up to `spare_count` from the rest. A damaged sample
 /// gets a warning, and another takes its place. Fails if no sample is usable.
 DrawnSamples draw_samples(const std::shared_ptr<Dataset>& dataset, const Draw& draw, Log& log);
+
+/// Draws from samples that have a `moment`. The spare ones are the last, and those just before them are left out.
+DrawnSamples draw_in_time(const std::shared_ptr<Dataset>& dataset, const Draw& draw);
 
 /// Returns samples with these names, each of which is made when it is needed. `fetch` is like that of a `Dataset`.
 Samples derived_samples(std::vector<std::string> names, std::function<std::function<Feed()>(std::size_t)> fetch);

@@ -80,6 +80,7 @@ std::vector<Evaluation> Evaluator::evaluate_each(
         const std::vector<Tensor> actual = run(variant, feed);
         compared[variant][position] = executor_.judges_by_kl ? SampleComparison::of_logits(expected, actual)
                                                              : SampleComparison(expected, actual, traits_);
+        if (watcher_ && position < sample_count) watcher_(position, feed, {expected, actual});
         if (!labels_ || position >= sample_count) return;
         const Predictions predicted(expected.front());
         answers[variant][position] = Top1::of(predicted, Predictions(actual.front()),

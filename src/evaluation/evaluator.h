@@ -26,6 +26,10 @@ class Evaluator {
   /// in turn. Those that do not fit are read and run again each time.
   void keep_in_memory(std::size_t bytes = std::size_t{256} << 20U);
 
+  /// Lets `watcher` see both models' outputs for each sample, but not for the probes. Several threads call it at once.
+  using Watcher = std::function<void(std::size_t position, const Feed&, const BeforeAfter<std::span<const Tensor>>&)>;
+  void watch(Watcher watcher) { watcher_ = std::move(watcher); }
+
   [[nodiscard]] const Samples& samples() const { return samples_; }
 
   [[nodiscard]] Evaluation evaluate(const Session& model, std::string_view stage = "") const;
@@ -46,6 +50,7 @@ class Evaluator {
   std::optional<Stream> stream_;
   Executor executor_;
   const Labels* labels_;
+  Watcher watcher_;
   std::map<std::size_t, std::vector<Tensor>> expected_;  // The reference outputs of the cached samples, by index.
 };
 

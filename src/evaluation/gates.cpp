@@ -101,7 +101,10 @@ Verdict missed_min_sqnr(double min_sqnr, const Measured& measured) {
 Verdict missed_max_drop(double max_drop, const Measured& measured) {
   const std::optional<TaskMetric>& metric = measured.task_metric;
   if (!metric || metric->count == 0)
-    return lacking("--max-drop", "there was no word to compare.", "Pass real samples with --data or --eval-data.");
+    return lacking("--max-drop",
+                   metric && metric->row->count_errors ? "there was no word to compare."
+                                                       : "the float model's answers are too few to compare.",
+                   "Pass real samples with --data or --eval-data.");
   if (metric->doubt)
     return lacking("--max-drop", "--labels do not fit, so no drop can be measured: " + *metric->doubt, "");
   if (drops_too_much(*metric, max_drop))
@@ -168,6 +171,12 @@ std::optional<Refusal> missing_evidence(const Gates& gates, const Measured& meas
 }
 
 std::optional<Refusal> judge(const Gates& gates, const Measured& measured) {
+  // The user's own program has its own samples, and so is its own evidence. The other gates are for single graphs.
+  if (const auto& metric = measured.task_metric; gates.max_drop && metric && metric->row->is_command()) {
+    if (!drops_too_much(*metric, gates.max_drop)) return std::nullopt;
+    return Refusal{Refusal::Cause::drop,
+                   fmt::format("the {}, and --max-drop allows {}.", change_of(*metric), *gates.max_drop)};
+  }
   if (!gates.any()) return gates.refuses_ruin ? ruin(measured) : std::nullopt;
   Verdict missed;
   if (gates.max_drop) missed = missed_max_drop(*gates.max_drop, measured);

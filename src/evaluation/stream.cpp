@@ -30,7 +30,10 @@ std::optional<Stream> Stream::of(const Inference& reference, std::span<const Out
     if (!traits[at].fed_back_as.empty()) stream.state_[at] = traits[at].fed_back_as;
   }
   if (stream.state_.empty() || samples.indices.empty()) return std::nullopt;
-  for (const std::size_t index : evenly_spaced(samples, stream_frames).indices)
+  stream.is_recorded_ = samples.steps != nullptr;
+  while (samples.steps && stream.frames_.size() < samples.steps->size())
+    stream.frames_.push_back(samples.steps->read(stream.frames_.size()));
+  for (const std::size_t index : evenly_spaced(samples, stream.is_recorded_ ? 0 : stream_frames).indices)
     stream.frames_.push_back(samples.dataset->read(index));
   std::size_t bytes = 0;
   for (const auto& [name, tensor] : stream.frames_.front()) bytes += tensor.data().size();
@@ -60,7 +63,7 @@ std::vector<std::vector<Tensor>> Stream::run(const Inference& model) const {
   std::vector<std::vector<Tensor>> kept;
   std::vector<Tensor> outputs;
   for (std::size_t step = 0; step < steps_; ++step) {
-    Feed feed = frames_[step * frames_.size() / steps_];
+    Feed feed = frames_[is_recorded_ ? step % frames_.size() : step * frames_.size() / steps_];
     for (const auto& [output, input] : state_) {
       if (step > 0) feed[input] = outputs[output];
     }
@@ -70,6 +73,8 @@ std::vector<std::vector<Tensor>> Stream::run(const Inference& model) const {
   return kept;
 }
 
-std::string Stream::name() const { return fmt::format("a stream of {} steps", steps_); }
+std::string Stream::name() const {
+  return fmt::format("a stream of {} {}steps", steps_, is_recorded_ ? "recorded " : "");
+}
 
 }  // namespace onnxquant

@@ -14,8 +14,8 @@ using Inference = std::function<std::vector<Tensor>(const Feed&)>;
 /// up there, and a state that is rounded too coarsely stands still.
 class Stream {
  public:
-  /// Runs the reference on a few of the samples, each for several steps. Returns nullopt if it has no state, if that
-  /// does not keep its shape, or if the reference itself does not bear such a stream.
+  /// Runs the reference on a few of the samples, each for several steps, or on their recorded `steps`. Returns nullopt
+  /// if it has no state, if that does not keep its shape, or if the reference itself does not bear such a stream.
   static std::optional<Stream> of(const Inference& reference, std::span<const OutputTraits> traits,
                                   const Samples& samples);
 
@@ -27,6 +27,7 @@ class Stream {
 
  private:
   std::size_t steps_ = 0;
+  bool is_recorded_ = false;  // Whether the frames have followed each other, so that each is one step.
   std::vector<Feed> frames_;
   std::map<std::size_t, std::string> state_;  // The input that takes an output, by the output's position.
   std::vector<std::vector<Tensor>> expected_;

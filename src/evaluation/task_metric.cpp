@@ -40,32 +40,34 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
   if (groups.empty())
     reject("--labels: no recording is held out whole, so no transcript applies. Pass others with --eval-data.");
   if (unlabelled > 0)
-    log.warn("--labels leaves out {}, which the word error rate does not count.", counted(unlabelled, "checked file"));
+    log.warn("--labels leaves out {}, which the metric does not count.", counted(unlabelled, "checked file"));
   return groups;
 }
 
 }  // namespace
 
 std::string change_of(const TaskMetric& metric) {
+  if (metric.row->is_command())
+    return fmt::format("{} goes from {:.6g} to {:.6g}", metric.row->title, metric.value.before, metric.value.after);
   if (!metric.has_labels) {
-    return fmt::format("{} against the float model is {:.1f}%, on {}", metric.row->title, metric.percent.after,
+    return fmt::format("{} against the float model is {:.1f}%, on {}", metric.row->title, metric.value.after,
                        counted(metric.count, metric.row->unit));
   }
-  return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", metric.row->title, metric.percent.before,
-                     metric.percent.after, counted(metric.count, metric.row->unit));
+  return fmt::format("{} goes from {:.1f}% to {:.1f}%, on {}", metric.row->title, metric.value.before,
+                     metric.value.after, counted(metric.count, metric.row->unit));
 }
 
 bool drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
   if (constexpr double rounding = 1e-9; max_drop) return metric.drop() > *max_drop + rounding;
   // Two changed words or labels are chance, however few there are.
-  return metric.drop() > metric.row->poor_drop && units_in(metric.drop(), metric) > 2.5;
+  return metric.drop() > metric.poor_drop() && units_in(metric.drop(), metric) > 2.5;
 }
 
 bool surely_drops_too_much(const TaskMetric& metric, std::optional<double> max_drop) {
   if (max_drop) return drops_too_much(metric, max_drop);
   // A count of chance events strays by about its square root.
   const double changed = units_in(std::max(metric.drop(), 0.0), metric);
-  return changed - (2 * std::sqrt(changed)) > units_in(metric.row->poor_drop, metric);
+  return changed - (2 * std::sqrt(changed)) > units_in(metric.poor_drop(), metric);
 }
 
 double TaskMetric::upper_bound_of_drop() const {
@@ -114,17 +116,17 @@ TaskMetric compare_texts(const BothTexts& texts_of, const TaskCheck& task, const
                          trim(whole.after));
   }
   TaskMetric metric{.row = task.metric,
-                    .percent = {errors.before.rate(), errors.after.rate()},
+                    .value = {errors.before.rate(), errors.after.rate()},
                     .has_labels = task.labels != nullptr,
                     .count = errors.before.words,
                     .samples = groups.size(),
                     .unlabelled = unlabelled};
   if (!task.metric->lower_is_better)
-    metric.percent = {std::max(100 - errors.before.rate(), 0.0), std::max(100 - errors.after.rate(), 0.0)};
-  if (constexpr double hopeless = 90; task.is_speech && metric.percent.before > hopeless)
+    metric.value = {std::max(100 - errors.before.rate(), 0.0), std::max(100 - errors.after.rate(), 0.0)};
+  if (constexpr double hopeless = 90; task.is_speech && metric.value.before > hopeless)
     metric.doubt = fmt::format(
         "the float model has a word error rate of {:.0f}%. Check that they are these recordings' transcripts.",
-        metric.percent.before);
+        metric.value.before);
   return metric;
 }
 

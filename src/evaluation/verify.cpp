@@ -92,12 +92,20 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
 
   const std::vector<OutputTraits> traits = output_traits(quantized);
   const Executor side_by_side = executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1));
-  const auto evaluate = [&](const Samples& some, const Labels* labels = nullptr) {
-    const Evaluator evaluator(with_final_output(expected, executor), traits, some, side_by_side, labels);
+  const auto evaluate = [&](const Samples& some, const Labels* labels = nullptr, Evaluator::Watcher watcher = {}) {
+    Evaluator evaluator(with_final_output(expected, executor), traits, some, side_by_side, labels);
+    evaluator.watch(std::move(watcher));
     return evaluator.evaluate(with_final_output(opened.judged(), executor), "Verifying");
   };
-  const Evaluation evaluation = evaluate(samples.check, task.metric ? nullptr : task.labels.get());
+  const bool is_scored = task.scoring && !is_synthetic(samples.checked_on);
+  std::vector<BeforeAfter<Tensor>> answers(samples.check.indices.size());
+  const auto keep_answers = [&](std::size_t position, const Feed& sample, const auto& outputs) {
+    if (is_scored)
+      answers[position] = {task.scoring->answer(sample, outputs.before), task.scoring->answer(sample, outputs.after)};
+  };
+  const Evaluation evaluation = evaluate(samples.check, task.metric ? nullptr : task.labels.get(), keep_answers);
   if (evaluation.top1) verification.task_metric = TaskMetric::of(*evaluation.top1);
+  if (is_scored) verification.task_metric = task.scoring->score(samples.check, answers);
   if (task.metric && !is_synthetic(samples.checked_on)) {
     const auto texts_of = [&](const Feed& sample) {
       const auto text_of = [&](const Session& session) {

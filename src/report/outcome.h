@@ -26,9 +26,10 @@ struct Outcome : SampleUsage {
   std::optional<bool> integer_compute;              ///< It is set for MatMulNBits alone.
   std::vector<MethodTrial> trials;
   std::optional<RescueReport> rescue;  ///< It is empty if rescue was off, or not needed.
-  std::optional<TradeOff> trade_off;   ///< Only `quantize tune` sets it.
-  bool has_random_ranges = false;      ///< Whether both the ranges and the check come from random inputs.
-  std::string reason;                  ///< Why it has its format. It is empty if the user has named one.
+  std::string mended_for;  ///< It is set if this graph was to blame for a missed metric, and says how that was missed.
+  std::optional<TradeOff> trade_off;  ///< Only `quantize tune` sets it.
+  bool has_random_ranges = false;     ///< Whether both the ranges and the check come from random inputs.
+  std::string reason;                 ///< Why it has its format. It is empty if the user has named one.
   /// Whether the call would be accepted with these flags added. Advice names no others.
   std::function<bool(std::string_view flags)> accepts;
   Provider provider = Provider::cpu;  ///< Where the result was checked.

@@ -108,6 +108,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"matrices", matrices_json(outcome.matrices)},
             {"integer_compute", to_json(outcome.integer_compute)},
             {"rescue", outcome.rescue ? rescue_json(*outcome.rescue) : Json()},
+            {"mended_for", text_or_null(outcome.mended_for)},
             {"faster_in_float", outcome.faster_in_float},
             {"float_nodes", float_nodes_json(result.float_nodes)},
             {"integer_io", Json::array()},

@@ -38,8 +38,8 @@ std::string graph_lines(const Outcome& graph, std::string_view earlier_reason, b
 // Returns a heading, the float model's figure, and the variant's.
 std::array<std::string, 3> metric_cells(const Outcome& variant) {
   if (const auto& metric = variant.task_metric)
-    return {std::string(metric->row->title), fmt::format("{:.1f}%", metric->percent.before),
-            fmt::format("{:.1f}%", metric->percent.after)};
+    return {std::string(metric->row->title), fmt::format("{:.1f}%", metric->value.before),
+            fmt::format("{:.1f}%", metric->value.after)};
   if (const auto& check = variant.language_model)
     return {"KL divergence", "0", fmt::format("{:.4f}", check->scores.kl())};
   return {"SQNR", "", variant.checks.empty() ? "" : fmt::format("{:.1f} dB", worst_output_db(variant))};
@@ -107,12 +107,13 @@ Outcome sum_up_variants(std::vector<Outcome> variants) {
 }
 
 void assess_set(Outcome& outcome, const Options& options, const Gates& gates, Log& log) {
-  if (outcome.missed_gate || !outcome.graphs.front().is_judged_with_others) return;
+  const bool has_command = outcome.task_metric && outcome.task_metric->row->is_command();
+  if (outcome.missed_gate || !(outcome.graphs.front().is_judged_with_others || has_command)) return;
   // Each graph has been held against the other gates.
   outcome.missed_gate = missed_gate(outcome, options, {.max_drop = gates.max_drop});
   if (outcome.missed_gate && !outcome.name.empty())
     outcome.missed_gate = fmt::format("{}: {}", outcome.name, *outcome.missed_gate);
-  if (outcome.missed_gate) return;
+  if (outcome.missed_gate || !outcome.graphs.front().is_judged_with_others) return;
   advise_on_task_metric(outcome, options, log);
   if (const double worst = worst_output_db(outcome); !outcome.task_metric && worst < poor_final_db) {
     log.warn("The final output{} has an SQNR of only {:.1f} dB. Pass real samples with --data, or try -p w8a32.",

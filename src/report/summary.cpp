@@ -90,7 +90,9 @@ std::string final_output_line(const Outcome& outcome) {
 }
 
 std::string rescue_lines(const Outcome& outcome) {
-  if (!outcome.rescue) return "";
+  const std::string cause =
+      outcome.mended_for.empty() ? "" : fmt::format("Made more accurate, since {}\n", outcome.mended_for);
+  if (!outcome.rescue) return cause;
   const RescueReport& rescue = *outcome.rescue;
   if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
   const auto figure = [&](double sqnr_db) {
@@ -99,8 +101,8 @@ std::string rescue_lines(const Outcome& outcome) {
   Rows rows;
   for (const auto& [name, sqnr_db, nodes] : rescue.steps)
     rows.push_back({in_words(name), figure(sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
-  return fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", figure(rescue.sqnr_db.before),
-                     figure(rescue.sqnr_db.after), aligned(rows, "lrl"));
+  return cause + fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", figure(rescue.sqnr_db.before),
+                             figure(rescue.sqnr_db.after), aligned(rows, "lrl"));
 }
 
 std::string widths_line(const Outcome& outcome) {
@@ -151,15 +153,16 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   }
   text += size_line(result.size_bytes);
   if (outcome.language_model)
-    return text + language_model_lines(outcome, options) + (options.min_sqnr ? accuracy_lines(outcome, verbose) : "");
+    return text + language_model_lines(outcome, options) + task_metric_line(outcome) +
+           (options.min_sqnr ? accuracy_lines(outcome, verbose) : "");
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
                         time->before, time->after, ratio_text(time->before, time->after, "faster", "slower"));
   }
-  if (!options.verify) return text;
+  if (!options.verify) return text + task_metric_line(outcome);
   return text + (outcome.checked_samples > 0
                      ? accuracy_lines(outcome, verbose) + final_output_line(outcome) + task_metric_line(outcome)
-                     : "Not checked\n");
+                     : "Not checked\n" + task_metric_line(outcome));
 }
 
 std::string data_lines(std::span<const DataUse> data) {

@@ -17,24 +17,28 @@ std::string task_metric_line(const Outcome& outcome) {
   const TaskMetric& metric = *outcome.task_metric;
   std::string title(metric.row->title);
   title.front() = static_cast<char>(std::toupper(title.front()));
+  if (metric.row->is_command()) {
+    return fmt::format("{}, after {}: {:.6g} -> {:.6g}\n", title, counted(metric.count, metric.row->unit),
+                       metric.value.before, metric.value.after);
+  }
   return fmt::format("{} against {}, on {} in {}: {}{:.1f}%\n", title,
                      metric.has_labels ? "--labels" : "the float model", counted(metric.count, metric.row->unit),
                      counted(outcome.checked_samples, outcome.checked_on),
-                     metric.has_labels ? fmt::format("{:.1f}% -> ", metric.percent.before) : "", metric.percent.after);
+                     metric.has_labels ? fmt::format("{:.1f}% -> ", metric.value.before) : "", metric.value.after);
 }
 
 Json task_metric_json(const std::optional<TaskMetric>& metric) {
   if (!metric) return nullptr;
   return {{"name", metric->row->name},
-          {"before", metric->percent.before},
-          {"after", metric->percent.after},
-          {"unit", "percent"},
-          {"against", metric->has_labels ? "labels" : "float"},
+          {"before", metric->value.before},
+          {"after", metric->value.after},
+          {"unit", metric->row->is_command() ? Json() : Json("percent")},
+          {"against", metric->row->is_command() ? Json() : Json(metric->has_labels ? "labels" : "float")},
           {"count", metric->count}};
 }
 
 void advise_on_task_metric(const Outcome& outcome, const Options& options, Log& log) {
-  if (!outcome.task_metric) return;
+  if (!outcome.task_metric || outcome.task_metric->row->is_command()) return;
   const TaskMetric& metric = *outcome.task_metric;
   const std::string start = outcome.name.empty() ? "The" : fmt::format("With {}, the", outcome.name);
   if (metric.doubt) log.warn("--labels do not fit, so the {} means nothing: {}", metric.row->title, *metric.doubt);

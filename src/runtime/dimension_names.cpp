@@ -108,6 +108,11 @@ std::vector<DimensionRename> find_false_dimension_names(const Model& model, cons
       renames.push_back({info->name, axis, own});
       // A merged decoder passes empty stand-ins for the cache that a step does not use.
       if (!is_new || was_empty) continue;
+      if (dimensions[0].info == info) {
+        executor.log->warn("'{}' has two dimensions called '{}', whose sizes differ. The second is now called '{}'.",
+                           info->name, name, own);
+        continue;
+      }
       executor.log->warn(
           "'{}' and '{}' both have a dimension '{}', but its sizes differ. In the second it is now called '{}'.",
           dimensions[0].info->name, info->name, name, own);

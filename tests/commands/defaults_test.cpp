@@ -11,6 +11,7 @@
 #include "model/graph/load.h"
 #include "model/graph/proto.h"
 #include "model/tensor/convert.h"
+#include "runtime/ort/replayed_sizes.h"
 
 namespace onnxquant {
 namespace {
@@ -131,6 +132,21 @@ TEST_F(Defaults, ADurationThatRoundsTheOtherWayIsNoError) {
   folder.save_npz("d.npz", {{"x", random_tensor({40, 200, 16}, 1)}});
   EXPECT_GT(report_of("-p int8 --data d.npz --no-rescue")["outputs"][0]["sqnr_db"], 30);
   EXPECT_THAT(names_of(load_model(folder / "m_qdq.onnx").model.graph.inputs), ElementsAre("x"));
+}
+
+TEST(ReplayedSizes, StandInForOneStrayDurationButNotForAnotherPace) {
+  const Model model = with_replayed_sizes(parse_model("g (float[100] x) => (float[100] y) { y = Ceil(x) }"), {"y"});
+  const auto first_of = [&](const std::vector<float>& own) {
+    const Feed feed{{"x", Tensor::vector(own)},
+                    {model.graph.inputs.back().name, Tensor::vector(std::vector<float>(100, 5))}};
+    return to_floats(run(model, feed).front()).front();
+  };
+  std::vector<float> one_stray(100, 5);
+  one_stray.front() = 10;
+  EXPECT_EQ(first_of(one_stray), 5);
+  one_stray.front() = 200;
+  EXPECT_EQ(first_of(one_stray), 200);
+  EXPECT_EQ(first_of(std::vector<float>(100, 7)), 7);
 }
 
 TEST_F(Defaults, SamplesThatRepeatThoseOfCalibrationPassNoGate) {

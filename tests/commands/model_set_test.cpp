@@ -248,7 +248,7 @@ TEST_F(ModelSets, ABatchTakesTheFolderAsOneModel) {
 
 TEST(TaskMetrics, AFewChangedWordsWarnButCostNoSpeed) {
   const auto metric = [](double percent, std::size_t words) {
-    return TaskMetric{.percent = {0, percent}, .count = words};
+    return TaskMetric{.value = {0, percent}, .count = words};
   };
   EXPECT_FALSE(drops_too_much(metric(4, 50), {}));
   EXPECT_TRUE(drops_too_much(metric(5, 80), {}));

@@ -3,6 +3,7 @@
 
 #include "base/json/json_file.h"
 #include "commands/batch/record.h"
+#include "data/sources/recorded_models.h"
 #include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
@@ -17,7 +18,9 @@ namespace {
 
 class ReleasedFiles : public testing::Test {
  protected:
-  ReleasedFiles() { std::filesystem::copy(project_file("tests/fixtures/stored"), folder / ""); }
+  ReleasedFiles() {
+    std::filesystem::copy(project_file("tests/fixtures/stored"), folder / "", std::filesystem::copy_options::recursive);
+  }
 
   std::filesystem::path newer(const std::string& name) {
     Json json = read_json(folder / name);
@@ -56,6 +59,21 @@ TEST_F(ReleasedFiles, AFoldersRecordStillSaysWhatMayBeReplaced) {
   folder.write("out/.onnxquant.json", folder.read("folder_1.json"));
   ASSERT_EQ(folder.quantize("-m in -o out").status, 0);
   EXPECT_EQ(folder.read("out/config.json"), "[]");
+}
+
+TEST_F(ReleasedFiles, APlanOfSeveralGraphsServesEach) {
+  EXPECT_GT(sqnr_db(model, quantized(model, {.plan = folder / "plan_3_graphs.json"}).model, random_feed(model)), 25);
+}
+
+TEST_F(ReleasedFiles, ARecordingOpensWhole) {
+  const auto finished = folder.quantize("-m recording_1 -o small -p int8 --min-sqnr 25 --report r.json");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_EQ(read_json(folder / "r.json")["data"][0]["found"], 16);
+  // By this hash, `try` knows the model that an earlier result replaces.
+  EXPECT_EQ(read_json(folder / "small/.onnxquant.json")["replaces"],
+            read_json(folder / "folder_1_replaces.json")["replaces"]);
+  EXPECT_THAT(error_of([&] { read_recording(newer("recording_1/recording.json").parent_path()); }),
+              asks_for_a_newer_release());
 }
 
 TEST_F(ReleasedFiles, StatisticsStillServe) {

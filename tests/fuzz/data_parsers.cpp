@@ -5,10 +5,12 @@
 #include "base/os/system.h"
 #include "data/audio/recording.h"
 #include "data/images/decode.h"
+#include "data/sources/box_labels.h"
 #include "data/sources/labels.h"
 #include "data/synthetic/input_spec.h"
 #include "data/tensors/npy.h"
 #include "data/text/chat.h"
+#include "data/text/conll.h"
 #include "data/text/table.h"
 #include "data/text/text_file.h"
 #include "fuzz/parsers.h"
@@ -99,6 +101,27 @@ Parser labels() {
           }};
 }
 
+Parser tagged_sentences() {
+  return {[] { return Seeds{"-DOCSTART- -X- O\n\n# a comment\nAda NNP B-PER\nwrote\tO\r\n\nLondon I-LOC\n"}; },
+          [](const std::string& bytes) { parse_conll(bytes); }};
+}
+
+// COCO's labels start with a brace, and anything else is one of YOLO's files.
+Parser box_labels() {
+  return {[] {
+            return Seeds{
+                R"({"categories": [{"id": 3, "name": "cat"}], "images": [{"id": 1, "file_name": "a.jpg", "width": 4,
+                             "height": 2}], "annotations": [{"image_id": 1, "category_id": 3, "bbox": [0, 0, 2, 1], "iscrowd": 1}]})",
+                "0 0.5 0.5 0.2 0.1\n1 0.1 0.1 0.9 0.1 0.5 0.9\n"};
+          },
+          [](const std::string& bytes) {
+            static const auto data = scratch().write("photos/a.jpg", "").parent_path();
+            read_box_labels(bytes.starts_with('{') ? scratch().write("coco.json", bytes)
+                                                   : scratch().write("boxes/a.txt", bytes).parent_path(),
+                            data, {{0, "cat"}});
+          }};
+}
+
 Parser recordings() {
   return {[] {
             Seeds seeds;
@@ -135,6 +158,8 @@ Parsers data_parsers() {
           {"json_lines", json_lines()},
           {"conversations", conversations()},
           {"labels", labels()},
+          {"tagged_sentences", tagged_sentences()},
+          {"box_labels", box_labels()},
           {"recordings", recordings()},
           {"images", images()}};
 }

@@ -1,6 +1,8 @@
 // The readers of the files that an earlier run has written.
 
 #include "base/json/json_file.h"
+#include "data/sources/recorded_models.h"
+#include "data/tensors/recorded_runs.h"
 #include "evaluation/profiling/profile.h"
 #include "fuzz/parsers.h"
 #include "helpers/models.h"
@@ -76,6 +78,18 @@ Parser pattern_caches() {
           }};
 }
 
+// The index of a recording starts with a brace, and anything else is a file of runs.
+Parser recorded_applications() {
+  return {[] {
+            return Seeds{data_file("stored/recording_1/recording.json"),
+                         data_file("stored/recording_1/1.samples").substr(0, 680)};
+          },
+          [](const std::string& bytes) {
+            if (bytes.starts_with('{')) read_recording(scratch().write("seen/recording.json", bytes).parent_path());
+            if (!bytes.starts_with('{')) read_runs(scratch().write("seen/1.samples", bytes));
+          }};
+}
+
 Parser profiles() {
   return {[] {
             return Seeds{R"([{"cat": "Node", "pid": 1, "tid": 1, "dur": 5, "ts": 2, "ph": "X", "name": "a_kernel_time",
@@ -96,6 +110,7 @@ Parsers stored_parsers() {
           {"statistics", statistics()},
           {"tuner_states", tuner_states()},
           {"pattern_caches", pattern_caches()},
+          {"recorded_applications", recorded_applications()},
           {"profiles", profiles()}};
 }
 

@@ -12,7 +12,7 @@ import pytest
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m smollm|-m whisper")
+NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m (smollm|whisper|minilm)|ocr\.py|-m seen|seen small")
 
 
 def blocks(page, language):
@@ -37,8 +37,8 @@ def files_that_the_pages_name(example):
     Path("zoo").mkdir()
     for name in ("model.onnx", "zoo/a.onnx", "zoo/b.onnx"):
         shutil.copy("shapes.onnx", name)
-    shutil.copy("shapes.npz", "calib.npz")
-    shutil.copy("shapes.npz", "other.npz")
+    for name in ("calib.npz", "other.npz", "zoo/calib.npz"):
+        shutil.copy("shapes.npz", name)
     save(
         "captioner.onnx",
         """g (float[1,3,H,W] image, int64[1,8] ids) => (float[1,1,H,W] y, int64[1,8] same) <float[1,3,1,1] w = {1,2,3}>

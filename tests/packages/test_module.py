@@ -79,7 +79,7 @@ def test_an_endless_source_is_cut_with_a_warning():
 
 def test_the_commands_warnings_are_pythons():
     with pytest.warns(onnxquant.QuantizationWarning, match="random inputs"):
-        onnxquant.quantize("shapes.onnx")
+        onnxquant.quantize("shapes.onnx", precision="int8")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_the_commands_warnings_are_pythons():
         ({"data": [], "samples": "x"}, 2, "no sample"),
         ({"data": [{"image": [None]}]}, 2, "no array"),
         ({"data": [{"picture": np.zeros(3)}]}, 1, "picture"),
-        ({"min_sqnr": 150}, 3, "150"),
+        ({"data": "shapes.npz", "min_sqnr": 150}, 3, "150"),
     ],
 )
 def test_errors_carry_the_exit_status(arguments, status, message):

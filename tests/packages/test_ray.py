@@ -50,7 +50,8 @@ def test_a_spread_calibration_has_the_bytes_of_one_run(cluster):
     onnxquant.ray.calibrate("shapes.onnx", "kept/spread.json", data="shapes.npz", samples=20, parts=3)
     assert [path.name for path in Path("kept").iterdir()] == ["spread.json"]
     assert Path("kept/spread.json").read_bytes() == Path("local.json").read_bytes()
-    onnxquant.quantize("shapes.onnx", output="spread.onnx", load_calibration="kept/spread.json", method="mse")
+    options = {"data": "shapes.npz", "samples": 20, "method": "mse"}
+    onnxquant.quantize("shapes.onnx", output="spread.onnx", load_calibration="kept/spread.json", **options)
     assert Path("spread.onnx").read_bytes() == Path("shapes_qdq.onnx").read_bytes()
 
 

@@ -59,11 +59,21 @@ struct BatchOptions {
 };
 
 enum class Shell { bash, zsh, fish };
+/// The user's own measure of a result. A config cannot set these, since it must not start programs.
+struct MetricOptions {
+  std::string command;
+  bool lower_is_better = false;
+  std::optional<double> timeout;
+};
+
 /// The options that two commands share, or that are the only one of their command.
 struct OtherOptions {
   std::filesystem::path png;          ///< It is used by plot and tune.
   std::string shard;                  ///< It is used by batch and calibrate.
   std::optional<std::size_t> repeat;  ///< It is used by profile.
+  std::filesystem::path results;      ///< It is used by try.
+  std::vector<std::string> program;   ///< The words after `--`, for record and try.
+  int exit_status = 0;                ///< Those two set it to that of the program.
   std::optional<Shell> shell;         ///< It is used by completion.
 };
 
@@ -80,7 +90,9 @@ struct Choice {
   Facts facts;
   std::string reason;  ///< See `Resolved`.
   bool is_tuning = false;
-  double tuning_goal_db = poor_db;  ///< What `tune` aims at, unless an option gives a threshold that it can measure.
+  /// What `tune` and rescue aim at. It is set once a result has missed --max-drop, which they cannot measure
+  /// themselves.
+  std::optional<double> goal_db;
   std::optional<SampleUses> sample_uses;  ///< What a command that quantizes nothing needs samples for.
   bool has_outer_gate = false;            ///< Whether the model is part of a set that --max-drop judges as a whole.
 };
@@ -96,6 +108,7 @@ struct Arguments {
   TuningOptions tuning;
   BatchOptions batch;
   OtherOptions other;
+  MetricOptions metric;
   Choice choice;
   GivenOptions flags;  ///< The flags as they were typed. A batch applies them on top of each model's own config.
 };
@@ -103,9 +116,11 @@ struct Arguments {
 /// Returns the member of the arguments that has the type `Part`.
 template <typename Part>
 auto& part_of(auto& arguments) {
-  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, choice, flags] = arguments;
+  auto& [options, files, messages, print, select, compare, plot, tuning, batch, other, metric, choice, flags] =
+      arguments;
   using Wanted = std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(arguments)>>, const Part, Part>;
-  return std::get<Wanted&>(std::tie(options, files, messages, print, select, compare, plot, tuning, batch, other));
+  return std::get<Wanted&>(
+      std::tie(options, files, messages, print, select, compare, plot, tuning, batch, other, metric));
 }
 
 }  // namespace onnxquant

@@ -7,6 +7,7 @@
 #include "data/hub/repository.h"
 #include "data/sources/export_folder.h"
 #include "data/sources/find_media.h"
+#include "data/sources/recorded_models.h"
 #include "model/graph/save.h"
 
 namespace onnxquant {
@@ -109,6 +110,8 @@ void check_paths(const Arguments& arguments, std::span<const fs::path> sidecars)
           reject("'{}' is also {}, which would be lost. Choose another path.", output.path.string(), other.role);
         }
       }
+      if (is_recording(fs::absolute(output.path).parent_path()))
+        reject("'{}' would lie in a recording. Choose another path.", output.path.string());
       if (describes_model(arguments, output.path))
         reject("'{}' belongs to the model, and would be lost. Choose another path.", output.path.string());
       const auto position = static_cast<std::size_t>(&output - outputs.data());

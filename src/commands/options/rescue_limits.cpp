@@ -26,6 +26,7 @@ RescueLimits rescue_limits_of(const Arguments& arguments) {
                       .weights = kept_by("weight-type", given.weight_type),
                       .can_round = weight_bits > 0 && weight_bits <= 8};
   if (arguments.choice.facts.is_language_model()) limits.least_db = db_of_kl(settled.max_kl.value_or(poor_kl));
+  limits.least_db = std::max(limits.least_db, arguments.choice.goal_db.value_or(limits.least_db));
   if (given.percentile) limits.range_method = fmt::format("--percentile {}", *given.percentile);
   // Scales for each channel make the weights symmetric.
   if (!limits.per_tensor) limits.per_tensor = if_switched_off("weight-symmetric", given.weight_symmetric);

@@ -27,7 +27,7 @@ struct Facts {
   /// Whether it is a decoder at all, also one that is fed tensors or has fixed shapes, and so has no `decoder`.
   bool predicts_tokens = false;
   bool generates_waveform = false;
-  bool writes_text = false;  ///< Whether its answers are compared as text, as those of a set or a CTC model are.
+  bool has_own_metric = false;  ///< Whether its answers have a metric that needs no labels, as text and boxes do.
 
   [[nodiscard]] bool is_language_model() const { return decoder && !is_in_set; }
 };

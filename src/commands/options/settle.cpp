@@ -55,6 +55,22 @@ void check_contradictions(const Options& options, bool has_reader) {
                   fmt::format("--method {}", name_of(options.method.value_or(Method::minmax))), "that method has none");
 }
 
+void check_metric_options(const Arguments& arguments) {
+  const MetricOptions& metric = arguments.metric;
+  const bool has_command = !metric.command.empty();
+  if (!has_command && (metric.lower_is_better || metric.timeout))
+    reject("--lower-is-better and --metric-timeout need --metric-command.");
+  if (has_command &&
+      with_context("Invalid value for '--metric-command'", [&] { return split_command(metric.command); }).empty())
+    reject("Invalid value for '--metric-command': it is empty.");
+  if (!has_command && arguments.options.max_drop > 100)
+    reject("Invalid value for '--max-drop': a built-in metric has only 100 points.");
+  refuse_together(has_command, "--metric-command", !arguments.options.labels.empty(), "--labels",
+                  "there is one metric");
+  refuse_together(has_command, "--metric-command", !arguments.options.variants.empty(), "--variants",
+                  "it judges one form");
+}
+
 // Returns one of the given options that only the search over regions takes.
 std::optional<std::string_view> region_search_flag(const TuningOptions& tuning) {
   if (!tuning.state.empty()) return "--state";
@@ -69,6 +85,7 @@ void settle_without_formats(Arguments& arguments, bool has_reader) {
   Options& options = arguments.options;
   check_values(arguments);
   check_contradictions(options, has_reader);
+  check_metric_options(arguments);
   settle_runtime(options);
   if (options.data.empty() && !has_reader && options.samples > most_samples_drawn)
     fail("{} samples are over the limit of {}. Use fewer.", *options.samples, most_samples_drawn);
@@ -164,8 +181,6 @@ void settle_tuning(Arguments& arguments) {
     reject("tune cannot go with --fp8-form gemm, which does not run on a CPU.");
   if (arguments.options.keep_io_types == false)
     reject("tune cannot go with --no-keep-io-types: its candidates take the float model's inputs.");
-  if (!arguments.options.labels.empty() && !arguments.options.eval_data.empty())
-    reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   if (!arguments.tuning.latency_command.empty()) {
     const auto words = with_context("Invalid value for '--latency-command'",
                                     [&] { return split_command(arguments.tuning.latency_command); });

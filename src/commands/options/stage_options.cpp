@@ -167,9 +167,12 @@ std::uint64_t max_bytes_of(const Options& options) {
 TuningGoal tuning_goal_of(const Arguments& arguments) {
   const Options& options = arguments.options;
   const Choice& choice = arguments.choice;
-  const double least_db = options.max_kl ? db_of_kl(*options.max_kl) : options.min_sqnr.value_or(choice.tuning_goal_db);
-  // Word errors are too coarse to search by, so they are only checked at the end.
-  const bool goes_by_labels = options.max_drop && !choice.facts.writes_text;
+  const double least_db =
+      options.max_kl ? db_of_kl(*options.max_kl) : options.min_sqnr.value_or(choice.goal_db.value_or(poor_db));
+  // The other metrics are too coarse to search by, so they are only checked at the end.
+  const bool goes_by_labels = options.max_drop && !choice.facts.has_own_metric;
+  if (goes_by_labels && !options.labels.empty() && !options.eval_data.empty())
+    reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   TuningGoal goal{
       .options = arguments.tuning,
       .threshold = goes_by_labels ? Threshold{.max_drop = options.max_drop} : Threshold{.min_sqnr = least_db},

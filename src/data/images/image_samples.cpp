@@ -85,6 +85,19 @@ class ImageDataset : public Dataset {
     return feed;
   }
 
+  [[nodiscard]] std::vector<ImagePlace> places(std::size_t index) const override {
+    Geometry geometry = preprocessor_.geometry;
+    std::vector<ImagePlace> found;
+    while (found.size() < input_.batch) {
+      const ImagePlace& place = found.emplace_back(
+          place_of_image(geometry, source_image(((index * input_.batch) + found.size()) % count_).size()));
+      if (!geometry.fixed_size())
+        geometry = {
+            .size = {static_cast<std::size_t>(place.filled_height), static_cast<std::size_t>(place.filled_width)}};
+    }
+    return found;
+  }
+
  protected:
   [[nodiscard]] virtual Image source_image(std::size_t number) const = 0;
   [[nodiscard]] std::size_t batch() const { return input_.batch; }

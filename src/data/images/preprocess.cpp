@@ -68,6 +68,17 @@ Image apply(const Geometry& geometry, Image image) {
               : image;
 }
 
+ImagePlace place_of_image(const Geometry& geometry, Size size) {
+  const Size scaled = resized(geometry, size);
+  const Size filled = geometry.crop.value_or(scaled);
+  return {static_cast<double>(-margin(geometry, scaled.width, filled.width)),
+          static_cast<double>(-margin(geometry, scaled.height, filled.height)),
+          static_cast<double>(scaled.width),
+          static_cast<double>(scaled.height),
+          static_cast<double>(filled.width),
+          static_cast<double>(filled.height)};
+}
+
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last) {
   const auto [height, width] = image.size();
   if (height > canvas.height || width > canvas.width) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/json/json.h"
+#include "data/dataset.h"
 #include "data/images/image.h"
 
 namespace onnxquant {
@@ -53,6 +54,9 @@ struct Preprocessor {
 
 /// Resizes and crops an image. Padding is left to `to_values`.
 Image apply(const Geometry& geometry, Image image);
+
+/// Returns where `apply` puts an image of this size.
+ImagePlace place_of_image(const Geometry& geometry, Size size);
 
 /// Normalizes the pixels of `image`, and places them at the top left of a zero-filled array of the size `canvas`.
 std::vector<float> to_values(const Image& image, const Levels& levels, Size canvas, bool channels_last);

@@ -42,6 +42,7 @@ struct DataOptions {
   std::vector<std::string> dim;
   std::string labels;
   std::size_t threads = 1;
+  bool splits_pairs = false;  ///< See `TextEncoder`.
 };
 
 }  // namespace onnxquant

@@ -32,6 +32,14 @@ std::int64_t class_number(std::string text) {
   return static_cast<std::int64_t>(*number);
 }
 
+// Spreadsheets may write a decimal comma.
+std::string score_text(const std::string& typed) {
+  std::string text(trim(typed));
+  std::ranges::replace(text, ',', '.');
+  if (!std::isfinite(parse_number<double>(text).value_or(HUGE_VAL))) fail("the score '{:.40}' is no number.", typed);
+  return text;
+}
+
 std::vector<std::string> numbers_in(NpyArray& array) {
   const Tensor values = array.read_all();
   if (values.rank() == 0 || values.type() == ElementType::string) fail("the labels are no list of numbers.");
@@ -44,7 +52,8 @@ const std::vector<std::string>& usual_label_columns(Labels::Kind kind) {
   static const std::vector<std::string> classes{"label", "labels", "class", "target"};
   static const std::vector<std::string> texts{"text",      "transcript",  "transcription", "sentence",
                                               "reference", "translation", "target",        "label"};
-  return kind == Labels::Kind::classes ? classes : texts;
+  static const std::vector<std::string> scores{"score", "similarity", "similarity_score", "relevance", "label"};
+  return *std::array{&classes, &texts, &scores}.at(static_cast<std::size_t>(kind));
 }
 
 std::optional<std::size_t> column_among(const Table& table, std::span<const std::string> names) {
@@ -179,11 +188,13 @@ Labels::Labels(const std::string& source, const fs::path& data, std::span<const 
     read_column(source, data, text_columns);
   }
   if (kind == Kind::texts) return;
+  const auto plain = [&](const std::string& label) {
+    return kind == Kind::scores ? score_text(label) : std::to_string(class_number(label));
+  };
   with_context(is_file ? source : data.string(), [&] {
-    for (std::string& label : in_order_) label = std::to_string(class_number(label));
+    for (std::string& label : in_order_) label = plain(label);
     for (auto& entry : by_path_)
-      entry.second =
-          std::to_string(with_context(entry.first.filename().string(), [&] { return class_number(entry.second); }));
+      entry.second = with_context(entry.first.filename().string(), [&] { return plain(entry.second); });
   });
 }
 

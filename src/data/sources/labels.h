@@ -4,10 +4,10 @@
 
 namespace onnxquant {
 
-/// The right answer for each sample: a class, or a text such as a transcript.
+/// The right answer for each sample: a class, a score, or a text such as a transcript.
 class Labels {
  public:
-  enum class Kind { classes, texts };
+  enum class Kind { classes, texts, scores };
 
   /// `source` is one of: a table or a list of file names and labels; a list or an .npy file in the order of `data`; or
   /// the name of a column or an array in `data` itself.

@@ -8,6 +8,7 @@
 #include "data/conform.h"
 #include "data/sources/raw_data.h"
 #include "data/synthetic/random_samples.h"
+#include "data/tensors/recorded_runs.h"
 #include "data/tensors/tensor_files.h"
 #include "model/graph/default_inputs.h"
 
@@ -42,6 +43,14 @@ std::shared_ptr<Dataset> open_path(const std::filesystem::path& path, std::optio
   std::vector<ValueInfo> inputs = settle_optional_inputs(fed_inputs(model.graph), is_stored);
   std::ranges::copy_if(default_inputs(model), std::back_inserter(inputs), is_stored, &ValueInfo::name);
   return open_tensor_files(path, std::move(inputs), log, options.labels);
+}
+
+// Returns the unbroken runs that a recording has beside its samples, or null.
+std::shared_ptr<Dataset> open_steps(std::filesystem::path path, const Model& model, const DataOptions& options,
+                                    Log& log) {
+  const bool has_steps = path.extension() == recorded_samples_ending &&
+                         std::filesystem::exists(path.replace_extension(recorded_steps_ending));
+  return has_steps ? open_path(path, {}, {}, model, options, log) : nullptr;
 }
 
 // Without --task, image flags decide the modality, or else a preprocessor together with unambiguous model inputs.
@@ -157,7 +166,7 @@ DrawnSamples draw_split(const SampleSource& source, const DataOptions& options, 
     if (options.samples >= total || !options.samples) draw.count = std::min(draw.count, total - held_out);
     draw.spare_count = std::max(held_out, enough_check_samples);
   }
-  return draw_samples(source.dataset, draw, log);
+  return source.dataset->moment(0) ? draw_in_time(source.dataset, draw) : draw_samples(source.dataset, draw, log);
 }
 
 DataUse use_of(std::string flag, const DrawnSamples& drawn) {
@@ -248,6 +257,8 @@ SampleSplit open_samples(const Model& model, const DataOptions& options, SampleU
           "--eval-data is the same as --data, so the check uses calibration samples, and its figures are too good.");
   }
   split.check.is_streamed = !is_synthetic(split.checked_on);
+  if (uses.check)
+    split.check.steps = open_steps(options.eval_data.empty() ? options.data : options.eval_data, model, options, log);
   if (!uses.check) split.check = {};
   return split;
 }

@@ -181,7 +181,11 @@ Reader open_text(const RawData& data, const Model& /*model*/, std::span<const Va
     texts.push_back({built_in_text(random)});
 
   const Task* task = find_task(options.task);
-  const Task::Text form = task ? task->text : Task::Text::as_given;
+  const Task::Text form = task && !options.splits_pairs ? task->text : Task::Text::as_given;
+  encoder.splits_pairs = options.splits_pairs;
+  const auto& dims = filled.front().type.shape;
+  if (options.splits_pairs && dims && (dims->size() != 2 || dims->front().is_fixed()))
+    reject("--labels: scored pairs need a model that leaves its batch size open.");
   encoder.masks_tokens = form == Task::Text::masked;
   if (encoder.masks_tokens && !encoder.mask_id) log.warn("The tokenizer has no mask token, so no token is masked.");
   const std::vector<std::string> names = names_of(filled);

@@ -1,9 +1,12 @@
 #include "data/tensors/tensor_files.h"
 
+#include <ranges>
+
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/system.h"
 #include "data/conform.h"
+#include "data/tensors/recorded_runs.h"
 #include "data/tensors/stacked_arrays.h"
 #include "model/graph/load.h"
 
@@ -67,6 +70,10 @@ Feed read_test_data_set(const fs::path& folder, std::span<const ValueInfo> input
   return feed;
 }
 
+bool holds_recorded_runs(const fs::path& path) {
+  return path.extension() == recorded_samples_ending || path.extension() == recorded_steps_ending;
+}
+
 class SampleFiles : public Dataset {
  public:
   SampleFiles(std::vector<fs::path> paths, std::vector<ValueInfo> inputs, Log& log)
@@ -101,7 +108,7 @@ class SampleFiles : public Dataset {
 bool holds_a_sample(const fs::path& path) {
   if (fs::is_directory(path)) return is_test_data_set(path);
   if (extension_of(path) == ".pb") return !lower_case(path.filename().string()).starts_with("output_");
-  return is_tensor_file(path);
+  return is_tensor_file(path) && !holds_recorded_runs(path);
 }
 
 std::vector<fs::path> samples_in(const fs::path& folder, std::size_t input_count) {
@@ -125,6 +132,7 @@ std::unique_ptr<Dataset> open_any(const fs::path& path, std::vector<ValueInfo> i
     return std::make_unique<SampleFiles>(std::move(samples), std::move(inputs), log);
   }
   if (extension_of(path) == ".pb") return std::make_unique<SampleFiles>(std::vector{path}, std::move(inputs), log);
+  if (holds_recorded_runs(path)) return recorded_samples(path, std::move(inputs), log);
   if (!is_tensor_file(path)) reject("samples must be in an .npz, .npy or .pb file, or in a folder of them.");
   auto arrays = open_arrays(path, inputs);
   if (std::ranges::find(inputs, labels, &ValueInfo::name) == inputs.end()) arrays.erase(labels);
@@ -144,7 +152,7 @@ std::size_t count_tensor_files(const fs::path& folder) {
 
 bool is_tensor_file(const fs::path& path) {
   const std::string extension = extension_of(path);
-  return extension == ".npz" || extension == ".npy" || extension == ".pb";
+  return extension == ".npz" || extension == ".npy" || extension == ".pb" || holds_recorded_runs(path);
 }
 
 std::unique_ptr<Dataset> open_tensor_files(const fs::path& path, std::vector<ValueInfo> inputs, Log& log,
@@ -162,6 +170,11 @@ bool holds_bytes(const fs::path& path, const ValueInfo& input) {
 
 std::vector<std::string> array_names(const fs::path& path) {
   std::vector<std::string> names;
+  if (holds_recorded_runs(path)) {
+    for (const RecordedRun& run : parse_runs(read_file(path), 1))
+      std::ranges::copy(std::views::keys(run.feed), std::back_inserter(names));
+    return names;
+  }
   const std::vector<fs::path> files = fs::is_directory(path) ? samples_in(path, 0) : std::vector{path};
   if (files.empty() || extension_of(files.front()) != ".npz") return names;
   for (const auto& entry : with_context(files.front().string(), [&] { return open_npz(files.front()); }))

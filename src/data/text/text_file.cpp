@@ -1,5 +1,7 @@
 #include "data/text/text_file.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -7,6 +9,7 @@
 #include "base/formatting/text.h"
 #include "base/json/json_file.h"
 #include "base/os/system.h"
+#include "data/text/conll.h"
 #include "data/text/parquet.h"
 #include "data/text/table.h"
 #include "data/text/unicode.h"
@@ -135,8 +138,15 @@ std::vector<TextSample> read_rows(const std::filesystem::path& path, std::span<c
       samples = samples_of(table, columns, label_column);
       for (const std::vector<std::string>& row : table.rows) filled_rows += std::ranges::any_of(row, is_text) ? 1 : 0;
     };
+    const bool is_plain =
+        (extension_of(path) == ".txt" && columns.empty() && label_column.empty()) || extension_of(path) == ".conll";
     if (records) {
       take(parse_json_lines(*records, label_column));
+    } else if (const auto tagged = is_plain ? parse_conll(text) : std::nullopt) {
+      for (const TaggedSentence& sentence : *tagged)
+        samples.push_back({fmt::to_string(fmt::join(sentence.words, " "))});
+    } else if (extension_of(path) == ".conll") {
+      fail("is not in CoNLL's format, with a word and its tag on each line.");
     } else if (extension_of(path) != ".txt" || !columns.empty() || !label_column.empty()) {
       const Table table = parse_table(text, columns);
       if (table.had_totals) log.warn("{}: its last row holds the sums of its columns, and is left out.", path.string());
@@ -180,7 +190,8 @@ void for_each_record(std::string_view text, const std::function<void(std::size_t
 
 bool is_text_file(const std::filesystem::path& path) {
   const std::string extension = extension_of(path);
-  return extension == ".txt" || extension == ".csv" || extension == ".tsv" || extension == ".jsonl" || is_parquet(path);
+  return extension == ".txt" || extension == ".csv" || extension == ".tsv" || extension == ".jsonl" ||
+         extension == ".conll" || is_parquet(path);
 }
 
 std::optional<std::string> read_records(const std::filesystem::path& path, std::optional<std::size_t> rows) {

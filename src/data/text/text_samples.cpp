@@ -34,8 +34,10 @@ class TextSamples : public Dataset {
   Feed read(std::size_t index) override {
     std::vector<Tokens> rows;
     std::size_t length = fixed_length_.value_or(0);
-    for (std::size_t member = 0; member < batch_; ++member) {
-      const TextSample& text = texts_[((index * batch_) + member) % texts_.size()];
+    for (std::size_t member = 0; member < (encoder_.splits_pairs ? texts_[index].size() : batch_); ++member) {
+      const std::span<const std::string> whole =
+          texts_[encoder_.splits_pairs ? index : ((index * batch_) + member) % texts_.size()];
+      const std::span text = encoder_.splits_pairs ? whole.subspan(member, 1) : whole;
       rows.push_back(encoder_.tokenizer.encode(text, fixed_length_.value_or(encoder_.longest), encoder_.cuts_left));
       if (encoder_.masks_tokens) mask_tokens(rows.back().ids, index);
       length = std::max(length, rows.back().ids.size());

@@ -16,6 +16,7 @@ struct TextEncoder {
   bool pads_left = false;
   bool cuts_left = false;
   std::optional<std::int64_t> mask_id;
+  bool splits_pairs = false;  ///< Whether the two texts of a pair become two rows of a batch.
   bool masks_tokens = false;  ///< Whether some tokens of each text are replaced by `mask_id`, as for fill-mask.
 };
 

@@ -51,6 +51,11 @@ std::size_t start_of_character(std::string_view text, std::size_t place) {
   return std::min(place, text.size());
 }
 
+std::string character_of(char32_t code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data())};
+}
+
 char32_t code_point(std::string_view character) {
   utf8proc_int32_t code = 0;
   read_first(character, code);

@@ -14,6 +14,8 @@ std::vector<std::string_view> characters(std::string_view text);
 /// Returns the first position from `place` on at which a code point starts, or else the size of the text.
 std::size_t start_of_character(std::string_view text, std::size_t place);
 char32_t code_point(std::string_view character);
+/// It is the inverse of that.
+std::string character_of(char32_t code);
 std::vector<std::string_view> graphemes(std::string_view text);
 
 std::string unicode_lower_case(std::string_view text);

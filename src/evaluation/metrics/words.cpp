@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/formatting/text.h"
 #include "data/text/unicode.h"
 #include "model/tensor/convert.h"
 
@@ -20,15 +21,12 @@ std::vector<std::string> words_of(const std::string& text) {
   return words;
 }
 
-}  // namespace
-
-WordErrors WordErrors::of(const std::string& expected, const std::string& actual) {
-  const std::vector<std::string> wanted = words_of(expected);
-  const std::vector<std::string> found = words_of(actual);
+template <typename Word>
+WordErrors errors_between(const std::vector<Word>& wanted, const std::vector<Word>& found) {
   // Each entry is the distance between the expected words so far and that many of the actual ones.
   std::vector<std::size_t> distances(found.size() + 1);
   std::iota(distances.begin(), distances.end(), 0);
-  for (const std::string& word : wanted) {
+  for (const Word& word : wanted) {
     std::size_t diagonal = distances[0]++;
     for (std::size_t at = 1; at < distances.size(); ++at) {
       const std::size_t replaced = diagonal + (word == found[at - 1] ? 0 : 1);
@@ -36,6 +34,16 @@ WordErrors WordErrors::of(const std::string& expected, const std::string& actual
     }
   }
   return {distances.back(), wanted.size()};
+}
+
+}  // namespace
+
+WordErrors WordErrors::of(const std::string& expected, const std::string& actual) {
+  return errors_between(words_of(expected), words_of(actual));
+}
+
+WordErrors WordErrors::of_characters(const std::string& expected, const std::string& actual) {
+  return errors_between(characters(trim(expected)), characters(trim(actual)));
 }
 
 void WordErrors::add(const WordErrors& other) {

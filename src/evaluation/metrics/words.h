@@ -12,6 +12,9 @@ namespace onnxquant {
 struct WordErrors {
   static WordErrors of(const std::string& expected, const std::string& actual);
 
+  /// Counts characters in the same way. Here letter case, punctuation and the spaces within a text all count.
+  static WordErrors of_characters(const std::string& expected, const std::string& actual);
+
   void add(const WordErrors& other);
   /// Returns the word error rate, in percent.
   [[nodiscard]] double rate() const {

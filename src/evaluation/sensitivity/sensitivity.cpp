@@ -167,8 +167,8 @@ std::vector<std::size_t> measure_effects(const SwitchTrials& trials, std::vector
 }
 
 // Leaves ever more of the harmful nodes in float, and suggests the point at which further ones stop paying.
-Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const SuspectNode> candidates,
-                               std::size_t samples, bool goes_by_kl) {
+Comparison::Suggestion suggest(const SwitchTrials& trials, std::span<const SuspectNode> candidates, std::size_t samples,
+                               bool goes_by_kl) {
   constexpr double enough_db = 35;
   constexpr double flawless_db = 80;
   constexpr std::size_t most_measurements = 96;
@@ -214,8 +214,8 @@ void rank_nodes(const Matching& matching, const Samples& samples, const Executor
   if (order.empty()) return;
   const std::size_t sample_count =
       std::max<std::size_t>(affordable_samples(matching, comparison, 4 * leading_nodes), 2);
-  comparison.suggestion =
-      suggest(SwitchTrials(matching, groups, whole, samples, executor, comparison), candidates, sample_count, comparison.goes_by_kl);
+  comparison.suggestion = suggest(SwitchTrials(matching, groups, whole, samples, executor, comparison), candidates,
+                                  sample_count, comparison.goes_by_kl);
 }
 
 }  // namespace onnxquant

@@ -219,7 +219,8 @@ std::vector<Format> activation_formats(const PlacementRules& rules) {
 
 Placement place(const GraphIndex& index, const TargetTraits& target, const PlacementRules& given,
                 const Findings& findings) {
-  const PlacementRules rules = sparing_unranged_nodes(index, target, given);
+  const PlacementRules rules =
+      sparing_unranged_nodes(index, target, sparing_idle_nodes(index, target, findings, given));
   const Selection selection = select_nodes(index, target, rules, findings);
   Placement placement{.float_nodes = selection.float_nodes, .warnings = selection.warnings};
   for (const Format& activation : activation_formats(rules)) {

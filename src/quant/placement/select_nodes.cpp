@@ -106,7 +106,7 @@ class Selector {
       return "after --early-stop";
     }
 
-    if (findings_->idle_nodes.contains(node.name)) return "its branch never ran on the samples";
+    if (format->activation && findings_->idle_nodes.contains(node.name)) return "its branch never ran on the samples";
     if (needs_of(node, layout) == Needs::no_integer_kernel) return std::nullopt;
     const auto unfit = findings_->unfit.find(node.input(*layout.activation));
     if (unfit == findings_->unfit.end()) return std::nullopt;

@@ -97,4 +97,17 @@ PlacementRules sparing_unranged_nodes(const GraphIndex& index, const TargetTrait
   return rules;
 }
 
+PlacementRules sparing_idle_nodes(const GraphIndex& index, const TargetTraits& target, const Findings& findings,
+                                  PlacementRules rules) {
+  for (const std::string& name : findings.idle_nodes) {
+    const NodeFormat* format = rules.format_of(*index.node_named(name));
+    if (!format || !format->activation || !is_integer(format->weight.type) || !target.restores_weights) continue;
+    NodeFormat stored = format->with_float_activations();
+    if (traits(stored.weight.type).bits <= 8) stored = stored.with_byte_weights();
+    rules.overrides[name] = {
+        stored, "its branch never ran on the samples; it computes in float, with its weights stored quantized"};
+  }
+  return rules;
+}
+
 }  // namespace onnxquant

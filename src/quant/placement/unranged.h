@@ -10,4 +10,9 @@ namespace onnxquant {
 /// They compute in float, or with 16 bits on a target that quantizes everywhere. Their weights stay small.
 PlacementRules sparing_unranged_nodes(const GraphIndex& index, const TargetTraits& target, PlacementRules rules);
 
+/// Returns `rules` with float activations for the nodes that no sample has reached. The check cannot reach them either,
+/// so their weights get at least 8 bits, and a scale for each channel.
+PlacementRules sparing_idle_nodes(const GraphIndex& index, const TargetTraits& target, const Findings& findings,
+                                  PlacementRules rules);
+
 }  // namespace onnxquant

@@ -22,8 +22,15 @@ TEST(Structures, BothBranchesAreQuantizedOverOuterWeightsAndValues) {
   Feed feed = random_feed(source);
   feed["c"] = from_integers(ElementType::boolean, {}, std::vector<std::int64_t>{0});
   const Quantized one_sided = quantized(source, {}, {feed});
-  EXPECT_FALSE(reads_dequantized(one_sided.model, "then", 1));
+  EXPECT_FALSE(reads_dequantized(one_sided.model, "then", 0));
   EXPECT_THAT(one_sided.result.warnings, ElementsAre(HasSubstr("'then' stays float: its branch never ran")));
+  const auto is_float_matrix = [](const auto& constant) {
+    return constant.tensor.rank() == 2 && is_floating(constant.tensor.type()) && constant.tensor.size() > 16;
+  };
+  for_each_graph(one_sided.model.graph,
+                 [&](const Graph& graph) { EXPECT_TRUE(std::ranges::none_of(graph.initializers, is_float_matrix)); });
+  feed["c"] = from_integers(ElementType::boolean, {}, std::vector<std::int64_t>{1});
+  EXPECT_GT(sqnr_db(source, one_sided.model, feed), 25);
 }
 
 TEST(Structures, LoopAndScanBodiesAreQuantized) {

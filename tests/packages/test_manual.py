@@ -12,7 +12,11 @@ import pytest
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m (smollm|whisper|minilm)|ocr\.py|-m seen|seen small")
+NEEDS_HUB = re.compile(r"hf:|zoo:|--model-id|-m (smollm|whisper|minilm)")
+APPLICATION = """import numpy, onnxruntime
+session = onnxruntime.InferenceSession("model.onnx")
+print(numpy.mean([session.run(None, {"image": image[None]})[0].max() for image in numpy.load("calib.npz")["image"]]))
+"""
 
 
 def blocks(page, language):
@@ -39,6 +43,8 @@ def files_that_the_pages_name(example):
         shutil.copy("shapes.onnx", name)
     for name in ("calib.npz", "other.npz", "zoo/calib.npz"):
         shutil.copy("shapes.npz", name)
+    for name in ("ocr.py", "score.py"):
+        Path(name).write_text(APPLICATION)
     save(
         "captioner.onnx",
         """g (float[1,3,H,W] image, int64[1,8] ids) => (float[1,1,H,W] y, int64[1,8] same) <float[1,3,1,1] w = {1,2,3}>

@@ -4,7 +4,7 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set(helpers ${sources})
 list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
-list(FILTER helpers EXCLUDE REGEX "(_test|/main|_file_system)\\.cpp$")
+list(FILTER helpers EXCLUDE REGEX "(_test|[/_]main|_file_system)\\.cpp$")
 
 add_library(plain_file_system MODULE helpers/plain_file_system.cpp)
 add_library(killing_file_system MODULE helpers/killing_file_system.cpp)
@@ -34,7 +34,7 @@ target_link_options(onnxquant_fuzz PRIVATE -fsanitize=fuzzer)
 
 # Two applications for `record` and `try`. One opens ONNX Runtime and the other links it. Like a user's, they have no
 # sanitizer, whose own library would have to come before the hook.
-add_executable(test_application application/main.cpp)
+add_executable(test_application helpers/application_main.cpp)
 target_compile_definitions(test_application PRIVATE RUNTIME_FILE="${ONNXQUANT_RUNTIME}")
 target_link_libraries(test_application PRIVATE onnxquant_runtime_api Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(example_application ${PROJECT_SOURCE_DIR}/examples/application/application.cpp)

@@ -60,6 +60,10 @@ Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log)
     arguments.choice.has_outer_gate = options.max_drop.has_value();
     options.max_drop.reset();
   }
+  if (arguments.choice.is_tuning && graph.has_few_runs && source_->graphs().size() > 1 && data.eval_data.empty()) {
+    log.warn("It is quantized without a search, since it has too few different runs to confirm one.");
+    arguments.choice.is_tuning = false;
+  }
   if (is_variant && !options.integer_compute && web_misreads_integer_compute(options, model))
     options.integer_compute = false;
 
@@ -140,6 +144,7 @@ Model Job::float16_form(const SetGraph& graph) {
 
 TaskMetric Job::run_command_on(const Form& form, std::optional<std::size_t> in_float) {
   std::vector<const Model*> models;
+  models.reserve(form.results.size());
   for (const StagesResult& result : form.results) models.push_back(models.size() == in_float ? nullptr : &result.model);
   return command_->measure(models);
 }

@@ -82,6 +82,7 @@ ModelSet::ModelSet(const std::filesystem::path& recording, const Arguments& argu
     data.data = recording / recorded.samples;
     data = with_context(recorded.name.string(), [&] { return with_recorded_samples(data, loaded.model); });
     graphs_.push_back(describe_graph(recorded.name, path, std::move(data), loaded));
+    graphs_.back().has_few_runs = recorded.kept_runs < 3;
     folder_->graphs.push_back(recorded.name);
   }
   require_own_metric(arguments);

@@ -16,6 +16,7 @@ struct SetGraph {
   GraphRole role = GraphRole::alone;
   std::vector<std::filesystem::path> sidecars;
   std::uint64_t size_bytes = 0;
+  bool has_few_runs = false;  ///< Whether it comes from a recording that has too few samples for the tuner.
 };
 
 /// A normalized graph with its workload, for a command that quantizes nothing.

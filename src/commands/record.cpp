@@ -3,6 +3,7 @@
 #include "base/formatting/encoding.h"
 #include "base/formatting/tables.h"
 #include "base/os/folder_update.h"
+#include "base/os/system.h"
 #include "commands/commands.h"
 #include "commands/files.h"
 #include "data/tensors/recorded_runs.h"
@@ -36,6 +37,11 @@ void write_recording(const HookSite& site, const Arguments& arguments, std::size
     const int status = arguments.other.exit_status;
     fail("the command{} ran no ONNX model that could be seen, so nothing was written.\n{}",
          status == 0 ? "" : fmt::format(" exited with {}, and", status), unseen_applications);
+  }
+  for (const HookSite::Seen& seen : site.models()) {
+    if (!seen.path.empty() && lies_within(seen.path, folder))
+      fail("the command has loaded '{}', which the new recording would replace. Record into another folder.",
+           seen.path.string());
   }
   std::optional<FolderUpdate> update;
   const auto add = [&](const FileContent& file) {

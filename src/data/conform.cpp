@@ -10,14 +10,14 @@
 namespace onnxquant {
 namespace {
 
-void require_finite(const Tensor& tensor, const std::string& name) {
-  if (!is_floating(tensor.type()) || (tensor.type() == ElementType::float32 && all_finite(tensor))) return;
+std::optional<double> first_unusable(const Tensor& tensor, const std::string& name) {
+  if (!is_floating(tensor.type()) || (tensor.type() == ElementType::float32 && all_finite(tensor))) return std::nullopt;
   const std::string lower = lower_case(name);
   const bool is_mask = lower.find("mask") != std::string::npos || lower.find("bias") != std::string::npos;
   for (const double value : to_doubles(tensor)) {
-    if (std::isfinite(value) || (is_mask && value < 0)) continue;
-    fail("'{}' holds {}. Repair that sample, or remove it.", name, std::isnan(value) ? "NaN" : "infinity");
+    if (!std::isfinite(value) && !(is_mask && value < 0)) return value;
   }
+  return std::nullopt;
 }
 
 Tensor conform_tensor(const Tensor& given, const ValueInfo& input, Log& log) {
@@ -30,7 +30,8 @@ Tensor conform_tensor(const Tensor& given, const ValueInfo& input, Log& log) {
   const std::string sides =
       fmt::format("'{}' is {}, but the model takes {}", input.name, name_of(given.type()), name_of(wanted));
   Tensor tensor = with_context(sides, [&] { return convert(given, wanted); });
-  require_finite(tensor, input.name);
+  if (const auto value = first_unusable(tensor, input.name))
+    fail("'{}' holds {}. Repair that sample, or remove it.", input.name, std::isnan(*value) ? "NaN" : "infinity");
   return tensor;
 }
 
@@ -92,6 +93,8 @@ void fail_on_shape(const Shape& stored, const Shape& sample, const ValueInfo& in
   fail("'{}' has shape {}, but the model takes {}.\n{}", input.name, to_string(stored),
        to_string(input.type.shape.value_or(std::vector<Dim>{})), advice);
 }
+
+bool has_usable_values(const Tensor& tensor, const std::string& name) { return !first_unusable(tensor, name); }
 
 Feed conform(const Feed& given, std::span<const ValueInfo> inputs, Log& log) {
   std::vector<std::string> names;

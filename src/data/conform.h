@@ -21,6 +21,9 @@ bool fits(const Shape& shape, const ValueInfo& input);
 /// Reports a shape mismatch. `stored` is the shape of the user's array, and `sample` that of one sample cut from it.
 [[noreturn]] void fail_on_shape(const Shape& stored, const Shape& sample, const ValueInfo& input);
 
+/// Whether `conform` accepts an input's values.
+bool has_usable_values(const Tensor& tensor, const std::string& name);
+
 /// Picks the model's inputs from `given`, and converts their types. Fails on NaN and infinity, except -inf in a mask.
 Feed conform(const Feed& given, std::span<const ValueInfo> inputs, Log& log);
 

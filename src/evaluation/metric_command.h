@@ -13,13 +13,13 @@ class MetricCommand {
     double timeout_seconds = 0;
   };
 
-  /// Runs it on the float models, which lie at `sources`. Fails if it loads none of them.
+  /// Runs it on the float models, which lie at `sources`. Fails if it runs none of them.
   MetricCommand(Settings settings, std::span<const std::filesystem::path> sources, Log& log);
 
   /// `results` has an entry for each source. Where that is null, the float model stays.
   TaskMetric measure(std::span<const Model* const> results);
 
-  /// Whether the program loads the source with this number at all.
+  /// Whether the program loads and runs the source with this number.
   [[nodiscard]] bool loads(std::size_t source) const { return loaded_.contains(identities_[source]); }
 
  private:

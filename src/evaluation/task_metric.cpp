@@ -48,7 +48,8 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
 
 std::string change_of(const TaskMetric& metric) {
   if (metric.row->is_command())
-    return fmt::format("{} goes from {:.6g} to {:.6g}", metric.row->title, metric.value.before, metric.value.after);
+    return fmt::format("{} goes from {:.6g} to {:.6g}, which is worse by {:.3g}", metric.row->title,
+                       metric.value.before, metric.value.after, metric.drop());
   if (!metric.has_labels) {
     return fmt::format("{} against the float model is {:.1f}%, on {}", metric.row->title, metric.value.after,
                        counted(metric.count, metric.row->unit));

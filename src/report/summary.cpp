@@ -90,7 +90,7 @@ std::string final_output_line(const Outcome& outcome) {
 }
 
 std::string rescue_lines(const Outcome& outcome) {
-  const std::string cause =
+  std::string cause =
       outcome.mended_for.empty() ? "" : fmt::format("Made more accurate, since {}\n", outcome.mended_for);
   if (!outcome.rescue) return cause;
   const RescueReport& rescue = *outcome.rescue;
@@ -107,6 +107,7 @@ std::string rescue_lines(const Outcome& outcome) {
 
 std::string widths_line(const Outcome& outcome) {
   std::vector<std::string> parts;
+  parts.reserve(outcome.weights_by_bits.size());
   for (const auto& [bits, count] : outcome.weights_by_bits)
     parts.push_back(fmt::format("{} with {} bits", count, bits));
   return parts.empty() ? "" : fmt::format("Weights: {}\n", fmt::join(parts, ", "));

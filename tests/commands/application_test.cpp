@@ -1,4 +1,4 @@
-// `record`, `try` and --metric-command, on the application in tests/application.
+// `record`, `try` and --metric-command, on the application in helpers/application_main.cpp.
 
 #include "base/json/json_file.h"
 #include "data/sources/recorded_models.h"
@@ -130,6 +130,12 @@ TEST_F(InApplication, WhatIsNotSeenIsAnErrorThatLosesNothing) {
   EXPECT_THAT(call("record -o notes -- " + application("m.onnx"), 2).err, HasSubstr("neither empty nor a recording"));
 }
 
+TEST_F(InApplication, ANewRecordingDoesNotReplaceTheModelThatItIsOf) {
+  record("m.onnx memory");
+  EXPECT_THAT(record("seen/1.onnx", "", 1).err, HasSubstr("another folder"));
+  EXPECT_EQ(folder.read("seen/1.onnx"), folder.read("m.onnx"));
+}
+
 TEST_F(InApplication, NamesakesGetFolders) {
   folder.save("a/onnx/model.onnx", application_model(2));
   folder.save("b/onnx/model.onnx", application_model(3));
@@ -226,9 +232,10 @@ TEST_F(ByCommand, OneThatGivesNoFigureIsAnError) {
     return call("-m seen -o small --metric-timeout 3 --metric-command 'sh score.sh'", 1).err;
   };
   EXPECT_THAT(error("echo no memory >&2; exit 4"), AllOf(HasSubstr("4"), HasSubstr("no memory")));
+  EXPECT_THAT(call("-m seen -o small --metric-command 'N=3 sh score.sh'", 1).err, HasSubstr("sh -c"));
   EXPECT_THAT(error("sleep 100"), HasSubstr("--metric-timeout"));
   EXPECT_THAT(error("echo accuracy: 0.9"), HasSubstr("a number alone on its last line"));
-  EXPECT_THAT(error("echo 0.9"), HasSubstr("was not seen to load"));
+  EXPECT_THAT(error("echo 0.9"), HasSubstr("was not seen to run"));
   EXPECT_THAT(error(fmt::format("test -e cache || {} > cache; cat cache", application("m.onnx n.onnx"))),
               HasSubstr("keep a cache"));
   EXPECT_FALSE(std::filesystem::exists(folder / "small"));

@@ -93,6 +93,29 @@ for image in images:
     assert "held-out samples" in output_of("quantize", "-m", "seen", "-o", "small")
 
 
+def test_a_run_with_nan_is_left_out():
+    output_of("quantize", "record", "-o", "seen", "--", *application("images[7] = numpy.nan; plain()"))
+    assert json.loads(Path("seen/recording.json").read_text())["models"][0]["kept_runs"] == 31
+    output_of("quantize", "-m", "seen", "-o", "small")
+
+
+def test_a_metric_that_runs_no_model_passes_no_gate():
+    metric = " ".join(application("load(); print(0.9)"))
+    command = ["quantize", "-m", "shapes.onnx", "--metric-command", metric, "--max-drop", "0"]
+    assert "was not seen to run" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert not Path("shapes_qdq.onnx").exists()
+
+
+def test_a_model_that_ran_once_does_not_stop_the_tuner():
+    other = onnx.load("shapes.onnx")
+    other.graph.initializer[0].raw_data = other.graph.initializer[0].raw_data[:-4] + bytes(4)
+    onnx.save(other, "once.onnx")
+    program = application("plain(); load('once.onnx').run(None, {'image': images[0]})")
+    output_of("quantize", "record", "-o", "seen", "--", *program)
+    output_of("quantize", "tune", "-m", "seen", "-o", "small", "--time-limit", 3)
+    assert sorted(file.name for file in Path("small").glob("*.onnx")) == ["once.onnx", "shapes.onnx"]
+
+
 def test_the_programs_own_sitecustomize_and_search_path_stay():
     Path("own").mkdir()
     Path("own/sitecustomize.py").write_text("print('mine')")

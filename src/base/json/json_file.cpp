@@ -76,9 +76,11 @@ Json read_stored(const std::filesystem::path& path, const StoredHeader& expected
     const auto is_for_model = [&](const Json& part) {
       return part.contains("model") && part["model"] == expected.model;
     };
-    Json& parts = json["graphs"];
-    if (const auto part = std::find_if(parts.begin(), parts.end(), is_for_model); part != parts.end())
-      json = Json(std::move(*part));
+    auto& parts = json["graphs"].get_ref<Json::object_t&>();
+    if (const auto part =
+            std::ranges::find_if(parts, is_for_model, [](auto& entry) -> const Json& { return entry.second; });
+        part != parts.end())
+      json = Json(std::move(part->second));
   }
   if (!json.is_object() || json["format"] != expected.format || !json["version"].is_number_integer()) {
     reject("{}: not a file of the format '{}'.", path.string(), expected.format);

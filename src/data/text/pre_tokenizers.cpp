@@ -105,7 +105,7 @@ PreTokenizer make_piece_normalizer(const Spec& spec) {
   if (match != "only_space" && match != "any_unicode") fail_on_part("whitespace_match", match);
   const auto mark = field_or<std::string>(spec, "replacement", "▁");
   const auto scheme = field_or<std::string>(spec, "prepend", "always");
-  const PreTokenizer marking = metaspace({{"replacement", mark}, {"prepend_scheme", scheme}, {"split", false}});
+  PreTokenizer marking = metaspace({{"replacement", mark}, {"prepend_scheme", scheme}, {"split", false}});
   if (match == "only_space") return marking;
   // A run of white space becomes one mark, except at either end and before a mark.
   return [marking, mark, runs = Pattern(R"(\s+)")](const Piece& piece) {

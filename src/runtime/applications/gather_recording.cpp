@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "base/os/system.h"
+#include "data/conform.h"
 #include "data/tensors/recorded_runs.h"
 #include "model/graph/fingerprint.h"
 #include "model/ops/state.h"
@@ -26,6 +27,10 @@ std::vector<std::vector<RecordedRun>> runs_in_files(const HookSite& site, std::u
   return files;
 }
 
+bool is_unusable(const RecordedRun& run) {
+  return std::ranges::any_of(run.feed, [](const auto& input) { return !has_usable_values(input.second, input.first); });
+}
+
 // Returns the positions of the runs with the most and the fewest bytes, and then with the extremes of each axis.
 std::vector<std::size_t> extreme_runs(std::span<const RecordedRun> runs) {
   std::map<std::pair<std::string, std::size_t>, std::vector<std::pair<std::int64_t, std::size_t>>> sizes;
@@ -45,9 +50,9 @@ std::vector<std::size_t> extreme_runs(std::span<const RecordedRun> runs) {
 }
 
 // Returns up to `count` different runs in their order, with the extreme shapes among them.
-std::vector<RecordedRun> choose_samples(const HookSite& site, std::uint64_t identity, std::size_t count) {
+std::vector<RecordedRun> choose_samples(const HookSite& site, const HookSite::Seen& seen, std::size_t count, Log& log) {
   std::vector<RecordedRun> runs;
-  for (std::vector<RecordedRun>& file : runs_in_files(site, identity, hook::sample_infix, 1))
+  for (std::vector<RecordedRun>& file : runs_in_files(site, seen.identity, hook::sample_infix, 1))
     std::ranges::move(file, std::back_inserter(runs));
   std::ranges::sort(runs, {}, &RecordedRun::number);
   std::set<std::string> contents;
@@ -55,6 +60,9 @@ std::vector<RecordedRun> choose_samples(const HookSite& site, std::uint64_t iden
     const std::string_view inputs = run.stored.text().substr(sizeof(hook::RunHeader));
     return !contents.insert(stable_hash(inputs.substr(0, inputs.size() - sizeof(run.number)))).second;
   });
+  if (const std::size_t unusable = std::erase_if(runs, is_unusable); unusable > 0)
+    log.warn("{}: the recording leaves out {} with NaN or infinity in an input.", seen.name(),
+             counted(unusable, "run"));
   if (runs.size() <= count) return runs;
 
   std::set<std::size_t> kept;
@@ -79,7 +87,9 @@ std::vector<RecordedRun> choose_steps(const HookSite& site, std::uint64_t identi
     if (row.empty()) continue;
     // The end of an earlier row may still follow it.
     const std::uint64_t first = row.front().first_step;
-    row.erase(std::ranges::find_if(row, [&](const RecordedRun& run) { return run.first_step != first; }), row.end());
+    row.erase(
+        std::ranges::find_if(row, [&](const RecordedRun& run) { return run.first_step != first || is_unusable(run); }),
+        row.end());
     if (best.empty() || std::pair(row.size(), first) > std::pair(best.size(), best.front().first_step))
       best = std::move(row);
   }
@@ -132,7 +142,7 @@ std::vector<RecordedModel> gather_recording(const HookSite& site, std::size_t sa
   std::vector<RecordedModel> models;
   for (const HookSite::Seen& seen : site.models()) {
     const auto leave_out = [&](std::string_view cause) { log.warn("{} is left out: {}", seen.name(), cause); };
-    const std::vector<RecordedRun> runs = choose_samples(site, seen.identity, samples);
+    const std::vector<RecordedRun> runs = choose_samples(site, seen, samples, log);
     if (runs.empty() && !seen.obstacle.empty()) leave_out(seen.obstacle + '.');
     if (runs.empty() && seen.obstacle.empty())
       leave_out(seen.runs == 0 ? "it was loaded, but never run." : "none of its runs could be kept.");
@@ -142,8 +152,11 @@ std::vector<RecordedModel> gather_recording(const HookSite& site, std::size_t sa
     const fs::path copy = site.file_of(seen.identity, hook::copy_ending);
     const bool is_at_path = !seen.path.empty() && hook::identity_of_file(seen.path) == seen.identity;
     if (!is_at_path && hook::identity_of_file(copy) != seen.identity) {
-      leave_out(seen.path.empty() ? "no copy of it could be kept."
-                                  : "its file has changed since the application loaded it.");
+      if (seen.path.empty()) leave_out("no copy of it could be kept.");
+      if (!seen.path.empty())
+        leave_out(fs::exists(seen.path)
+                      ? "its file has changed since the application loaded it."
+                      : "its files are gone. Let the application load it from a place where they stay.");
       continue;
     }
     Model model;

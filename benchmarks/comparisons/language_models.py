@@ -22,7 +22,7 @@ from measure import PROGRAM, TIMES, cost_of
 from tokenizers import Tokenizer
 
 WINDOW, PROMPT = 256, 128
-OURS = ["-p int4", "-p int4 --max-size 85", "-p int4 --max-size 109", "-p w8a32"]
+OURS = ["-p int4", "--max-size 75", "--max-size 87", "--max-size 100", "-p w8a32"]
 BUILDER = {
     name: [f"algo_config={name}", "shared_embeddings=true"]
     for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")

@@ -35,6 +35,18 @@ void describe_variants(FileContent& config, const fs::path& source, std::span<co
   config.parts = {Buffer::own(to_text(json, 2))};
 }
 
+// genai_config.json may name bytes of a float sidecar, which graphs are to share. Each result has its own weights.
+Buffer without_shared_weights(const fs::path& config, Buffer bytes) {
+  constexpr const char* key = "shared_initializers";
+  if (bytes.text().find(key) == std::string_view::npos) return bytes;
+  Json json = read_json(config);
+  if (!json.contains("model")) return bytes;
+  for (Json& section : json["model"]) {
+    if (section.is_object()) section.erase(key);
+  }
+  return Buffer::own(to_text(json, 4));
+}
+
 }  // namespace
 
 void ExportCopy::take_companions(const Arguments& arguments, std::span<const fs::path> sidecars) {
@@ -56,6 +68,7 @@ void ExportCopy::take_companions(const Arguments& arguments, std::span<const fs:
     constexpr std::size_t small_file = 64U << 10U;
     Buffer bytes = read_file(source_.root / name);
     if (bytes.size() < small_file) bytes = Buffer::own(std::string(bytes.text()));
+    if (name == "genai_config.json") bytes = without_shared_weights(source_.root / name, bytes);
     companions_.push_back({root_ / name, {bytes}, permissions_in(source_.root, name)});
     if (extension_of(name) == ".onnx") other_graphs.push_back(name);
   }

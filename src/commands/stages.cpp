@@ -133,9 +133,10 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   outcome.language_model = verification.language_model;
   outcome.task_metric = verification.task_metric;
   outcome.final_output = verification.final_output;
-  for (const auto& [nodes, weight] : plan.matrices) {
-    outcome.matrices.push_back({nodes, weight.format, weight.input_factors.size() > 0,
-                                BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(weight.scales.type())});
+  for (const auto& [nodes, weight, expert_input] : plan.matrices) {
+    outcome.matrices.push_back(
+        {nodes, weight.format, weight.input_factors.size() > 0,
+         BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(stored_scale_type(weight))});
   }
   if (plan.lowerings.nbits) outcome.integer_compute = plan.lowerings.integer_compute;
   outcome.fallback_nodes = std::move(verification.fallback_nodes);

@@ -92,7 +92,7 @@ TEST_F(ExportFolders, AFolderWithoutAModelSaysWhatToDo) {
   folder.write("torch/model.safetensors", "weights");
   const auto finished = folder.quantize("-m torch");
   EXPECT_EQ(finished.status, 2);
-  EXPECT_THAT(finished.err, HasSubstr("Export the model"));
+  EXPECT_THAT(finished.err, HasSubstr("optimum-cli export onnx -m 'torch'"));
 }
 
 TEST_F(ExportFolders, NothingThatTheResultNeedsIsLeftOutInSilence) {

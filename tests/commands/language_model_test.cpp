@@ -59,6 +59,84 @@ class LanguageModel : public testing::Test {
   Folder::Finished finished;
 };
 
+TEST_F(LanguageModel, ASlidingWindowsCacheIsReadPastItsEnd) {
+  Model model = tiny_decoder({.style = Style::fused});
+  Node& attention = *std::ranges::find(model.graph.nodes, "GroupQueryAttention", &Node::op_type);
+  attention.set("local_window_size", std::int64_t{16});
+  attention.set("sliding_window_cache", std::int64_t{1});
+  use(model);
+  const double reported = kl_of("-p int4 --data text.txt");
+  EXPECT_NEAR(reported, plain_kl(source, result()), reported / 3);
+}
+
+TEST_F(LanguageModel, StatesStartAsZerosAndPositionsMayHaveSeveralAxes) {
+  Model model = tiny_decoder({.style = Style::fused});
+  const Graph more =
+      parse_model(
+          R"(g (float[batch,64,2] "past.2.conv", int64[3,batch,tokens] position_ids) => (float[batch,64,2] "present.2.conv") {
+      "present.2.conv" = Cos("past.2.conv") })")
+          .graph;
+  model.graph.inputs.insert(model.graph.inputs.end(), more.inputs.begin(), more.inputs.end());
+  model.graph.outputs.push_back(more.outputs.front());
+  model.graph.nodes.push_back(more.nodes.front());
+  const Feed feed = find_decoder(model).value().feed(TokenIds{7, 8});
+  EXPECT_THAT(to_floats(feed.at("past.2.conv")), AllOf(SizeIs(128), Each(0)));
+  EXPECT_THAT(to_integers(feed.at("position_ids")), ElementsAre(0, 1, 0, 1, 0, 1));
+  use(model);
+  EXPECT_LT(kl_of("-p int4 --data text.txt"), 0.015);
+}
+
+TEST_F(LanguageModel, ExpertsAreFittedToTheirTokensAndTheRouterStaysExact) {
+  use(tiny_decoder({.style = Style::fused, .experts = 16}));
+  const std::string only_experts = "-p int4 --data text.txt --op-types MoE,Gather ";
+  const double nearest = kl_of(only_experts + "--rounding nearest --no-smooth");
+  EXPECT_LT(kl_of(only_experts), 0.9 * nearest);
+
+  const Json report = report_of("-p int4 --data text.txt --save-plan plan.json");
+  EXPECT_NEAR(report["language_model"]["kl"], plain_kl(source, result()), 0.4 * plain_kl(source, result()));
+  EXPECT_THAT(op_types(result()), AllOf(Contains("QMoE"), Not(Contains("MoE"))));
+  EXPECT_EQ(report["float_nodes"][0], (Json{{"name", "router0"}, {"reason", "it routes tokens to experts"}}));
+  EXPECT_LT(weight_bytes(result()), weight_bytes(source) / 5);
+  EXPECT_EQ(find_node(result(), "query0").integer("bits", 0), 8);
+  const std::string written = folder.read("out/model.onnx");
+  ASSERT_EQ(folder.quantize("-m lm -o out --plan plan.json --no-verify").status, 0);
+  EXPECT_TRUE(folder.read("out/model.onnx") == written);
+
+  EXPECT_LT(kl_of("--data text.txt"), report["language_model"]["kl"].get<double>());
+  EXPECT_LE(report_of("--data text.txt --max-size 0.46")["size_bytes"]["after"], 0.46 * (1 << 20));
+}
+
+TEST_F(LanguageModel, HalfScalesAreRightAtEveryLevelOfOptimization) {
+  use(tiny_decoder({.style = Style::fused, .width = 256, .hidden = 256}));
+  for (const std::string precision : {"int4", "w8a32"}) {
+    report_of("--data text.txt -p " + precision);
+    Model model = result();
+    EXPECT_EQ(initializer(model, "wu0_scales").type(), ElementType::float16);
+    EXPECT_EQ(initializer(model, "table_scales").type(), ElementType::float16);
+    EXPECT_THAT(find_node(model, "embed").inputs, SizeIs(4));
+    for (const bool fused : {false, true})
+      EXPECT_GT(sqnr_db(source, model, find_decoder(source)->feed(TokenIds{181, 3, 5, 8}), fused), 10) << precision;
+    EXPECT_THAT(executed_op_types(model), Not(Contains("Identity")));
+  }
+}
+
+TEST_F(LanguageModel, ABudgetServesAModelThatIsTooDeepToMeasureEachMatrix) {
+  use(tiny_decoder({.style = Style::fused, .layers = 12}));
+  const Json plain = report_of("-p int4 --data text.txt --block-size 32");
+  const double mib = plain["size_bytes"]["after"].get<double>() / (1 << 20);
+  const Json fitted = report_of(fmt::format("--data text.txt --block-size 32 --max-size {}", 1.8 * mib));
+  EXPECT_LT(fitted["language_model"]["kl"], 0.8 * plain["language_model"]["kl"].get<double>());
+}
+
+TEST_F(LanguageModel, TheConfigNamesNoBytesOfTheFloatSidecar) {
+  folder.write(
+      "lm/genai_config.json",
+      R"({"model": {"type": "x", "decoder": {"filename": "model.onnx", "shared_initializers": [{"name": "table"}]}}})");
+  report_of("--data text.txt");
+  EXPECT_EQ(read_json(folder / "out/genai_config.json")["model"],
+            Json::parse(R"({"type": "x", "decoder": {"filename": "model.onnx"}})"));
+}
+
 TEST_F(LanguageModel, EachStyleOfExportIsQuantizedAndItsDivergenceIsReportedRightly) {
   for (const Style style : {Style::plain, Style::merged, Style::fused}) {
     use(tiny_decoder({.style = style}));

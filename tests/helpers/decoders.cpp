@@ -45,6 +45,12 @@ constexpr std::string_view fused_layer = R"(
 constexpr std::string_view feed_forward = R"(
   [up{0}] u{0} = MatMul(f{0}, wu{0})  g{0} = Relu(u{0})  [down{0}] d{0} = MatMul(g{0}, wd{0})  h{1} = Add(r{0}, d{0}))";
 
+constexpr std::string_view mixture = R"(
+  [router{0}] c{0} = MatMul(f{0}, wr{0})  e{0} = Flatten<axis=2>(c{0})
+  [experts{0}] d{0} = com.microsoft.MoE<k=2, activation_type="swiglu", swiglu_fusion=1, normalize_routing_weights=1>(
+      f{0}, e{0}, wu{0}, bu{0}, wd{0})
+  h{1} = Add(r{0}, d{0}))";
+
 }  // namespace
 
 Model tiny_decoder(const DecoderShape& shape) {
@@ -64,11 +70,16 @@ Model tiny_decoder(const DecoderShape& shape) {
       results += fmt::format(R"(, "present.{}.{}")", layer, part);
     }
     body += fmt::format(fmt::runtime(is_fused ? fused_layer : plain_layer), layer) +
-            fmt::format(feed_forward, layer, layer + 1);
+            fmt::format(fmt::runtime(shape.experts > 0 ? mixture : feed_forward), layer, layer + 1);
     for (const char* name : {"wq", "wk", "wv"}) weights[name + std::to_string(layer)] = {shape.width, attention};
     weights["wo" + std::to_string(layer)] = {attention, shape.width};
     weights["wu" + std::to_string(layer)] = {shape.width, shape.hidden};
     weights["wd" + std::to_string(layer)] = {shape.hidden, shape.width};
+    if (shape.experts == 0) continue;
+    weights["wr" + std::to_string(layer)] = {shape.width, shape.experts};
+    weights["wu" + std::to_string(layer)] = {shape.experts, 2 * shape.hidden, shape.width};
+    weights["bu" + std::to_string(layer)] = {shape.experts, 2 * shape.hidden};
+    weights["wd" + std::to_string(layer)] = {shape.experts, shape.width, shape.hidden};
   }
   body += fmt::format(
       "\n final = LayerNormalization(h{}, gain)  flipped = Transpose(table)  [head] logits = MatMul(final, flipped)",

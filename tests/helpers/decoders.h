@@ -12,6 +12,7 @@ struct DecoderShape {
   std::int64_t hidden = 96;
   std::int64_t vocabulary = 200;
   std::size_t layers = 2;
+  std::int64_t experts = 0;  ///< With any, each layer has a mixture of them, two of which take each token.
 };
 
 /// Returns a language model with random weights, a key/value cache and a tied table. A few channels of each norm are

@@ -26,7 +26,7 @@ void set_symmetric(Arguments& arguments, bool value) {
   arguments.options.weight_symmetric = arguments.options.activation_symmetric = value;
 }
 
-// As in winml, `-p int4 -p fp16` means both. Of any other precisions, the last one counts.
+// As in winml, `-p int4 -p fp16` means both, as MatMulNBits. Of any other precisions, the last one counts.
 Option::Field precision_field() {
   Option::Field tied = field(&Options::precision);
   tied.set = [](Arguments& arguments, std::span<const std::string> texts) {
@@ -35,6 +35,8 @@ Option::Field precision_field() {
     if (given.empty()) return;
     const bool is_both = std::set(given.begin(), given.end()) == std::set{Precision::int4, Precision::fp16};
     arguments.options.precision = is_both ? Precision::w4a16 : given.back();
+    if (is_both && !arguments.options.target)
+      arguments.options.weight_form = arguments.options.weight_form.value_or(WeightForm::nbits);
     arguments.options.weight_type = arguments.options.activation_type = std::nullopt;
   };
   return tied;

@@ -34,8 +34,12 @@ BlockRecipe block_recipe_of(const Arguments& arguments, const Recipe& recipe) {
   const Options& given = arguments.choice.given;
   return {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
           .nbits = options.weight_form == WeightForm::nbits,
+          // In a browser, the copies that widening makes would count against a small memory.
+          .half_scales = options.weight_form == WeightForm::nbits && options.variants.empty(),
           .gptq = recipe.methods.gptq,
           .smooth = recipe.methods.smooth,
+          // It doubles the time of rounding, so it is for those who ask for the most that a size can give.
+          .follows_float = options.max_size.has_value(),
           .integer_compute = options.integer_compute,
           .has_block_size = given.block_size.has_value(),
           .has_symmetry = given.weight_symmetric.has_value(),

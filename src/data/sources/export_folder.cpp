@@ -164,6 +164,8 @@ ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
   ExportFolder folder = sort_export_files(files);
   folder.root = root;
   if (folder.graphs.empty()) {
+    if (std::ranges::any_of(files, [](const ListedFile& file) { return is_checkpoint(file.name); }))
+      reject("--model: '{}' has a checkpoint, and no .onnx file. {}", root.string(), export_advice(root.string()));
     reject(
         "--model: '{}' is a folder with no .onnx file, also not in onnx/. Export the model to ONNX first; for a folder "
         "of many models, use quantize batch.",
@@ -171,6 +173,17 @@ ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
   }
   withhold_private_files(folder);
   return folder;
+}
+
+bool is_checkpoint(const fs::path& file) {
+  return extension_of(file) == ".safetensors" || file.filename().native().starts_with("pytorch_model");
+}
+
+std::string export_advice(const std::string& model) {
+  return fmt::format(
+      "Export it first:\n  optimum-cli export onnx -m '{0}' exported\nor for onnxruntime-genai:\n"
+      "  python -m onnxruntime_genai.models.builder -m '{0}' -o exported -p fp32 -e cpu",
+      model);
 }
 
 }  // namespace onnxquant

@@ -31,8 +31,7 @@ std::string choose_file(Repository& repository, const std::string& name) {
   for (const auto& [file, size] : repository.files()) {
     if (extension_of(file) == ".onnx") files.push_back(file);
   }
-  if (files.empty())
-    reject("'{}' has no .onnx file. Export the model to ONNX, and name the repository with --model-id.", name);
+  if (files.empty()) reject("'{}' has no .onnx file. {}", name, export_advice(name));
   if (files.size() > 1)
     reject("'{0}' has several models: {1}. Name one, as in hf:{0}/{2}, or give -o a folder for all of them.", name,
            quoted_list(files, 30), files.front());

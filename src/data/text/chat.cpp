@@ -9,21 +9,26 @@ namespace {
 
 // How a family of models marks a turn. {0} stands for the role, and {1} for the text.
 struct TurnForm {
-  std::string_view marker;
+  std::array<std::string_view, 3> markers;
   std::string_view turn;
   std::string_view assistant_turn;  // It is empty if it has the same form.
 };
 
-// The first row whose marker is in the template counts.
+// The first row whose markers are all in the template counts.
 constexpr auto turn_forms = std::to_array<TurnForm>({
-    {"<|im_sep|>", "<|im_start|>{0}<|im_sep|>{1}<|im_end|>"},
-    {"<|im_start|>", "<|im_start|>{0}\n{1}<|im_end|>\n"},
-    {"<|start_header_id|>", "<|start_header_id|>{0}<|end_header_id|>\n\n{1}<|eot_id|>"},
-    {"<|start_of_role|>", "<|start_of_role|>{0}<|end_of_role|>{1}<|end_of_text|>\n"},
-    {"<start_of_turn>", "<start_of_turn>user\n{1}<end_of_turn>\n", "<start_of_turn>model\n{1}<end_of_turn>\n"},
-    {"<|end|>", "<|{0}|>\n{1}<|end|>\n"},
-    {"<|assistant|>", "<|{0}|>\n{1}</s>\n"},
-    {"[INST]", "[INST] {1} [/INST]", " {1}</s>"},
+    {{"<|im_start|>", "<|im_sep|>", "<|im_end|>"}, "<|im_start|>{0}<|im_sep|>{1}<|im_end|>"},
+    {{"<|im_start|>", "<|im_end|>"}, "<|im_start|>{0}\n{1}<|im_end|>\n"},
+    {{"<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"},
+     "<|start_header_id|>{0}<|end_header_id|>\n\n{1}<|eot_id|>"},
+    {{"<|start_of_role|>", "<|end_of_role|>", "<|end_of_text|>"},
+     "<|start_of_role|>{0}<|end_of_role|>{1}<|end_of_text|>\n"},
+    {{"<start_of_turn>", "<end_of_turn>"},
+     "<start_of_turn>user\n{1}<end_of_turn>\n",
+     "<start_of_turn>model\n{1}<end_of_turn>\n"},
+    {{"<|start|>", "<|message|>", "<|end|>"}, "<|start|>{0}<|message|>{1}<|end|>"},
+    {{"<|assistant|>", "<|end|>"}, "<|{0}|>\n{1}<|end|>\n"},
+    {{"<|user|>", "<|assistant|>", "</s>"}, "<|{0}|>\n{1}</s>\n"},
+    {{"[INST]", "[/INST]", "</s>"}, "[INST] {1} [/INST]", " {1}</s>"},
 });
 
 const Json* member_named(const Json& object, std::initializer_list<std::string_view> names) {
@@ -61,11 +66,14 @@ Message message_of(const Json& json, std::size_t line) {
   return {roles.contains(name) ? roles.at(name) : name, text_of(content)};
 }
 
+// A template may name its closing marker as the variable `eos_token`, whose text is then appended.
 std::string chat_template(const FileFinder& find) {
-  if (const auto path = find("chat_template.jinja"))
-    return with_context(path->string(), [&] { return read_text(*path); });
-  const auto config = find("tokenizer_config.json");
-  return config ? read_json(*config).value("chat_template", Json()).dump() : "";
+  const auto config_path = find("tokenizer_config.json");
+  const Json config = config_path ? read_json(*config_path) : Json::object();
+  const auto path = find("chat_template.jinja");
+  const std::string source = path ? with_context(path->string(), [&] { return read_text(*path); })
+                                  : config.value("chat_template", Json()).dump();
+  return source.find("eos_token") == std::string::npos ? source : source + config.value("eos_token", Json()).dump();
 }
 
 }  // namespace
@@ -91,8 +99,9 @@ std::vector<Conversation> parse_conversations(std::string_view text, const std::
 std::vector<std::string> render_conversations(std::span<const Conversation> conversations, const FileFinder& find,
                                               Log& log) {
   const std::string source = chat_template(find);
-  const auto* known = std::ranges::find_if(
-      turn_forms, [&](const TurnForm& form) { return source.find(form.marker) != std::string::npos; });
+  const auto has = [&](std::string_view marker) { return source.find(marker) != std::string::npos; };
+  const auto* known =
+      std::ranges::find_if(turn_forms, [&](const TurnForm& form) { return std::ranges::all_of(form.markers, has); });
   if (known == turn_forms.end()) {
     log.warn(
         "The model has no chat template that is known here, so messages are written as 'role: text'. To use its own, "

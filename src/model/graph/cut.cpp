@@ -5,9 +5,6 @@
 namespace onnxquant {
 namespace {
 
-// Whether each piece that reads this node's output gets its own copy of the node.
-bool is_copied(const Node& node) { return node.is("DequantizeLinear") || node.is("Constant"); }
-
 class Cutter {
  public:
   Cutter(const Model& model, std::size_t nodes) : model_(&model), nodes_(nodes) {
@@ -54,6 +51,13 @@ class Cutter {
     std::optional<std::size_t> home;  // The piece that computes it. Empty if it is copied or not computed.
     bool is_handed_on = false;
   };
+
+  // Whether each piece that reads this node's output gets its own copy of the node, which the runtime can then fuse or
+  // fold.
+  [[nodiscard]] bool is_copied(const Node& node) const {
+    const auto source = node.is("Cast") || node.is("Identity") ? sources_.find(node.input(0)) : sources_.end();
+    return node.is("DequantizeLinear") || node.is("Constant") || (source != sources_.end() && source->second.stored);
+  }
 
   // Returns the number of nodes in it.
   std::size_t open_piece() {

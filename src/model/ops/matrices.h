@@ -13,6 +13,10 @@ struct WeightMatrix {
   ElementType type = ElementType::float32;  ///< The type in which the readers compute.
   std::vector<std::string> matmuls;         ///< The names of the nodes.
   std::vector<std::string> lookups;
+  bool has_half_scales = false;    ///< Whether its scales are to be float16 numbers, although it computes in float32.
+  bool is_beside_experts = false;  ///< Whether most of its model's weights are those of experts.
+
+  [[nodiscard]] ElementType scale_type() const { return has_half_scales ? ElementType::float16 : type; }
 
   [[nodiscard]] std::size_t outputs() const { return static_cast<std::size_t>(stored.shape()[outputs_first ? 0 : 1]); }
   [[nodiscard]] std::size_t inputs() const { return static_cast<std::size_t>(stored.shape()[outputs_first ? 1 : 0]); }

@@ -14,7 +14,10 @@ std::optional<InputRole> role_in_language_model(const ValueInfo& input) {
   const auto role = role_of_input(input);
   if (!role || role == InputRole::cross_cache || role == InputRole::from_encoder || input.name.starts_with("decoder_"))
     return std::nullopt;
-  return role == InputRole::cache || input.type.shape->size() <= 2 ? role : std::nullopt;
+  // A model that also reads images has positions on several axes, which are the same for text.
+  const std::vector<Dim>& dims = *input.type.shape;
+  const bool has_axes = role == InputRole::positions && dims.size() == 3 && dims[0].is_fixed();
+  return role == InputRole::cache || has_axes || dims.size() <= 2 ? role : std::nullopt;
 }
 
 std::optional<std::size_t> output_named(const Graph& graph, const std::string& name) {
@@ -39,7 +42,18 @@ class InferredSizes {
   std::optional<SymbolicShapes> shapes_;
 };
 
-// Fills in a cache's slot. Returns false unless it has an output, and one open axis besides that of the batch.
+constexpr std::string_view windowed_cache = "sliding_window_cache";
+
+std::int64_t capacity_of(const Graph& graph, const std::string& cache) {
+  for (const Node* node : all_nodes(graph)) {
+    if (node->integer(windowed_cache, 0) != 0 && std::ranges::count(node->inputs, cache) > 0)
+      return std::max<std::int64_t>(node->integer("local_window_size", 0), 0);
+  }
+  return 0;
+}
+
+// Fills in a cache's slot. Returns false unless it has an output, and keys or values have one open axis besides that of
+// the batch.
 bool describe_cache(const Graph& graph, InferredSizes& sizes, Decoder::Slot& slot) {
   const std::string& name = slot.info.name;
   const std::string_view stem = name.starts_with("past_key_values") ? "past_key_values" : "past";
@@ -59,7 +73,9 @@ bool describe_cache(const Graph& graph, InferredSizes& sizes, Decoder::Slot& slo
       return slot.empty_shape[axis] > 0;
     });
   }
-  return open.size() == 1;
+  slot.capacity = capacity_of(graph, name);
+  const bool may_be_state = !name.ends_with("key") && !name.ends_with("value") && dims.size() < 5;
+  return open.size() == 1 || (open.empty() && may_be_state);
 }
 
 void find_limits(const Model& model, Decoder& decoder) {
@@ -129,6 +145,7 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
     const ElementType type = slot.info.type.element;
     const std::size_t rank = slot.info.type.shape->size();
     Shape shape = rank == 2 ? Shape{rows, length} : Shape(rank, slot.role == InputRole::positions ? length : 1);
+    if (rank == 3 && slot.role == InputRole::positions) shape = {slot.info.type.shape->front().size, rows, length};
     switch (slot.role) {
       case InputRole::ids:
         return from_integers(type, shape, tokens);
@@ -143,6 +160,7 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
       case InputRole::cache:
         shape = slot.empty_shape;
         shape[slot.batch_axis] = rows;
+        std::ranges::replace(shape, 0, slot.capacity);
         return past > 0 ? outputs[slot.present] : filled(type, shape, 0);
       case InputRole::positions:
         break;
@@ -188,6 +206,10 @@ void fix_cache_widths(Model& model) {
 }
 
 Model first_step_of(Model model, const Decoder& decoder) {
+  for_each_graph(model.graph, [](Graph& graph) {
+    for (Node& node : graph.nodes)
+      std::erase_if(node.attributes, [](const Attribute& own) { return own.name == windowed_cache; });
+  });
   const Decoder::Slot* flag = decoder.find(InputRole::cache_switch);
   if (!flag) return model;
   std::erase_if(model.graph.inputs, [&](const ValueInfo& input) { return input.name == flag->info.name; });

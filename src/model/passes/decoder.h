@@ -13,8 +13,10 @@ struct Decoder {
   struct Slot {
     InputRole role = InputRole::ids;
     ValueInfo info;
-    // These three are for a part of the key/value cache.
+    // The rest is for a part of the key/value cache, or for a state of fixed size.
     Shape empty_shape;
+    /// A sliding window's cache has this length from the start, where any other grows from nothing.
+    std::int64_t capacity = 0;
     std::size_t batch_axis = 0;
     std::size_t present = 0;  ///< The graph output that holds its next value.
   };
@@ -46,7 +48,8 @@ std::optional<Decoder> find_decoder(const Model& model);
 /// Gives the cache inputs of a decoder their head size, which onnxruntime-genai's exports leave open.
 void fix_cache_widths(Model& model);
 
-/// Returns the model as it runs without a cache. A merged decoder has a branch for that, which is inlined.
+/// Returns the model as it runs without a cache. A merged decoder has a branch for that, which is inlined. The cache of
+/// a sliding window becomes one that grows, and so may be empty.
 Model first_step_of(Model model, const Decoder& decoder);
 
 }  // namespace onnxquant

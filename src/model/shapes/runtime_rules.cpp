@@ -70,6 +70,8 @@ void gather_block_quantized(const RuleContext& context) {
 void apply_runtime_rule(const RuleContext& context) {
   static const std::map<std::string_view, Rule> rules{{"GroupQueryAttention", group_query_attention},
                                                       {"MultiHeadAttention", multi_head_attention},
+                                                      {"MoE", same_shape},
+                                                      {"QMoE", same_shape},
                                                       {"MatMulNBits", matmul_nbits},
                                                       {"GatherBlockQuantized", gather_block_quantized}};
   const Node& node = context.node();

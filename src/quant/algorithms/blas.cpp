@@ -43,6 +43,10 @@ void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const Matrix
   add_matmul(target, left, CblasNoTrans, right);
 }
 
+void add_transposed_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right) {
+  add_matmul(target, left, CblasTrans, right);
+}
+
 void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
   update_triangle(target, 0, rows, CblasNoTrans);
 }
@@ -63,6 +67,14 @@ bool cholesky(const MatrixBlock& matrix) {
   blasint status = 0;
   spotrf("L", &size, matrix.data, &stride, &status);
   return status == 0;
+}
+
+void divide_by_factored(const MatrixBlock& rows, const MatrixBlock& factor) {
+  static auto* const strsm = openblas().function<decltype(cblas_strsm)>("cblas_strsm");
+  for (const CBLAS_TRANSPOSE form : {CblasNoTrans, CblasTrans}) {
+    strsm(CblasRowMajor, CblasRight, CblasUpper, form, CblasNonUnit, dimension(rows.rows), dimension(rows.columns), 1,
+          factor.data, dimension(factor.stride), rows.data, dimension(rows.stride));
+  }
 }
 
 }  // namespace onnxquant

@@ -36,6 +36,9 @@ MatrixBlock block_of(Block&& matrix) {
 /// Computes target += left * right.
 void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
 
+/// Computes target += transpose(left) * right.
+void add_transposed_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
+
 /// Sets the upper triangle of `target` to that of rows * transpose(rows).
 void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
 
@@ -44,5 +47,8 @@ void add_outer_products(const MatrixBlock& target, const MatrixBlock& vectors, s
 
 /// Factors H = transpose(R) * R in place, in the upper triangle. Returns false if H is not positive definite.
 bool cholesky(const MatrixBlock& matrix);
+
+/// Multiplies `rows` in place by the inverse of the H that `cholesky` has factored.
+void divide_by_factored(const MatrixBlock& rows, const MatrixBlock& factor);
 
 }  // namespace onnxquant

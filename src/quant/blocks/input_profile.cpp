@@ -92,6 +92,11 @@ std::vector<float> factor_of(const Moments& moments, std::span<const std::size_t
 
 }  // namespace
 
+std::vector<float> tamed_vectors(const Tensor& tensor, std::size_t inputs) {
+  const Vectors vectors = without_giants(tensor, inputs);
+  return {vectors.data(), vectors.data() + vectors.size()};
+}
+
 std::optional<InputProfile> profile_inputs(std::span<const Tensor> tensors, std::size_t inputs,
                                            const ProfileOptions& options) {
   Moments moments = sum_moments(tensors, inputs, options);

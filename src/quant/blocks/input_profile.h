@@ -27,6 +27,9 @@ struct ProfileOptions {
   std::size_t threads = 1;
 };
 
+/// Returns a float32 tensor's vectors of `inputs` values, with the few that are far longer than the rest scaled down.
+std::vector<float> tamed_vectors(const Tensor& tensor, std::size_t inputs);
+
 /// Measures float32 tensors whose last axis has `inputs` values. Returns nullopt if they are all zero, and fails if
 /// they are not finite. The result does not depend on the number of threads.
 std::optional<InputProfile> profile_inputs(std::span<const Tensor> tensors, std::size_t inputs,

@@ -4,6 +4,7 @@
 
 #include "base/os/system.h"
 #include "model/graph/proto.h"
+#include "model/ops/mixtures.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
 #include "quant/lowering/matmuls.h"
@@ -50,6 +51,14 @@ Model model_of(const GraphIndex& index, std::span<const Node* const> nodes) {
   return part;
 }
 
+// Looks past a bias.
+std::string residual_of(const GraphIndex& index, const std::string& output) {
+  const Node* sum = index.sole_consumer(output);
+  if (!sum || !(sum->is("Add") || sum->op_type.starts_with("Skip"))) return "";
+  const std::string& other = sum->input(sum->input(0) == output ? 1 : 0);
+  return index.constant(other) ? residual_of(index, sum->output(0)) : other;
+}
+
 }  // namespace
 
 LayerWalk::LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices,
@@ -60,6 +69,7 @@ LayerWalk::LayerWalk(const Model& model, const Decoder& decoder, std::span<const
   // A failure must not load the whole model for a diagnosis.
   executor_.source = nullptr;
   Model simple = first_step_of(model, decoder);
+  for (Decoder::Slot& slot : decoder_.inputs) slot.capacity = 0;
   simple.graph.outputs = {model.graph.outputs[decoder.logits]};
   drop_dead_nodes(simple);
   Editor editor(simple);
@@ -85,7 +95,8 @@ void LayerWalk::find_levels(const GraphIndex& index, std::span<const WeightMatri
     if (const auto reader = readers.find(node.name); reader != readers.end()) {
       const Layer& layer = reader->second;
       levels_.resize(std::max(levels_.size(), depth + 1));
-      levels_[depth++].push_back({layer.matrix, layer.is_lookup, node.input(layer.is_lookup ? 1 : 0), node.output(0)});
+      levels_[depth++].push_back({layer.matrix, layer.is_lookup, node.input(layer.is_lookup ? 1 : 0), node.output(0),
+                                  residual_of(index, node.output(0))});
     }
     for (const std::string& name : node.outputs) depths[name] = depth;
   }
@@ -113,6 +124,11 @@ void LayerWalk::cut_stretches(const GraphIndex& index) {
       for (const std::string& name : node->outputs) stretch_of[name] = at;
     }
     for (const ValueInfo& input : graph.inputs) last_uses[input.name] = std::max(last_uses[input.name], at);
+    for (const Node* node : nodes) {
+      if (!is_mixture(*node)) continue;
+      stretches_[at].mixtures.push_back({node->name, node->input(0), node->input(1)});
+      wanted.insert(wanted.end(), {node->input(0), node->input(1)});
+    }
     for (const std::string& name : wanted) last_uses[name] = at + 1;
     for (const Layer& layer : layers) known.insert(layer.output);
   }
@@ -123,7 +139,7 @@ void LayerWalk::cut_stretches(const GraphIndex& index) {
 }
 
 Feed LayerWalk::run_stretch(std::size_t position, Feed state) const {
-  const auto& [model, spent] = stretches_[position];
+  const auto& [model, spent, mixtures] = stretches_[position];
   if (!model.graph.nodes.empty()) {
     Feed feed;
     for (const ValueInfo& input : model.graph.inputs) feed[input.name] = state.at(input.name);

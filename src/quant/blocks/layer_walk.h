@@ -21,6 +21,13 @@ class LayerWalk {
     bool is_lookup = false;
     std::string input;
     std::string output;
+    std::string residual;  ///< The tensor that its output is added to, if there is one.
+  };
+  /// A mixture of experts, with the names of its input and of its router's scores. ONNX Runtime runs it, in float.
+  struct Routing {
+    std::string node;
+    std::string input;
+    std::string scores;
   };
   /// Returns the kernel for a layer, given its position among those of its level.
   using Kernels = std::function<const LayerKernel&(std::size_t layer)>;
@@ -30,6 +37,8 @@ class LayerWalk {
 
   [[nodiscard]] std::size_t levels() const { return levels_.size(); }
   [[nodiscard]] const std::vector<Layer>& layers(std::size_t level) const { return levels_[level]; }
+  /// Returns the mixtures that lie just before a level. A state at that level holds their two tensors.
+  [[nodiscard]] const std::vector<Routing>& mixtures(std::size_t level) const { return stretches_[level].mixtures; }
 
   // Several threads may call the next three at once. All states must pass a level before any passes the next.
 
@@ -47,6 +56,7 @@ class LayerWalk {
   struct Stretch {
     Model model;
     std::vector<std::string> spent;
+    std::vector<Routing> mixtures;
   };
 
   void find_levels(const GraphIndex& index, std::span<const WeightMatrix> matrices);

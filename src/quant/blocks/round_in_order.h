@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quant/blocks/follow_float.h"
 #include "quant/blocks/input_scaling.h"
 #include "quant/blocks/layer_walk.h"
 #include "quant/blocks/select_matrices.h"
@@ -26,12 +27,16 @@ std::vector<std::string> identities_of(const BlockJob& job, std::span<const Bloc
 using RoundedVisitor = std::function<void(std::size_t matrix, BlockWeight weight, const ErrorModel& errors,
                                           std::span<const float> factors)>;
 
+/// Returns the weights that a matrix is to be rounded from, given the profile of its inputs.
+using WeightSource = std::function<WeightMatrix(std::size_t matrix, const InputProfile& profile)>;
+
 /// Rounds matrices that are multiplied by the same `inputs`. Without any, it rounds to the nearest.
 void round_group(const BlockJob& job, std::span<const std::size_t> group, std::span<const Tensor> inputs,
-                 std::span<const BlockFormat> formats, const RoundedVisitor& visit);
+                 std::span<const BlockFormat> formats, const RoundedVisitor& visit, const WeightSource& source = {});
 
-/// Rounds each matrix whose last layer is at `level`, from the inputs that `states` hold for it.
-void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, std::span<const Feed> states,
+/// Rounds each matrix whose last layer is at `level`, from the inputs that the rounded states hold for it. If there
+/// are exact ones too, it follows the float model.
+void round_level(const BlockJob& job, const LayerWalk& walk, std::size_t level, const BothStates& states,
                  std::span<const BlockFormat> formats, const RoundedVisitor& visit);
 
 /// Returns the kernels of a level's layers. Those of a matrix that `rounded` lacks compute with the float weights.
@@ -44,7 +49,8 @@ void pass_level(const LayerWalk& walk, std::size_t level, std::span<const LayerK
                 std::size_t threads);
 
 /// Rounds all matrices in one pass over the windows. Each is fitted to the inputs that its quantized predecessors give.
-/// Without windows, the weights are rounded to the nearest.
+/// Without windows, the weights are rounded to the nearest. The matrices of experts follow the others, in the recipe's
+/// format.
 std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const BlockFormat> formats,
                                           std::span<const TokenIds> windows);
 

@@ -29,7 +29,7 @@ class StripRounder {
   StripRounder(const WeightMatrix& matrix, const BlockFormat& format, const InputProfile* profile, std::size_t first,
                std::size_t count)
       : format_(format),
-        type_(matrix.type),
+        type_(matrix.scale_type()),
         profile_(profile),
         highest_(format.highest()),
         block_size_(static_cast<Index>(format.block_size)),
@@ -57,9 +57,10 @@ class StripRounder {
     return profile_ && !profile_->input_factors.empty() ? profile_->input_factors[input] : 1;
   }
 
-  // Returns the nearest scales that the model's type can hold. They stay positive, so that they can be divided by.
+  // Returns the nearest scales that their type can hold. They stay positive, so that they can be divided by.
   [[nodiscard]] Strip stored_scales(const Strip& scales) const {
-    if (type_ == ElementType::float16) return scales.max(0x1p-24F).cast<Eigen::half>().cast<float>();
+    if (type_ == ElementType::float16)
+      return (scales > 65'504).select(scales, scales.max(0x1p-24F).cast<Eigen::half>().cast<float>());
     if (type_ == ElementType::bfloat16) return scales.max(0x1p-60F).cast<Eigen::bfloat16>().cast<float>();
     return scales.max(0x1p-60F);
   }

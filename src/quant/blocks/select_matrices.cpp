@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/os/system.h"
+#include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
@@ -22,6 +23,37 @@ bool is_finite(const Tensor& stored) {
   }
   release_if_mapped(stored.data());
   return finite;
+}
+
+// float16 must hold the scales with room to spare, and they must save more than the nodes that widen them take.
+void choose_scale_type(WeightMatrix& matrix, const BlockRecipe& recipe) {
+  constexpr std::size_t fewest_weights = 1U << 15U;
+  if (!recipe.half_scales || matrix.type != ElementType::float32 || matrix.stored.size() < fewest_weights) return;
+  float peak = 0;
+  for (const float weight : read_outputs(matrix, matrix.outputs() / 2, std::min<std::size_t>(matrix.outputs() / 2, 16)))
+    peak = std::max(peak, std::abs(weight));
+  release_if_mapped(matrix.stored.data());
+  matrix.has_half_scales = peak > 1e-3F && peak < 64;
+}
+
+std::optional<SelectedMixture> select_mixture(const GraphIndex& index, const Node& node, const BlockRecipe& recipe) {
+  const auto first = stacked_experts(index, node, expert_inputs[0]);
+  if (!first || !recipe.nbits || recipe.filter.refusal(node)) return std::nullopt;
+  SelectedMixture mixture{node.name, {*first, *stacked_experts(index, node, expert_inputs[1])}, recipe.format};
+  for (WeightMatrix& stack : mixture.stacks) {
+    while (stack.inputs() % mixture.format.block_size != 0) mixture.format.block_size /= 2;
+    if (!is_finite(stack.stored)) return std::nullopt;
+    choose_scale_type(stack, recipe);
+  }
+  return mixture.format.is_supported() ? std::optional(std::move(mixture)) : std::nullopt;
+}
+
+std::optional<std::string> why_experts_float(const GraphIndex& index, const Node& node, const BlockRecipe& recipe) {
+  if (auto refusal = recipe.filter.refusal(node)) return refusal;
+  if (!recipe.nbits) return "experts have no Q/DQ form; add --weight-form nbits";
+  if (!select_mixture(index, node, recipe))
+    return "QMoE takes only finite SwiGLU experts whose sizes are multiples of 16";
+  return std::nullopt;
 }
 
 bool reads_other_weight(const GraphIndex& index, const Node& node) {
@@ -62,18 +94,27 @@ BlockFormat BlockRecipe::format_for(const WeightMatrix& matrix, BlockFormat want
 
 std::vector<BlockFormat> BlockRecipe::formats_for(std::span<const WeightMatrix> matrices) const {
   std::vector<BlockFormat> formats(matrices.size());
-  std::ranges::transform(matrices, formats.begin(),
-                         [&](const WeightMatrix& matrix) { return format_for(matrix, format); });
+  // Beside experts, the other matrices take few bytes, and their errors send tokens to the wrong ones.
+  const BlockFormat wide{is_signed(format.type) ? ElementType::int8 : ElementType::uint8, format.block_size,
+                         !has_symmetry || format.symmetric};
+  std::ranges::transform(matrices, formats.begin(), [&](const WeightMatrix& matrix) {
+    return format_for(matrix, matrix.is_beside_experts && format.bits() < 8 ? wide : format);
+  });
   return formats;
 }
 
 std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
                                           Plan& plan) {
   std::vector<const Node*> readers;
+  const HashSet<const Node*> routers = find_routers(index);
   for (const Node* node : all_nodes(index.model().graph)) {
     const auto matrix = matrix_of(index, *node);
     std::optional<std::string> reason;
-    if (matrix) {
+    if (routers.contains(node)) {
+      reason = "it routes tokens to experts";
+    } else if (is_mixture(*node)) {
+      reason = why_experts_float(index, *node, recipe);
+    } else if (matrix) {
       reason = why_float(index, *node, *matrix, decoder, recipe, plan);
       if (!reason && readers.size() == recipe.early_stop) reason = "after --early-stop";
       if (!reason) readers.push_back(node);
@@ -82,7 +123,25 @@ std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder
     }
     if (reason) plan.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
   }
-  return find_matrices(index, readers, /*joins_tied=*/true);
+  std::vector<WeightMatrix> matrices = find_matrices(index, readers, /*joins_tied=*/true);
+  std::size_t own_weights = 0;
+  std::size_t expert_weights = 0;
+  for (const WeightMatrix& matrix : matrices) own_weights += matrix.stored.size();
+  for (const SelectedMixture& mixture : select_mixtures(index, recipe))
+    expert_weights += mixture.stacks[0].stored.size() + mixture.stacks[1].stored.size();
+  for (WeightMatrix& matrix : matrices) {
+    choose_scale_type(matrix, recipe);
+    matrix.is_beside_experts = expert_weights > 3 * own_weights;
+  }
+  return matrices;
+}
+
+std::vector<SelectedMixture> select_mixtures(const GraphIndex& index, const BlockRecipe& recipe) {
+  std::vector<SelectedMixture> mixtures;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (auto mixture = select_mixture(index, *node, recipe)) mixtures.push_back(std::move(*mixture));
+  }
+  return mixtures;
 }
 
 BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight) {

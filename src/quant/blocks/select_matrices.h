@@ -11,8 +11,10 @@ namespace onnxquant {
 struct BlockRecipe {
   BlockFormat format;
   bool nbits = true;
+  bool half_scales = false;  ///< Whether a float32 model may store its scales as float16.
   bool gptq = false;
   bool smooth = false;
+  bool follows_float = false;  ///< Whether each matrix makes up for the error of those before it; see follow_float.h.
   std::optional<bool> integer_compute;  ///< If it is empty, the check decides.
   // What the user has chosen, and a size budget must keep.
   bool has_block_size = false;
@@ -35,6 +37,14 @@ struct BlockRecipe {
 /// float nodes, each with the reason.
 std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
                                           Plan& plan);
+
+/// A mixture of experts to quantize, with its two `stacked_experts`. QMoE has one format for both.
+struct SelectedMixture {
+  std::string node;
+  std::array<WeightMatrix, 2> stacks;
+  BlockFormat format;
+};
+std::vector<SelectedMixture> select_mixtures(const GraphIndex& index, const BlockRecipe& recipe);
 
 /// Pairs a quantized weight with the readers of its matrix.
 BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight);

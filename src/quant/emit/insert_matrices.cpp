@@ -3,6 +3,7 @@
 //     or: MatMul(x * factors, DequantizeLinear(W)), and DequantizeLinear of the gathered rows
 
 #include "model/ops/matrices.h"
+#include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
 #include "model/tensor/convert.h"
 #include "quant/emit/emit.h"
@@ -115,7 +116,13 @@ class MatrixInserter {
 
 void insert_matrices(Editor& editor, const Plan& plan) {
   MatrixInserter inserter(editor, plan.lowerings.nbits);
-  for (const BlockedMatrix& matrix : plan.matrices) inserter.insert(matrix);
+  std::map<std::string, std::map<std::size_t, const BlockWeight*>> mixtures;
+  for (const BlockedMatrix& matrix : plan.matrices) {
+    if (matrix.expert_input == 0) inserter.insert(matrix);
+    if (matrix.expert_input != 0) mixtures[matrix.nodes.front()][matrix.expert_input] = &matrix.weight;
+  }
+  for (const auto& [node, stacks] : mixtures)
+    replace_mixture(editor, *editor.node_named(node), *stacks.at(expert_inputs[0]), *stacks.at(expert_inputs[1]));
 }
 
 }  // namespace onnxquant

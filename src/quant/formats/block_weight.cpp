@@ -1,5 +1,6 @@
 #include "quant/formats/block_weight.h"
 
+#include <Eigen/Core>
 #include <fmt/format.h>
 
 #include <bit>
@@ -80,6 +81,13 @@ BlockWeight BlockPacker::finish(ElementType scale_type) && {
   weight_.scales = convert(Tensor::of(shapes_.scales, std::move(scales_)), scale_type);
   weight_.zero_points = Tensor::of(shapes_.zero_points, std::move(zero_points_));
   return std::move(weight_);
+}
+
+ElementType stored_scale_type(const BlockWeight& weight) {
+  const ElementType own = weight.scales.type();
+  if (own != ElementType::float32) return own;
+  const auto is_exact = [](float scale) { return static_cast<float>(Eigen::half(scale)) == scale; };
+  return std::ranges::all_of(weight.scales.values<float>(), is_exact) ? ElementType::float16 : own;
 }
 
 UnpackedBlocks unpack_outputs(const BlockWeight& weight, std::size_t first, std::size_t count) {

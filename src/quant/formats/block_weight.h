@@ -73,6 +73,9 @@ class BlockPacker {
   std::vector<std::uint8_t> zero_points_;
 };
 
+/// Returns float16 for float32 scales that all are float16 numbers, and otherwise their own type.
+ElementType stored_scale_type(const BlockWeight& weight);
+
 UnpackedBlocks unpack_outputs(const BlockWeight& weight, std::size_t first, std::size_t count);
 
 /// Returns the real weights of `count` outputs from `first` on, with a row for each input.

@@ -1,11 +1,13 @@
 // Before: MatMul(x, DequantizeLinear(weight in blocks))
 // After:  MatMulNBits(x, packed weight, scales, zero points)
 // A table in blocks becomes a GatherBlockQuantized in the same way.
-// The scales must be initializers. Behind a Cast, an unoptimized session computes wrong results without an error.
+// Scales may be stored as float16, behind a Cast. An unoptimized session would then pack the weight without them, and
+// compute wrong results without an error. An Identity before the weight keeps that session from packing it.
 
 #include "quant/lowering/nbits.h"
 
 #include "model/ops/matrices.h"
+#include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
@@ -65,14 +67,28 @@ const Node* weight_dequantizer(const Editor& editor, const Node& node) {
 
 }  // namespace
 
+std::string store_scales(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight,
+                         const Shape& shape) {
+  const ElementType type = stored_scale_type(weight);
+  const std::string stored = editor.add_constant(graph, stem + "_scales", convert(weight.scales.reshaped(shape), type));
+  if (type == weight.scales.type()) return stored;
+  const std::string wide = editor.fresh_name(stored + "_wide");
+  editor.prepend(graph, cast_node(stored, wide, weight.scales.type()));
+  return wide;
+}
+
 NbitsWeight::NbitsWeight(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight)
     : editor_(&editor),
       weight_(&weight),
       values_(editor.add_constant(graph, stem + "_packed", weight.values)),
-      scales_(editor.add_constant(graph, stem + "_scales", weight.scales)),
+      unpacked_values_(values_),
+      scales_(store_scales(editor, graph, stem, weight, weight.scales.shape())),
       zero_points_(weight.format.symmetric ? ""
                                            : editor.add_constant(graph, stem + "_zero_points", weight.zero_points)) {
   editor.import_domain(runtime_domain, 1);
+  if (editor.constant(scales_)) return;
+  unpacked_values_ = editor.fresh_name(stem + "_values");
+  editor.prepend(graph, {.op_type = "Identity", .inputs = {values_}, .outputs = {unpacked_values_}});
 }
 
 Node NbitsWeight::successor_of(const Node& node, std::string op_type, std::string first, std::string second) const {
@@ -89,7 +105,7 @@ Node NbitsWeight::successor_of(const Node& node, std::string op_type, std::strin
 }
 
 void NbitsWeight::replace_matmul(const Node& matmul) const {
-  Node successor = successor_of(matmul, "MatMulNBits", matmul.input(0), values_);
+  Node successor = successor_of(matmul, "MatMulNBits", matmul.input(0), unpacked_values_);
   successor.set("K", attribute_value(weight_->inputs));
   successor.set("N", attribute_value(weight_->outputs));
   successor.set("accuracy_level", integer_level);
@@ -105,7 +121,16 @@ void NbitsWeight::replace_lookup(const Node& gather) const {
   const std::string shape = numbers("_shape", {attribute_value(weight_->outputs), -1});
   const std::string rows =
       editor_->compute_before(gather, {.op_type = "Reshape", .inputs = {values_, shape}}, values_ + "_rows");
-  editor_->replace(gather, successor_of(gather, "GatherBlockQuantized", rows, gather.input(1)));
+  Node successor = successor_of(gather, "GatherBlockQuantized", rows, gather.input(1));
+  // Without zero points, some releases of CUDA's kernel subtract nothing. These take no room in the file.
+  if (BlockFormat format = weight_->format; std::exchange(format.symmetric, false)) {
+    Node middles{.op_type = "ConstantOfShape",
+                 .inputs = {numbers("_blocks", BlockShapes(format, weight_->inputs, weight_->outputs).zero_points)}};
+    middles.set("value",
+                Tensor::vector(std::vector<std::uint8_t>{format.bits() == 4 ? std::uint8_t{0x88} : format.middle()}));
+    successor.inputs.push_back(editor_->compute_before(gather, std::move(middles), values_ + "_zero_points"));
+  }
+  editor_->replace(gather, std::move(successor));
   if (weight_->inputs % weight_->format.block_size == 0) return;
   follow_with(*editor_, gather,
               {.op_type = "Slice",
@@ -141,10 +166,44 @@ void use_nbits(Editor& editor) {
   }
 }
 
+void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& first, const BlockWeight& second) {
+  const Graph& graph = editor.graph_of(mixture);
+  const auto experts = attribute_value(second.outputs / first.inputs);
+  Node successor = mixture;
+  successor.op_type = "QMoE";
+  successor.inputs.resize(2);
+  std::vector<std::string> zero_points;
+  for (std::size_t at = 0; const BlockWeight* weight : {&first, &second}) {
+    const std::size_t input = expert_inputs.at(at++);
+    const std::string stem = mixture.input(input);
+    const auto shape_of = [&](const Tensor& part) {
+      return Shape{experts, attribute_value(weight->outputs) / experts, attribute_value(part.size() / weight->outputs)};
+    };
+    const auto store = [&](const Tensor& part, const char* ending) {
+      return editor.add_constant(graph, stem + ending, part.reshaped(shape_of(part)));
+    };
+    successor.inputs.insert(
+        successor.inputs.end(),
+        {store(weight->values, "_packed"), store_scales(editor, graph, stem, *weight, shape_of(weight->scales)),
+         mixture.input(input + 1)});
+    if (!weight->format.symmetric) zero_points.push_back(store(weight->zero_points, "_zero_points"));
+  }
+  // The three inputs of a third matrix come before the zero points.
+  if (!zero_points.empty()) successor.inputs.resize(successor.inputs.size() + 3);
+  successor.inputs.insert(successor.inputs.end(), zero_points.begin(), zero_points.end());
+  successor.set("expert_weight_bits", attribute_value(first.format.bits()));
+  successor.set("block_size", attribute_value(first.format.block_size));
+  if (first.format.bits() == 4) successor.set("accuracy_level", integer_level);
+  editor.replace(mixture, std::move(successor));
+}
+
 bool set_integer_compute(Model& model, bool is_allowed) {
   bool found = false;
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
+      // Older releases do not know this attribute of QMoE.
+      if (node.op_type == "QMoE" && !is_allowed)
+        std::erase_if(node.attributes, [](const Attribute& own) { return own.name == "accuracy_level"; });
       if (node.op_type != "MatMulNBits" || node.integer("bits", 4) != 4) continue;
       node.set("accuracy_level", is_allowed ? integer_level : 0);
       found = true;
@@ -177,13 +236,14 @@ std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& 
   const bool is_lookup = node.op_type == "GatherBlockQuantized";
   if (node.domain != runtime_domain || (!is_lookup && node.op_type != "MatMulNBits") || !node.input(4).empty())
     return std::nullopt;
-  const Node* reshape = index.producer(node.input(0), "Reshape");
-  const Tensor* values = index.constant(is_lookup ? (reshape ? reshape : &node)->input(0) : node.input(1));
-  const Tensor* scales = index.constant(node.input(2));
+  const Tensor* values = index.constant(origin_of(index, node.input(is_lookup ? 0 : 1)));
+  const Node* widening = index.producer(node.input(2), "Cast");
+  const Tensor* scales = index.constant(widening ? widening->input(0) : node.input(2));
+  const bool is_symmetric = node.input(3).empty() || (is_lookup && index.producer(node.input(3), "ConstantOfShape"));
   const Tensor* zero_points = index.constant(node.input(3));
   const std::int64_t bits = node.integer("bits", 4);
   const BlockFormat format{bits == 4 ? ElementType::uint4 : ElementType::uint8,
-                           static_cast<std::size_t>(node.integer("block_size", 128)), node.input(3).empty()};
+                           static_cast<std::size_t>(node.integer("block_size", 128)), is_symmetric};
   if (!values || !scales || values->rank() < 2 || values->size() == 0 || !format.is_supported() ||
       std::cmp_not_equal(bits, format.bits()))
     return std::nullopt;
@@ -198,6 +258,7 @@ std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& 
                     scales->size() == element_count(shapes.scales) &&
                     weight.zero_points.size() == element_count(shapes.zero_points) &&
                     (format.symmetric || weight.zero_points.type() == ElementType::uint8);
+  if (fits && widening) weight.scales = convert(weight.scales, ElementType::float32);
   return fits ? std::optional(std::move(weight)) : std::nullopt;
 }
 

@@ -3,7 +3,7 @@
 #include "model/graph/editor.h"
 #include "quant/formats/block_weight.h"
 
-// ONNX Runtime's own operators for weights in blocks: MatMulNBits and GatherBlockQuantized.
+// ONNX Runtime's own operators for weights in blocks: MatMulNBits, GatherBlockQuantized and QMoE.
 
 namespace onnxquant {
 
@@ -23,9 +23,17 @@ class NbitsWeight {
   Editor* editor_;
   const BlockWeight* weight_;
   std::string values_;
+  std::string unpacked_values_;  // It is what a MatMulNBits reads.
   std::string scales_;
   std::string zero_points_;
 };
+
+/// Stores a weight's scales in this shape, in the narrowest type that holds them. Returns their name in their own type.
+std::string store_scales(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight,
+                         const Shape& shape);
+
+/// Replaces a mixture of experts by a QMoE with these two `stacked_experts`.
+void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& first, const BlockWeight& second);
 
 /// Turns each MatMul whose weight is dequantized in blocks into a MatMulNBits.
 void use_nbits(Editor& editor);

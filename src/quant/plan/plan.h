@@ -37,6 +37,8 @@ struct Lowerings {
 struct BlockedMatrix {
   std::vector<std::string> nodes;
   BlockWeight weight;
+  /// If it is not 0, the one node is a mixture of experts, and this is the input at which it has their matrices.
+  std::size_t expert_input = 0;
 };
 
 /// Maps a node's name to the values that are added to its bias, one for each output channel.

@@ -119,7 +119,7 @@ Quantizer read_quantizer(const Json& json, Log& log) {
 
 Json matrix_json(const BlockedMatrix& matrix) {
   const BlockWeight& weight = matrix.weight;
-  return {
+  Json json{
       {"nodes", matrix.nodes},
       {"type", name_of(weight.format.type)},
       {"block_size", weight.format.block_size},
@@ -130,11 +130,13 @@ Json matrix_json(const BlockedMatrix& matrix) {
       {"scales", pack(weight.scales.data().text())},
       {"zero_points", weight.format.symmetric ? Json() : Json(pack(weight.zero_points.data().text()))},
       {"input_factors", weight.input_factors.size() == 0 ? Json() : Json(pack(weight.input_factors.data().text()))}};
+  if (matrix.expert_input != 0) json["expert_input"] = matrix.expert_input;
+  return json;
 }
 
 BlockedMatrix read_matrix(const Json& json) {
   require_known_keys(json, {"nodes", "type", "block_size", "inputs", "outputs", "scale_type", "values", "scales",
-                            "zero_points", "input_factors"});
+                            "zero_points", "input_factors", "expert_input"});
   const auto type_at = [&](const char* key) {
     return parse_element_type(json.at(key).get<std::string>()).value_or(ElementType::undefined);
   };
@@ -156,7 +158,8 @@ BlockedMatrix read_matrix(const Json& json) {
   weight.scales = tensor_at("scales", type_at("scale_type"), shapes.scales);
   weight.zero_points = tensor_at("zero_points", ElementType::uint8, shapes.zero_points);
   weight.input_factors = tensor_at("input_factors", weight.scales.type(), {static_cast<std::int64_t>(weight.inputs)});
-  return {json.at("nodes").get<std::vector<std::string>>(), std::move(weight)};
+  return {json.at("nodes").get<std::vector<std::string>>(), std::move(weight),
+          json.contains("expert_input") ? size_at("expert_input") : 0};
 }
 
 Json lowerings_json(const Lowerings& lowerings) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "model/ops/matrices.h"
+#include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
 #include "model/tensor/convert.h"
@@ -100,18 +101,26 @@ void validate_float16(const GraphIndex& index, const Float16Plan& plan) {
 void validate_matrices(const GraphIndex& index, const Plan& plan) {
   if (!plan.matrices.empty() && (!plan.quantizers.empty() || plan.lowerings.float16))
     fail("'matrices' cannot go with 'quantizers' or 'float16'.");
-  HashSet<std::string> seen;
-  for (const auto& [nodes, weight] : plan.matrices) {
+  std::set<std::pair<std::string, std::size_t>> seen;
+  for (const auto& [nodes, weight, expert_input] : plan.matrices) {
     if (nodes.empty()) fail("a matrix has no node.");
     for (const std::string& name : nodes) {
       const Node* node = index.node_named(name);
-      const auto matrix = node ? matrix_of(index, *node) : std::nullopt;
+      std::optional<WeightMatrix> matrix;
+      if (node) matrix = expert_input == 0 ? matrix_of(index, *node) : stacked_experts(index, *node, expert_input);
       if (!matrix || matrix->inputs() != weight.inputs || matrix->outputs() != weight.outputs ||
           matrix->type != weight.scales.type()) {
         fail("'{}' is no node that reads a {} matrix of {} inputs and {} outputs.", name, name_of(weight.scales.type()),
              weight.inputs, weight.outputs);
       }
-      if (!seen.insert(name).second) fail("the node '{}' has two matrices.", name);
+      if (!seen.emplace(name, expert_input).second) fail("the node '{}' has two matrices.", name);
+      const auto is_partner = [&](const BlockedMatrix& other) {
+        return other.nodes == nodes && other.weight.format == weight.format;
+      };
+      if (expert_input != 0 &&
+          (!plan.lowerings.nbits || nodes.size() > 1 || weight.inputs % weight.format.block_size != 0 ||
+           weight.input_factors.size() > 0 || std::ranges::count_if(plan.matrices, is_partner) != 2))
+        fail("the experts of '{}' need 'nbits', and both their matrices in one format of whole blocks.", name);
       if (!plan.lowerings.nbits && !matrix->lookups.empty() && weight.format.bits() != 8)
         fail("the table of '{}' can have 4 bits only with 'nbits'.", name);
     }

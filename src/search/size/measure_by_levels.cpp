@@ -1,6 +1,7 @@
 // One pass takes three kinds of states through the float model. The *fitting* windows give each matrix its inputs. The
-// short *probes* give the expected logits. And at each matrix a copy of the probes branches off, for which that one
-// matrix is rounded.
+// short *probes* give the expected logits. And at some matrices a copy of the probes branches off, for which that one
+// matrix is rounded. That tells how much divergence an error in its outputs causes, which changes slowly with the
+// depth. So a fixed number of each kind of matrix get a branch, and the work grows only as the depth does.
 
 #include "base/parallel.h"
 #include "evaluation/metrics/next_token.h"
@@ -10,9 +11,32 @@
 namespace onnxquant {
 namespace {
 
-// Each probe token costs half a pass for every matrix. Matrices differ tenfold and more, which this many can tell.
+// Each probe token costs half a pass for every branch. Matrices differ tenfold and more, which this many can tell.
 constexpr std::size_t probe_count = 3;
 constexpr std::size_t probe_length = 64;
+constexpr std::size_t branches_per_kind = 10;
+
+// Groups the matrices that have the same place in their blocks, each group in the order of depth.
+std::vector<std::vector<std::size_t>> kinds_of_matrices(const LayerWalk& walk, std::span<const WeightMatrix> matrices) {
+  std::map<std::array<std::size_t, 4>, std::vector<std::size_t>> kinds;
+  std::set<std::size_t> seen;
+  for (std::size_t level = 0; level < walk.levels(); ++level) {
+    for (std::size_t at = 0; const LayerWalk::Layer& layer : walk.layers(level)) {
+      const WeightMatrix& matrix = matrices[layer.matrix];
+      const std::array kind{matrix.inputs(), matrix.outputs(), walk.layers(level).size(), at++};
+      if (seen.insert(layer.matrix).second) kinds[kind].push_back(layer.matrix);
+    }
+  }
+  const auto groups = std::views::values(kinds);
+  return {groups.begin(), groups.end()};
+}
+
+// Returns the positions, among so many of a kind, of those that get a branch. The first and the last are among them.
+std::vector<std::size_t> branching_positions(std::size_t count) {
+  std::vector<std::size_t> positions(std::min(count, branches_per_kind));
+  for (std::size_t at = 1; at < positions.size(); ++at) positions[at] = at * (count - 1) / (positions.size() - 1);
+  return positions;
+}
 
 struct Branch {
   std::size_t matrix = 0;
@@ -27,7 +51,12 @@ class Survey {
       : job_(&job),
         walk_(*job.model, *job.decoder, job.matrices, *job.executor),
         threads_(job.executor->threads),
-        choices_(&choices) {
+        choices_(&choices),
+        kinds_(kinds_of_matrices(walk_, job.matrices)),
+        errors_(choices.size()) {
+    for (const std::vector<std::size_t>& kind : kinds_) {
+      for (const std::size_t position : branching_positions(kind.size())) unbranched_.insert(kind[position]);
+    }
     // A matrix fits the windows that it was rounded for too well, so the probes are others where there are enough.
     for (const TokenIds& window : windows.last(std::min(probe_count, windows.size())))
       probe_tokens_.emplace_back(window.begin(),
@@ -44,7 +73,7 @@ class Survey {
   void run() && {
     // A level's work grows with the branches that have started before it.
     const auto percent = [&](std::size_t level) {
-      return 100 * level * (level + 16) / (walk_.levels() * (walk_.levels() + 24));
+      return 100 * level * (level + (2 * walk_.levels())) / (3 * walk_.levels() * walk_.levels());
     };
     for (std::size_t level = 0; level < walk_.levels(); ++level) {
       if (level == 0 || percent(level) > 0) job_->executor->log->progress("Measuring layers", percent(level), 100);
@@ -54,6 +83,7 @@ class Survey {
 
     std::vector<double> measured(choices_->size());
     for (const Branch& branch : branches_) measured[branch.matrix] += branch.kl / static_cast<double>(probes_.size());
+    for (const std::vector<std::size_t>& kind : kinds_) fill_in(kind, measured);
     for (std::size_t matrix = 0; matrix < measured.size(); ++matrix) {
       job_->executor->log->detail("'{}' alone as {} gives a KL divergence of {:.6f}", job_->matrices[matrix].name,
                                   to_string(formats_[matrix]), measured[matrix]);
@@ -62,13 +92,28 @@ class Survey {
   }
 
  private:
+  // Gives a matrix without a branch the geometric mean of its neighbours' divergence for each unit of error.
+  void fill_in(std::span<const std::size_t> kind, std::span<double> kl) const {
+    const auto gain_at = [&](std::size_t at) {
+      return errors_[kind[at]] > 0 ? std::max(kl[kind[at]], 0.0) / errors_[kind[at]] : 0;
+    };
+    const std::vector<std::size_t> known = branching_positions(kind.size());
+    for (std::size_t next = 1; next < known.size(); ++next) {
+      const auto [first, last] = std::pair(known[next - 1], known[next]);
+      for (std::size_t at = first + 1; at < last; ++at) {
+        const double share = static_cast<double>(at - first) / static_cast<double>(last - first);
+        kl[kind[at]] = errors_[kind[at]] * std::pow(gain_at(first), 1 - share) * std::pow(gain_at(last), share);
+      }
+    }
+  }
+
   // Rounds each matrix of a level. One that is read again later, such as a tied table, goes to the nearest for now.
   std::map<std::size_t, BlockWeight> round_for(std::size_t level) {
     std::map<std::size_t, BlockWeight> rounded;
-    round_level(*job_, walk_, level, fitting_, formats_,
+    round_level(*job_, walk_, level, {fitting_}, formats_,
                 [&](std::size_t matrix, BlockWeight weight, const ErrorModel& errors, std::span<const float> factors) {
                   rounded[matrix] = std::move(weight);
-                  const double measured_error = errors.of_weights(formats_[matrix], factors);
+                  const double measured_error = errors_[matrix] = errors.of_weights(formats_[matrix], factors);
                   for (auto& [format, bytes, kl] : (*choices_)[matrix]) {
                     const double error = errors.of_weights(format, factors) +
                                          (job_->rounds_inputs(format) ? errors.of_inputs(format, factors) : 0);
@@ -84,7 +129,7 @@ class Survey {
 
   void pass(std::size_t level, const std::map<std::size_t, BlockWeight>& rounded) {
     for (const auto& [matrix, weight] : rounded) {
-      if (std::ranges::count(branches_, matrix, &Branch::matrix) > 0) continue;
+      if (unbranched_.erase(matrix) == 0) continue;
       for (std::size_t probe = 0; probe < probes_.size(); ++probe) branches_.push_back({matrix, probe, probes_[probe]});
     }
     const bool is_last = level + 1 == walk_.levels();
@@ -111,6 +156,9 @@ class Survey {
   LayerWalk walk_;
   std::size_t threads_;
   FormatChoices* choices_;
+  std::vector<std::vector<std::size_t>> kinds_;
+  std::vector<double> errors_;  // The squared error in each matrix's outputs, in the format in which it is measured.
+  std::set<std::size_t> unbranched_;  // The matrices whose branch is yet to start.
   std::vector<BlockFormat> formats_;  // The formats in which the matrices are measured.
   std::vector<TokenIds> probe_tokens_;
   std::vector<Feed> fitting_;

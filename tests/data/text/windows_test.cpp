@@ -45,10 +45,16 @@ TEST_F(Windows, ConversationsGetTheModelsTurnMarkers) {
       {"conversations": [{"from": "human", "value": "a {0}"}, {"from": "gpt", "value": "b"}]})";
   EXPECT_THAT(rendered(lines), AllOf(SizeIs(2), Each("user: a {0}\nassistant: b\n")));
   EXPECT_THAT(log.warnings(), ElementsAre(HasSubstr("no chat template")));
-  folder.write("lm/tokenizer_config.json", R"({"chat_template": "{{ '<start_of_turn>' + role }}"})");
+  folder.write("lm/tokenizer_config.json", R"({"chat_template": "{{ '<start_of_turn>' + role + '<end_of_turn>' }}"})");
   EXPECT_THAT(rendered(lines), Each("<start_of_turn>user\na {0}<end_of_turn>\n<start_of_turn>model\nb<end_of_turn>\n"));
-  folder.write("lm/chat_template.jinja", "{{ '<|im_start|>' + message['role'] }}");
+  folder.write("lm/chat_template.jinja", "{{ '<|im_start|>' + message['role'] + '<|im_end|>' }}");
   EXPECT_THAT(rendered(lines), Each("<|im_start|>user\na {0}<|im_end|>\n<|im_start|>assistant\nb<|im_end|>\n"));
+  // Zephyr's closing marker is a variable. Another family with the same two role markers has none.
+  folder.write("lm/tokenizer_config.json", R"({"eos_token": {"content": "</s>"}})");
+  folder.write("lm/chat_template.jinja", "<|user|> <|assistant|> {{ eos_token }}");
+  EXPECT_THAT(rendered(lines), Each("<|user|>\na {0}</s>\n<|assistant|>\nb</s>\n"));
+  folder.write("lm/chat_template.jinja", "<|user|> <|assistant|>");
+  EXPECT_THAT(rendered(lines), Each("user: a {0}\nassistant: b\n"));
 }
 
 TEST_F(Windows, ABrokenConversationNamesItsLine) {

@@ -11,8 +11,9 @@
 
 #include "c_api.h"
 
-#if __has_cpp_attribute(clang::musttail)
-#define TAIL_CALL [[clang::musttail]]
+// Clang refuses to promise the jump in a noexcept function, and makes it all the same at -O2.
+#if __has_cpp_attribute(gnu::musttail) && !defined(__clang__)
+#define TAIL_CALL [[gnu::musttail]]
 #else
 #define TAIL_CALL
 #endif

@@ -64,6 +64,7 @@ void Executor::for_count(std::size_t count, std::string_view stage,
 void Executor::for_each(const Samples& samples, std::string_view stage,
                         const std::function<void(std::size_t, const Feed&)>& visit) const {
   const std::size_t count = samples.indices.size();
+  if (samples.indices.empty()) return;
   Dataset& dataset = *samples.dataset;
   parallel_stream(count, threads, [&](std::size_t position) {
     log->progress(stage, position, count);

@@ -102,8 +102,19 @@ inline std::set<std::string> sidecars_named_in(std::string_view model) {
   return names;
 }
 
-inline std::uint64_t identity_of_bytes(std::string_view bytes, std::uint64_t before = 0) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), before) | 1U;
+inline std::uint64_t identity_of_bytes(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()) | 1U; }
+
+/// It is the same hash, seeded with `before`, and gives up each part of a mapped file once it has read it.
+inline std::uint64_t identity_of_mapping(std::string_view bytes, std::uint64_t before) {
+  constexpr std::size_t at_once = std::size_t{16} << 20U;
+  XXH3_state_t state{};
+  XXH3_64bits_reset_withSeed(&state, before);
+  for (std::size_t first = 0; first < bytes.size(); first += at_once) {
+    const std::string_view part = bytes.substr(first, at_once);
+    XXH3_64bits_update(&state, part.data(), part.size());
+    ::madvise(const_cast<char*>(part.data()), part.size(), MADV_DONTNEED);
+  }
+  return XXH3_64bits_digest(&state) | 1U;
 }
 
 /// Calls `visit` with the bytes of a regular file, and returns whether it could.
@@ -126,10 +137,10 @@ bool with_mapped_file(const std::string& path, const Visit& visit) {
 inline std::uint64_t identity_of_file(const std::string& path) {
   std::uint64_t identity = 0;
   std::set<std::string> sidecars;
-  const auto add = [&](std::string_view bytes) { identity = identity_of_bytes(bytes, identity); };
+  const auto add = [&](std::string_view bytes) { identity = identity_of_mapping(bytes, identity); };
   with_mapped_file(path, [&](std::string_view bytes) {
-    add(bytes);
     sidecars = sidecars_named_in(bytes);
+    add(bytes);
   });
   for (const std::string& name : sidecars) with_mapped_file(path.substr(0, path.rfind('/') + 1) + name, add);
   return identity;

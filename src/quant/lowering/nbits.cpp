@@ -70,7 +70,7 @@ const Node* weight_dequantizer(const Editor& editor, const Node& node) {
 std::string store_scales(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight,
                          const Shape& shape) {
   const ElementType type = stored_scale_type(weight);
-  const std::string stored = editor.add_constant(graph, stem + "_scales", convert(weight.scales.reshaped(shape), type));
+  std::string stored = editor.add_constant(graph, stem + "_scales", convert(weight.scales.reshaped(shape), type));
   if (type == weight.scales.type()) return stored;
   const std::string wide = editor.fresh_name(stored + "_wide");
   editor.prepend(graph, cast_node(stored, wide, weight.scales.type()));
@@ -175,7 +175,7 @@ void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& fir
   std::vector<std::string> zero_points;
   for (std::size_t at = 0; const BlockWeight* weight : {&first, &second}) {
     const std::size_t input = expert_inputs.at(at++);
-    const std::string stem = mixture.input(input);
+    const std::string& stem = mixture.input(input);
     const auto shape_of = [&](const Tensor& part) {
       return Shape{experts, attribute_value(weight->outputs) / experts, attribute_value(part.size() / weight->outputs)};
     };

@@ -20,9 +20,14 @@ StoredHeader folder_header() { return {.format = "onnxquant-folder", .version = 
 std::string content_hash(std::span<const Buffer> parts) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
   XXH3_64bits_reset(state.get());
+  // A mapped file is given up piece by piece, since it may be larger than all else that the run holds.
+  constexpr std::size_t at_once = std::size_t{16} << 20U;
   for (const Buffer& part : parts) {
-    XXH3_64bits_update(state.get(), part.bytes().data(), part.size());
-    release_if_mapped(part);
+    for (std::size_t first = 0; first < part.size(); first += at_once) {
+      const Buffer piece = part.slice(first, std::min(at_once, part.size() - first));
+      XXH3_64bits_update(state.get(), piece.bytes().data(), piece.size());
+      release_if_mapped(piece);
+    }
   }
   return fmt::format("{:016x}", XXH3_64bits_digest(state.get()));
 }

@@ -15,6 +15,7 @@ enum class Target { cpu, tensorrt, qnn, portable };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
 enum class WeightForm { qdq, nbits };
+enum class KvCache { int8 };
 enum class Rounding { nearest, gptq };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
@@ -86,6 +87,7 @@ struct Options {
 
   // Language models
   std::optional<double> max_size;  ///< It is in MiB.
+  std::optional<KvCache> kv_cache;
   std::optional<double> max_kl;
   std::optional<std::size_t> sequence_length;
 

@@ -60,6 +60,11 @@ Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log)
     arguments.choice.has_outer_gate = options.max_drop.has_value();
     options.max_drop.reset();
   }
+  if (source_->has_language_model_beside(graph)) {
+    options.max_kl.reset();
+    options.kv_cache.reset();
+    options.sequence_length.reset();
+  }
   if (arguments.choice.is_tuning && graph.has_few_runs && source_->graphs().size() > 1 && data.eval_data.empty()) {
     log.warn("It is quantized without a search, since it has too few different runs to confirm one.");
     arguments.choice.is_tuning = false;

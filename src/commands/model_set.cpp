@@ -166,6 +166,14 @@ void ModelSet::try_data(const Options& options, Log& log) {
   }
 }
 
+bool ModelSet::has_language_model_beside(const SetGraph& graph) const {
+  const auto takes_embeddings = [](const SetGraph& own) {
+    return std::ranges::count(own.signature.inputs, InputRole::embedded, role_of_input) > 0 &&
+           std::ranges::count(own.signature.outputs, "logits") > 0;
+  };
+  return !takes_embeddings(graph) && std::ranges::any_of(graphs_, takes_embeddings);
+}
+
 Model ModelSet::take(const SetGraph& graph) {
   if (keeps_only_) return only_.value();
   std::optional<Model> at_hand = std::exchange(only_, std::nullopt);
@@ -207,7 +215,8 @@ Fed ModelSet::feed(const SetGraph& graph, Model model, Arguments arguments, Log&
   arguments.options.verify = false;
   arguments.options.labels.clear();
   arguments.choice.facts = facts_of(graph, model, arguments, log);
-  if (!arguments.choice.facts.is_language_model()) require_no_decoder_options(arguments.options);
+  if (!arguments.choice.facts.is_language_model() && !has_language_model_beside(graph))
+    require_no_decoder_options(arguments.options);
   Fed fed{.workload = workload_of(graph, model, arguments, arguments.choice.sample_uses.value(), log),
           .executor = executor_of(arguments.options, log)};
   fed.model = normalized(std::move(model), input_shapes_of(arguments.options));

@@ -5,6 +5,7 @@
 #include "quant/plan/plan_file.h"
 #include "runtime/dimension_names.h"
 #include "runtime/statistics/statistics_file.h"
+#include "search/rescue/finer_routing.h"
 #include "search/size/weight_widths.h"
 
 namespace onnxquant {
@@ -50,23 +51,24 @@ struct BlockCandidate {
       : candidate{prepare_for_blocks(std::move(model), run.options->preparation),
                   run.options->blocks->recipe.empty_plan()} {
     const BlockOptions& blocks = *run.options->blocks;
-    matrices = select_matrices(GraphIndex(candidate.model), blocks.decoder, blocks.recipe, candidate.plan);
-    job = {&candidate.model, &blocks.decoder, &blocks.recipe, matrices, &run.executor};
+    selection = select_matrices(GraphIndex(candidate.model), blocks.decoder, blocks.recipe, candidate.plan);
+    job = {&candidate.model, &blocks.decoder, &blocks.recipe, selection.matrices, selection.mixtures, &run.executor};
+    if (blocks.has_int8_cache) candidate.plan.lowerings.cache_scales = run.workload->cache_scales(job);
   }
   BlockCandidate(const BlockCandidate&) = delete;
   BlockCandidate& operator=(const BlockCandidate&) = delete;
 
   Candidate candidate;
-  std::vector<WeightMatrix> matrices;
+  MatrixSelection selection;
   BlockJob job;
 };
 
-std::vector<BlockFormat> formats_within(const SizeLimit& limit, const BlockJob& job, Workload& workload) {
-  SizeOffers offers = block_offers(job);
+std::vector<BlockFormat> formats_within(const SizeLimit& limit, const BlockCandidate& blocks, Workload& workload) {
+  SizeOffers offers = block_offers(blocks.job, blocks.candidate.plan.lowerings);
   if (limit.choices) {
     offers.choices = *limit.choices;
   } else if (offers.must_choose(limit.bytes)) {
-    workload.measure_choices(job, offers.choices);
+    workload.measure_choices(blocks.job, offers.choices);
   }
   return offers.formats_of(offers.pick(limit.bytes));
 }
@@ -90,19 +92,21 @@ void tune_or_adopt(const BlockJob& job, Plan& plan, GraphRun& run) {
 Planned plan_in_blocks(Model model, GraphRun& run) {
   const StageOptions& options = *run.options;
   BlockCandidate blocks(std::move(model), run);
-  auto& [candidate, matrices, job] = blocks;
+  auto& [candidate, selection, job] = blocks;
+  const std::span matrices = job.matrices;
   job.recipe->filter.warn_of_unmatched(candidate.model, *run.executor.log);
   if (options.tuning) {
     tune_or_adopt(job, candidate.plan, run);
   } else {
     const auto formats =
-        options.size ? formats_within(*options.size, job, *run.workload) : job.recipe->formats_for(matrices);
+        options.size ? formats_within(*options.size, blocks, *run.workload) : job.recipe->formats_for(matrices);
     candidate.plan.matrices = run.workload->round_matrices(job, formats);
   }
   run.executor.log->step("Rounded {} matrices", matrices.size());
   if (run.options->is_language_model)
     run.outcome.result.samples = run.workload->usage(run.samples, run.options->sample_uses).calibration_samples;
-  return {std::move(candidate)};
+  auto finer = options.blocks->has_rescue && !options.size ? with_finer_routing(candidate) : std::nullopt;
+  return {.candidate = std::move(candidate), .finer_routing = std::move(finer)};
 }
 
 WeightWidths measured_widths(const GraphIndex& index, const GraphRun& run) {
@@ -166,8 +170,8 @@ SizeOffers offer_sizes(Model model, bool measures, GraphRun& run) {
   const StageOptions& options = *run.options;
   if (options.blocks) {
     const BlockCandidate blocks(std::move(model), run);
-    SizeOffers offers = block_offers(blocks.job);
-    offers.identities = identities_of(blocks.job, options.blocks->recipe.formats_for(blocks.matrices));
+    SizeOffers offers = block_offers(blocks.job, blocks.candidate.plan.lowerings);
+    offers.identities = identities_of(blocks.job, options.blocks->recipe.formats_for(blocks.job.matrices));
     if (measures) run.workload->measure_choices(blocks.job, offers.choices);
     return offers;
   }

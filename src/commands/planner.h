@@ -35,6 +35,7 @@ struct GraphRun {
 struct Planned {
   Candidate candidate;
   Corrections corrections;
+  std::optional<Candidate> finer_routing;  ///< What rescue can try for a mixture of experts.
 };
 
 /// Prepares a normalized model, and makes its plan or reads it from --plan.

@@ -1,6 +1,7 @@
 #include "commands/recognize.h"
 
 #include "commands/choose_metric.h"
+#include "commands/embedding_graph.h"
 #include "data/sources/raw_data.h"
 #include "data/tensors/tensor_files.h"
 #include "data/text/text_file.h"
@@ -30,6 +31,12 @@ bool has_cache_and_logits(const Model& model) {
          std::ranges::count(inputs, TextInput::past, meaning_of) > 0;
 }
 
+bool takes_tokens(const Model& model) {
+  return std::ranges::any_of(model.graph.inputs, [](const ValueInfo& input) {
+    return input.name == "input_ids" || input.name == "inputs_embeds";
+  });
+}
+
 }  // namespace
 
 std::optional<Decoder> recognize_decoder(const Model& model, const Options& options, const DataOptions& data,
@@ -38,10 +45,15 @@ std::optional<Decoder> recognize_decoder(const Model& model, const Options& opti
   const bool wants_text = !data.reader && is_text(data.data) && is_text(data.eval_data) && data.input.empty() &&
                           data.dim.empty() &&
                           (data.task.empty() || lower_case(data.task).starts_with("text-generation"));
-  if (!wants_text || std::ranges::count(model.graph.outputs, "logits", &ValueInfo::name) == 0 ||
-      std::ranges::count(model.graph.inputs, "input_ids", &ValueInfo::name) == 0)
+  if (!wants_text || std::ranges::count(model.graph.outputs, "logits", &ValueInfo::name) == 0 || !takes_tokens(model))
     return std::nullopt;
   auto decoder = find_decoder(normalized(model, input_shapes_of(options)));
+  if (decoder && decoder->find(InputRole::embedded) && !connect_embedding_graph(*decoder, data.origin.folder)) {
+    if (data.data.empty() || !decoder->find(InputRole::cache)) return std::nullopt;
+    reject(
+        "This decoder takes 'inputs_embeds', so text reaches it only through the graph that makes those from "
+        "'input_ids'.\nPut that graph beside it, or pass tensors as --data.");
+  }
   if (!decoder || decoder->find(InputRole::cache)) return decoder;
   return !data.data.empty() && is_said_to_be_causal(data, log) ? decoder : std::nullopt;
 }

@@ -13,6 +13,7 @@
 #include "quant/plan/plan_file.h"
 #include "report/advice.h"
 #include "runtime/statistics/statistics_file.h"
+#include "search/rescue/finer_routing.h"
 #include "search/rescue/float_compute.h"
 
 namespace onnxquant {
@@ -95,27 +96,44 @@ RescueReport rescue_result(Checked& result, Corrections corrections, const Check
   return report;
 }
 
-void rescue_blocks(Checked& result, GraphRun& run) {
-  const double before_db = result.verification.sqnr_db;
-  if (!drop_harmful_integer_compute(run.checker(), result.verification, result.emission, result.plan,
-                                    *run.executor.log))
-    return;
-  result.verification = run.checker()(result.emission, result.plan, CheckExtent::whole);
+// Records a step of a decoder's rescue, which has led from `before_db` to the result.
+void note_rescue_step(std::string name, double before_db, const Checked& result, Outcome& outcome) {
   const BeforeAfter<double> sqnr_db{before_db, result.verification.sqnr_db};
-  run.outcome.rescue = {sqnr_db, {{"float_compute", sqnr_db}}};
+  if (!outcome.rescue) outcome.rescue = {sqnr_db};
+  outcome.rescue->sqnr_db.after = sqnr_db.after;
+  outcome.rescue->steps.push_back({std::move(name), sqnr_db});
 }
 
-void check_and_rescue(Checked& result, Corrections corrections, GraphRun& run) {
+void rescue_blocks(Checked& result, std::optional<Candidate> finer_routing, GraphRun& run) {
+  const Check& check = run.checker();
+  double before_db = result.verification.sqnr_db;
+  if (finer_routing && kl_of(before_db) > misrouted_kl) {
+    Checked finer = apply_plan(std::move(*finer_routing), run);
+    finer.verification = check(finer.emission, finer.plan, CheckExtent::whole);
+    // It is larger and slower, so it must take away a third of the divergence.
+    if (3 * kl_of(finer.verification.sqnr_db) < 2 * kl_of(before_db)) {
+      result = std::move(finer);
+      note_rescue_step("float16_before_routers", before_db, result, run.outcome);
+      before_db = result.verification.sqnr_db;
+    }
+  }
+  if (run.options->blocks->recipe.integer_compute || !run.executor.verify_provider.is_cpu() ||
+      !drop_harmful_integer_compute(check, result.verification, result.emission, result.plan, *run.executor.log))
+    return;
+  result.verification = check(result.emission, result.plan, CheckExtent::whole);
+  note_rescue_step("float_compute", before_db, result, run.outcome);
+}
+
+void check_and_rescue(Checked& result, Planned planned, GraphRun& run) {
   const StageOptions& options = *run.options;
   const Check& check = run.checker();
   result.verification = check(result.emission, result.plan, CheckExtent::whole);
-  if (options.blocks && options.blocks->may_compute_in_float && run.executor.verify_provider.is_cpu())
-    rescue_blocks(result, run);
+  if (options.blocks && options.blocks->has_rescue) rescue_blocks(result, std::move(planned.finer_routing), run);
   if (!options.rescue || result.verification.safe_db >= options.rescue->least_db ||
       run.samples.checked_on == CheckedOn::guessed_images)
     return;
   try {
-    run.outcome.rescue = rescue_result(result, std::move(corrections), check, run);
+    run.outcome.rescue = rescue_result(result, std::move(planned.corrections), check, run);
   } catch (const Error& error) {
     // The result itself has run, so a form of it that the runtime refuses does not end the job.
     if (error.kind() != Error::Kind::failed) throw;
@@ -133,11 +151,9 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   outcome.language_model = verification.language_model;
   outcome.task_metric = verification.task_metric;
   outcome.final_output = verification.final_output;
-  for (const auto& [nodes, weight, expert_input] : plan.matrices) {
-    outcome.matrices.push_back(
-        {nodes, weight.format, weight.input_factors.size() > 0,
-         BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(stored_scale_type(weight))});
-  }
+  for (const auto& [nodes, weight, expert_input] : plan.matrices)
+    outcome.matrices.push_back({nodes, weight.format, weight.input_factors.size() > 0, stored_bytes(weight)});
+  outcome.int8_caches = plan.lowerings.cache_scales.size();
   if (plan.lowerings.nbits) outcome.integer_compute = plan.lowerings.integer_compute;
   outcome.fallback_nodes = std::move(verification.fallback_nodes);
   outcome.checks = std::move(verification.outputs);
@@ -167,7 +183,7 @@ Checked run_stages(Model model, GraphRun& run) {
   const SampleUses uses = open_workload(model, run);
   Planned planned = choose_plan(std::move(model), run);
   Checked result = apply_plan(std::move(planned.candidate), run);
-  if (uses.check) check_and_rescue(result, std::move(planned.corrections), run);
+  if (uses.check) check_and_rescue(result, std::move(planned), run);
   static_cast<SampleUsage&>(run.outcome) = run.workload->usage(run.samples, uses);
   return result;
 }

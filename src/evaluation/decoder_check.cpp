@@ -77,6 +77,11 @@ struct TimedPhases {
       feeds.push_back(decoder.feed(tokens.subspan(length, 1), 1, length, outputs));
   }
 
+  // The time does not depend on what the cache holds, so a long context need not be read first.
+  void add_long_context(const Decoder& decoder, std::span<const std::int64_t> tokens, std::size_t context) {
+    feeds.push_back(decoder.feed(tokens.first(1), 1, context - 1));
+  }
+
   const Session* session;
   std::vector<Feed> feeds;
 };
@@ -192,7 +197,22 @@ Verification DecoderCheck::verify(const Emission& result, const Plan& plan, Chec
   const std::optional<Session>& timed_float = on_provider_ ? on_provider_ : expected_;
   std::vector<TimedPhases> timed;
   if (timed_float) timed.emplace_back(*timed_float, decoder_, windows.front(), check.prompt_tokens);
-  timed.emplace_back(opened.timed(), decoder_, windows.front(), check.prompt_tokens);
+  // An int8 cache is timed without the nodes that have converted it for the check.
+  std::optional<Session> unwrapped;
+  Decoder own = decoder_;
+  if (!plan.lowerings.cache_scales.empty()) {
+    const Model model = is_widened_ ? in_float32(result.model) : result.model;
+    unwrapped.emplace(executor_->load_quantized(model, decoding_options(timing_threads_, executor_->verify_provider)));
+    for (Decoder::Slot& slot : own.inputs)
+      slot.info = *std::ranges::find(model.graph.inputs, slot.info.name, &ValueInfo::name);
+  }
+  timed.emplace_back(unwrapped ? *unwrapped : opened.timed(), own, windows.front(), check.prompt_tokens);
+  if (unwrapped) {
+    check.long_context = decoder_.longest_context();
+    if (timed_float) timed.front().add_long_context(decoder_, windows.front(), check.long_context);
+    timed.back().add_long_context(own, windows.front(), check.long_context);
+    check.long_decode_ms = time_phase(timed, timed.front().feeds.size() - 1, timed_steps);
+  }
   check.prompt_ms = time_phase(timed, 0, timed_prompts);
   check.decode_ms = time_phase(timed, 1, 2 * timed_steps);
   if (check.prompt_ms.before) verification.latency_ms = {*check.prompt_ms.before, *check.prompt_ms.after};

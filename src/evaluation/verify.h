@@ -54,6 +54,9 @@ struct LanguageCheck {
   /// The times to read a prompt and to decode one token. The float model's are unknown if it does not fit into memory.
   BeforeAfter<std::optional<double>> prompt_ms;
   BeforeAfter<std::optional<double>> decode_ms;
+  /// With an int8 cache, the time to decode the last token of a long context.
+  std::size_t long_context = 0;
+  BeforeAfter<std::optional<double>> long_decode_ms;
 };
 
 struct Verification {

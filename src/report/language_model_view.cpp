@@ -18,9 +18,9 @@ std::string time_line(std::string_view what, const BeforeAfter<std::optional<dou
 }  // namespace
 
 std::string matrix_lines(std::span<const StoredMatrix> matrices) {
-  std::map<std::pair<unsigned, std::size_t>, std::tuple<BlockFormat, std::size_t, std::uint64_t>> totals;
+  std::map<std::array<std::size_t, 3>, std::tuple<BlockFormat, std::size_t, std::uint64_t>> totals;
   for (const StoredMatrix& matrix : matrices) {
-    auto& [format, count, bytes] = totals[{matrix.format.bits(), matrix.format.block_size}];
+    auto& [format, count, bytes] = totals[{matrix.format.bits(), matrix.format.block_size, matrix.format.wide_outputs}];
     format = matrix.format;
     ++count;
     bytes += matrix.bytes;
@@ -36,13 +36,14 @@ std::string matrix_lines(std::span<const StoredMatrix> matrices) {
 }
 
 std::string language_model_lines(const Outcome& outcome, const Options& options) {
-  const auto& [scores, prompt_tokens, prompt_ms, decode_ms] = *outcome.language_model;
+  const auto& [scores, prompt_tokens, prompt_ms, decode_ms, long_context, long_decode_ms] = *outcome.language_model;
   static const std::map<CheckedOn, std::string_view> origins{{CheckedOn::held_out, "held-out text"},
                                                              {CheckedOn::eval_data, "--eval-data"},
                                                              {CheckedOn::calibration_samples, "the calibration text"},
                                                              {CheckedOn::own_text, "the model's own text (synthetic)"}};
   return time_line(fmt::format("a prompt of {}", counted(prompt_tokens, "token")), prompt_ms, options) +
          time_line("one token", decode_ms, options) +
+         time_line(fmt::format("one token at a context of {}", long_context), long_decode_ms, options) +
          fmt::format(
              "Against the float model, on {} of {}:\n  perplexity: {:.2f} -> {:.2f}\n  KL divergence: {:.4f}\n  top-1 "
              "agreement: {:.1f}%\n",
@@ -60,7 +61,9 @@ Json language_model_json(const LanguageCheck& check) {
           {"tokens", check.scores.tokens()},
           {"prompt_tokens", check.prompt_tokens},
           {"prompt_ms", times(check.prompt_ms)},
-          {"decode_ms", times(check.decode_ms)}};
+          {"decode_ms", times(check.decode_ms)},
+          {"long_context", check.long_context},
+          {"long_decode_ms", times(check.long_decode_ms)}};
 }
 
 Json matrices_json(std::span<const StoredMatrix> matrices) {
@@ -69,6 +72,7 @@ Json matrices_json(std::span<const StoredMatrix> matrices) {
     json.push_back({{"nodes", nodes},
                     {"type", name_of(format.type)},
                     {"block_size", format.block_size},
+                    {"wide_outputs", format.wide_outputs},
                     {"scaled", is_scaled},
                     {"bytes", bytes}});
   return json;

@@ -23,6 +23,7 @@ struct Outcome : SampleUsage {
   std::optional<LanguageCheck> language_model;
   std::vector<StoredMatrix> matrices;
   std::map<unsigned, std::size_t> weights_by_bits;  ///< What --max-size has chosen for a graph without `matrices`.
+  std::size_t int8_caches = 0;                      ///< The number of attention layers whose cache is int8.
   std::optional<bool> integer_compute;              ///< It is set for MatMulNBits alone.
   std::vector<MethodTrial> trials;
   std::optional<RescueReport> rescue;  ///< It is empty if rescue was off, or not needed.

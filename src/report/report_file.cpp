@@ -107,6 +107,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"variants", Json::array()},
             {"matrices", matrices_json(outcome.matrices)},
             {"integer_compute", to_json(outcome.integer_compute)},
+            {"int8_caches", outcome.int8_caches},
             {"rescue", outcome.rescue ? rescue_json(*outcome.rescue) : Json()},
             {"mended_for", text_or_null(outcome.mended_for)},
             {"faster_in_float", outcome.faster_in_float},

@@ -20,7 +20,7 @@ std::string format_of(const Options& options) {
   std::string_view activations = options.activation_type ? name_of(*options.activation_type) : "float32";
   if (options.precision == Precision::w8a32 || options.precision == Precision::int4) activations = "float";
   if (options.max_size)
-    return fmt::format("4-bit and 8-bit weights, within {} MiB, float activations", *options.max_size);
+    return fmt::format("weights of mixed widths, within {} MiB, float activations", *options.max_size);
   if (options.precision == Precision::fp8) activations = "float8";
   if (options.precision == Precision::w4a16) activations = "float16";
   if (options.precision == Precision::dynamic) activations = "dynamic uint8";
@@ -152,6 +152,7 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   for (const auto& [name, type, scale, zero_point] : result.integer_ports) {
     text += fmt::format("Integer input or output {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
   }
+  if (outcome.int8_caches > 0) text += fmt::format("Attention layers with an int8 cache: {}\n", outcome.int8_caches);
   text += size_line(result.size_bytes);
   if (outcome.language_model)
     return text + language_model_lines(outcome, options) + task_metric_line(outcome) +

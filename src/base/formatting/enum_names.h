@@ -41,6 +41,7 @@ inline EnumNames<Fp8Form> names(Fp8Form /*type*/) { return {{"qdq", Fp8Form::qdq
 inline EnumNames<WeightForm> names(WeightForm /*type*/) {
   return {{"qdq", WeightForm::qdq}, {"nbits", WeightForm::nbits}};
 }
+inline EnumNames<KvCache> names(KvCache /*type*/) { return {{"int8", KvCache::int8}}; }
 inline EnumNames<Rounding> names(Rounding /*type*/) {
   return {{"nearest", Rounding::nearest}, {"gptq", Rounding::gptq}};
 }

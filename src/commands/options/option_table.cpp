@@ -186,6 +186,8 @@ std::vector<Option> calibration_options() {
 
 std::vector<Option> language_model_options() {
   return {
+      {"kv-cache", single, field(&Options::kv_cache), "TYPE",
+       "int8 keeps the key/value cache in 8 bits, with calibrated scales. Default: the model's own type."},
       {"max-kl", single, bounded(&Options::max_kl, 0, 1e9), "X",
        "Exit with 3, and write no model, if the KL divergence of the next-token distribution is higher."},
       {"sequence-length", single, bounded(&Options::sequence_length, 2, 1'000'000), "N", "Tokens in each window of text. Default: 256."},

@@ -62,12 +62,20 @@ std::string choose_format(Options& options, const Facts& facts) {
 
 void resolve_for_language_model(Options& options, const Facts& facts) {
   const bool has_data = facts.samples == Facts::Samples::real;
+  if (options.kv_cache && !facts.decoder->has_cached_attention)
+    reject(
+        "--kv-cache: only ONNX Runtime's GroupQueryAttention can read an 8-bit cache, and this model's cache does not "
+        "go straight to one.\nExport it with onnxruntime-genai's builder, or leave the flag out.");
   if (goes_by_levels(options, facts)) {
     options.equalize = options.bias_correction = false;
     options.smooth = options.smooth.value_or(true);
     options.rounding = options.rounding.value_or(Rounding::gptq);
     options.rescue = options.rescue.value_or(options.verify);
   } else {
+    if (options.kv_cache)
+      reject(
+          "--kv-cache needs weights in blocks, for the target cpu: -p w8a32, -p int4 or --max-size, without "
+          "--reduce-range, --equalize and --bias-correction.");
     resolve_methods(options, has_data);
     options.rescue = options.rescue.value_or(has_data && options.verify);
   }

@@ -29,6 +29,9 @@ void check_contradictions(const Options& options, bool has_reader) {
   refuse_together(options.verify_provider != Provider::cpu, "--verify-provider", !options.verify, "--no-verify",
                   "nothing would run there");
   refuse_together(options.rescue == true, "--rescue", !options.verify, "--no-verify", "nothing would be measured");
+  refuse_together(options.kv_cache.has_value(), "--kv-cache", has_plan, "--plan", "a plan is applied as it is");
+  refuse_together(options.kv_cache.has_value(), "--kv-cache", !options.variants.empty(), "--variants",
+                  "transformers.js feeds a float cache");
   refuse_together(options.rescue == true, "--rescue", has_plan, "--plan", "a plan is applied as it is");
   refuse_together(has_plan, "--plan", !options.save_calibration.empty(), "--save-calibration",
                   "a plan needs no calibration");
@@ -138,6 +141,7 @@ bool would_accept(const Arguments& settled, std::string_view flags) {
 
 void require_no_decoder_options(const Options& options) {
   for (const auto& [given, flag] : {std::pair{options.max_kl.has_value(), "--max-kl"},
+                                    {options.kv_cache.has_value(), "--kv-cache"},
                                     {options.sequence_length.has_value(), "--sequence-length"}}) {
     if (!given) continue;
     reject(

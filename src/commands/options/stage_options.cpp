@@ -38,8 +38,7 @@ BlockRecipe block_recipe_of(const Arguments& arguments, const Recipe& recipe) {
           .half_scales = options.weight_form == WeightForm::nbits && options.variants.empty(),
           .gptq = recipe.methods.gptq,
           .smooth = recipe.methods.smooth,
-          // It doubles the time of rounding, so it is for those who ask for the most that a size can give.
-          .follows_float = options.max_size.has_value(),
+          .has_budget = options.max_size.has_value(),
           .integer_compute = options.integer_compute,
           .has_block_size = given.block_size.has_value(),
           .has_symmetry = given.weight_symmetric.has_value(),
@@ -66,9 +65,9 @@ TextOptions text_options_of(const Arguments& arguments, SampleUses uses) {
   // 8-bit weights in blocks gain nothing from more text.
   const std::size_t tokens = options.precision == Precision::w8a32 && !uses.tuning ? 2048 : 8192;
   const bool is_optional = goes_by_levels(options, arguments.choice.facts) && options.data.empty() && !options.verify &&
-                           !options.max_size && options.save_calibration.empty() && given.smooth != true &&
-                           given.rounding != Rounding::gptq;
-  return {options.sequence_length, tokens, uses, is_optional};
+                           !options.max_size && !options.kv_cache && options.save_calibration.empty() &&
+                           given.smooth != true && given.rounding != Rounding::gptq;
+  return {options.sequence_length, tokens, uses, is_optional, options.kv_cache.has_value()};
 }
 
 InputShapes input_shapes_of(const Options& options) { return {options.input_shape, options.batch_size}; }
@@ -222,14 +221,15 @@ StageOptions stage_options_of(const Arguments& arguments, const DataOptions& dat
 
   const Recipe& recipe = stages.recipe.emplace(recipe_of(options));
   if (goes_by_levels(options, choice.facts)) {
-    const bool may_compute_in_float = std::exchange(uses.rescue, false) && !options.integer_compute;
-    stages.blocks = {*choice.facts.decoder, block_recipe_of(arguments, recipe), may_compute_in_float};
+    stages.blocks = {*choice.facts.decoder, block_recipe_of(arguments, recipe), uses.rescue,
+                     options.kv_cache.has_value()};
+    uses.rescue = false;
   }
   if (options.max_size) stages.size = {max_bytes_of(options)};
   // Even a guess at the images' preprocessing shows which layers are sensitive.
   uses.may_guess = stages.size && !recipe.methods.any();
-  uses.calibration =
-      choice.is_tuning || stages.size || recipe.methods.any() || (!stages.blocks && !loads && recipe.needs_ranges());
+  uses.calibration = choice.is_tuning || stages.size || options.kv_cache || recipe.methods.any() ||
+                     (!stages.blocks && !loads && recipe.needs_ranges());
   if (can_do_without_samples(arguments, data, recipe)) stages.dispensable_samples = data;
   if (choice.is_tuning) stages.tuning = tuning_goal_of(arguments);
   if (uses.rescue) stages.rescue = rescue_limits_of(arguments);

@@ -28,7 +28,8 @@ RescueLimits rescue_limits_of(const Arguments& arguments);
 struct BlockOptions {
   Decoder decoder;
   BlockRecipe recipe;
-  bool may_compute_in_float = false;  ///< Whether rescue may take integer compute from it.
+  bool has_rescue = false;
+  bool has_int8_cache = false;
 };
 
 struct StageOptions {

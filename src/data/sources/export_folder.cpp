@@ -151,6 +151,17 @@ ExportFolder sort_export_files(std::span<const ListedFile> files) {
   return folder;
 }
 
+std::vector<fs::path> float_graphs_in(const fs::path& root) {
+  std::vector<ListedFile> files;
+  for (const fs::path folder : {"", "onnx"}) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder, absent))
+      files.push_back({folder / entry.path().filename()});
+  }
+  std::ranges::sort(files, {}, &ListedFile::name);
+  return sort_export_files(files).graphs;
+}
+
 ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
   const fs::path hidden =
       skipped.empty() ? "" : fs::weakly_canonical(fs::absolute(skipped)).lexically_relative(fs::canonical(root));

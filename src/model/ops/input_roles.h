@@ -7,6 +7,7 @@ namespace onnxquant {
 /// What an input of a decoder is fed.
 enum class InputRole {
   ids,
+  embedded,  ///< What another graph has made of the ids.
   mask,
   positions,
   zeros,
@@ -21,6 +22,8 @@ inline std::optional<InputRole> role_of_input(const ValueInfo& input) {
   using enum InputRole;
   static const std::map<std::string_view, InputRole> roles{{"input_ids", ids},
                                                            {"decoder_input_ids", ids},
+                                                           {"inputs_embeds", embedded},
+                                                           {"per_layer_inputs", embedded},
                                                            {"attention_mask", mask},
                                                            {"decoder_attention_mask", mask},
                                                            {"position_ids", positions},

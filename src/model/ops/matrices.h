@@ -13,10 +13,11 @@ struct WeightMatrix {
   ElementType type = ElementType::float32;  ///< The type in which the readers compute.
   std::vector<std::string> matmuls;         ///< The names of the nodes.
   std::vector<std::string> lookups;
-  bool has_half_scales = false;    ///< Whether its scales are to be float16 numbers, although it computes in float32.
+  /// How its scales are stored, if not in that type: as float16, or as uint8 codes that stand for them.
+  std::optional<ElementType> narrow_scales;
   bool is_beside_experts = false;  ///< Whether most of its model's weights are those of experts.
 
-  [[nodiscard]] ElementType scale_type() const { return has_half_scales ? ElementType::float16 : type; }
+  [[nodiscard]] ElementType scale_type() const { return narrow_scales.value_or(type); }
 
   [[nodiscard]] std::size_t outputs() const { return static_cast<std::size_t>(stored.shape()[outputs_first ? 0 : 1]); }
   [[nodiscard]] std::size_t inputs() const { return static_cast<std::size_t>(stored.shape()[outputs_first ? 1 : 0]); }

@@ -1,6 +1,7 @@
 #include "model/passes/decoder.h"
 
 #include "base/formatting/text.h"
+#include "model/ops/attention.h"
 #include "model/ops/matrices.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
@@ -17,7 +18,7 @@ std::optional<InputRole> role_in_language_model(const ValueInfo& input) {
   // A model that also reads images has positions on several axes, which are the same for text.
   const std::vector<Dim>& dims = *input.type.shape;
   const bool has_axes = role == InputRole::positions && dims.size() == 3 && dims[0].is_fixed();
-  return role == InputRole::cache || has_axes || dims.size() <= 2 ? role : std::nullopt;
+  return role == InputRole::cache || role == InputRole::embedded || has_axes || dims.size() <= 2 ? role : std::nullopt;
 }
 
 std::optional<std::size_t> output_named(const Graph& graph, const std::string& name) {
@@ -44,12 +45,15 @@ class InferredSizes {
 
 constexpr std::string_view windowed_cache = "sliding_window_cache";
 
-std::int64_t capacity_of(const Graph& graph, const std::string& cache) {
+// Returns the lengths of the caches that do not grow, by their names.
+std::map<std::string, std::int64_t> window_capacities(const Graph& graph) {
+  std::map<std::string, std::int64_t> capacities;
   for (const Node* node : all_nodes(graph)) {
-    if (node->integer(windowed_cache, 0) != 0 && std::ranges::count(node->inputs, cache) > 0)
-      return std::max<std::int64_t>(node->integer("local_window_size", 0), 0);
+    if (node->integer(windowed_cache, 0) == 0) continue;
+    for (const std::string& name : node->inputs)
+      capacities[name] = std::max<std::int64_t>(node->integer("local_window_size", 0), 0);
   }
-  return 0;
+  return capacities;
 }
 
 // Fills in a cache's slot. Returns false unless it has an output, and keys or values have one open axis besides that of
@@ -73,7 +77,6 @@ bool describe_cache(const Graph& graph, InferredSizes& sizes, Decoder::Slot& slo
       return slot.empty_shape[axis] > 0;
     });
   }
-  slot.capacity = capacity_of(graph, name);
   const bool may_be_state = !name.ends_with("key") && !name.ends_with("value") && dims.size() < 5;
   return open.size() == 1 || (open.empty() && may_be_state);
 }
@@ -115,6 +118,7 @@ const Decoder::Slot* Decoder::find(InputRole role) const {
 }
 
 bool Decoder::holds_ids(const GraphIndex& index, const std::string& tensor) const {
+  if (!find(InputRole::ids)) return false;
   std::vector open{tensor};
   for (HashSet<std::string> seen; !open.empty();) {
     const std::string name = origin_of(index, open.back());
@@ -141,6 +145,7 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
   const auto rows = static_cast<std::int64_t>(batch);
   const std::int64_t length = std::ssize(tokens) / rows;
   const auto start = static_cast<std::int64_t>(past);
+  const Feed embedded = embed ? embed(from_integers(ElementType::int64, {rows, length}, tokens)) : Feed{};
   const auto value_of = [&](const Slot& slot) {
     const ElementType type = slot.info.type.element;
     const std::size_t rank = slot.info.type.shape->size();
@@ -149,6 +154,8 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
     switch (slot.role) {
       case InputRole::ids:
         return from_integers(type, shape, tokens);
+      case InputRole::embedded:
+        return convert(embedded.at(slot.info.name), type);
       case InputRole::mask:
         return filled(type, {rows, start + length}, 1);
       case InputRole::cross_cache:
@@ -158,10 +165,11 @@ Feed Decoder::feed(std::span<const std::int64_t> tokens, std::size_t batch, std:
       case InputRole::cache_switch:
         return filled(type, shape, past > 0 ? 1 : 0);
       case InputRole::cache:
+        if (past > 0 && !outputs.empty()) return outputs[slot.present];
         shape = slot.empty_shape;
         shape[slot.batch_axis] = rows;
-        std::ranges::replace(shape, 0, slot.capacity);
-        return past > 0 ? outputs[slot.present] : filled(type, shape, 0);
+        std::ranges::replace(shape, 0, slot.capacity > 0 ? slot.capacity : start);
+        return filled(type, shape, 0);
       case InputRole::positions:
         break;
     }
@@ -181,17 +189,26 @@ std::optional<Decoder> find_decoder(const Model& model) {
   if (!is_floating(scores.element) || (scores.shape && scores.shape->size() != 3)) return std::nullopt;
   Decoder decoder{.logits = *logits};
   InferredSizes sizes(model);
+  auto capacities = window_capacities(model.graph);
   for (const ValueInfo& input : model.graph.inputs) {
     const auto role = role_in_language_model(input);
     if (!role) return std::nullopt;
-    Decoder::Slot& slot = decoder.inputs.emplace_back(Decoder::Slot{.role = *role, .info = input});
+    Decoder::Slot& slot =
+        decoder.inputs.emplace_back(Decoder::Slot{.role = *role, .info = input, .capacity = capacities[input.name]});
     if (role == InputRole::cache && !describe_cache(model.graph, sizes, slot)) return std::nullopt;
   }
   const Decoder::Slot* ids = decoder.find(InputRole::ids);
-  if (!ids || ids->info.type.shape->size() != 2 || !is_integer(ids->info.type.element)) return std::nullopt;
-  const std::vector<Dim>& dims = *ids->info.type.shape;
-  if (dims[0].size > 1 || dims[1].is_fixed()) return std::nullopt;
+  if (ids && (ids->info.type.shape->size() != 2 || !is_integer(ids->info.type.element))) return std::nullopt;
+  const Decoder::Slot* tokens = ids ? ids : decoder.find(InputRole::embedded);
+  if (!tokens) return std::nullopt;
+  const std::vector<Dim>& dims = *tokens->info.type.shape;
+  if (dims.size() < 2 || dims[0].size > 1 || dims[1].is_fixed()) return std::nullopt;
+  if (!ids) {
+    decoder.has_half_weights = is_half(tokens->info.type.element);
+    if (scores.shape && scores.shape->back().size > 0) decoder.vocabulary = scores.shape->back().size;
+  }
   find_limits(model, decoder);
+  decoder.has_cached_attention = !find_cached_attentions(GraphIndex(model)).empty();
   return decoder;
 }
 

@@ -27,6 +27,15 @@ struct Decoder {
   /// The longest sequence that the model's tables of positions allow, if it has any.
   std::optional<std::size_t> most_positions;
   std::optional<std::size_t> vocabulary;
+  bool has_cached_attention = false;  ///< Whether the graph has a `CachedAttention`.
+  /// Returns the `embedded` inputs for int64 ids of the shape (batch, length). The caller of `find_decoder` must set it
+  /// if there are such inputs.
+  std::function<Feed(const Tensor& ids)> embed;
+
+  /// Returns the number of tokens at which a long context is checked and timed.
+  [[nodiscard]] std::size_t longest_context() const {
+    return std::min<std::size_t>(2048, most_positions.value_or(2048));
+  }
 
   /// Returns the first input with this role, or null.
   [[nodiscard]] const Slot* find(InputRole role) const;
@@ -36,13 +45,14 @@ struct Decoder {
   [[nodiscard]] Decoder in_float32() const;
 
   /// Makes the feed that reads `tokens`, which are `batch` rows of one length. If `past` tokens have been read before
-  /// them, `outputs` are those of that run.
+  /// them, `outputs` are those of that run. Without them, the cache holds zeros.
   [[nodiscard]] Feed feed(std::span<const std::int64_t> tokens, std::size_t batch = 1, std::size_t past = 0,
                           std::span<const Tensor> outputs = {}) const;
 };
 
-/// Returns nullopt unless the normalized model takes only token ids of any length and what follows from them, and gives
-/// logits. Without a cache that holds for masked language models too, which the caller must rule out.
+/// Returns nullopt unless the normalized model takes only token ids or their embeddings, of any length, and what
+/// follows from them, and gives logits. Without a cache that holds for masked language models too, which the caller
+/// must rule out.
 std::optional<Decoder> find_decoder(const Model& model);
 
 /// Gives the cache inputs of a decoder their head size, which onnxruntime-genai's exports leave open.

@@ -23,6 +23,8 @@ void simplify_attributes(Model& model);
 
 /// Makes all that is float16 or bfloat16 float32, the inputs and outputs too. CPUs have few kernels for those types.
 Model in_float32(Model model);
+/// Returns the form that the CPU can run, or nullopt if the model has that already. It is never saved.
+std::optional<Model> with_separate_attention_norms(const Model& model);
 
 /// Runs a model that has no inputs. The passes must not depend on the runtime layer, so their caller supplies this.
 using ConstantRunner = std::vector<Tensor> (*)(const Model& model);

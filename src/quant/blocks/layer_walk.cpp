@@ -1,7 +1,5 @@
 #include "quant/blocks/layer_walk.h"
 
-#include <set>
-
 #include "base/os/system.h"
 #include "model/graph/proto.h"
 #include "model/ops/mixtures.h"
@@ -62,7 +60,7 @@ std::string residual_of(const GraphIndex& index, const std::string& output) {
 }  // namespace
 
 LayerWalk::LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices,
-                     Executor executor)
+                     Executor executor, const std::set<std::string>& watched)
     : decoder_(decoder.in_float32()),
       executor_(std::move(executor)),
       logits_(model.graph.outputs[decoder.logits].name) {
@@ -79,7 +77,7 @@ LayerWalk::LayerWalk(const Model& model, const Decoder& decoder, std::span<const
     }
   }
   find_levels(editor, matrices);
-  cut_stretches(editor);
+  cut_stretches(editor, watched);
 }
 
 void LayerWalk::find_levels(const GraphIndex& index, std::span<const WeightMatrix> matrices) {
@@ -103,7 +101,7 @@ void LayerWalk::find_levels(const GraphIndex& index, std::span<const WeightMatri
 }
 
 // Each node runs as late as it can, so that few tensors are alive between levels.
-void LayerWalk::cut_stretches(const GraphIndex& index) {
+void LayerWalk::cut_stretches(const GraphIndex& index, const std::set<std::string>& watched) {
   HashMap<const Node*, std::size_t> positions;
   for (const Node& node : index.model().graph.nodes) positions.emplace(&node, positions.size());
   const std::array ending{Layer{.input = logits_}};
@@ -125,6 +123,8 @@ void LayerWalk::cut_stretches(const GraphIndex& index) {
     }
     for (const ValueInfo& input : graph.inputs) last_uses[input.name] = std::max(last_uses[input.name], at);
     for (const Node* node : nodes) {
+      std::ranges::copy_if(node->outputs, std::back_inserter(wanted),
+                           [&](const auto& name) { return watched.contains(name); });
       if (!is_mixture(*node)) continue;
       stretches_[at].mixtures.push_back({node->name, node->input(0), node->input(1)});
       wanted.insert(wanted.end(), {node->input(0), node->input(1)});

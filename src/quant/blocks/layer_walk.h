@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include "base/os/spill_file.h"
 #include "model/passes/decoder.h"
@@ -33,7 +34,9 @@ class LayerWalk {
   using Kernels = std::function<const LayerKernel&(std::size_t layer)>;
 
   /// `model` must be normalized. Layers that the logits do not depend on, or that lie in subgraphs, are not listed.
-  LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices, Executor executor);
+  /// A state holds each of the `watched` tensors at the first level after it is computed.
+  LayerWalk(const Model& model, const Decoder& decoder, std::span<const WeightMatrix> matrices, Executor executor,
+            const std::set<std::string>& watched = {});
 
   [[nodiscard]] std::size_t levels() const { return levels_.size(); }
   [[nodiscard]] const std::vector<Layer>& layers(std::size_t level) const { return levels_[level]; }
@@ -60,7 +63,7 @@ class LayerWalk {
   };
 
   void find_levels(const GraphIndex& index, std::span<const WeightMatrix> matrices);
-  void cut_stretches(const GraphIndex& index);
+  void cut_stretches(const GraphIndex& index, const std::set<std::string>& watched);
   [[nodiscard]] Feed run_stretch(std::size_t position, Feed state) const;
 
   Decoder decoder_;

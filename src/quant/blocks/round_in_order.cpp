@@ -49,10 +49,10 @@ RoutedTokens tokens_of(const LayerWalk::Routing& routing, std::span<const Feed> 
 // Holds the results, and shows how far the work has come. A matrix counts by its size.
 class RoundedMatrices {
  public:
-  RoundedMatrices(const BlockJob& job, std::span<const SelectedMixture> mixtures) : job_(&job) {
+  explicit RoundedMatrices(const BlockJob& job) : job_(&job) {
     if (weight_bytes(*job.model) > most_source_bytes) spill_.emplace();
     for (const WeightMatrix& matrix : job.matrices) total_ += work_of(matrix);
-    for (const SelectedMixture& mixture : mixtures) total_ += work_of(mixture);
+    for (const SelectedMixture& mixture : job.mixtures) total_ += work_of(mixture);
     job.executor->log->progress(stage, 0, total_);
   }
 
@@ -77,6 +77,7 @@ class RoundedMatrices {
   void put_away(BlockWeight& weight) {
     if (!spill_) return;
     for (Tensor* part : {&weight.values, &weight.scales, &weight.zero_points}) *part = spilled(*part, *spill_);
+    for (BlockWeight& front : weight.front) put_away(front);
   }
 
   static constexpr std::string_view stage = "Rounding weights";
@@ -184,12 +185,12 @@ std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const B
                                           std::span<const TokenIds> windows) {
   const std::size_t threads = job.executor->threads;
   const GraphIndex index(*job.model);
-  std::vector<SelectedMixture> mixtures = select_mixtures(index, *job.recipe);
-  RoundedMatrices rounded(job, mixtures);
+  std::vector<SelectedMixture> mixtures(job.mixtures.begin(), job.mixtures.end());
+  RoundedMatrices rounded(job);
   if (!windows.empty()) {
     const LayerWalk walk(*job.model, *job.decoder, job.matrices, *job.executor);
     std::vector<Feed> states = start_windows(walk, windows, threads);
-    std::vector<Feed> exact = job.recipe->follows_float && job.recipe->gptq ? states : std::vector<Feed>{};
+    std::vector<Feed> exact = job.recipe->has_budget && job.recipe->gptq ? states : std::vector<Feed>{};
     const auto round_mixtures = [&](std::size_t level) {
       for (const LayerWalk::Routing& routing : walk.mixtures(level)) {
         const auto mixture = std::ranges::find(mixtures, routing.node, &SelectedMixture::node);

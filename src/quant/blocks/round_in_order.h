@@ -13,10 +13,11 @@ struct BlockJob {
   const Decoder* decoder = nullptr;
   const BlockRecipe* recipe = nullptr;
   std::span<const WeightMatrix> matrices;
+  std::span<const SelectedMixture> mixtures;
   const Executor* executor = nullptr;
 
   [[nodiscard]] bool rounds_inputs(const BlockFormat& format) const {
-    return format.bits() == 8 || recipe->integer_compute != false;
+    return format.bits() != 4 || recipe->integer_compute != false;
   }
 };
 

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "model/tensor/convert.h"
 #include "quant/algorithms/gptq_kernel.h"
+#include "quant/blocks/scale_grid.h"
 
 namespace onnxquant {
 namespace {
@@ -26,10 +27,10 @@ auto to_nearest(const Values& values) {
 // Rounds some outputs of a matrix. They do not affect each other, so each step works on all of them at once.
 class StripRounder {
  public:
-  StripRounder(const WeightMatrix& matrix, const BlockFormat& format, const InputProfile* profile, std::size_t first,
-               std::size_t count)
+  StripRounder(const WeightMatrix& matrix, const BlockFormat& format, const InputProfile* profile,
+               const ScaleGrid& grid, std::size_t first, std::size_t count)
       : format_(format),
-        type_(matrix.scale_type()),
+        grid_(&grid),
         profile_(profile),
         highest_(format.highest()),
         block_size_(static_cast<Index>(format.block_size)),
@@ -57,12 +58,10 @@ class StripRounder {
     return profile_ && !profile_->input_factors.empty() ? profile_->input_factors[input] : 1;
   }
 
-  // Returns the nearest scales that their type can hold. They stay positive, so that they can be divided by.
-  [[nodiscard]] Strip stored_scales(const Strip& scales) const {
-    if (type_ == ElementType::float16)
-      return (scales > 65'504).select(scales, scales.max(0x1p-24F).cast<Eigen::half>().cast<float>());
-    if (type_ == ElementType::bfloat16) return scales.max(0x1p-60F).cast<Eigen::bfloat16>().cast<float>();
-    return scales.max(0x1p-60F);
+  [[nodiscard]] Strip stored_scales(const Strip& widest, std::size_t steps) const {
+    Strip scales(widest.size());
+    grid_->find(std::span(widest.data(), widest.size()), steps, std::span(scales.data(), scales.size()));
+    return scales;
   }
 
   // Tries narrower and narrower grids, each with the two zero points that centre it best.
@@ -83,7 +82,7 @@ class StripRounder {
     const Strip widest =
         format_.symmetric ? (high / (highest_ - middle)).max(-low / middle).eval() : ((high - low) / highest_).eval();
     Strip least = Strip::Constant(scaled.cols(), std::numeric_limits<float>::infinity());
-    scales_.row(block) = stored_scales(widest);
+    scales_.row(block) = stored_scales(widest, 0);
     zero_points_.row(block) = middle;
     const auto consider = [&](const Strip& scales, const Strip& zero_points) {
       const Strip inverses = scales.inverse();
@@ -98,10 +97,11 @@ class StripRounder {
       zero_points_.row(block) = (errors < least).select(zero_points, zero_points_.row(block));
       least = least.min(errors);
     };
-    // Clipping gains nothing with 8 bits.
-    const int attempts = format_.bits() == 4 ? 8 : 1;
-    for (int attempt = 0; attempt < attempts; ++attempt) {
-      const Strip scales = stored_scales(widest * (1 - (0.03F * static_cast<float>(attempt))));
+    // Clipping gains nothing with 8 bits, and much with 2.
+    const std::size_t attempts = format_.bits() == 8 ? 1 : 8;
+    const std::size_t stride = format_.bits() == 2 ? 3 : 1;
+    for (std::size_t attempt = 0; attempt < attempts; ++attempt) {
+      const Strip scales = stored_scales(widest, attempt * stride);
       if (format_.symmetric) {
         consider(scales, Strip::Constant(scales.size(), middle));
         continue;
@@ -132,7 +132,7 @@ class StripRounder {
   }
 
   BlockFormat format_;
-  ElementType type_;
+  const ScaleGrid* grid_;
   const InputProfile* profile_;
   float highest_;
   Index block_size_;
@@ -142,20 +142,31 @@ class StripRounder {
   std::vector<std::uint8_t> values_;
 };
 
+BlockWeight round_outputs(const WeightMatrix& matrix, const BlockFormat& format, const InputProfile* profile,
+                          std::size_t start, std::size_t count, std::size_t threads) {
+  const ScaleGrid grid(matrix, format, profile ? profile->input_factors : std::span<const float>{});
+  BlockPacker packer(format, matrix.inputs(), count);
+  parallel_for((count + outputs_at_once - 1) / outputs_at_once, threads, [&](std::size_t strip) {
+    const std::size_t first = strip * outputs_at_once;
+    packer.add(
+        first,
+        StripRounder(matrix, format, profile, grid, start + first, std::min(outputs_at_once, count - first)).run());
+  });
+  release_if_mapped(matrix.stored.data());
+  BlockWeight weight = std::move(packer).finish(matrix.type);
+  weight.has_coded_scales = matrix.scale_type() == ElementType::uint8;
+  if (profile && !profile->input_factors.empty())
+    weight.input_factors = convert(Tensor::vector(profile->input_factors), matrix.type);
+  return weight;
+}
+
 }  // namespace
 
 BlockWeight round_matrix(const WeightMatrix& matrix, const BlockFormat& format, const InputProfile* profile,
                          std::size_t threads) {
-  BlockPacker packer(format, matrix.inputs(), matrix.outputs());
-  parallel_for((matrix.outputs() + outputs_at_once - 1) / outputs_at_once, threads, [&](std::size_t strip) {
-    const std::size_t first = strip * outputs_at_once;
-    packer.add(first,
-               StripRounder(matrix, format, profile, first, std::min(outputs_at_once, matrix.outputs() - first)).run());
-  });
-  release_if_mapped(matrix.stored.data());
-  BlockWeight weight = std::move(packer).finish(matrix.type);
-  if (profile && !profile->input_factors.empty())
-    weight.input_factors = convert(Tensor::vector(profile->input_factors), matrix.type);
+  const std::size_t wide = format.wide_outputs;
+  BlockWeight weight = round_outputs(matrix, format, profile, wide, matrix.outputs() - wide, threads);
+  if (wide > 0) weight.front = {round_outputs(matrix, format.wide_part(), profile, 0, wide, threads)};
   return weight;
 }
 

@@ -26,14 +26,40 @@ bool is_finite(const Tensor& stored) {
 }
 
 // float16 must hold the scales with room to spare, and they must save more than the nodes that widen them take.
-void choose_scale_type(WeightMatrix& matrix, const BlockRecipe& recipe) {
+void choose_half_scales(WeightMatrix& matrix, const BlockRecipe& recipe) {
   constexpr std::size_t fewest_weights = 1U << 15U;
   if (!recipe.half_scales || matrix.type != ElementType::float32 || matrix.stored.size() < fewest_weights) return;
   float peak = 0;
   for (const float weight : read_outputs(matrix, matrix.outputs() / 2, std::min<std::size_t>(matrix.outputs() / 2, 16)))
     peak = std::max(peak, std::abs(weight));
   release_if_mapped(matrix.stored.data());
-  matrix.has_half_scales = peak > 1e-3F && peak < 64;
+  if (peak > 1e-3F && peak < 64) matrix.narrow_scales = ElementType::float16;
+}
+
+// Codes must save more than the list of their scales takes.
+void choose_scale_type(WeightMatrix& matrix, const BlockRecipe& recipe) {
+  constexpr std::size_t fewest_weights = 1U << 16U;
+  choose_half_scales(matrix, recipe);
+  if (recipe.has_budget && recipe.nbits && matrix.stored.size() >= fewest_weights)
+    matrix.narrow_scales = ElementType::uint8;
+}
+
+// Returns the float32 sines and cosines of rotary embeddings. For long contexts they take many megabytes.
+std::vector<std::string> rotation_tables(const GraphIndex& index) {
+  constexpr float largest = 16;
+  std::set<std::string> names;
+  for (const Node* node : all_nodes(index.model().graph)) {
+    if (!has(*node, Trait::takes_positions) ||
+        !(node->op_type == "RotaryEmbedding" || node->integer("do_rotary", 0) != 0))
+      continue;
+    names.insert(node->inputs.begin(), node->inputs.end());
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    const Tensor* table = index.float_constant(name);
+    return !table || table->rank() != 2 || table->size() < smallest_table ||
+           !std::ranges::all_of(table->values<float>(), [](float value) { return std::abs(value) <= largest; });
+  });
+  return {names.begin(), names.end()};
 }
 
 std::optional<SelectedMixture> select_mixture(const GraphIndex& index, const Node& node, const BlockRecipe& recipe) {
@@ -43,17 +69,17 @@ std::optional<SelectedMixture> select_mixture(const GraphIndex& index, const Nod
   for (WeightMatrix& stack : mixture.stacks) {
     while (stack.inputs() % mixture.format.block_size != 0) mixture.format.block_size /= 2;
     if (!is_finite(stack.stored)) return std::nullopt;
-    choose_scale_type(stack, recipe);
+    choose_half_scales(stack, recipe);
   }
+  // A model in 16 bits is meant for a GPU, and WebGPU's kernel takes no zero points.
+  mixture.format.symmetric |= is_half(first->type) && !recipe.has_symmetry;
   return mixture.format.is_supported() ? std::optional(std::move(mixture)) : std::nullopt;
 }
 
-std::optional<std::string> why_experts_float(const GraphIndex& index, const Node& node, const BlockRecipe& recipe) {
-  if (auto refusal = recipe.filter.refusal(node)) return refusal;
-  if (!recipe.nbits) return "experts have no Q/DQ form; add --weight-form nbits";
-  if (!select_mixture(index, node, recipe))
-    return "QMoE takes only finite SwiGLU experts whose sizes are multiples of 16";
-  return std::nullopt;
+std::string why_experts_float(const Node& node, const BlockRecipe& recipe) {
+  return recipe.filter.refusal(node).value_or(
+      recipe.nbits ? "QMoE takes only finite SwiGLU experts whose sizes are multiples of 16"
+                   : "experts have no Q/DQ form; add --weight-form nbits");
 }
 
 bool reads_other_weight(const GraphIndex& index, const Node& node) {
@@ -103,8 +129,9 @@ std::vector<BlockFormat> BlockRecipe::formats_for(std::span<const WeightMatrix> 
   return formats;
 }
 
-std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
-                                          Plan& plan) {
+MatrixSelection select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
+                                Plan& plan) {
+  MatrixSelection selection;
   std::vector<const Node*> readers;
   const HashSet<const Node*> routers = find_routers(index);
   for (const Node* node : all_nodes(index.model().graph)) {
@@ -113,7 +140,11 @@ std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder
     if (routers.contains(node)) {
       reason = "it routes tokens to experts";
     } else if (is_mixture(*node)) {
-      reason = why_experts_float(index, *node, recipe);
+      if (auto mixture = select_mixture(index, *node, recipe)) {
+        selection.mixtures.push_back(std::move(*mixture));
+      } else {
+        reason = why_experts_float(*node, recipe);
+      }
     } else if (matrix) {
       reason = why_float(index, *node, *matrix, decoder, recipe, plan);
       if (!reason && readers.size() == recipe.early_stop) reason = "after --early-stop";
@@ -123,25 +154,18 @@ std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder
     }
     if (reason) plan.float_nodes.push_back({.name = node->name, .reason = std::move(*reason)});
   }
-  std::vector<WeightMatrix> matrices = find_matrices(index, readers, /*joins_tied=*/true);
+  selection.matrices = find_matrices(index, readers, /*joins_tied=*/true);
   std::size_t own_weights = 0;
   std::size_t expert_weights = 0;
-  for (const WeightMatrix& matrix : matrices) own_weights += matrix.stored.size();
-  for (const SelectedMixture& mixture : select_mixtures(index, recipe))
+  for (const WeightMatrix& matrix : selection.matrices) own_weights += matrix.stored.size();
+  for (const SelectedMixture& mixture : selection.mixtures)
     expert_weights += mixture.stacks[0].stored.size() + mixture.stacks[1].stored.size();
-  for (WeightMatrix& matrix : matrices) {
+  for (WeightMatrix& matrix : selection.matrices) {
     choose_scale_type(matrix, recipe);
     matrix.is_beside_experts = expert_weights > 3 * own_weights;
   }
-  return matrices;
-}
-
-std::vector<SelectedMixture> select_mixtures(const GraphIndex& index, const BlockRecipe& recipe) {
-  std::vector<SelectedMixture> mixtures;
-  for (const Node* node : all_nodes(index.model().graph)) {
-    if (auto mixture = select_mixture(index, *node, recipe)) mixtures.push_back(std::move(*mixture));
-  }
-  return mixtures;
+  if (recipe.has_budget && recipe.nbits) plan.lowerings.half_constants = rotation_tables(index);
+  return selection;
 }
 
 BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight) {

@@ -14,7 +14,9 @@ struct BlockRecipe {
   bool half_scales = false;  ///< Whether a float32 model may store its scales as float16.
   bool gptq = false;
   bool smooth = false;
-  bool follows_float = false;  ///< Whether each matrix makes up for the error of those before it; see follow_float.h.
+  /// With a size budget, each byte counts for more than the time of the run. Scales are then stored as codes, tables of
+  /// rotations as float16, and each matrix makes up for the error of those before it; see follow_float.h.
+  bool has_budget = false;
   std::optional<bool> integer_compute;  ///< If it is empty, the check decides.
   // What the user has chosen, and a size budget must keep.
   bool has_block_size = false;
@@ -33,18 +35,21 @@ struct BlockRecipe {
   [[nodiscard]] std::vector<BlockFormat> formats_for(std::span<const WeightMatrix> matrices) const;
 };
 
-/// Returns the matrices to quantize in a normalized decoder. The other nodes with weights are added to the plan's
-/// float nodes, each with the reason.
-std::vector<WeightMatrix> select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe,
-                                          Plan& plan);
-
 /// A mixture of experts to quantize, with its two `stacked_experts`. QMoE has one format for both.
 struct SelectedMixture {
   std::string node;
   std::array<WeightMatrix, 2> stacks;
   BlockFormat format;
 };
-std::vector<SelectedMixture> select_mixtures(const GraphIndex& index, const BlockRecipe& recipe);
+
+struct MatrixSelection {
+  std::vector<WeightMatrix> matrices;
+  std::vector<SelectedMixture> mixtures;
+};
+
+/// Returns what is to be quantized in a normalized decoder. The other nodes with weights are added to the plan's
+/// float nodes, each with the reason.
+MatrixSelection select_matrices(const GraphIndex& index, const Decoder& decoder, const BlockRecipe& recipe, Plan& plan);
 
 /// Pairs a quantized weight with the readers of its matrix.
 BlockedMatrix with_readers(const WeightMatrix& matrix, BlockWeight weight);

@@ -153,6 +153,8 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   if (lowerings.integer_io) emission.integer_io = use_integer_io(model);
   if (lowerings.nbits && !lowerings.integer_compute) set_integer_compute(model, false);
   drop_dead_nodes(model);
+  halve_constants(model, lowerings.half_constants);
+  use_int8_cache(model, lowerings.cache_scales);
   if (traits(plan.target).is_local) store_once(model);
   if (!plan.folded_weights.empty()) fold_from_int8(model);
   if (lowerings.nbits) fit_nbits_to_subgraphs(model);

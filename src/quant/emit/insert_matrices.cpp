@@ -9,6 +9,7 @@
 #include "quant/emit/emit.h"
 #include "quant/lowering/matmuls.h"
 #include "quant/lowering/nbits.h"
+#include "quant/lowering/split_reader.h"
 
 namespace onnxquant {
 namespace {
@@ -38,6 +39,8 @@ class MatrixInserter {
     const std::string stem = matrix_of(*editor_, *editor_->node_named(matrix.nodes.front()))->name;
     std::optional<NbitsWeight> packed;
     if (nbits_) packed.emplace(*editor_, editor_->model().graph, stem, weight);
+    std::optional<NbitsWeight> front;
+    if (!weight.front.empty()) front.emplace(*editor_, editor_->model().graph, stem + "_front", weight.front[0]);
     for (const std::string& name : matrix.nodes) {
       const Node& node = *editor_->node_named(name);
       const bool is_lookup = has(node, Trait::looks_up);
@@ -45,10 +48,12 @@ class MatrixInserter {
       if (weight.input_factors.size() > 0) apply_factors(node, stem, weight.input_factors, is_lookup);
       if (!packed) {
         dequantize_for(node, stem, weight, is_lookup);
-      } else if (is_lookup) {
-        packed->replace_lookup(node);
+      } else if (front) {
+        const auto [first, second] = split_reader(*editor_, node, weight.format.wide_outputs, weight.outputs);
+        front->replace_reader(*first);
+        packed->replace_reader(*second);
       } else {
-        packed->replace_matmul(node);
+        packed->replace_reader(node);
       }
     }
   }

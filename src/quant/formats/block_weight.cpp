@@ -14,26 +14,32 @@ std::int64_t signed_size(std::size_t size) { return static_cast<std::int64_t>(si
 
 // These two address the numbers of one row, which starts at a whole byte.
 void put_number(std::uint8_t* row, unsigned bits, std::size_t index, std::uint8_t number) {
-  if (bits == 8) {
-    row[index] = number;
-  } else {
-    row[index / 2] |= static_cast<std::uint8_t>(number << (index % 2 * 4));
-  }
+  row[index * bits / 8] |= static_cast<std::uint8_t>(number << (index * bits % 8));
 }
 
 std::uint8_t get_number(const std::uint8_t* row, unsigned bits, std::size_t index) {
-  return bits == 8 ? row[index] : static_cast<std::uint8_t>((row[index / 2] >> (index % 2 * 4)) & 0xF);
+  return static_cast<std::uint8_t>((row[index * bits / 8] >> (index * bits % 8)) & ((1U << bits) - 1));
+}
+
+std::vector<float> side_by_side(std::span<const float> left, std::span<const float> right, std::size_t rows) {
+  std::vector<float> joined;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (const std::span part : {left, right})
+      std::ranges::copy(part.subspan(row * part.size() / rows, part.size() / rows), std::back_inserter(joined));
+  }
+  return joined;
 }
 
 }  // namespace
 
 bool BlockFormat::is_supported() const {
-  return is_integer(type) && (bits() == 4 || bits() == 8) && block_size >= 16 && block_size <= 256 &&
-         std::has_single_bit(block_size);
+  return is_integer(type) && bits() <= 8 && block_size >= 16 && block_size <= 256 && std::has_single_bit(block_size);
 }
 
 std::string to_string(const BlockFormat& format) {
-  return fmt::format("{} in blocks of {}", name_of(format.type), format.block_size);
+  return fmt::format(
+      "{} in blocks of {}{}", name_of(format.type), format.block_size,
+      format.wide_outputs > 0 ? fmt::format(", and 8 bits for the first {} tokens", format.wide_outputs) : "");
 }
 
 BlockShapes::BlockShapes(const BlockFormat& format, std::size_t inputs, std::size_t outputs)
@@ -84,10 +90,16 @@ BlockWeight BlockPacker::finish(ElementType scale_type) && {
 }
 
 ElementType stored_scale_type(const BlockWeight& weight) {
+  if (weight.has_coded_scales) return ElementType::uint8;
   const ElementType own = weight.scales.type();
   if (own != ElementType::float32) return own;
   const auto is_exact = [](float scale) { return static_cast<float>(Eigen::half(scale)) == scale; };
   return std::ranges::all_of(weight.scales.values<float>(), is_exact) ? ElementType::float16 : own;
+}
+
+std::uint64_t stored_bytes(const BlockWeight& weight) {
+  const std::uint64_t own = BlockShapes(weight.format, weight.inputs, weight.outputs).bytes(stored_scale_type(weight));
+  return own + (weight.front.empty() ? 0 : stored_bytes(weight.front[0]));
 }
 
 UnpackedBlocks unpack_outputs(const BlockWeight& weight, std::size_t first, std::size_t count) {
@@ -115,7 +127,12 @@ UnpackedBlocks unpack_outputs(const BlockWeight& weight, std::size_t first, std:
 }
 
 std::vector<float> restore_outputs(const BlockWeight& weight, std::size_t first, std::size_t count) {
-  const UnpackedBlocks part = unpack_outputs(weight, first, count);
+  const std::size_t wide = weight.format.wide_outputs;
+  if (first + count <= wide) return restore_outputs(weight.front.at(0), first, count);
+  if (first < wide)
+    return side_by_side(restore_outputs(weight, first, wide - first),
+                        restore_outputs(weight, wide, first + count - wide), weight.inputs);
+  const UnpackedBlocks part = unpack_outputs(weight, first - wide, count);
   std::vector<float> factors(weight.inputs, 1);
   if (weight.input_factors.size() > 0) read_floats(weight.input_factors, 0, factors);
   std::vector<float> weights(part.values.size());

@@ -4,16 +4,22 @@
 
 namespace onnxquant {
 
-/// Weights of 4 or 8 bits, with a scale for each run of `block_size` along the axis that is summed over.
+/// Weights of 2, 4 or 8 bits, with a scale for each run of `block_size` along the axis that is summed over.
 struct BlockFormat {
   ElementType type = ElementType::int4;  ///< Its sign matters only to Q/DQ nodes, since MatMulNBits stores none.
   std::size_t block_size = 32;
   bool symmetric = false;  ///< Whether all zero points lie in the middle of the range, and so are not stored.
+  /// So many of the first outputs have the format `wide_part` instead. Tokenizers number their tokens from the most
+  /// frequent on, so a small part of a vocabulary's matrix causes most of its harm.
+  std::size_t wide_outputs = 0;
 
   [[nodiscard]] unsigned bits() const { return traits(type).bits; }
-  [[nodiscard]] std::uint8_t highest() const { return bits() == 4 ? 15 : 255; }
-  [[nodiscard]] std::uint8_t middle() const { return bits() == 4 ? 8 : 128; }
+  [[nodiscard]] std::uint8_t highest() const { return static_cast<std::uint8_t>((1U << bits()) - 1); }
+  [[nodiscard]] std::uint8_t middle() const { return static_cast<std::uint8_t>(1U << (bits() - 1)); }
   [[nodiscard]] std::size_t blocks(std::size_t inputs) const { return (inputs + block_size - 1) / block_size; }
+  [[nodiscard]] BlockFormat wide_part() const {
+    return {is_signed(type) ? ElementType::int8 : ElementType::uint8, 32, true};
+  }
   /// Whether ONNX Runtime has kernels for it.
   [[nodiscard]] bool is_supported() const;
 
@@ -23,8 +29,8 @@ struct BlockFormat {
 /// Formats as in `int4 in blocks of 32`.
 std::string to_string(const BlockFormat& format);
 
-/// A quantized matrix, in the layout of MatMulNBits and GatherBlockQuantized. Two 4-bit numbers share a byte, the first
-/// in its low half. real weight = (value - zero_point) * scale * input_factor
+/// A quantized matrix, in the layout of MatMulNBits and GatherBlockQuantized. Narrow numbers share a byte, the first
+/// in its lowest bits. real weight = (value - zero_point) * scale * input_factor
 struct BlockWeight {
   BlockFormat format;
   std::size_t inputs = 0;
@@ -34,7 +40,14 @@ struct BlockWeight {
   Tensor zero_points;  ///< It is uint8 (outputs, bytes), with each row padded to whole bytes. Empty if symmetric.
   /// The factors of activation-aware scaling, by which the graph multiplies the matrix's input. It may be empty.
   Tensor input_factors;
+  /// Whether the scales have at most `scale_codes` different values, so that a byte can stand for each.
+  bool has_coded_scales = false;
+  /// It holds one weight, of the format's `wide_outputs`, if there are any. All else here is about the outputs after
+  /// those.
+  std::vector<BlockWeight> front;
 };
+
+inline constexpr std::size_t scale_codes = 256;
 
 /// The shapes of a `BlockWeight`'s tensors.
 struct BlockShapes {
@@ -73,12 +86,15 @@ class BlockPacker {
   std::vector<std::uint8_t> zero_points_;
 };
 
-/// Returns float16 for float32 scales that all are float16 numbers, and otherwise their own type.
+/// Returns uint8 for coded scales, float16 for float32 scales that all are float16 numbers, and else their own type.
 ElementType stored_scale_type(const BlockWeight& weight);
+
+/// Returns the size of its tensors in a model, without the input factors.
+std::uint64_t stored_bytes(const BlockWeight& weight);
 
 UnpackedBlocks unpack_outputs(const BlockWeight& weight, std::size_t first, std::size_t count);
 
-/// Returns the real weights of `count` outputs from `first` on, with a row for each input.
+/// Returns the real weights of `count` outputs from `first` on, with a row for each input. It counts the `front` too.
 std::vector<float> restore_outputs(const BlockWeight& weight, std::size_t first, std::size_t count);
 
 }  // namespace onnxquant

@@ -25,7 +25,14 @@ void fold_from_int8(Model& model);
 std::size_t store_trained_weights(Editor& editor);
 /// `type` is float16 or bfloat16.
 void narrow_constants(Model& model, ElementType type);
+/// Stores these float32 constants as float16, even if that rounds them.
+void halve_constants(Model& model, std::span<const std::string> names);
 void spell_out_block_lookups(Model& model);
+
+void use_int8_cache(Model& model, const CacheScales& scales);
+/// Gives a model with an int8 cache the cache inputs and outputs of `reference` again, so that both take the same
+/// feeds.
+void restore_float_cache(Model& model, const Model& reference);
 
 /// Bit 0 of `transposed` says that the first operand is given transposed, and bit 1 the second.
 void use_gemm_float8(Editor& editor, std::size_t transposed);

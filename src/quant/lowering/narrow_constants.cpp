@@ -1,6 +1,7 @@
 // Before: float32 constants that were float16 or bfloat16 in the source, and have not been quantized
 // After:  the same in the source's type, each with a Cast that runtimes fold when they load the model
 // Otherwise such a source could grow. A weight into which a norm was folded is rounded, and all else stays exact.
+// A plan can also name constants that are to be rounded to float16 in the same form.
 
 #include "base/error.h"
 #include "model/ops/weights.h"
@@ -44,20 +45,34 @@ std::optional<Tensor> narrowed(const GraphIndex& index, const Initializer& store
   return std::ranges::all_of(uses, reads_weight) && least_sqnr * noise <= signal ? std::optional(narrow) : std::nullopt;
 }
 
-}  // namespace
-
-void narrow_constants(Model& model, ElementType type) {
+// `narrow` returns a constant's new value, or nullopt to leave it.
+void store_narrow(Model& model,
+                  const std::function<std::optional<Tensor>(const GraphIndex&, const Initializer&)>& narrow) {
   Editor editor(model);
   for_each_graph(model.graph, [&](Graph& graph) {
     std::vector<std::pair<Initializer*, Tensor>> chosen;
     for (Initializer& stored : graph.initializers) {
-      if (auto narrow = narrowed(editor, stored, type)) chosen.emplace_back(&stored, std::move(*narrow));
+      if (auto value = narrow(editor, stored)) chosen.emplace_back(&stored, std::move(*value));
     }
-    for (auto& [stored, narrow] : chosen) {
-      const std::string name = editor.fresh_name(fmt::format("{}_{}", stored->name, name_of(type)));
+    for (auto& [stored, value] : chosen) {
+      const std::string name = editor.fresh_name(fmt::format("{}_{}", stored->name, name_of(value.type())));
       editor.prepend(graph, cast_node(name, stored->name, ElementType::float32));
-      *stored = {name, std::move(narrow), stored->rest};
+      *stored = {name, std::move(value), stored->rest};
     }
+  });
+}
+
+}  // namespace
+
+void narrow_constants(Model& model, ElementType type) {
+  store_narrow(model,
+               [&](const GraphIndex& index, const Initializer& stored) { return narrowed(index, stored, type); });
+}
+
+void halve_constants(Model& model, std::span<const std::string> names) {
+  if (names.empty()) return;
+  store_narrow(model, [&](const GraphIndex& /*index*/, const Initializer& stored) {
+    return std::ranges::count(names, stored.name) > 0 ? std::optional(to_float16(stored.tensor)) : std::nullopt;
   });
 }
 

@@ -1,8 +1,8 @@
 // Before: MatMul(x, DequantizeLinear(weight in blocks))
 // After:  MatMulNBits(x, packed weight, scales, zero points)
 // A table in blocks becomes a GatherBlockQuantized in the same way.
-// Scales may be stored as float16, behind a Cast. An unoptimized session would then pack the weight without them, and
-// compute wrong results without an error. An Identity before the weight keeps that session from packing it.
+// Scales may be stored behind nodes that widen them. An unoptimized session would then pack the weight without them,
+// and compute wrong results without an error. An Identity before the weight keeps that session from packing it.
 
 #include "quant/lowering/nbits.h"
 
@@ -12,6 +12,7 @@
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
 #include "quant/lowering/matmuls.h"
+#include "quant/lowering/stored_scales.h"
 
 namespace onnxquant {
 namespace {
@@ -66,16 +67,6 @@ const Node* weight_dequantizer(const Editor& editor, const Node& node) {
 }
 
 }  // namespace
-
-std::string store_scales(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight,
-                         const Shape& shape) {
-  const ElementType type = stored_scale_type(weight);
-  std::string stored = editor.add_constant(graph, stem + "_scales", convert(weight.scales.reshaped(shape), type));
-  if (type == weight.scales.type()) return stored;
-  const std::string wide = editor.fresh_name(stored + "_wide");
-  editor.prepend(graph, cast_node(stored, wide, weight.scales.type()));
-  return wide;
-}
 
 NbitsWeight::NbitsWeight(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight)
     : editor_(&editor),
@@ -160,9 +151,7 @@ void use_nbits(Editor& editor) {
       entry->second.weight = std::move(*weight);
       entry->second.nodes.emplace(editor, editor.model().graph, name, entry->second.weight);
     }
-    const std::optional<NbitsWeight>& nodes = entry->second.nodes;
-    if (nodes && is_lookup) nodes->replace_lookup(*node);
-    if (nodes && !is_lookup) nodes->replace_matmul(*node);
+    if (const std::optional<NbitsWeight>& nodes = entry->second.nodes) nodes->replace_reader(*node);
   }
 }
 
@@ -194,6 +183,9 @@ void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& fir
   successor.set("expert_weight_bits", attribute_value(first.format.bits()));
   successor.set("block_size", attribute_value(first.format.block_size));
   if (first.format.bits() == 4) successor.set("accuracy_level", integer_level);
+  // Without this, CUDA takes the bytes for its own shuffled layout. Older releases do not know it, so only the models
+  // that are meant for a GPU get it.
+  if (is_half(first.scales.type())) successor.set("weights_prepacked", std::int64_t{0});
   editor.replace(mixture, std::move(successor));
 }
 
@@ -237,16 +229,13 @@ std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& 
   if (node.domain != runtime_domain || (!is_lookup && node.op_type != "MatMulNBits") || !node.input(4).empty())
     return std::nullopt;
   const Tensor* values = index.constant(origin_of(index, node.input(is_lookup ? 0 : 1)));
-  const Node* widening = index.producer(node.input(2), "Cast");
-  const Tensor* scales = index.constant(widening ? widening->input(0) : node.input(2));
+  const std::optional<Tensor> scales = read_scales(index, node.input(2));
   const bool is_symmetric = node.input(3).empty() || (is_lookup && index.producer(node.input(3), "ConstantOfShape"));
   const Tensor* zero_points = index.constant(node.input(3));
   const std::int64_t bits = node.integer("bits", 4);
-  const BlockFormat format{bits == 4 ? ElementType::uint4 : ElementType::uint8,
+  const BlockFormat format{parse_element_type(fmt::format("uint{}", bits)).value_or(ElementType::undefined),
                            static_cast<std::size_t>(node.integer("block_size", 128)), is_symmetric};
-  if (!values || !scales || values->rank() < 2 || values->size() == 0 || !format.is_supported() ||
-      std::cmp_not_equal(bits, format.bits()))
-    return std::nullopt;
+  if (!values || !scales || values->rank() < 2 || values->size() == 0 || !format.is_supported()) return std::nullopt;
   const auto outputs = static_cast<std::size_t>(values->shape()[0]);
   const std::size_t padded = values->size() / outputs * 8 / format.bits();
   BlockWeight weight{format, std::min(padded, static_cast<std::size_t>(node.integer("K", -1))), outputs, *values,
@@ -258,7 +247,6 @@ std::optional<BlockWeight> nbits_weight_of(const GraphIndex& index, const Node& 
                     scales->size() == element_count(shapes.scales) &&
                     weight.zero_points.size() == element_count(shapes.zero_points) &&
                     (format.symmetric || weight.zero_points.type() == ElementType::uint8);
-  if (fits && widening) weight.scales = convert(weight.scales, ElementType::float32);
   return fits ? std::optional(std::move(weight)) : std::nullopt;
 }
 

@@ -1,23 +1,28 @@
 #pragma once
 
 #include "model/graph/editor.h"
+#include "model/ops/operators.h"
 #include "quant/formats/block_weight.h"
 
 // ONNX Runtime's own operators for weights in blocks: MatMulNBits, GatherBlockQuantized and QMoE.
 
 namespace onnxquant {
 
-/// Stores a `BlockWeight` once, and makes nodes read it. Its input factors are left to the caller.
+/// Stores a `BlockWeight` once, and makes nodes read it. Its input factors and its front are left to the caller.
 class NbitsWeight {
  public:
   /// The names of the new initializers start with `stem`.
   NbitsWeight(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight);
 
-  /// Replaces a MatMul, or a Gemm that `reduce_to_matmul` has seen.
-  void replace_matmul(const Node& matmul) const;
-  void replace_lookup(const Node& gather) const;
+  /// Replaces a Gather, a MatMul, or a Gemm that `reduce_to_matmul` has seen.
+  void replace_reader(const Node& node) const {
+    if (has(node, Trait::looks_up)) return replace_lookup(node);
+    replace_matmul(node);
+  }
 
  private:
+  void replace_matmul(const Node& matmul) const;
+  void replace_lookup(const Node& gather) const;
   [[nodiscard]] Node successor_of(const Node& node, std::string op_type, std::string first, std::string second) const;
 
   Editor* editor_;
@@ -27,10 +32,6 @@ class NbitsWeight {
   std::string scales_;
   std::string zero_points_;
 };
-
-/// Stores a weight's scales in this shape, in the narrowest type that holds them. Returns their name in their own type.
-std::string store_scales(Editor& editor, const Graph& graph, const std::string& stem, const BlockWeight& weight,
-                         const Shape& shape);
 
 /// Replaces a mixture of experts by a QMoE with these two `stacked_experts`.
 void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& first, const BlockWeight& second);

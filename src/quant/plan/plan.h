@@ -17,6 +17,9 @@ struct Float16Plan {
   std::vector<std::string> io_tensors;
 };
 
+/// Maps the name of an attention node to the scales of its keys and of its values, one for each channel of each head.
+using CacheScales = std::map<std::string, std::array<std::vector<float>, 2>>;
+
 /// Selects the rewrites that follow the insertion of Q/DQ nodes. quant/lowering/ has a file for each.
 struct Lowerings {
   bool dynamic = false;
@@ -31,6 +34,10 @@ struct Lowerings {
   bool nbits = false;
   /// Whether a 4-bit MatMulNBits rounds its input to 8 bits. An 8-bit one always does, as CPUs have no other kernel.
   bool integer_compute = true;
+  /// These float32 constants are stored as float16.
+  std::vector<std::string> half_constants;
+  /// These nodes keep their key/value cache in int8.
+  CacheScales cache_scales;
 };
 
 /// A matrix of a language model, quantized in blocks, with the MatMul, Gemm and Gather nodes that read it.

@@ -117,10 +117,8 @@ Quantizer read_quantizer(const Json& json, Log& log) {
   return quantizer;
 }
 
-Json matrix_json(const BlockedMatrix& matrix) {
-  const BlockWeight& weight = matrix.weight;
+Json block_weight_json(const BlockWeight& weight) {
   Json json{
-      {"nodes", matrix.nodes},
       {"type", name_of(weight.format.type)},
       {"block_size", weight.format.block_size},
       {"inputs", weight.inputs},
@@ -130,13 +128,21 @@ Json matrix_json(const BlockedMatrix& matrix) {
       {"scales", pack(weight.scales.data().text())},
       {"zero_points", weight.format.symmetric ? Json() : Json(pack(weight.zero_points.data().text()))},
       {"input_factors", weight.input_factors.size() == 0 ? Json() : Json(pack(weight.input_factors.data().text()))}};
+  if (weight.has_coded_scales) json["coded_scales"] = true;
+  if (!weight.front.empty()) json["front"] = block_weight_json(weight.front[0]);
+  return json;
+}
+
+Json matrix_json(const BlockedMatrix& matrix) {
+  Json json{{"nodes", matrix.nodes}};
+  json.update(block_weight_json(matrix.weight));
   if (matrix.expert_input != 0) json["expert_input"] = matrix.expert_input;
   return json;
 }
 
-BlockedMatrix read_matrix(const Json& json) {
+BlockWeight read_block_weight(const Json& json) {
   require_known_keys(json, {"nodes", "type", "block_size", "inputs", "outputs", "scale_type", "values", "scales",
-                            "zero_points", "input_factors", "expert_input"});
+                            "zero_points", "input_factors", "coded_scales", "front", "expert_input"});
   const auto type_at = [&](const char* key) {
     return parse_element_type(json.at(key).get<std::string>()).value_or(ElementType::undefined);
   };
@@ -158,8 +164,16 @@ BlockedMatrix read_matrix(const Json& json) {
   weight.scales = tensor_at("scales", type_at("scale_type"), shapes.scales);
   weight.zero_points = tensor_at("zero_points", ElementType::uint8, shapes.zero_points);
   weight.input_factors = tensor_at("input_factors", weight.scales.type(), {static_cast<std::int64_t>(weight.inputs)});
+  weight.has_coded_scales = json.value("coded_scales", false);
+  return weight;
+}
+
+BlockedMatrix read_matrix(const Json& json) {
+  BlockWeight weight = read_block_weight(json);
+  if (json.contains("front"))
+    weight.format.wide_outputs = weight.front.emplace_back(read_block_weight(json.at("front"))).outputs;
   return {json.at("nodes").get<std::vector<std::string>>(), std::move(weight),
-          json.contains("expert_input") ? size_at("expert_input") : 0};
+          static_cast<std::size_t>(json.contains("expert_input") ? integer_in(json.at("expert_input"), 1) : 0)};
 }
 
 Json lowerings_json(const Lowerings& lowerings) {
@@ -169,6 +183,11 @@ Json lowerings_json(const Lowerings& lowerings) {
             {"shields", lowerings.fusion_barriers}};
   if (lowerings.gemm_float8) json["gemm_float8"] = *lowerings.gemm_float8;
   if (lowerings.nbits) json.update({{"nbits", true}, {"integer_compute", lowerings.integer_compute}});
+  if (!lowerings.half_constants.empty()) json["half_constants"] = lowerings.half_constants;
+  for (const auto& [node, scales] : lowerings.cache_scales) {
+    std::ranges::transform(scales[0], std::back_inserter(json["kv_cache"][node]["keys"]), shortest);
+    std::ranges::transform(scales[1], std::back_inserter(json["kv_cache"][node]["values"]), shortest);
+  }
   if (const auto& half = lowerings.float16) {
     json["float16"] = {
         {"storage_only", half->storage_only}, {"float32_nodes", half->float32_nodes}, {"ports", half->io_tensors}};
@@ -177,14 +196,21 @@ Json lowerings_json(const Lowerings& lowerings) {
 }
 
 Lowerings read_lowerings(const Json& json) {
-  require_known_keys(
-      json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16", "nbits", "integer_compute"});
+  require_known_keys(json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16", "nbits",
+                            "integer_compute", "half_constants", "kv_cache"});
   Lowerings lowerings{.dynamic = json.value("dynamic", false),
                       .integer_io = json.value("integer_io", false),
                       .pad_channels = json.value("pad_channels", false),
                       .fusion_barriers = json.value("shields", true),
                       .nbits = json.value("nbits", false),
-                      .integer_compute = json.value("integer_compute", true)};
+                      .integer_compute = json.value("integer_compute", true),
+                      .half_constants = json.value("half_constants", std::vector<std::string>{})};
+  const Json caches = json.value("kv_cache", Json::object());
+  for (const auto& [node, scales] : caches.items()) {
+    require_known_keys(scales, {"keys", "values"});
+    lowerings.cache_scales[node] = {scales.at("keys").get<std::vector<float>>(),
+                                    scales.at("values").get<std::vector<float>>()};
+  }
   if (json.contains("gemm_float8")) lowerings.gemm_float8 = integer_in(json.at("gemm_float8"), 0);
   if (json.contains("float16")) {
     const Json& half = json.at("float16");

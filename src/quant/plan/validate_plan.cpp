@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "model/ops/attention.h"
 #include "model/ops/matrices.h"
 #include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
@@ -98,6 +99,27 @@ void validate_float16(const GraphIndex& index, const Float16Plan& plan) {
   }
 }
 
+void validate_lowerings(const GraphIndex& index, const Lowerings& lowerings) {
+  if (lowerings.gemm_float8 > 3U) fail("'gemm_float8' must be from 0 to 3.");
+  if (lowerings.float16) validate_float16(index, *lowerings.float16);
+  for (const std::string& name : lowerings.half_constants) {
+    if (!index.float_constant(name)) fail("'half_constants' names '{}', which is no float32 constant.", name);
+  }
+  const std::vector<CachedAttention> attentions = find_cached_attentions(index);
+  for (const auto& [name, scales] : lowerings.cache_scales) {
+    const auto attention =
+        std::ranges::find(attentions, name, [](const CachedAttention& own) { return own.node->name; });
+    if (attention == attentions.end()) fail("'kv_cache' names '{}', which is no attention with a cache.", name);
+    for (const std::vector<float>& part : scales) {
+      const bool are_positive =
+          std::ranges::all_of(part, [](float scale) { return std::isfinite(scale) && scale > 0; });
+      if (part.size() != attention->channels() || !are_positive)
+        fail("the cache of '{}' needs {} positive scales for its keys, and as many for its values.", name,
+             attention->channels());
+    }
+  }
+}
+
 void validate_matrices(const GraphIndex& index, const Plan& plan) {
   if (!plan.matrices.empty() && (!plan.quantizers.empty() || plan.lowerings.float16))
     fail("'matrices' cannot go with 'quantizers' or 'float16'.");
@@ -108,8 +130,8 @@ void validate_matrices(const GraphIndex& index, const Plan& plan) {
       const Node* node = index.node_named(name);
       std::optional<WeightMatrix> matrix;
       if (node) matrix = expert_input == 0 ? matrix_of(index, *node) : stacked_experts(index, *node, expert_input);
-      if (!matrix || matrix->inputs() != weight.inputs || matrix->outputs() != weight.outputs ||
-          matrix->type != weight.scales.type()) {
+      if (!matrix || matrix->inputs() != weight.inputs ||
+          matrix->outputs() != weight.format.wide_outputs + weight.outputs || matrix->type != weight.scales.type()) {
         fail("'{}' is no node that reads a {} matrix of {} inputs and {} outputs.", name, name_of(weight.scales.type()),
              weight.inputs, weight.outputs);
       }
@@ -121,6 +143,14 @@ void validate_matrices(const GraphIndex& index, const Plan& plan) {
           (!plan.lowerings.nbits || nodes.size() > 1 || weight.inputs % weight.format.block_size != 0 ||
            weight.input_factors.size() > 0 || std::ranges::count_if(plan.matrices, is_partner) != 2))
         fail("the experts of '{}' need 'nbits', and both their matrices in one format of whole blocks.", name);
+      const auto fits = [&](const BlockWeight& front) {
+        return plan.lowerings.nbits && expert_input == 0 && front.format == weight.format.wide_part() &&
+               front.inputs == weight.inputs && front.scales.type() == weight.scales.type();
+      };
+      if (!std::ranges::all_of(weight.front, fits))
+        fail("the 'front' of '{}' needs 'nbits', the same inputs, and {}.", name, to_string(weight.format.wide_part()));
+      if (weight.format.bits() == 2 && (!plan.lowerings.nbits || !matrix->lookups.empty() || expert_input != 0))
+        fail("'{}' can have 2 bits only if it is a MatMul, and with 'nbits'.", name);
       if (!plan.lowerings.nbits && !matrix->lookups.empty() && weight.format.bits() != 8)
         fail("the table of '{}' can have 4 bits only with 'nbits'.", name);
     }
@@ -139,8 +169,7 @@ void validate_plan(const GraphIndex& index, const Plan& plan) {
       for (const Site& site : quantizer.sites) validate_site(index, quantizer, site);
     });
   }
-  if (plan.lowerings.gemm_float8 > 3U) fail("'gemm_float8' must be from 0 to 3.");
-  if (plan.lowerings.float16) validate_float16(index, *plan.lowerings.float16);
+  validate_lowerings(index, plan.lowerings);
   const SiteMap sites(plan);
   for (const std::string& name : plan.integer_biases) validate_bias(index, plan, sites, name);
   for (const std::string& name : plan.folded_weights) {

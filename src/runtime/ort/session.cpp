@@ -8,6 +8,7 @@
 #include "base/formatting/text.h"
 #include "model/graph/subgraphs.h"
 #include "model/ops/operators.h"
+#include "model/passes/passes.h"
 #include "runtime/ort/draw_operator.h"
 #include "runtime/ort/observe_operator.h"
 #include "runtime/ort/pieces.h"
@@ -75,7 +76,10 @@ struct Session::State {
     fail("{}{}{}{}{}", label, label.empty() ? "" : ": ", cause, advice.empty() ? "" : "\n", advice);
   }
 
-  void load(const Model& model, const SessionOptions& options) {
+  void load(const Model& given, const SessionOptions& options) {
+    const std::optional<Model> for_cpu =
+        options.provider.is_cpu() ? with_separate_attention_norms(given) : std::nullopt;
+    const Model& model = for_cpu ? *for_cpu : given;
     for (const ValueInfo& output : model.graph.outputs) outputs.push_back(output.name);
     OrtCustomOpDomain* operators = custom ? static_cast<OrtCustomOpDomain*>(custom->domain) : nullptr;
     pieces.emplace(model, may_cut(model, options) ? std::min(nodes_per_piece, options.most_nodes_whole) : 0,

@@ -36,6 +36,7 @@ Tensor step_input(const Step& step, const ValueInfo& input) {
       if (!step.known.contains(input.name))
         fail("the decoder takes '{}', which the encoder does not give.", input.name);
       break;
+    case InputRole::embedded:
     case InputRole::zeros:
     case InputRole::cache:
     case InputRole::cross_cache:

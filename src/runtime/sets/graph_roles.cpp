@@ -15,6 +15,7 @@ bool gives(const Signature& graph, const std::string& name) {
 
 bool attends_to_encoder(const Signature& graph) {
   return gives(graph, "logits") && takes(graph, InputRole::ids) && !takes(graph, InputRole::zeros) &&
+         !takes(graph, InputRole::embedded) &&
          std::ranges::all_of(graph.inputs, [](const ValueInfo& input) { return role_of_input(input).has_value(); }) &&
          (takes(graph, InputRole::cross_cache) ||
           std::ranges::count(graph.inputs, "encoder_hidden_states", &ValueInfo::name) > 0);

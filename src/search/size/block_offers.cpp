@@ -6,6 +6,7 @@
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
 #include "quant/emit/emit.h"
+#include "quant/lowering/lowering.h"
 #include "search/size/size_budget.h"
 
 namespace onnxquant {
@@ -23,42 +24,81 @@ std::size_t copies_of(const GraphIndex& index, const WeightMatrix& matrix) {
   return graphs.size();
 }
 
-// Blocks of 16 are left out, since the same bytes gain more as 8 bits. So are those of 256, which save next to nothing.
-std::vector<FormatChoice> choices_for(const WeightMatrix& matrix, std::size_t copies, const BlockRecipe& recipe) {
+// Returns the numbers of frequent tokens that can get 8 bits, if the matrix has an output for each token.
+std::vector<std::size_t> wide_output_counts(const WeightMatrix& matrix, const BlockJob& job) {
+  constexpr std::size_t fewest = 256;
+  std::vector<std::size_t> counts;
+  if (!job.recipe->has_budget || !job.recipe->nbits || matrix.outputs() != job.decoder->vocabulary) return counts;
+  for (std::size_t count = fewest; 2 * count <= matrix.outputs(); count *= 2) counts.push_back(count);
+  return counts;
+}
+
+// Returns the formats that a matrix can have, from the coarsest to the finest. Blocks of 16 are taken only on request:
+// they gain no more than the same bytes do as 8 bits, and decode a third more slowly.
+std::vector<BlockFormat> formats_to_offer(const WeightMatrix& matrix, const BlockJob& job) {
+  using enum ElementType;
+  const BlockRecipe& recipe = *job.recipe;
   const bool has_sign = is_signed(recipe.format.type);
-  std::vector<FormatChoice> choices;
-  for (const ElementType type :
-       {has_sign ? ElementType::int4 : ElementType::uint4, has_sign ? ElementType::int8 : ElementType::uint8}) {
-    for (const std::size_t size :
-         recipe.has_block_size ? std::vector{recipe.format.block_size} : std::vector<std::size_t>{128, 64, 32}) {
-      const bool symmetric = recipe.has_symmetry ? recipe.format.symmetric : traits(type).bits == 8;
-      const BlockFormat format = recipe.format_for(matrix, {type, size, symmetric});
-      // Q/DQ nodes always have zero points.
-      const BlockShapes shapes({format.type, format.block_size, format.symmetric && recipe.nbits}, matrix.inputs(),
-                               matrix.outputs());
-      const std::uint64_t bytes = shapes.bytes(matrix.scale_type());
-      choices.push_back({format, bytes + (recipe.smooth ? byte_count(matrix.type, matrix.inputs()) : 0) +
-                                     (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes)});
-      const std::uint64_t values = byte_count(format.type, matrix.inputs() * matrix.outputs());
-      const std::uint64_t zero_points =
-          entry_bytes + byte_count(format.type, (format.blocks(matrix.inputs()) + 1) * matrix.outputs());
-      if (recipe.nbits && copies > 1 && !format.symmetric) choices.back().bytes += copies * zero_points;
-      if (!recipe.nbits)
-        choices.back().bytes += (copies - 1) * (choices.back().bytes - (values < small_tensor_bytes ? 0 : values));
+  const auto sizes =
+      recipe.has_block_size ? std::vector{recipe.format.block_size} : std::vector<std::size_t>{256, 128, 64, 32};
+  const bool takes_two_bits = recipe.has_budget && recipe.nbits && recipe.integer_compute != false &&
+                              matrix.lookups.empty() && matrix.type == float32;
+  std::vector<BlockFormat> formats;
+  for (const ElementType type : {has_sign ? int2 : uint2, has_sign ? int4 : uint4, has_sign ? int8 : uint8}) {
+    const unsigned bits = traits(type).bits;
+    for (const std::size_t size : sizes) {
+      // The CPU has fast kernels for 2 bits only in these blocks.
+      if (bits == 2 && (!takes_two_bits || size < 32 || size > 128)) continue;
+      BlockFormat format =
+          recipe.format_for(matrix, {type, size, recipe.has_symmetry ? recipe.format.symmetric : bits == 8});
+      formats.push_back(format);
+      for (const std::size_t count : bits == 4 ? wide_output_counts(matrix, job) : std::vector<std::size_t>{}) {
+        format.wide_outputs = count;
+        formats.push_back(format);
+      }
     }
   }
-  return choices;
+  return formats;
+}
+
+std::uint64_t bytes_of_outputs(std::size_t outputs, const BlockFormat& format, const WeightMatrix& matrix,
+                               std::size_t copies, const BlockRecipe& recipe) {
+  // Q/DQ nodes always have zero points.
+  const BlockShapes shapes({format.type, format.block_size, format.symmetric && recipe.nbits}, matrix.inputs(),
+                           outputs);
+  std::uint64_t bytes = shapes.bytes(matrix.scale_type());
+  bytes += (4 * entry_bytes) + (std::min<std::uint64_t>(bytes >> 20U, 3) * page_bytes);
+  if (recipe.smooth) bytes += byte_count(matrix.type, matrix.inputs());
+  if (matrix.scale_type() == ElementType::uint8) bytes += entry_bytes + byte_count(matrix.type, scale_codes);
+  if (!recipe.nbits) {
+    const std::uint64_t values = byte_count(format.type, matrix.inputs() * outputs);
+    return bytes + ((copies - 1) * (bytes - (values < small_tensor_bytes ? 0 : values)));
+  }
+  const std::uint64_t zero_points = byte_count(format.type, (format.blocks(matrix.inputs()) + 3) * outputs);
+  return bytes + (copies > 1 && !format.symmetric ? copies * (entry_bytes + zero_points) : 0);
+}
+
+std::uint64_t bytes_in(const BlockFormat& format, const WeightMatrix& matrix, std::size_t copies,
+                       const BlockRecipe& recipe) {
+  // The nodes that join the two parts take less than this, for each reader.
+  constexpr std::uint64_t joint_bytes = 12'288;
+  const std::size_t wide = format.wide_outputs;
+  const std::uint64_t bytes = bytes_of_outputs(matrix.outputs() - wide, format, matrix, copies, recipe);
+  if (wide == 0) return bytes;
+  return bytes + bytes_of_outputs(wide, format.wide_part(), matrix, copies, recipe) +
+         ((matrix.matmuls.size() + matrix.lookups.size()) * joint_bytes);
 }
 
 // Returns the size of the result without its matrices, by writing it with stand-ins that have one block each.
-std::uint64_t size_of_the_rest(const BlockJob& job) {
+std::uint64_t size_of_the_rest(const BlockJob& job, const Lowerings& lowerings) {
   Model model = *job.model;
-  Plan plan{.lowerings = {.fusion_barriers = false, .nbits = job.recipe->nbits}};
+  Plan plan{.lowerings = lowerings};
   for (const WeightMatrix& matrix : job.matrices) {
     BlockWeight weight =
         BlockPacker({ElementType::uint8, 16, !matrix.lookups.empty() && job.recipe->nbits}, 1, 1).finish(matrix.type);
     // This is no float16 number.
-    if (!matrix.has_half_scales) weight.scales = convert(Tensor::of({1, 1}, std::vector{0.1F}), matrix.type);
+    if (!matrix.narrow_scales) weight.scales = convert(Tensor::of({1, 1}, std::vector{0.1F}), matrix.type);
+    weight.has_coded_scales = matrix.scale_type() == ElementType::uint8;
     if (job.recipe->smooth)
       weight.input_factors =
           convert(Tensor::vector(std::vector{static_cast<float>(plan.matrices.size())}), matrix.type);
@@ -66,7 +106,7 @@ std::uint64_t size_of_the_rest(const BlockJob& job) {
   }
   // Experts have no choice of format. Their stand-ins have one expert.
   std::uint64_t bytes_of_experts = 0;
-  for (const auto& [node, stacks, format] : select_mixtures(GraphIndex(model), *job.recipe)) {
+  for (const auto& [node, stacks, format] : job.mixtures) {
     for (std::size_t at = 0; const WeightMatrix& stack : stacks) {
       bytes_of_experts += BlockShapes(format, stack.inputs(), stack.outputs()).bytes(stack.scale_type()) +
                           (3 * (entry_bytes + page_bytes));
@@ -78,16 +118,21 @@ std::uint64_t size_of_the_rest(const BlockJob& job) {
     insert_matrices(editor, plan);
   }
   drop_dead_nodes(model);
+  halve_constants(model, lowerings.half_constants);
+  use_int8_cache(model, lowerings.cache_scales);
   return size_on_disk(model) + bytes_of_experts;
 }
 
 }  // namespace
 
-SizeOffers block_offers(const BlockJob& job) {
-  SizeOffers offers{.rest = size_of_the_rest(job)};
+SizeOffers block_offers(const BlockJob& job, const Lowerings& lowerings) {
+  SizeOffers offers{.rest = size_of_the_rest(job, lowerings)};
   const GraphIndex index(*job.model);
-  for (const WeightMatrix& matrix : job.matrices)
-    offers.choices.push_back(choices_for(matrix, copies_of(index, matrix), *job.recipe));
+  for (const WeightMatrix& matrix : job.matrices) {
+    std::vector<FormatChoice>& choices = offers.choices.emplace_back();
+    for (const BlockFormat& format : formats_to_offer(matrix, job))
+      choices.push_back({format, bytes_in(format, matrix, copies_of(index, matrix), *job.recipe)});
+  }
   return offers;
 }
 

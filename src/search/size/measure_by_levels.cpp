@@ -38,6 +38,20 @@ std::vector<std::size_t> branching_positions(std::size_t count) {
   return positions;
 }
 
+// Returns the share of a vocabulary's matrix's harm that the first tokens cause. It goes by how often they occur, and
+// leaves a part to the others, which are frequent in other text.
+double harm_of_tokens_below(std::size_t limit, std::span<const TokenIds> windows) {
+  constexpr double trust = 0.9;
+  double below = 0;
+  double all = 0;
+  for (const TokenIds& window : limit > 0 ? windows : windows.first(0)) {
+    below +=
+        static_cast<double>(std::ranges::count_if(window, [&](std::int64_t id) { return std::cmp_less(id, limit); }));
+    all += static_cast<double>(window.size());
+  }
+  return all > 0 ? trust * below / all : 0;
+}
+
 struct Branch {
   std::size_t matrix = 0;
   std::size_t probe = 0;
@@ -49,11 +63,13 @@ class Survey {
  public:
   Survey(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices)
       : job_(&job),
+        windows_(windows),
         walk_(*job.model, *job.decoder, job.matrices, *job.executor),
         threads_(job.executor->threads),
         choices_(&choices),
         kinds_(kinds_of_matrices(walk_, job.matrices)),
-        errors_(choices.size()) {
+        errors_(choices.size()),
+        formats_(measured_formats(choices)) {
     for (const std::vector<std::size_t>& kind : kinds_) {
       for (const std::size_t position : branching_positions(kind.size())) unbranched_.insert(kind[position]);
     }
@@ -61,13 +77,8 @@ class Survey {
     for (const TokenIds& window : windows.last(std::min(probe_count, windows.size())))
       probe_tokens_.emplace_back(window.begin(),
                                  window.begin() + static_cast<std::ptrdiff_t>(std::min(probe_length, window.size())));
-    fitting_ = start_windows(walk_, windows.first((windows.size() + 1) / 2), threads_);
+    fitting_ = start_windows(walk_, windows.first((windows.size() + 3) / 4), threads_);
     probes_ = start_windows(walk_, probe_tokens_, threads_);
-    for (const std::vector<FormatChoice>& own : choices) {
-      formats_.push_back(std::ranges::min(own, {}, [](const FormatChoice& choice) {
-                           return std::pair(choice.format.bits(), choice.format.block_size);
-                         }).format);
-    }
   }
 
   void run() && {
@@ -114,9 +125,14 @@ class Survey {
                 [&](std::size_t matrix, BlockWeight weight, const ErrorModel& errors, std::span<const float> factors) {
                   rounded[matrix] = std::move(weight);
                   const double measured_error = errors_[matrix] = errors.of_weights(formats_[matrix], factors);
+                  const auto error_of = [&](const BlockFormat& format) {
+                    return errors.of_weights(format, factors) +
+                           (job_->rounds_inputs(format) ? errors.of_inputs(format, factors) : 0);
+                  };
                   for (auto& [format, bytes, kl] : (*choices_)[matrix]) {
-                    const double error = errors.of_weights(format, factors) +
-                                         (job_->rounds_inputs(format) ? errors.of_inputs(format, factors) : 0);
+                    const double share = harm_of_tokens_below(format.wide_outputs, windows_);
+                    const double error =
+                        share > 0 ? std::lerp(error_of(format), error_of(format.wide_part()), share) : error_of(format);
                     kl = measured_error > 0 ? error / measured_error : 0;
                   }
                 });
@@ -153,6 +169,7 @@ class Survey {
   }
 
   const BlockJob* job_;
+  std::span<const TokenIds> windows_;
   LayerWalk walk_;
   std::size_t threads_;
   FormatChoices* choices_;

@@ -39,6 +39,16 @@ Picks upgraded(const SizeOffers& offers, Picks picks, std::uint64_t bytes) {
   return picks;
 }
 
+Picks smallest_picks(const FormatChoices& choices, unsigned fewest_bits) {
+  const auto by_size = [&](const FormatChoice& choice) {
+    return std::tuple(choice.format.bits() < fewest_bits, choice.bytes, choice.kl);
+  };
+  Picks picks;
+  for (const std::vector<FormatChoice>& own : choices)
+    picks.push_back(static_cast<std::size_t>(std::ranges::min_element(own, {}, by_size) - own.begin()));
+  return picks;
+}
+
 // Returns the place of each graph's weights among the merged ones.
 std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> graphs) {
   std::vector<std::vector<std::size_t>> places;
@@ -57,14 +67,20 @@ std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> 
 
 }  // namespace
 
+std::vector<BlockFormat> measured_formats(const FormatChoices& choices) {
+  const auto distance = [](const FormatChoice& choice) {
+    return std::tuple(choice.format.bits() != 4, choice.format.block_size, choice.format.wide_outputs);
+  };
+  std::vector<BlockFormat> formats;
+  for (const std::vector<FormatChoice>& own : choices) formats.push_back(std::ranges::min(own, {}, distance).format);
+  return formats;
+}
+
 Picks SizeOffers::pick(std::uint64_t bytes) const {
-  const auto by_size = [](const FormatChoice& choice) { return std::pair(choice.bytes, choice.kl); };
-  Picks smallest;
+  Picks smallest = smallest_picks(choices, 4);
+  if (size_of(smallest) > bytes) smallest = smallest_picks(choices, 0);
   Picks finest;
-  for (const std::vector<FormatChoice>& own : choices) {
-    smallest.push_back(static_cast<std::size_t>(std::ranges::min_element(own, {}, by_size) - own.begin()));
-    finest.push_back(own.size() - 1);
-  }
+  for (const std::vector<FormatChoice>& own : choices) finest.push_back(own.size() - 1);
   if (size_of(finest) <= bytes) return finest;
   Picks best = upgraded(*this, smallest, bytes);
   if (choices.empty()) return best;

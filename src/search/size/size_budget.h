@@ -15,6 +15,9 @@ struct FormatChoice {
 /// It has the choices of each weight, from the coarsest to the finest.
 using FormatChoices = std::vector<std::vector<FormatChoice>>;
 
+/// Returns the format in which each weight's harm is measured: 4 bits in the smallest blocks that it can have.
+std::vector<BlockFormat> measured_formats(const FormatChoices& choices);
+
 /// The index of a choice for each weight.
 using Picks = std::vector<std::size_t>;
 
@@ -25,7 +28,8 @@ struct SizeOffers {
   /// If there are any, weights with the same identity get the same format in all graphs; see `identities_of`.
   std::vector<std::string> identities;
 
-  /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest.
+  /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest. Only newer
+  /// runtimes have kernels for 2 bits, so those are picked only if 4 do not fit.
   [[nodiscard]] Picks pick(std::uint64_t bytes) const;
   [[nodiscard]] std::uint64_t size_of(const Picks& picks) const;
   [[nodiscard]] double kl_of(const Picks& picks) const;
@@ -53,8 +57,8 @@ std::vector<SizeLimit> share_budget(std::span<const SizeOffers> graphs, std::uin
 /// Returns the size of a model's files in the larger of their two forms, which is that with a sidecar.
 std::uint64_t size_on_disk(const Model& model);
 
-/// Returns the offers of a decoder in blocks, without their `kl`.
-SizeOffers block_offers(const BlockJob& job);
+/// Returns the offers of a decoder in blocks, without their `kl`. `lowerings` are those of its plan.
+SizeOffers block_offers(const BlockJob& job, const Lowerings& lowerings);
 
 /// Fills in each choice's `kl`. Each matrix is rounded to 4 bits in an otherwise float model, and the effect on the
 /// next-token distribution is measured. That figure is scaled by the error that each other format would have.

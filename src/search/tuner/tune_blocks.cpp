@@ -20,7 +20,7 @@ class BlockTuner {
     // It aims a little below the limit, and stops once it is this near.
     constexpr double aim = 0.9;
     constexpr double near = 0.75;
-    SizeOffers offers = block_offers(*job_);
+    SizeOffers offers = block_offers(*job_, plan_->lowerings);
     const double allowed_kl = kl_of(*goal_->threshold.min_sqnr);
     attempt(job_->recipe->formats_for(job_->matrices));
     trade_off_.candidates.front().is_untuned = true;

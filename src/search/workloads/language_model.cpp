@@ -4,6 +4,7 @@
 #include "evaluation/decoder_check.h"
 #include "model/passes/prepare.h"
 #include "model/tensor/convert.h"
+#include "quant/blocks/measure_cache.h"
 #include "search/workloads/workload.h"
 
 namespace onnxquant {
@@ -32,6 +33,14 @@ class LanguageModel : public Workload {
     measure_by_levels(job, text_of(*job.model, *job.executor).calibration, choices);
   }
 
+  CacheScales cache_scales(const BlockJob& job) override {
+    // The largest values grow only slowly with more text.
+    constexpr std::size_t most_tokens = 4096;
+    const std::span<const TokenIds> windows = text_of(*job.model, *job.executor).calibration;
+    return measure_cache(job,
+                         windows.first(std::min(windows.size(), 1 + ((most_tokens - 1) / windows.front().size()))));
+  }
+
   Check check(Model reference, const SampleSplit& /*samples*/, VerifyOptions options,
               const Executor& executor) override {
     const DecoderText& text = text_ ? *text_ : text_of(normalized(reference), executor);
@@ -50,7 +59,7 @@ class LanguageModel : public Workload {
       for (const TokenIds& window : *windows) lengths.insert(std::ssize(window));
     }
     if (lengths.empty()) return usage;
-    const std::string& name = decoder_.find(InputRole::ids)->info.name;
+    const std::string name = decoder_.find(InputRole::ids) ? decoder_.find(InputRole::ids)->info.name : "input_ids";
     const std::string tokenizer = data_.model_id.empty() ? "the files beside the model" : "--model-id";
     usage.inputs_seen = {{name,
                           {1, *lengths.begin()},

@@ -109,23 +109,22 @@ std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<
 }
 
 void SharedMatrices::measure(const BlockJob& job, const Samples& samples, FormatChoices& choices) {
-  std::vector<BlockFormat> coarsest;
-  for (const std::vector<FormatChoice>& own : choices) coarsest.push_back(own.front().format);
-  const std::vector<std::string> identities = identities_of(job, coarsest);
+  const std::vector<BlockFormat> measured = measured_formats(choices);
+  const std::vector<std::string> identities = identities_of(job, measured);
   const GraphIndex index(*job.model);
   std::vector<std::size_t> unknown;
   std::vector<Feed> rounded;
   for (std::size_t at = 0; at < choices.size() && !samples.indices.empty(); ++at) {
     if (harms_.contains(identities[at])) continue;
     unknown.push_back(at);
-    rounded.push_back(rounded_forms(index, job.matrices[at], coarsest[at], job.executor->threads));
+    rounded.push_back(rounded_forms(index, job.matrices[at], measured[at], job.executor->threads));
   }
   for (std::size_t at = 0; const double harm : measure_harms(*job.model, rounded, samples, *job.executor))
     harms_[identities[unknown[at++]]] = harm;
   for (std::size_t at = 0; at < choices.size(); ++at) {
     const double harm = harms_.contains(identities[at]) ? harms_.at(identities[at]) : 0;
     for (FormatChoice& choice : choices[at])
-      choice.kl = harm * rounding_noise(choice.format) / rounding_noise(coarsest[at]);
+      choice.kl = harm * rounding_noise(choice.format) / rounding_noise(measured[at]);
   }
 }
 

@@ -29,6 +29,9 @@ class Workload {
   /// Says how much harm each of the matrices' formats would do.
   virtual void measure_choices(const BlockJob& /*job*/, FormatChoices& /*choices*/) {}
 
+  /// Returns the scales for an int8 cache.
+  virtual CacheScales cache_scales(const BlockJob& /*job*/) { return {}; }
+
   /// Returns the check against `reference`. The samples and the executor must outlive it.
   virtual Check check(Model reference, const SampleSplit& samples, VerifyOptions options, const Executor& executor);
 

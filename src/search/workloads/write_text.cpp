@@ -16,8 +16,9 @@ constexpr std::uint64_t large_source_bytes = std::uint64_t{1} << 30U;
 Session load_writer(const Model& model, const Decoder& decoder, const Executor& executor) {
   const BlockRecipe recipe{.keep_going = true};
   Plan plan{.lowerings = {.fusion_barriers = false, .nbits = true}};
-  const std::vector<WeightMatrix> matrices = select_matrices(GraphIndex(model), decoder, recipe, plan);
-  plan.matrices = round_in_order({&model, &decoder, &recipe, matrices, &executor}, recipe.formats_for(matrices), {});
+  const auto [matrices, mixtures] = select_matrices(GraphIndex(model), decoder, recipe, plan);
+  plan.matrices =
+      round_in_order({&model, &decoder, &recipe, matrices, mixtures, &executor}, recipe.formats_for(matrices), {});
   return Session(in_float32(emit(model, plan, executor.threads).model),
                  {.provider = executor.provider,
                   .borrows_weights = executor.provider.is_cpu() && weight_bytes(model) > large_source_bytes,

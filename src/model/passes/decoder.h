@@ -27,7 +27,7 @@ struct Decoder {
   /// The longest sequence that the model's tables of positions allow, if it has any.
   std::optional<std::size_t> most_positions;
   std::optional<std::size_t> vocabulary;
-  bool has_cached_attention = false;  ///< Whether the graph has a `CachedAttention`.
+  bool has_cached_attention = false;  ///< Whether `find_cached_attentions` finds any.
   /// Returns the `embedded` inputs for int64 ids of the shape (batch, length). The caller of `find_decoder` must set it
   /// if there are such inputs.
   std::function<Feed(const Tensor& ids)> embed;

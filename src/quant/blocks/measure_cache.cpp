@@ -12,9 +12,9 @@ namespace {
 // The largest magnitudes in each channel of the keys or of the values of one node.
 class ChannelPeaks {
  public:
-  ChannelPeaks(const GraphIndex& index, const CachedAttention& attention, bool are_keys)
-      : head_size_(attention.head_size), peaks_(attention.channels()), are_turned_(are_keys) {
-    if (are_keys) partners_ = rotation_partners(index, attention);
+  ChannelPeaks(const GraphIndex& index, const Node& attention, std::size_t head_size, bool are_keys)
+      : head_size_(head_size), peaks_(cached_heads(attention) * head_size), are_turned_(are_keys) {
+    if (are_keys) partners_ = rotation_partners(index, attention, head_size);
   }
 
   // A rotary embedding turns two channels into each other, some pairs only over thousands of positions. What stays
@@ -57,13 +57,15 @@ class ChannelPeaks {
 
 CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows) {
   const GraphIndex index(*job.model);
-  const std::vector<CachedAttention> attentions = find_cached_attentions(index);
+  const std::vector<const Node*> attentions = find_cached_attentions(index);
   std::map<std::string, ChannelPeaks> peaks;
   std::set<std::string> watched;
-  for (const CachedAttention& attention : attentions) {
+  for (const Node* attention : attentions) {
     for (const std::size_t part : {0U, 1U}) {
-      const std::string& present = attention.node->output(present_output + part);
-      peaks.try_emplace(present, index, attention, part == 0);
+      const std::string& present = attention->output(present_output + part);
+      const auto name_of_slot = [](const Decoder::Slot& slot) { return slot.info.name; };
+      const auto slot = std::ranges::find(job.decoder->inputs, attention->input(past_input + part), name_of_slot);
+      peaks.try_emplace(present, index, *attention, static_cast<std::size_t>(slot->empty_shape.back()), part == 0);
       watched.insert(present);
     }
   }
@@ -88,9 +90,9 @@ CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows
   }
 
   CacheScales scales;
-  for (const CachedAttention& attention : attentions) {
+  for (const Node* attention : attentions) {
     for (const std::size_t part : {0U, 1U})
-      scales[attention.node->name].at(part) = peaks.at(attention.node->output(present_output + part)).scales();
+      scales[attention->name].at(part) = peaks.at(attention->output(present_output + part)).scales();
   }
   return scales;
 }

@@ -17,13 +17,13 @@ void set_port_type(Graph& graph, const std::string& name, ElementType type) {
 }
 
 // `part` is 0 for the keys, and 1 for the values.
-void wrap_cache(Editor& editor, const CachedAttention& attention, std::size_t part, const Tensor& stored_scales,
-                ElementType type) {
-  const Node& node = *attention.node;
+void wrap_cache(Editor& editor, const Node& node, std::size_t part, const Tensor& stored_scales, ElementType type) {
   const Graph& graph = editor.model().graph;
   const std::string past = node.input(past_input + part);
   const std::string present = node.output(present_output + part);
-  const Shape shape{static_cast<std::int64_t>(attention.heads), 1, static_cast<std::int64_t>(attention.head_size)};
+  // Other tools may have one scale for all channels.
+  const std::size_t heads = stored_scales.size() % cached_heads(node) == 0 ? cached_heads(node) : 1;
+  const Shape shape{static_cast<std::int64_t>(heads), 1, static_cast<std::int64_t>(stored_scales.size() / heads)};
   const std::string scales = editor.add_constant(graph, past + "_steps", stored_scales.reshaped(shape));
   const std::string one = editor.add_constant(graph, past + "_one", Tensor::scalar(1.0F));
   const std::string zero = editor.add_constant(graph, past + "_zero", Tensor::scalar(std::int8_t{0}));
@@ -66,19 +66,16 @@ void use_int8_cache(Model& model, const CacheScales& scales) {
 
 void restore_float_cache(Model& model, const Model& reference) {
   Editor editor(model);
-  for (const CachedAttention& attention : find_cached_attentions(editor)) {
+  for (const Node* attention : find_cached_attentions(editor)) {
     for (const std::size_t part : {0U, 1U}) {
-      const std::string past = attention.node->input(past_input + part);
-      const std::string present = attention.node->output(present_output + part);
+      const std::string past = attention->input(past_input + part);
+      const std::string present = attention->output(present_output + part);
       const auto original = std::ranges::find(reference.graph.inputs, past, &ValueInfo::name);
-      const Tensor* scales = editor.float_constant(attention.node->input(cache_scale_input + part));
+      const Tensor* scales = editor.float_constant(attention->input(cache_scale_input + part));
       if (!scales || original == reference.graph.inputs.end() || !is_floating(original->type.element) ||
           editor.type(past).element != ElementType::int8)
         continue;
-      // Other tools may have one scale for all channels.
-      std::vector<float> each = to_floats(*scales);
-      each.resize(attention.channels(), each.at(0));
-      wrap_cache(editor, attention, part, Tensor::vector(std::move(each)), original->type.element);
+      wrap_cache(editor, *attention, part, *scales, original->type.element);
       for (const std::string& port : {past, present}) set_port_type(model.graph, port, original->type.element);
     }
   }

@@ -105,17 +105,16 @@ void validate_lowerings(const GraphIndex& index, const Lowerings& lowerings) {
   for (const std::string& name : lowerings.half_constants) {
     if (!index.float_constant(name)) fail("'half_constants' names '{}', which is no float32 constant.", name);
   }
-  const std::vector<CachedAttention> attentions = find_cached_attentions(index);
+  const std::vector<const Node*> attentions = find_cached_attentions(index);
   for (const auto& [name, scales] : lowerings.cache_scales) {
-    const auto attention =
-        std::ranges::find(attentions, name, [](const CachedAttention& own) { return own.node->name; });
-    if (attention == attentions.end()) fail("'kv_cache' names '{}', which is no attention with a cache.", name);
+    const Node* node = index.node_named(name);
+    if (std::ranges::count(attentions, node) == 0)
+      fail("'kv_cache' names '{}', which is no attention with a cache.", name);
     for (const std::vector<float>& part : scales) {
       const bool are_positive =
           std::ranges::all_of(part, [](float scale) { return std::isfinite(scale) && scale > 0; });
-      if (part.size() != attention->channels() || !are_positive)
-        fail("the cache of '{}' needs {} positive scales for its keys, and as many for its values.", name,
-             attention->channels());
+      if (part.empty() || part.size() != scales[0].size() || part.size() % cached_heads(*node) != 0 || !are_positive)
+        fail("the cache of '{}' needs a positive scale for each channel of its keys and of its values.", name);
     }
   }
 }

@@ -7,6 +7,14 @@
 
 namespace onnxquant {
 
+std::vector<std::int64_t> likeliest_classes(const Tensor& scores) {
+  const std::vector<float> values = to_floats(scores);
+  std::vector<std::int64_t> classes;
+  for (auto row = values.begin(); row != values.end(); row += scores.shape().back())
+    classes.push_back(std::max_element(row, row + scores.shape().back()) - row);
+  return classes;
+}
+
 Predictions::Predictions(const Tensor& output) {
   if (is_integer(output.type()) && output.size() > 0) {
     classes = to_integers(output);
@@ -19,9 +27,7 @@ Predictions::Predictions(const Tensor& output) {
            to_string(output.shape()));
   }
   class_count = static_cast<std::size_t>(shape.back());
-  const std::vector<float> scores = to_floats(output);
-  for (auto row = scores.begin(); row != scores.end(); row += shape.back())
-    classes.push_back(std::max_element(row, row + shape.back()) - row);
+  classes = likeliest_classes(output.reshaped(shape));
 }
 
 Top1 Top1::of(const Predictions& reference, const Predictions& quantized,

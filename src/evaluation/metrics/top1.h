@@ -4,6 +4,9 @@
 
 namespace onnxquant {
 
+/// Returns the position of the greatest value in each row of a tensor.
+std::vector<std::int64_t> likeliest_classes(const Tensor& scores);
+
 /// The class that an output names for each member of its batch: an integer output's own values, or else the position
 /// of the highest score along the last axis that is longer than 1.
 struct Predictions {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/formatting/text.h"
 #include "data/text/unicode.h"
+#include "evaluation/metrics/top1.h"
 #include "model/tensor/convert.h"
 
 namespace onnxquant {
@@ -54,11 +55,9 @@ void WordErrors::add(const WordErrors& other) {
 std::vector<std::int64_t> ctc_tokens(const Tensor& logits) {
   if (logits.rank() != 3 || logits.shape()[2] == 0)
     fail("a CTC model gives (batch, frames, tokens), and this one {}.", to_string(logits.shape()));
-  const std::vector<float> scores = to_floats(logits);
-  const std::int64_t width = logits.shape()[2];
-  std::vector<std::int64_t> tokens;
-  for (auto row = scores.begin(); row != scores.end() && std::ssize(tokens) < logits.shape()[1]; row += width)
-    tokens.push_back(std::max_element(row, row + width) - row);
+  std::vector<std::int64_t> tokens = likeliest_classes(logits);
+  // Only the first member of a batch counts.
+  tokens.resize(std::min(tokens.size(), static_cast<std::size_t>(logits.shape()[1])));
   tokens.erase(std::ranges::unique(tokens).begin(), tokens.end());
   return tokens;
 }

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "data/text/unicode.h"
+#include "evaluation/metrics/top1.h"
 #include "evaluation/tasks/tasks.h"
 
 namespace onnxquant {

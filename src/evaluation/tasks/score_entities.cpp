@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "evaluation/metrics/entities.h"
+#include "evaluation/metrics/top1.h"
 #include "evaluation/tasks/tasks.h"
 #include "model/tensor/convert.h"
 
@@ -84,14 +85,6 @@ const Words* find_sentence(const std::map<Ids, Words>& sentences, const Ids& ids
 }
 
 }  // namespace
-
-std::vector<std::int64_t> likeliest_classes(const Tensor& scores) {
-  const std::vector<float> values = to_floats(scores);
-  std::vector<std::int64_t> classes;
-  for (auto row = values.begin(); row != values.end(); row += scores.shape().back())
-    classes.push_back(std::max_element(row, row + scores.shape().back()) - row);
-  return classes;
-}
 
 Scoring score_entities(Tagger tagger, std::span<const TaggedSentence> labels,
                        const std::optional<TextEncoder>& encoder) {

@@ -44,7 +44,4 @@ Scoring score_entities(Tagger tagger, std::span<const TaggedSentence> labels,
 /// labels.
 Scoring score_characters(std::vector<std::string> alphabet, std::shared_ptr<const Labels> labels);
 
-/// Returns the position of the greatest value in each row of a tensor.
-std::vector<std::int64_t> likeliest_classes(const Tensor& scores);
-
 }  // namespace onnxquant

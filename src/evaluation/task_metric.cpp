@@ -36,7 +36,7 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
       groups.push_back(std::move(group));
     }
   }
-  if (groups.empty() && unlabelled > 0) reject("--labels has none of the files that the result is checked on.");
+  if (groups.empty() && unlabelled > 0) reject_unlabelled_check();
   if (groups.empty())
     reject("--labels: no recording is held out whole, so no transcript applies. Pass others with --eval-data.");
   if (unlabelled > 0)
@@ -45,6 +45,8 @@ std::vector<std::vector<std::size_t>> labelled_groups(const Labels& labels, cons
 }
 
 }  // namespace
+
+void reject_unlabelled_check() { reject("--labels has none of the files that the result is checked on."); }
 
 std::string change_of(const TaskMetric& metric) {
   if (metric.row->is_command())
@@ -79,7 +81,7 @@ double TaskMetric::upper_bound_of_drop() const {
 }
 
 TaskMetric TaskMetric::of(const Top1& top1) {
-  if (top1.labelled == 0) reject("--labels has none of the files that the result is checked on.");
+  if (top1.labelled == 0) reject_unlabelled_check();
   return {&metric_named("top1"),
           {100 * top1.reference(), 100 * top1.quantized()},
           true,

@@ -28,6 +28,9 @@ struct TaskMetric {
   [[nodiscard]] double upper_bound_of_drop() const;
 };
 
+/// Throws the usage error for labels that cover none of the checked files.
+[[noreturn]] void reject_unlabelled_check();
+
 /// Describes how the metric has changed, to follow "the".
 std::string change_of(const TaskMetric& metric);
 

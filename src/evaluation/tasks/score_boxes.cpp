@@ -68,7 +68,7 @@ Detections against_labels(const BoxLabels& labels, const Samples& samples, std::
       all.found.after.push_back(as_shares(found.after[member], places[member], is_detr));
     }
   }
-  if (all.objects.empty()) reject("--labels has none of the files that the result is checked on.");
+  if (all.objects.empty()) reject_unlabelled_check();
   return all;
 }
 

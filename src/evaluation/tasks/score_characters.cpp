@@ -50,7 +50,7 @@ Scoring score_characters(std::vector<std::string> alphabet, std::shared_ptr<cons
         errors.after.add(WordErrors::of_characters(*expected[line], after[line]));
       }
     }
-    if (labels && metric.samples == 0) reject("--labels has none of the files that the result is checked on.");
+    if (labels && metric.samples == 0) reject_unlabelled_check();
     metric.value = {errors.before.rate(), errors.after.rate()};
     metric.count = errors.before.words;
     if (labels && metric.count == 0)

@@ -92,22 +92,24 @@ std::shared_ptr<const Labels> labels_for_check(const Options& options, Labels::K
              : std::make_shared<Labels>(options.labels, labelled_data(options), options.text_column, kind);
 }
 
-TaskCheck texts_check(const Options& options, const DataOptions& data, std::string_view metric, bool is_speech,
-                      Log& log) {
-  TaskCheck check{.labels = labels_for_check(options, Labels::Kind::texts), .is_speech = is_speech};
-  if (!options.verify) return check;
+// Without a readable vocabulary it warns and returns an empty function, unless one `is_required`.
+Detokenizer detokenizer_beside(const DataOptions& data, bool is_required, Log& log) {
   std::string cause = "the model has neither tokenizer.json nor vocab.json. Name their place with --model-id.";
   try {
-    check.detokenize = load_detokenizer(files_beside(data, log));
+    if (Detokenizer detokenize = load_detokenizer(files_beside(data, log))) return detokenize;
   } catch (const Error& error) {
     cause = error.what();
   }
-  if (check.detokenize) {
-    check.metric = &metric_named(metric);
-    return check;
-  }
-  if (options.max_drop || check.labels) reject("--labels and --max-drop need the answers as text, but {}", cause);
+  if (is_required) reject("--labels and --max-drop need the answers as text, but {}", cause);
   log.warn("The answers are not compared: {}", cause);
+  return {};
+}
+
+TaskCheck texts_check(const Options& options, const DataOptions& data, std::string_view metric, bool is_speech,
+                      Log& log) {
+  TaskCheck check{.labels = labels_for_check(options, Labels::Kind::texts), .is_speech = is_speech};
+  if (options.verify) check.detokenize = detokenizer_beside(data, options.max_drop || check.labels, log);
+  if (check.detokenize) check.metric = &metric_named(metric);
   return check;
 }
 
@@ -134,15 +136,15 @@ Scoring scoring_of_embeddings(const Model& model, const Options& options, DataOp
 
 std::optional<Scoring> scoring_of_entities(const Model& model, const Options& options, const DataOptions& data,
                                            Log& log) {
-  const TaskCheck texts = texts_check({.max_drop = options.max_drop}, data, "f1", /*is_speech=*/false, log);
-  if (!texts.detokenize && options.labels.empty()) return std::nullopt;
-  Tagger tagger{input_for(model, TextInput::ids), class_names(model, data, log), texts.detokenize};
+  const Detokenizer detokenize = detokenizer_beside(data, options.max_drop.has_value(), log);
+  if (!detokenize && options.labels.empty()) return std::nullopt;
+  Tagger tagger{input_for(model, TextInput::ids), class_names(model, data, log), detokenize};
   for (auto& [number, tag] : tagger.tags) tag = plain_tag(tag);
   if (options.labels.empty()) return score_entities(std::move(tagger), {}, {});
   const auto sentences = as_wrong_call(options.labels, [&] { return parse_conll(read_text(options.labels)); });
   if (!sentences)
     reject("--labels: '{}' is not in CoNLL's format, with a word and its tag on each line.", options.labels);
-  if (!texts.detokenize) reject("--labels needs the model's tokenizer.json. Name its place with --model-id.");
+  if (!detokenize) reject("--labels needs the model's tokenizer.json. Name its place with --model-id.");
   return score_entities(std::move(tagger), *sentences, require_text_encoder(data, log));
 }
 

@@ -119,7 +119,8 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
                             std::ranges::any_of(evaluation.odds.front(), &std::optional<Odds>::has_value);
   const Evaluation screen = needs_margins || may_be_lucky ? evaluate(screen_samples(samples)) : Evaluation{};
 
-  for (std::size_t at = 0; const ValueInfo& output : reference.graph.outputs) {
+  for (std::size_t at = 0; at < reference.graph.outputs.size(); ++at) {
+    const ValueInfo& output = reference.graph.outputs[at];
     const Difference& difference = evaluation.outputs.at(at);
     OutputCheck check{
         .accuracy = difference.accuracy(output.name),
@@ -133,10 +134,10 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
         .measured_on = describe_measure(evaluation, at)};
     if (const Probe* probe = evaluation.worst_probe(at)) check.accuracy = probe->outputs[at].accuracy(output.name);
     if (may_be_lucky) discount_easy_samples(check, expected_sqnr_db(evaluation, screen, at));
-    check.lower_bound_db =
-        std::min({check.sqnr_db, lower_bound_db(evaluation, at), safe_sqnr_db(evaluation, screen, at)});
+    const double safe_db = safe_sqnr_db(evaluation, screen, at);
+    check.lower_bound_db = std::min({check.sqnr_db, lower_bound_db(evaluation, at), safe_db});
     verification.sqnr_db = std::min(verification.sqnr_db, check.sqnr_db);
-    verification.safe_db = std::min(verification.safe_db, safe_sqnr_db(evaluation, screen, at++));
+    verification.safe_db = std::min(verification.safe_db, safe_db);
     verification.outputs.push_back(std::move(check));
   }
   if (executor.final_output) {

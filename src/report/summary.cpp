@@ -161,10 +161,10 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
                         time->before, time->after, ratio_text(time->before, time->after, "faster", "slower"));
   }
-  if (!options.verify) return text + task_metric_line(outcome);
-  return text + (outcome.checked_samples > 0
-                     ? accuracy_lines(outcome, verbose) + final_output_line(outcome) + task_metric_line(outcome)
-                     : "Not checked\n" + task_metric_line(outcome));
+  if (options.verify)
+    text +=
+        outcome.checked_samples > 0 ? accuracy_lines(outcome, verbose) + final_output_line(outcome) : "Not checked\n";
+  return text + task_metric_line(outcome);
 }
 
 std::string data_lines(std::span<const DataUse> data) {

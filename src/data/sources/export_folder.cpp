@@ -41,6 +41,11 @@ bool repeats_the_model(const ListedFile& file, std::uint64_t model_bytes) {
   return matches_any(file.name, tensor_formats) && (matches_any(file.name, usual_names) || is_as_large);
 }
 
+// Whether a file holds weights as transformers saves them, which are no ONNX model yet.
+bool is_checkpoint(const fs::path& file) {
+  return extension_of(file) == ".safetensors" || file.filename().native().starts_with("pytorch_model");
+}
+
 bool is_named_like_a_secret(const fs::path& file) {
   static constexpr std::array patterns{"token", "token.txt", "*_token", "*_token.txt", "credentials*", "secrets.*",
                                        "*.pem", "*.key",     "*.env",   "id_rsa*",     "id_ed25519*"};
@@ -184,10 +189,6 @@ ExportFolder open_export_folder(const fs::path& root, const fs::path& skipped) {
   }
   withhold_private_files(folder);
   return folder;
-}
-
-bool is_checkpoint(const fs::path& file) {
-  return extension_of(file) == ".safetensors" || file.filename().native().starts_with("pytorch_model");
 }
 
 std::string export_advice(const std::string& model) {

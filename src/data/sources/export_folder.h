@@ -45,9 +45,6 @@ std::vector<std::filesystem::path> float_graphs_in(const std::filesystem::path& 
 /// them.
 std::filesystem::perms permissions_in(const std::filesystem::path& root, const std::filesystem::path& name);
 
-/// Whether a file holds weights as transformers saves them, which are no ONNX model yet.
-bool is_checkpoint(const std::filesystem::path& file);
-
 /// Returns the commands that export such a model, which is a folder or an id on the Hub.
 std::string export_advice(const std::string& model);
 

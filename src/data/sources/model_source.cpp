@@ -46,13 +46,13 @@ HubName model_name(const fs::path& model) {
 }
 
 ModelFile find_on_hub(const fs::path& model, Log& log) {
-  const std::optional name = model_name(model);
-  const auto repository = std::make_shared<Repository>(*name, log);
-  const fs::path file = name->file.empty() ? choose_file(*repository, name->repository) : name->file;
+  const HubName name = model_name(model);
+  const auto repository = std::make_shared<Repository>(name, log);
+  const fs::path file = name.file.empty() ? choose_file(*repository, name.repository) : name.file;
   const auto path = repository->fetch(file.string());
   if (!path)
-    reject("--model: '{}' does not exist in '{}', or in what is cached of it.", file.string(), name->repository);
-  ModelOrigin origin{.repository = name->repository + '@' + url_encoded(name->revision, "")};
+    reject("--model: '{}' does not exist in '{}', or in what is cached of it.", file.string(), name.repository);
+  ModelOrigin origin{.repository = name.repository + '@' + url_encoded(name.revision, "")};
   if (file.has_parent_path()) origin.repository += '/' + file.parent_path().string();
   return {*path, origin, [repository, file](const fs::path& sidecar) {
             repository->fetch((file.parent_path() / sidecar).lexically_normal().string());

@@ -1,6 +1,6 @@
-"""Size against KL divergence for one language model: `quantize` beside ONNX Runtime's quantizer and genai's builder.
+"""Size against KL divergence for one language model: `quantize` beside llama.cpp and ONNX's own tools.
 
-All start from genai's float32 export. Ours calibrates on the first lines of TEXT, and all are scored on its end.
+Ours and llama.cpp calibrate on the first lines of TEXT, and all are scored on the same tokens from its end.
 docs/language-models.md has the results.
 """
 
@@ -15,30 +15,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import llama_cpp
 import numpy as np
 import onnx
 import onnxruntime
+from huggingface_hub import snapshot_download
 from measure import PROGRAM, TIMES, cost_of
 from tokenizers import Tokenizer
 
-WINDOW, PROMPT = 256, 128
+WINDOW, PROMPT, STEPS = 256, 128, 8
 OURS = ["-p int4", "--max-size 75", "--max-size 87", "--max-size 100", "-p w8a32"]
 BUILDER = {
     name: [f"algo_config={name}", "shared_embeddings=true"]
     for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")
 }
 QUANTIZER_BITS = [4, 8]
+LLAMA_CPP = ["--pure IQ4_NL", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q8_0"]
 
 
 @dataclass
 class Row:
     tool: str
     setting: str
-    folder: Path
+    path: Path
     cost: str = ""
 
-    def mib(self) -> float:
-        return sum(file.stat().st_size for file in self.folder.glob("model.onnx*")) / 2**20
+
+def log_softmax(logits: Any) -> Any:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
 def build(model: str, folder: Path, precision: str, options: list[str]) -> Path:
@@ -73,6 +78,7 @@ def with_quantizer(source: Path, folder: Path, bits: int) -> Path:
 
 class Runner:
     def __init__(self, folder: Path, head_size: int) -> None:
+        self.folder = folder
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(folder / "model.onnx", options)
@@ -86,28 +92,29 @@ class Runner:
         logits, *parts = self.session.run(names, feed)
         return logits[0], dict(zip(cache, parts, strict=True))
 
-    def log_probabilities(self, windows: Any) -> Any:
-        logits = np.concatenate([self.read(window[:-1], self.empty)[0] for window in windows])
-        logits -= logits.max(axis=1, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    def mib(self) -> float:
+        return sum(file.stat().st_size for file in self.folder.glob("model.onnx*")) / 2**20
 
-    def seconds(self, tokens: Any) -> tuple[float, float]:
-        """The time for a prompt, and the best of several for one more token."""
+    def logits(self, tokens: Any) -> Any:
+        return self.read(tokens, self.empty)[0]
+
+    def seconds(self, tokens: Any, prompt: int) -> tuple[float, float]:
+        """The time for a prompt, and the best for one of the tokens after it."""
         times, cache = [], self.empty
-        for piece in [tokens[:PROMPT], *tokens[PROMPT : PROMPT + 8, None]]:
+        for piece in [tokens[:prompt], *tokens[prompt:, None]]:
             start = time.perf_counter()
             cache = self.read(piece, cache)[1]
             times.append(time.perf_counter() - start)
         return times[0], min(times[1:])
 
 
-def draw(points: list[tuple[Row, float]], model: str, path: Path) -> None:
+def draw(points: list[tuple[str, float, float]], model: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for tool, marker in zip(dict.fromkeys(row.tool for row, _ in points), "os^", strict=True):
-        sizes, divergences = zip(*sorted((row.mib(), kl) for row, kl in points if row.tool == tool), strict=True)
+    for tool, marker in zip(dict.fromkeys(tool for tool, *_ in points), "oDs^", strict=True):
+        sizes, divergences = zip(*sorted((mib, kl) for own, mib, kl in points if own == tool), strict=True)
         axes.plot(sizes, divergences, marker=marker, label=tool)
     axes.set(yscale="log", xlabel="size in MiB", ylabel="KL divergence from float (lower is better)", title=model)
     axes.grid(alpha=0.3)
@@ -135,30 +142,41 @@ def main() -> None:
         folder = args.folder / f"ours{at}"
         command = [args.program, "-m", source, "-o", folder, "--data", calibration, "--report", f"{folder}.json", "-q"]
         rows.append(Row("quantize", f"`{flags}`", folder, str(cost_of([*command, *flags.split()]))))
+    checkpoint = Path(snapshot_download(args.model, allow_patterns=["*.json", "*.safetensors"]))
+    for setting in LLAMA_CPP:
+        path = llama_cpp.quantized(checkpoint, calibration, args.folder / "llama_cpp", setting)
+        rows.append(Row("llama.cpp", f"`{setting}`", path))
     for at, (setting, options) in enumerate(BUILDER.items()):
         rows.append(Row("genai's builder", setting, build(args.model, args.folder / f"builder{at}", "int4", options)))
     for bits in QUANTIZER_BITS:
         folder = with_quantizer(source, args.folder / f"quantizer{bits}", bits)
         rows.append(Row("ONNX Runtime's quantizer", f"{bits} bits", folder))
 
-    tokens = Tokenizer.from_file(str(source / "tokenizer.json")).encode(text, add_special_tokens=False).ids
+    tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+    tokens = tokenizer.encode(text, add_special_tokens=False).ids
     windows = np.array(tokens[-args.windows * WINDOW :]).reshape(-1, WINDOW)
     head_size = json.loads((source / "genai_config.json").read_text())["model"]["decoder"]["head_size"]
     reference = Runner(source, head_size)
-    expected = reference.log_probabilities(windows)
+
+    def log_probabilities(runner: Runner | llama_cpp.Runner) -> Any:
+        return log_softmax(np.concatenate([runner.logits(window)[:-1] for window in windows]))
+
+    expected, timed = log_probabilities(reference), windows[0, : PROMPT + STEPS]
     points = []
     print("| tool | setting | MiB | KL | perplexity | top-1 | prompt | decoding | cost |\n" + "| --- " * 9 + "|")
     for row in [Row("float", "", source), *rows]:
-        runner = Runner(row.folder, head_size)
-        actual = runner.log_probabilities(windows)
+        runner = Runner(row.path, head_size) if row.path.is_dir() else llama_cpp.Runner(row.path, tokenizer)
+        actual = log_probabilities(runner)
         kl = float((np.exp(expected) * (expected - actual)).sum(axis=1).mean())
         perplexity = np.exp(-np.take_along_axis(actual, windows[:, 1:].reshape(-1, 1), axis=1).mean())
         agreement = np.mean(actual.argmax(axis=1) == expected.argmax(axis=1))
-        before, after = np.min([[side.seconds(windows[0]) for side in (reference, runner)] for _ in range(3)], axis=0)
+        before, after = np.min(
+            [[side.seconds(timed, PROMPT) for side in (reference, runner)] for _ in range(3)], axis=0
+        )
         speed = " | ".join(f"{ratio:.1f}{TIMES}" for ratio in before / after)
-        figures = f"{row.mib():.1f} | {kl:.3f} | {perplexity:.2f} | {agreement:.1%}"
+        figures = f"{runner.mib():.1f} | {kl:.4f} | {perplexity:.2f} | {agreement:.1%}"
         print(f"| {row.tool} | {row.setting} | {figures} | {speed} | {row.cost} |")
-        points.append((row, kl))
+        points.append((row.tool, runner.mib(), kl))
     if args.chart:
         draw(points[1:], args.model, args.chart)
 

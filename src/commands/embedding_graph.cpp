@@ -1,5 +1,7 @@
 #include "commands/embedding_graph.h"
 
+#include <fmt/ranges.h>
+
 #include "base/formatting/text.h"
 #include "data/sources/export_folder.h"
 #include "model/graph/load.h"
@@ -18,9 +20,14 @@ bool embeds_for(const Model& model, const Decoder& decoder) {
          std::ranges::all_of(decoder.inputs, is_given);
 }
 
-Tensor empty_input(const ValueInfo& input) {
+Shape empty_shape(const ValueInfo& input) {
   Shape shape;
   for (const Dim& dim : input.type.shape.value_or(std::vector<Dim>(1))) shape.push_back(dim.is_fixed() ? dim.size : 0);
+  return shape;
+}
+
+Tensor empty_input(const ValueInfo& input) {
+  Shape shape = empty_shape(input);
   const std::vector<double> zeros(element_count(shape));
   return from_doubles(input.type.element, std::move(shape), zeros);
 }
@@ -38,6 +45,18 @@ std::function<Feed(const Tensor&)> embedder_of(const Model& model, const std::st
 }
 
 }  // namespace
+
+std::vector<std::string> empty_inputs_of_embedding(const Signature& graph) {
+  std::vector<std::string> specs;
+  if (std::ranges::count(graph.outputs, "inputs_embeds") == 0 ||
+      std::ranges::count(graph.inputs, InputRole::ids, role_of_input) != 1)
+    return specs;
+  for (const ValueInfo& input : graph.inputs) {
+    if (role_of_input(input) != InputRole::ids)
+      specs.push_back(fmt::format("{}=({}):zeros", input.name, fmt::join(empty_shape(input), ",")));
+  }
+  return specs;
+}
 
 bool connect_embedding_graph(Decoder& decoder, const std::filesystem::path& folder) {
   if (folder.empty()) return false;

@@ -2,12 +2,14 @@
 
 #include "base/formatting/encoding.h"
 #include "commands/choose_metric.h"
+#include "commands/embedding_graph.h"
 #include "commands/options/settle.h"
 #include "commands/options/variants.h"
 #include "commands/recognize.h"
 #include "data/sources/modality.h"
 #include "data/sources/raw_data.h"
 #include "data/sources/recorded_models.h"
+#include "data/tensors/tensor_files.h"
 #include "model/graph/fingerprint.h"
 #include "model/graph/load.h"
 
@@ -106,6 +108,8 @@ void ModelSet::find_graphs(const DataOptions& data, bool has_variants) {
     LoadedModel loaded = load_model(folder_->root / name);
     graphs_.push_back(describe_graph(name, folder_->root / name, data, loaded));
     signatures.push_back(graphs_.back().signature);
+    if (data.input.empty() && !data.reader && !is_tensor_file(data.data) && !is_recording(data.data))
+      graphs_.back().data.input = empty_inputs_of_embedding(signatures.back());
     if (folder_->graphs.size() == 1) only_ = std::move(loaded.model);
   }
   for (std::size_t at = 0; const GraphRole role : assign_roles(signatures)) graphs_[at++].role = role;
@@ -157,7 +161,10 @@ void ModelSet::try_data(const Options& options, Log& log) {
         fail("it only continues from a cache, and text alone does not fill that.");
       std::ignore = first_feed(open_samples(model, data, {.check = true}, unheard).check);
     } catch (const Error& error) {
-      data = {.seed = data.seed, .origin = data.origin, .threads = data.threads};
+      data = {.seed = data.seed,
+              .origin = data.origin,
+              .input = empty_inputs_of_embedding(graph.signature),
+              .threads = data.threads};
       if (!first_error) first_error = std::current_exception();
       if (++misfits == graphs_.size()) std::rethrow_exception(first_error);
       log.warn("{}: is quantized without the data, which does not fit it: {}", graph.name.string(),

@@ -172,6 +172,7 @@ SizeOffers offer_sizes(Model model, bool measures, GraphRun& run) {
     const BlockCandidate blocks(std::move(model), run);
     SizeOffers offers = block_offers(blocks.job, blocks.candidate.plan.lowerings);
     offers.identities = identities_of(blocks.job, options.blocks->recipe.formats_for(blocks.job.matrices));
+    offers.identities.resize(offers.choices.size());
     if (measures) run.workload->measure_choices(blocks.job, offers.choices);
     return offers;
   }

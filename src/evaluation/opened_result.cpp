@@ -65,6 +65,7 @@ std::vector<std::string> find_fallback_nodes(Session& session, const Feed& feed)
 
 Model runnable_form(const Model& reference, const Emission& result, const Lowerings& lowerings) {
   Model model = result.model;
+  if (!lowerings.cache_scales.empty()) restore_float_cache(model, reference);
   restore_io_types(model, reference, result.integer_io);
   if (lowerings.gemm_float8) {
     Editor editor(model);

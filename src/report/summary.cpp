@@ -94,7 +94,7 @@ std::string rescue_lines(const Outcome& outcome) {
       outcome.mended_for.empty() ? "" : fmt::format("Made more accurate, since {}\n", outcome.mended_for);
   if (!outcome.rescue) return cause;
   const RescueReport& rescue = *outcome.rescue;
-  if (rescue.steps.empty()) return "Rescue: no change that is allowed helped\n";
+  if (rescue.steps.empty()) return cause + "Rescue: no change that is allowed helped\n";
   const auto figure = [&](double sqnr_db) {
     return outcome.language_model ? fmt::format("KL {:.4f}", kl_of(sqnr_db)) : decibel_text(sqnr_db);
   };

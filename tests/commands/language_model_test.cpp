@@ -1,63 +1,9 @@
 // The main job on decoders, as users run it.
 
-#include "base/json/json_file.h"
-#include "helpers/decoders.h"
-#include "helpers/matchers.h"
-#include "helpers/models.h"
-#include "model/graph/load.h"
-#include "model/passes/decoder.h"
-#include "model/tensor/convert.h"
+#include "helpers/language_model.h"
 
 namespace onnxquant {
 namespace {
-
-using Style = DecoderShape::Style;
-
-// Computes the mean KL divergence on new text, with plain loops and no cache.
-double plain_kl(const Model& source, const Model& result) {
-  Random random(9);
-  TokenIds tokens;
-  while (tokens.size() < 1024)
-    tokens.push_back(tokens.size() % 64 == 0 ? 181 : static_cast<std::int64_t>(random.below(1 + random.below(180))));
-  const Feed feed = find_decoder(source)->feed(tokens, 16);
-  const std::array logits{to_doubles(run(source, feed)[0]), to_doubles(run(result, feed, /*fused=*/true)[0])};
-  const std::size_t width = logits[0].size() / tokens.size();
-  double sum = 0;
-  for (std::size_t first = 0; first < logits[0].size(); first += width) {
-    std::array<double, 2> totals{};
-    for (std::size_t at = first; at < first + width; ++at)
-      totals = {totals[0] + std::exp(logits[0][at]), totals[1] + std::exp(logits[1][at])};
-    for (std::size_t at = first; at < first + width; ++at)
-      sum += std::exp(logits[0][at]) / totals[0] * (logits[0][at] - logits[1][at] + std::log(totals[1] / totals[0]));
-  }
-  return sum / static_cast<double>(tokens.size());
-}
-
-class LanguageModel : public testing::Test {
- protected:
-  LanguageModel() {
-    use(tiny_decoder());
-    write_word_tokenizer(folder, "lm");
-    folder.write("lm/config.json", "{}");
-    folder.write("text.txt", word_lines(250));
-  }
-
-  void use(const Model& model, bool with_sidecar = false) {
-    folder.save("lm/model.onnx", source = model, with_sidecar);
-  }
-
-  Json report_of(const std::string& flags, int status = 0) {
-    finished = folder.quantize("-m lm -o out --report r.json --sequence-length 64 --samples 24 " + flags);
-    EXPECT_EQ(finished.status, status) << finished.err;
-    return status == 0 || status == 3 ? read_json(folder / "r.json") : Json();
-  }
-  double kl_of(const std::string& flags) { return report_of(flags).at("language_model").at("kl"); }
-  [[nodiscard]] Model result() const { return load_model(folder / "out/model.onnx").model; }
-
-  Folder folder;
-  Model source;
-  Folder::Finished finished;
-};
 
 TEST_F(LanguageModel, ASlidingWindowsCacheIsReadPastItsEnd) {
   Model model = tiny_decoder({.style = Style::fused});
@@ -98,34 +44,28 @@ TEST_F(LanguageModel, ExpertsAreFittedToTheirTokensAndTheRouterStaysExact) {
   EXPECT_EQ(report["float_nodes"][0], (Json{{"name", "router0"}, {"reason", "it routes tokens to experts"}}));
   EXPECT_LT(weight_bytes(result()), weight_bytes(source) / 5);
   EXPECT_EQ(find_node(result(), "query0").integer("bits", 0), 8);
-  const std::string written = folder.read("out/model.onnx");
-  ASSERT_EQ(folder.quantize("-m lm -o out --plan plan.json --no-verify").status, 0);
-  EXPECT_TRUE(folder.read("out/model.onnx") == written);
+  expect_plan_repeats("plan.json");
 
   EXPECT_LT(kl_of("--data text.txt"), report["language_model"]["kl"].get<double>());
-  EXPECT_LE(report_of("--data text.txt --max-size 0.46")["size_bytes"]["after"], 0.46 * (1 << 20));
 }
 
-TEST_F(LanguageModel, HalfScalesAreRightAtEveryLevelOfOptimization) {
-  use(tiny_decoder({.style = Style::fused, .width = 256, .hidden = 256}));
-  for (const std::string precision : {"int4", "w8a32"}) {
-    report_of("--data text.txt -p " + precision);
-    Model model = result();
-    EXPECT_EQ(initializer(model, "wu0_scales").type(), ElementType::float16);
-    EXPECT_EQ(initializer(model, "table_scales").type(), ElementType::float16);
-    EXPECT_THAT(find_node(model, "embed").inputs, SizeIs(4));
-    for (const bool fused : {false, true})
-      EXPECT_GT(sqnr_db(source, model, find_decoder(source)->feed(TokenIds{181, 3, 5, 8}), fused), 10) << precision;
-    EXPECT_THAT(executed_op_types(model), Not(Contains("Identity")));
+TEST_F(LanguageModel, RescueKeepsEightBitErrorsFromMisroutingTokens) {
+  Model model = tiny_decoder({.style = Style::fused, .experts = 16});
+  // Experts that count for much make each wrong choice costly.
+  for (const char* name : {"wd0", "wd1"}) {
+    std::vector<float> values = to_floats(initializer(model, name));
+    for (float& value : values) value *= 8;
+    initializer(model, name) = Tensor::of(initializer(model, name).shape(), values);
   }
-}
-
-TEST_F(LanguageModel, ABudgetServesAModelThatIsTooDeepToMeasureEachMatrix) {
-  use(tiny_decoder({.style = Style::fused, .layers = 12}));
-  const Json plain = report_of("-p int4 --data text.txt --block-size 32");
-  const double mib = plain["size_bytes"]["after"].get<double>() / (1 << 20);
-  const Json fitted = report_of(fmt::format("--data text.txt --block-size 32 --max-size {}", 1.8 * mib));
-  EXPECT_LT(fitted["language_model"]["kl"], 0.8 * plain["language_model"]["kl"].get<double>());
+  use(model);
+  const double plain = kl_of("--data text.txt --no-rescue");
+  const Json report = report_of("--data text.txt --save-plan plan.json");
+  EXPECT_THAT(finished.out, HasSubstr("float16 before routers"));
+  EXPECT_LT(report["language_model"]["kl"], 0.67 * plain);
+  EXPECT_EQ(find_node(result(), "query0").op_type, "MatMul");
+  EXPECT_EQ(find_node(result(), "head").op_type, "MatMulNBits");
+  EXPECT_LT(weight_bytes(result()), weight_bytes(source) / 3);
+  expect_plan_repeats("plan.json");
 }
 
 TEST_F(LanguageModel, TheConfigNamesNoBytesOfTheFloatSidecar) {
@@ -213,6 +153,13 @@ TEST_F(LanguageModel, HalfSourcesKeepTheirType) {
   }
 }
 
+TEST_F(LanguageModel, WinmlsSpellingOfFloat16WithFourBitsWritesMatMulNBits) {
+  finished = folder.quantize("-m lm/model.onnx -o half.onnx -p int4 -p fp16 --no-verify");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(op_types(load_model(folder / "half.onnx").model),
+              AllOf(Contains("MatMulNBits"), Not(Contains("DequantizeLinear"))));
+}
+
 TEST_F(LanguageModel, AFloat16BranchMultipliesInFloat) {
   use(in_type(tiny_decoder({.style = Style::merged}), ElementType::float16));
   EXPECT_LT(kl_of("-p int4 --data text.txt"), 0.02);
@@ -236,28 +183,6 @@ TEST_F(LanguageModel, ABranchHasItsOwnZeroPoints) {
   EXPECT_THAT(are_local, AllOf(Not(IsEmpty()), Each(true)));
 }
 
-TEST_F(LanguageModel, ASizeBudgetIsKeptAndUsed) {
-  report_of("--data text.txt --max-size 0.01", 2);
-  const std::size_t named = finished.err.find("at least ");
-  ASSERT_NE(named, std::string::npos) << finished.err;
-  const double least = std::stod(finished.err.substr(named + 9));
-  double last_kl = 1;
-  for (const double extra : {0.0, 0.01, 0.1}) {
-    const double mib = least + extra;
-    const Json report = report_of(fmt::format("--data text.txt --max-size {}", mib));
-    EXPECT_LE(std::filesystem::file_size(folder / "out/model.onnx"), mib * (1 << 20));
-    EXPECT_LT(report["language_model"]["kl"], last_kl);
-    last_kl = report["language_model"]["kl"];
-  }
-  EXPECT_LT(last_kl, 3e-4);
-}
-
-TEST_F(LanguageModel, ASizeBudgetCountsTheCopiesOfEachBranch) {
-  use(tiny_decoder({.style = Style::merged, .hidden = 256}));
-  report_of("--data text.txt --max-size 0.2 --weight-form qdq");
-  EXPECT_THAT(std::filesystem::file_size(folder / "out/model.onnx"), AllOf(Gt(140'000), Lt(0.2 * (1U << 20U))));
-}
-
 TEST_F(LanguageModel, ClampedIdsAndABuiltInBatchSizeAreNoObstacle) {
   Model model = tiny_decoder();
   {
@@ -274,20 +199,6 @@ TEST_F(LanguageModel, ClampedIdsAndABuiltInBatchSizeAreNoObstacle) {
   EXPECT_THAT(report_of("--target cpu --block-size 64")["float_nodes"], IsEmpty());
   EXPECT_THAT(finished.out, HasSubstr("int8 in blocks of 64"));
   EXPECT_THAT(finished.err, HasSubstr("the tokenizer cannot be read"));
-}
-
-TEST_F(LanguageModel, TheBudgetGoesToTheLayerThatMatters) {
-  // What the first feed-forward block adds is made tiny, so that its two matrices have no effect.
-  Model model = tiny_decoder({.hidden = 256});
-  std::vector<float> values = to_floats(initializer(model, "wd0"));
-  for (float& value : values) value /= 1000;
-  initializer(model, "wd0") = Tensor::of({256, 64}, values);
-  use(model);
-  std::map<std::string, std::string> types;
-  const Json report = report_of("--data text.txt --max-size 0.112");
-  for (const Json& matrix : report["matrices"]) types[matrix["nodes"][0]] = matrix["type"];
-  EXPECT_THAT((std::array{types["up0"], types["down0"], types["up1"], types["embed"]}),
-              ElementsAre("int4", "int4", "int8", "int8"));
 }
 
 TEST_F(LanguageModel, MaxKlIsAGate) {

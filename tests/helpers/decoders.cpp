@@ -101,6 +101,26 @@ Model tiny_decoder(const DecoderShape& shape) {
   return model;
 }
 
+Model with_rotation(Model model) {
+  constexpr std::int64_t positions = 4096;
+  std::vector<float> cosines;
+  std::vector<float> sines;
+  for (std::int64_t at = 0; at < positions * 8; ++at) {
+    const std::int64_t position = at / 8;
+    const double angle = static_cast<double>(position) * 1e-3 * std::pow(2.5, at % 8);
+    cosines.push_back(static_cast<float>(std::cos(angle)));
+    sines.push_back(static_cast<float>(std::sin(angle)));
+  }
+  model.graph.initializers.push_back({.name = "cosines", .tensor = Tensor::of({positions, 8}, cosines)});
+  model.graph.initializers.push_back({.name = "sines", .tensor = Tensor::of({positions, 8}, sines)});
+  for (Node& node : model.graph.nodes) {
+    if (node.op_type != "GroupQueryAttention") continue;
+    node.inputs.insert(node.inputs.end(), {"cosines", "sines"});
+    node.set("do_rotary", std::int64_t{1});
+  }
+  return model;
+}
+
 Model in_type(Model model, ElementType type) {
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Initializer& stored : graph.initializers) {

@@ -19,6 +19,9 @@ struct DecoderShape {
 /// far larger than the rest, as in trained models.
 Model tiny_decoder(const DecoderShape& shape = {});
 
+/// Gives a model in the fused style a rotary embedding of 4096 positions. Its first pair of channels turns most slowly.
+Model with_rotation(Model model);
+
 /// Returns the model with all its float32 tensors in `type`.
 Model in_type(Model model, ElementType type);
 

@@ -202,7 +202,8 @@ void batch_command(Arguments& arguments, Log& log) {
   const std::string all = counted(results.size(), "model");
   if (failed > 0) fail("{} of {} could not be made.{}", failed + missed, all, errors);
   if (missed > 0)
-    throw Error(Error::Kind::gate_missed, fmt::format("{} of {} missed --min-sqnr.{}", missed, all, errors));
+    throw Error(Error::Kind::gate_missed,
+                fmt::format("{} of {} {} not accurate enough.{}", missed, all, missed == 1 ? "is" : "are", errors));
 }
 
 }  // namespace onnxquant

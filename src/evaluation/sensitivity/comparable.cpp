@@ -43,6 +43,7 @@ Model with_io_of(Model quantized, const Model& reference) {
   for (const ValueInfo& wanted : reference.graph.outputs)
     graph.outputs.push_back(*std::ranges::find(outputs, wanted.name, &ValueInfo::name));
 
+  restore_float_cache(quantized, reference);
   const std::vector<IntegerIo> io_tensors = stored_integer_io(quantized);
   const GraphIndex float_index(reference);
   for (const auto* infos : {&graph.inputs, &graph.outputs}) {

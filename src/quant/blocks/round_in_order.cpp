@@ -186,6 +186,8 @@ std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const B
   const std::size_t threads = job.executor->threads;
   const GraphIndex index(*job.model);
   std::vector<SelectedMixture> mixtures(job.mixtures.begin(), job.mixtures.end());
+  for (std::size_t at = 0; const BlockFormat& format : formats.subspan(job.matrices.size()))
+    mixtures[at++].format = format;
   RoundedMatrices rounded(job);
   if (!windows.empty()) {
     const LayerWalk walk(*job.model, *job.decoder, job.matrices, *job.executor);

@@ -50,8 +50,8 @@ void pass_level(const LayerWalk& walk, std::size_t level, std::span<const LayerK
                 std::size_t threads);
 
 /// Rounds all matrices in one pass over the windows. Each is fitted to the inputs that its quantized predecessors give.
-/// Without windows, the weights are rounded to the nearest. The matrices of experts follow the others, in the recipe's
-/// format.
+/// Without windows, the weights are rounded to the nearest. The matrices of experts follow the others. Their formats
+/// may follow too, one for each mixture; otherwise they have the recipe's.
 std::vector<BlockedMatrix> round_in_order(const BlockJob& job, std::span<const BlockFormat> formats,
                                           std::span<const TokenIds> windows);
 

@@ -66,6 +66,7 @@ void use_int8_cache(Model& model, const CacheScales& scales) {
 
 void restore_float_cache(Model& model, const Model& reference) {
   Editor editor(model);
+  std::set<std::string> wrapped;
   for (const Node* attention : find_cached_attentions(editor)) {
     for (const std::size_t part : {0U, 1U}) {
       const std::string past = attention->input(past_input + part);
@@ -76,7 +77,14 @@ void restore_float_cache(Model& model, const Model& reference) {
           editor.type(past).element != ElementType::int8)
         continue;
       wrap_cache(editor, *attention, part, *scales, original->type.element);
+      wrapped.insert({past, present});
       for (const std::string& port : {past, present}) set_port_type(model.graph, port, original->type.element);
+    }
+  }
+  // Caches of different lengths may name them alike, and the runtime would then give the new tensors one buffer.
+  for (auto* ports : {&model.graph.inputs, &model.graph.outputs}) {
+    for (auto& [name, type, rest] : *ports) {
+      if (wrapped.contains(name) && type.shape && type.shape->size() == 4) (*type.shape)[2].name.clear();
     }
   }
 }

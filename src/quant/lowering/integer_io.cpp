@@ -112,7 +112,6 @@ std::vector<IntegerIo> stored_integer_io(const Model& model) {
 }
 
 void restore_io_types(Model& model, const Model& reference, const std::vector<IntegerIo>& io_tensors) {
-  restore_float_cache(model, reference);
   Editor editor(model);
   const auto changes_type = [](ValueInfo& info, const std::vector<ValueInfo>& originals) {
     const ElementType original = std::ranges::find(originals, info.name, &ValueInfo::name)->type.element;

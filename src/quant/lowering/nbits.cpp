@@ -182,7 +182,7 @@ void replace_mixture(Editor& editor, const Node& mixture, const BlockWeight& fir
   successor.inputs.insert(successor.inputs.end(), zero_points.begin(), zero_points.end());
   successor.set("expert_weight_bits", attribute_value(first.format.bits()));
   successor.set("block_size", attribute_value(first.format.block_size));
-  if (first.format.bits() == 4) successor.set("accuracy_level", integer_level);
+  if (first.format.bits() < 8) successor.set("accuracy_level", integer_level);
   // Without this, CUDA takes the bytes for its own shuffled layout. Older releases do not know it, so only the models
   // that are meant for a GPU get it.
   if (is_half(first.scales.type())) successor.set("weights_prepacked", std::int64_t{0});

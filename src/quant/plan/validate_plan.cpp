@@ -148,8 +148,8 @@ void validate_matrices(const GraphIndex& index, const Plan& plan) {
       };
       if (!std::ranges::all_of(weight.front, fits))
         fail("the 'front' of '{}' needs 'nbits', the same inputs, and {}.", name, to_string(weight.format.wide_part()));
-      if (weight.format.bits() == 2 && (!plan.lowerings.nbits || !matrix->lookups.empty() || expert_input != 0))
-        fail("'{}' can have 2 bits only if it is a MatMul, and with 'nbits'.", name);
+      if (weight.format.bits() == 2 && (!plan.lowerings.nbits || !matrix->lookups.empty()))
+        fail("'{}' can have 2 bits only if it is no lookup, and with 'nbits'.", name);
       if (!plan.lowerings.nbits && !matrix->lookups.empty() && weight.format.bits() != 8)
         fail("the table of '{}' can have 4 bits only with 'nbits'.", name);
     }

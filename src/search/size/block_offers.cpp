@@ -33,26 +33,30 @@ std::vector<std::size_t> wide_output_counts(const WeightMatrix& matrix, const Bl
   return counts;
 }
 
-// Returns the formats that a matrix can have, from the coarsest to the finest. Blocks of 16 are taken only on request:
-// they gain no more than the same bytes do as 8 bits, and decode a third more slowly.
-std::vector<BlockFormat> formats_to_offer(const WeightMatrix& matrix, const BlockJob& job) {
+// Returns the widths that a matrix can have in blocks of this size, from the narrowest on.
+std::vector<ElementType> types_to_offer(const WeightMatrix& matrix, std::size_t block_size, const BlockRecipe& recipe) {
   using enum ElementType;
+  auto types = is_signed(recipe.format.type) ? std::vector{int2, int4, int8} : std::vector{uint2, uint4, uint8};
+  const bool has_fast_kernel = recipe.nbits && recipe.integer_compute != false && matrix.lookups.empty() &&
+                               matrix.type == float32 && block_size >= 32 && block_size <= 128;
+  if (!recipe.has_budget || !has_fast_kernel) types.erase(types.begin());
+  return types;
+}
+
+// Returns the formats that a matrix can have, with the finest last. Blocks of 16 are taken only on request: they gain
+// little more than the same bytes do as 8 bits, and decode a third more slowly.
+std::vector<BlockFormat> formats_to_offer(const WeightMatrix& matrix, const BlockJob& job) {
   const BlockRecipe& recipe = *job.recipe;
-  const bool has_sign = is_signed(recipe.format.type);
   const auto sizes =
       recipe.has_block_size ? std::vector{recipe.format.block_size} : std::vector<std::size_t>{256, 128, 64, 32};
-  const bool takes_two_bits = recipe.has_budget && recipe.nbits && recipe.integer_compute != false &&
-                              matrix.lookups.empty() && matrix.type == float32;
   std::vector<BlockFormat> formats;
-  for (const ElementType type : {has_sign ? int2 : uint2, has_sign ? int4 : uint4, has_sign ? int8 : uint8}) {
-    const unsigned bits = traits(type).bits;
-    for (const std::size_t size : sizes) {
-      // The CPU has fast kernels for 2 bits only in these blocks.
-      if (bits == 2 && (!takes_two_bits || size < 32 || size > 128)) continue;
-      BlockFormat format =
-          recipe.format_for(matrix, {type, size, recipe.has_symmetry ? recipe.format.symmetric : bits == 8});
+  for (const std::size_t size : sizes) {
+    for (const ElementType type : types_to_offer(matrix, size, recipe)) {
+      const bool symmetric = recipe.has_symmetry ? recipe.format.symmetric : traits(type).bits == 8;
+      BlockFormat format = recipe.format_for(matrix, {type, size, symmetric});
       formats.push_back(format);
-      for (const std::size_t count : bits == 4 ? wide_output_counts(matrix, job) : std::vector<std::size_t>{}) {
+      if (format.bits() != 4) continue;
+      for (const std::size_t count : wide_output_counts(matrix, job)) {
         format.wide_outputs = count;
         formats.push_back(format);
       }
@@ -89,6 +93,20 @@ std::uint64_t bytes_in(const BlockFormat& format, const WeightMatrix& matrix, st
          ((matrix.matmuls.size() + matrix.lookups.size()) * joint_bytes);
 }
 
+// QMoE has one format for all experts of a layer, and only its width varies.
+std::vector<FormatChoice> choices_of_experts(const SelectedMixture& mixture, const BlockRecipe& recipe) {
+  std::vector<FormatChoice> choices;
+  for (const ElementType type : types_to_offer(mixture.stacks[0], mixture.format.block_size, recipe)) {
+    BlockFormat format{type, mixture.format.block_size, mixture.format.symmetric};
+    format.symmetric |= format.bits() == 8 && !recipe.has_symmetry;
+    FormatChoice& choice = choices.emplace_back(format);
+    for (const WeightMatrix& stack : mixture.stacks)
+      choice.bytes += BlockShapes(format, stack.inputs(), stack.outputs()).bytes(stack.scale_type()) +
+                      (3 * (entry_bytes + page_bytes));
+  }
+  return choices;
+}
+
 // Returns the size of the result without its matrices, by writing it with stand-ins that have one block each.
 std::uint64_t size_of_the_rest(const BlockJob& job, const Lowerings& lowerings) {
   Model model = *job.model;
@@ -104,14 +122,10 @@ std::uint64_t size_of_the_rest(const BlockJob& job, const Lowerings& lowerings) 
           convert(Tensor::vector(std::vector{static_cast<float>(plan.matrices.size())}), matrix.type);
     plan.matrices.push_back(with_readers(matrix, std::move(weight)));
   }
-  // Experts have no choice of format. Their stand-ins have one expert.
-  std::uint64_t bytes_of_experts = 0;
+  // The stand-ins of experts have one expert.
   for (const auto& [node, stacks, format] : job.mixtures) {
-    for (std::size_t at = 0; const WeightMatrix& stack : stacks) {
-      bytes_of_experts += BlockShapes(format, stack.inputs(), stack.outputs()).bytes(stack.scale_type()) +
-                          (3 * (entry_bytes + page_bytes));
+    for (std::size_t at = 0; const WeightMatrix& stack : stacks)
       plan.matrices.push_back({{node}, BlockPacker(format, 1, 1).finish(stack.type), expert_inputs.at(at++)});
-    }
   }
   {
     Editor editor(model);
@@ -120,7 +134,7 @@ std::uint64_t size_of_the_rest(const BlockJob& job, const Lowerings& lowerings) 
   drop_dead_nodes(model);
   halve_constants(model, lowerings.half_constants);
   use_int8_cache(model, lowerings.cache_scales);
-  return size_on_disk(model) + bytes_of_experts;
+  return size_on_disk(model);
 }
 
 }  // namespace
@@ -133,6 +147,8 @@ SizeOffers block_offers(const BlockJob& job, const Lowerings& lowerings) {
     for (const BlockFormat& format : formats_to_offer(matrix, job))
       choices.push_back({format, bytes_in(format, matrix, copies_of(index, matrix), *job.recipe)});
   }
+  for (const SelectedMixture& mixture : job.mixtures)
+    offers.choices.push_back(choices_of_experts(mixture, *job.recipe));
   return offers;
 }
 

@@ -68,7 +68,7 @@ class Survey {
         threads_(job.executor->threads),
         choices_(&choices),
         kinds_(kinds_of_matrices(walk_, job.matrices)),
-        errors_(choices.size()),
+        errors_(job.matrices.size()),
         formats_(measured_formats(choices)) {
     for (const std::vector<std::size_t>& kind : kinds_) {
       for (const std::size_t position : branching_positions(kind.size())) unbranched_.insert(kind[position]);
@@ -92,7 +92,7 @@ class Survey {
     }
     job_->executor->log->progress("Measuring layers", 100, 100);
 
-    std::vector<double> measured(choices_->size());
+    std::vector<double> measured(job_->matrices.size());
     for (const Branch& branch : branches_) measured[branch.matrix] += branch.kl / static_cast<double>(probes_.size());
     for (const std::vector<std::size_t>& kind : kinds_) fill_in(kind, measured);
     for (std::size_t matrix = 0; matrix < measured.size(); ++matrix) {
@@ -187,6 +187,7 @@ class Survey {
 
 void measure_by_levels(const BlockJob& job, std::span<const TokenIds> windows, FormatChoices& choices) {
   Survey(job, windows, choices).run();
+  estimate_experts(choices, job.matrices.size());
 }
 
 }  // namespace onnxquant

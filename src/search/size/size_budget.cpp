@@ -57,8 +57,9 @@ std::vector<std::vector<std::size_t>> merged_places(std::span<const SizeOffers> 
   for (const SizeOffers& graph : graphs) {
     std::vector<std::size_t>& own = places.emplace_back();
     for (std::size_t weight = 0; weight < graph.choices.size(); ++weight) {
-      own.push_back(graph.identities.empty() ? count
-                                             : known.try_emplace(graph.identities[weight], count).first->second);
+      own.push_back(graph.identities.empty() || graph.identities[weight].empty()
+                        ? count
+                        : known.try_emplace(graph.identities[weight], count).first->second);
       count = std::max(count, own.back() + 1);
     }
   }
@@ -74,6 +75,23 @@ std::vector<BlockFormat> measured_formats(const FormatChoices& choices) {
   std::vector<BlockFormat> formats;
   for (const std::vector<FormatChoice>& own : choices) formats.push_back(std::ranges::min(own, {}, distance).format);
   return formats;
+}
+
+// The square of the largest of n normal values, and so that of a block's step, grows with the logarithm of n.
+double rounding_noise(const BlockFormat& format) {
+  return std::log(static_cast<double>(format.block_size)) / std::pow(format.highest(), 2);
+}
+
+void estimate_experts(FormatChoices& choices, std::size_t matrices) {
+  const std::vector<BlockFormat> measured = measured_formats(choices);
+  double total = 0;
+  for (std::size_t at = 0; at < matrices; ++at)
+    total += std::ranges::find(choices[at], measured[at], &FormatChoice::format)->kl;
+  for (std::size_t at = matrices; at < choices.size(); ++at) {
+    const double harm = std::max(total, 1e-6) / static_cast<double>(choices.size() - matrices);
+    for (FormatChoice& choice : choices[at])
+      choice.kl = harm * rounding_noise(choice.format) / rounding_noise(measured[at]);
+  }
 }
 
 Picks SizeOffers::pick(std::uint64_t bytes) const {

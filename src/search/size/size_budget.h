@@ -12,11 +12,18 @@ struct FormatChoice {
   std::uint64_t bytes = 0;
   double kl = 0;  ///< The KL divergence that it alone is expected to cause, or the `kl_of` the outputs' SQNR.
 };
-/// It has the choices of each weight, from the coarsest to the finest.
+/// It has the choices of each weight, with the finest last. A decoder's mixtures of experts follow its matrices.
 using FormatChoices = std::vector<std::vector<FormatChoice>>;
 
 /// Returns the format in which each weight's harm is measured: 4 bits in the smallest blocks that it can have.
 std::vector<BlockFormat> measured_formats(const FormatChoices& choices);
+
+/// Returns the noise of rounding normal values, in any unit.
+double rounding_noise(const BlockFormat& format);
+
+/// Sets the `kl` of the mixtures, which follow the first `matrices` choices. Their harm is not measured. In 4 bits they
+/// are taken to do as much as all matrices together, as the feed-forward layers of a dense model about do.
+void estimate_experts(FormatChoices& choices, std::size_t matrices);
 
 /// The index of a choice for each weight.
 using Picks = std::vector<std::size_t>;
@@ -25,7 +32,7 @@ using Picks = std::vector<std::size_t>;
 struct SizeOffers {
   std::uint64_t rest = 0;  ///< The size of all that has no choice.
   FormatChoices choices;
-  /// If there are any, weights with the same identity get the same format in all graphs; see `identities_of`.
+  /// Weights with the same identity, unless it is empty, get the same format in all graphs; see `identities_of`.
   std::vector<std::string> identities;
 
   /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest. Only newer

@@ -22,7 +22,9 @@ class BlockTuner {
     constexpr double near = 0.75;
     SizeOffers offers = block_offers(*job_, plan_->lowerings);
     const double allowed_kl = kl_of(*goal_->threshold.min_sqnr);
-    attempt(job_->recipe->formats_for(job_->matrices));
+    std::vector<BlockFormat> untuned = job_->recipe->formats_for(job_->matrices);
+    std::ranges::transform(job_->mixtures, std::back_inserter(untuned), &SelectedMixture::format);
+    attempt(untuned);
     trade_off_.candidates.front().is_untuned = true;
     if (has_time()) workload_->measure_choices(*job_, offers.choices);
     double real_per_expected = 1;

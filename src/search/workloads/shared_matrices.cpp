@@ -58,11 +58,6 @@ Feed rounded_forms(const GraphIndex& index, const WeightMatrix& matrix, const Bl
   return forms;
 }
 
-// The square of the largest of n normal values, and so that of a block's step, grows with the logarithm of n.
-double rounding_noise(const BlockFormat& format) {
-  return std::log(static_cast<double>(format.block_size)) / std::pow(format.highest(), 2);
-}
-
 }  // namespace
 
 std::vector<BlockedMatrix> SharedMatrices::round(const BlockJob& job, std::span<const BlockFormat> formats,
@@ -114,14 +109,14 @@ void SharedMatrices::measure(const BlockJob& job, const Samples& samples, Format
   const GraphIndex index(*job.model);
   std::vector<std::size_t> unknown;
   std::vector<Feed> rounded;
-  for (std::size_t at = 0; at < choices.size() && !samples.indices.empty(); ++at) {
+  for (std::size_t at = 0; at < identities.size() && !samples.indices.empty(); ++at) {
     if (harms_.contains(identities[at])) continue;
     unknown.push_back(at);
     rounded.push_back(rounded_forms(index, job.matrices[at], measured[at], job.executor->threads));
   }
   for (std::size_t at = 0; const double harm : measure_harms(*job.model, rounded, samples, *job.executor))
     harms_[identities[unknown[at++]]] = harm;
-  for (std::size_t at = 0; at < choices.size(); ++at) {
+  for (std::size_t at = 0; at < identities.size(); ++at) {
     const double harm = harms_.contains(identities[at]) ? harms_.at(identities[at]) : 0;
     for (FormatChoice& choice : choices[at])
       choice.kl = harm * rounding_noise(choice.format) / rounding_noise(measured[at]);

@@ -17,13 +17,14 @@ TEST(Nbits, TheRuntimeReadsExactlyWhatWasPacked) {
         y = Gemm<transB=1, alpha=0.5>(x, w, b)  rows = Gather(w, ids) }})",
                                 inputs, inputs),
                     {{"w", {19, inputs}}, {"b", {19}}});
-    const Feed feed{{"x", random_tensor({3, inputs}, 5)}, {"ids", Tensor::vector<std::int64_t>({0, 1, 7, 18, -2})}};
-    const std::vector<WeightMatrix> matrices =
-        find_matrices(GraphIndex(model), all_nodes(model.graph), /*joins_tied=*/true);
+    const Feed feed{{"x", random_tensor({3, inputs}, 5)}, {"ids", Tensor::vector<std::int64_t>({6, -19, 7, 18, -2})}};
+    std::vector<WeightMatrix> matrices = find_matrices(GraphIndex(model), all_nodes(model.graph), /*joins_tied=*/true);
     ASSERT_THAT(matrices, SizeIs(1));
+    if (inputs % 2 == 0) matrices[0].narrow_scales = ElementType::uint8;
     for (const BlockFormat wanted : {BlockFormat{ElementType::int4, 16},
                                      {ElementType::int4, 32, true},
                                      {ElementType::uint4, 64},
+                                     {ElementType::int4, 32, false, 7},
                                      {ElementType::int8, 32, true},
                                      {ElementType::uint8, 128}}) {
       const BlockWeight weight = round_matrix(matrices[0], BlockRecipe{}.format_for(matrices[0], wanted), nullptr, 1);
@@ -34,8 +35,28 @@ TEST(Nbits, TheRuntimeReadsExactlyWhatWasPacked) {
       const Model packed = emit(model, plan, 1).model;
       const std::string what = fmt::format("{} inputs, {}", inputs, to_string(wanted));
       for (const bool fused : {false, true})
-        EXPECT_GT(sqnr_db(restored, packed, feed, fused), wanted.bits() == 4 ? 100 : 40) << what;
+        EXPECT_GT(sqnr_db(restored, packed, feed, fused), wanted.bits() == 4 && wanted.wide_outputs == 0 ? 100 : 40)
+            << what;
       EXPECT_GT(sqnr_db(model, restored, feed), wanted.bits() == 4 ? 19 : 44) << what;
+    }
+  }
+}
+
+TEST(Nbits, TwoBitsAreReadAsPackedAndKeepTheirErrorBound) {
+  for (const std::int64_t inputs : {32, 96, 130}) {
+    const Model model = parse_model(
+        fmt::format("g (float[3, {}] x) => (float[3, 40] y) {{ y = MatMul(x, w) }}", inputs), {{"w", {inputs, 40}}});
+    const WeightMatrix matrix = find_matrices(GraphIndex(model), all_nodes(model.graph), /*joins_tied=*/true).at(0);
+    for (const BlockFormat format :
+         {BlockFormat{ElementType::int2, 32}, {ElementType::int2, 64, true}, {ElementType::uint2, 128}}) {
+      const BlockWeight weight = round_matrix(matrix, format, nullptr, 1);
+      Model restored = model;
+      initializer(restored, "w") = Tensor::of({inputs, 40}, restore_outputs(weight, 0, 40));
+      const Model packed =
+          emit(model, {.lowerings = {.nbits = true}, .matrices = {with_readers(matrix, weight)}}, 1).model;
+      for (const bool fused : {false, true})
+        EXPECT_GT(sqnr_db(restored, packed, random_feed(model), fused), 40) << inputs << ' ' << to_string(format);
+      EXPECT_GT(sqnr_db(model, restored, random_feed(model)), 7) << inputs << ' ' << to_string(format);
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "base/formatting/text.h"
 #include "data/sources/export_folder.h"
 #include "model/graph/load.h"
 #include "model/tensor/convert.h"
@@ -59,12 +58,7 @@ std::vector<std::string> empty_inputs_of_embedding(const Signature& graph) {
 }
 
 bool connect_embedding_graph(Decoder& decoder, const std::filesystem::path& folder) {
-  if (folder.empty()) return false;
-  std::vector<std::filesystem::path> graphs = float_graphs_in(folder);
-  // The name only saves loading the others.
-  std::ranges::stable_partition(
-      graphs, [](const auto& name) { return lower_case(name.string()).find("embed") != std::string::npos; });
-  for (const std::filesystem::path& name : graphs) {
+  for (const std::filesystem::path& name : embedding_graphs_in(folder)) {
     const Model model = load_model(folder / name).model;
     if (!embeds_for(model, decoder)) continue;
     decoder.embed = embedder_of(model, name.string());

@@ -9,7 +9,7 @@ namespace onnxquant {
 /// inputs but the ids are empty. For any other graph, it returns nothing.
 std::vector<std::string> empty_inputs_of_embedding(const Signature& graph);
 
-/// Looks among the float graphs of an export folder for the one that turns token ids into the decoder's `embedded`
+/// Looks among the `embedding_graphs_in` a folder for the one that turns token ids into the decoder's `embedded`
 /// inputs, and lets the decoder run it. That graph's other inputs, such as the features of images, are fed empty.
 /// Returns whether there is one.
 bool connect_embedding_graph(Decoder& decoder, const std::filesystem::path& folder);

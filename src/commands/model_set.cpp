@@ -178,7 +178,7 @@ bool ModelSet::has_language_model_beside(const SetGraph& graph) const {
     return std::ranges::count(own.signature.inputs, InputRole::embedded, role_of_input) > 0 &&
            std::ranges::count(own.signature.outputs, "logits") > 0;
   };
-  return !takes_embeddings(graph) && std::ranges::any_of(graphs_, takes_embeddings);
+  return std::ranges::count(graph.signature.outputs, "logits") == 0 && std::ranges::any_of(graphs_, takes_embeddings);
 }
 
 Model ModelSet::take(const SetGraph& graph) {

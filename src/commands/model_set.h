@@ -39,7 +39,7 @@ class ModelSet {
   /// load are left out.
   [[nodiscard]] const std::vector<SetGraph>& graphs() const { return graphs_; }
   [[nodiscard]] const std::optional<ExportFolder>& folder() const { return folder_; }
-  /// Whether another graph than this one takes embeddings and gives logits, as in a vision-language model.
+  /// Whether this graph gives no logits, and another makes them from embeddings, as in a vision-language model.
   [[nodiscard]] bool has_language_model_beside(const SetGraph& graph) const;
   /// Returns null unless the graphs are an encoder with its decoders.
   [[nodiscard]] EncoderDecoder* encoder_decoder() const { return encoder_decoder_.get(); }

@@ -33,8 +33,12 @@ void save_statistics(const Model& model, const GraphRun& run) {
   options.save_statistics(statistics_text(statistics, fingerprint, options.preparation.edition));
 }
 
-Planned plan_from_file(Model model, const Source& source, const StageOptions& options, Log& log) {
-  Candidate stored{std::move(model), read_plan(options.plan, source.fingerprint, log)};
+Planned plan_from_file(Model model, GraphRun& run) {
+  const StageOptions& options = *run.options;
+  Log& log = *run.executor.log;
+  Candidate stored{std::move(model), read_plan(options.plan, run.source.fingerprint, log)};
+  if (stored.plan.matrices.empty()) mend_dimension_names(stored.model, run);
+  run.has_int8_cache = !stored.plan.lowerings.cache_scales.empty();
   Preparation steps = options.preparation;
   steps.edition = stored.plan.edition;
   steps.fuses_norms = traits(stored.plan.target).needs_whole_norms;
@@ -81,7 +85,7 @@ void tune_or_adopt(const BlockJob& job, Plan& plan, GraphRun& run) {
   for (const std::string& identity : identities) {
     if (tuned->contains(identity)) adopted.push_back(tuned->at(identity));
   }
-  if (adopted.size() == job.matrices.size()) {
+  if (!adopted.empty() && adopted.size() == job.matrices.size()) {
     plan.matrices = run.workload->round_matrices(job, adopted);
     return;
   }
@@ -95,6 +99,7 @@ Planned plan_in_blocks(Model model, GraphRun& run) {
   auto& [candidate, selection, job] = blocks;
   const std::span matrices = job.matrices;
   job.recipe->filter.warn_of_unmatched(candidate.model, *run.executor.log);
+  run.has_int8_cache = options.blocks->has_int8_cache;
   if (options.tuning) {
     tune_or_adopt(job, candidate.plan, run);
   } else {
@@ -162,8 +167,10 @@ const Check& GraphRun::checker() {
   if (check) return check;
   // The check can free the float model's weights once the runtime has them.
   if (!options->rescue) executor.source = nullptr;
-  return check = workload->check(options->rescue ? source.reference : std::exchange(source.reference, {}), samples,
-                                 options->check, executor);
+  VerifyOptions own = options->check;
+  own.has_long_context = has_int8_cache;
+  return check = workload->check(options->rescue ? source.reference : std::exchange(source.reference, {}), samples, own,
+                                 executor);
 }
 
 SizeOffers offer_sizes(Model model, bool measures, GraphRun& run) {
@@ -201,9 +208,9 @@ Statistics measure_every_tensor(Model model, const Preparation& steps, const Sam
 
 Planned choose_plan(Model model, GraphRun& run) {
   const StageOptions& options = *run.options;
+  if (!options.recipe) return plan_from_file(std::move(model), run);
   if (!options.blocks) mend_dimension_names(model, run);
   if (options.save_statistics) save_statistics(model, run);
-  if (!options.recipe) return plan_from_file(std::move(model), run.source, options, *run.executor.log);
   if (!options.blocks) model = prepare_for_plans(std::move(model), options.preparation, *run.executor.log);
   return options.blocks ? plan_in_blocks(std::move(model), run) : plan_from_samples(std::move(model), run);
 }

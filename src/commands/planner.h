@@ -25,6 +25,7 @@ struct GraphRun {
   SampleSplit samples;
   Outcome outcome;
   Check check;
+  bool has_int8_cache = false;  ///< Whether the plan has one, which the check must know before it is set up.
 
   /// Returns the check, which is set up on the first call. Unless rescue may need `source.reference`, the check takes
   /// it.

@@ -49,10 +49,11 @@ std::optional<Decoder> recognize_decoder(const Model& model, const Options& opti
     return std::nullopt;
   auto decoder = find_decoder(normalized(model, input_shapes_of(options)));
   if (decoder && decoder->find(InputRole::embedded) && !connect_embedding_graph(*decoder, data.origin.folder)) {
-    if (data.data.empty() || !decoder->find(InputRole::cache)) return std::nullopt;
+    const bool asks_for_text = !data.data.empty() || options.kv_cache || options.max_kl || options.sequence_length;
+    if (!asks_for_text || !decoder->find(InputRole::cache)) return std::nullopt;
     reject(
         "This decoder takes 'inputs_embeds', so text reaches it only through the graph that makes those from "
-        "'input_ids'.\nPut that graph beside it, or pass tensors as --data.");
+        "'input_ids'.\nPut that graph beside it, with 'embed' in its name, or pass tensors as --data.");
   }
   if (!decoder || decoder->find(InputRole::cache)) return decoder;
   return !data.data.empty() && is_said_to_be_causal(data, log) ? decoder : std::nullopt;

@@ -87,7 +87,8 @@ Samples screen_samples(const SampleSplit& samples);
 struct VerifyOptions {
   bool needs_margins = false;  ///< Whether `safe_db` or a lower bound will be read.
   std::size_t timing_threads = 1;
-  TaskCheck task;  ///< A model whose answers are text must be a CTC model.
+  TaskCheck task;                 ///< A model whose answers are text must be a CTC model.
+  bool has_long_context = false;  ///< Whether a language model's windows are joined, so that a cache's error shows.
 };
 
 /// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first

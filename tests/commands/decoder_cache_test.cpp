@@ -16,6 +16,7 @@ TEST_F(LanguageModel, AnInt8CacheIsCheckedAndTimedAtALongContext) {
   for (const ValueInfo& port : {model.graph.inputs.back(), model.graph.outputs.back()})
     EXPECT_EQ(port.type.element, ElementType::int8) << port.name;
   expect_plan_repeats("plan.json");
+  EXPECT_EQ(kl_of("--data text.txt --plan plan.json"), report["language_model"]["kl"]);
 
   finished = folder.quantize(
       "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
@@ -67,10 +68,12 @@ TEST_F(LanguageModel, AnInt8CacheIsRefusedByNameWhereNothingCouldReadIt) {
 
   report_of("--data text.txt --kv-cache int8 --save-plan plan.json");
   Json plan = read_json(folder / "plan.json");
-  plan["finish"]["kv_cache"].front()["keys"][3] = 0;
-  folder.write("plan.json", plan.dump());
-  report_of("--plan plan.json", 2);
-  EXPECT_THAT(finished.err, HasSubstr("a positive scale for each channel"));
+  for (const Json& scales : {Json(std::vector(32, 0.0)), Json(std::vector(4, 1.0))}) {
+    plan["finish"]["kv_cache"].front() = {{"keys", scales}, {"values", scales}};
+    folder.write("plan.json", plan.dump());
+    report_of("--plan plan.json --no-verify", 2);
+    EXPECT_THAT(finished.err, HasSubstr("a positive scale for each channel"));
+  }
 }
 
 }  // namespace

@@ -87,6 +87,18 @@ TEST_F(LanguageModel, ADecoderGetsItsEmbeddingsFromTheGraphBesideIt) {
   report_of("");
   EXPECT_THAT(finished.out, HasSubstr("the model's own text"));
 
+  folder.save("lm/text.onnx", source);
+  EXPECT_EQ(report_of("--data text.txt --kv-cache int8")["graphs"][2]["int8_caches"], 2);
+
+  const std::string batch = "batch lm/model.onnx -o all --data text.txt";
+  ASSERT_EQ(folder.quantize(batch).status, 0);
+  EXPECT_THAT(folder.quantize(batch).out, HasSubstr("up to date"));
+  initializer(source, "table") = random_tensor({200, 64}, 7, -0.2, 0.2);
+  const std::string decoder = folder.read("lm/model.onnx");
+  split_off_embedding(folder, source);
+  folder.write("lm/model.onnx", decoder);
+  EXPECT_THAT(folder.quantize(batch).out, Not(HasSubstr("up to date")));
+
   const std::string alone = "-m lm/model.onnx -o alone.onnx --data text.txt";
   EXPECT_THAT(folder.quantize(alone).out, HasSubstr("KL divergence"));
   std::filesystem::remove(folder / "lm/embedding.onnx");

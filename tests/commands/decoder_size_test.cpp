@@ -82,7 +82,7 @@ TEST_F(LanguageModel, ABudgetStoresCodedScalesAndGivesFrequentTokensEightBits) {
       "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
   ASSERT_EQ(finished.status, 0) << finished.err;
   const Json weights = read_json(folder / "c.json")["weights"];
-  EXPECT_THAT(weights, SizeIs(Ge(12)));
+  EXPECT_THAT(weights, SizeIs(14));
   for (const Json& weight : weights) EXPECT_GT(weight["sqnr_db"].get<double>(), 12) << weight;
 }
 
@@ -112,6 +112,15 @@ TEST_F(LanguageModel, ABudgetChoosesTheWidthOfExpertsToo) {
     EXPECT_LT(report["language_model"]["kl"], last_kl);
     last_kl = report["language_model"]["kl"];
   }
+}
+
+TEST_F(LanguageModel, TheTunerWidensExpertsAlsoIfNothingElseIsQuantized) {
+  use(tiny_decoder({.style = Style::fused, .experts = 16}));
+  finished = folder.quantize("tune -m lm -o out --data text.txt --sequence-length 64 --op-types MoE --max-kl 0.003");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_EQ(find_node(result(), "experts1").integer("expert_weight_bits", 0), 8);
+  use(tiny_decoder());
+  EXPECT_EQ(folder.quantize("tune -m lm -o out --data text.txt --op-types Conv").status, 0);
 }
 
 TEST_F(LanguageModel, ABudgetStoresTablesOfRotationsAsFloat16) {

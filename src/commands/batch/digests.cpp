@@ -104,6 +104,16 @@ std::string digest_of_preprocessor(const std::string& model_id, Log& log) {
   return sum.hash;
 }
 
+// A decoder that takes embeddings is calibrated through the graph beside it that makes them.
+std::string digest_of_embedding(const ModelFile& file) {
+  const fs::path folder = file.origin.folder;
+  const std::vector<fs::path> graphs = embedding_graphs_in(folder);
+  std::string hashes;
+  if (graphs.empty() || read_located(file).text().find("inputs_embeds") == std::string_view::npos) return hashes;
+  for (const fs::path& name : graphs) hashes += digest_of_model({folder / name}).hash;
+  return hashes;
+}
+
 }  // namespace
 
 Digest InputDigests::shared(const fs::path& path) {
@@ -121,6 +131,7 @@ InputDigests::Inputs InputDigests::of(Arguments arguments, Log& log) {
   const Digest model = is_folder ? digest_of_export(arguments) : digest_of_model(file);
   Inputs inputs{.model_bytes = model.bytes, .sidecars = model.sidecars};
   std::string text = fmt::format("{} {} {}", all_versions(), shared(own_program()).hash, model.hash);
+  text += digest_of_embedding(file);
   for (const Option* option : main_options()) {
     if (!changes_result(*option)) continue;
     if (option->name == "runtime" && !arguments.options.runtime.empty()) {

@@ -105,7 +105,7 @@ std::vector<Option> format_options() {
       {"activation-symmetric", toggle, field(&Options::activation_symmetric), "", "Centre only the activations' ranges on zero."},
       {"reduce-range", toggle, field(&Options::reduce_range), "",
        "Weights use one bit less, for x86 CPUs without VNNI. Default: on for the targets portable and cpu."},
-      {"max-size", single, bounded(&Options::max_size, 1e-6, 1e9), "MIB", "The most faithful mix of 4 and 8 bits whose model files fit, all of a folder together."},
+      {"max-size", single, bounded(&Options::max_size, 1e-6, 1e9), "MIB", "The most faithful mix of widths whose model files fit, all of a folder together."},
     {"block-size", single, field(&Options::block_size), "N", "Weights per scale for int4, w4a16 and w8a32. Default: 32 for w8a32 and language models, else 128."},
       {"weight-form", single, field(&Options::weight_form), "NAME",
        "qdq, or nbits for ONNX Runtime's MatMulNBits. Default: nbits with --target cpu or a folder."},

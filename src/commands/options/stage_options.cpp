@@ -67,7 +67,7 @@ TextOptions text_options_of(const Arguments& arguments, SampleUses uses) {
   const bool is_optional = goes_by_levels(options, arguments.choice.facts) && options.data.empty() && !options.verify &&
                            !options.max_size && !options.kv_cache && options.save_calibration.empty() &&
                            given.smooth != true && given.rounding != Rounding::gptq;
-  return {options.sequence_length, tokens, uses, is_optional, options.kv_cache.has_value()};
+  return {options.sequence_length, tokens, uses, is_optional};
 }
 
 InputShapes input_shapes_of(const Options& options) { return {options.input_shape, options.batch_size}; }

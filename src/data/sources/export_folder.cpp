@@ -156,12 +156,15 @@ ExportFolder sort_export_files(std::span<const ListedFile> files) {
   return folder;
 }
 
-std::vector<fs::path> float_graphs_in(const fs::path& root) {
+std::vector<fs::path> embedding_graphs_in(const fs::path& root) {
+  static constexpr std::array patterns{"*embed*"};
+  if (root.empty()) return {};
   std::vector<ListedFile> files;
   for (const fs::path folder : {"", "onnx"}) {
     std::error_code absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder, absent))
-      files.push_back({folder / entry.path().filename()});
+    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder, absent)) {
+      if (matches_any(entry.path(), patterns)) files.push_back({folder / entry.path().filename()});
+    }
   }
   std::ranges::sort(files, {}, &ListedFile::name);
   return sort_export_files(files).graphs;

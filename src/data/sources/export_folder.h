@@ -38,8 +38,8 @@ ExportFolder sort_export_files(std::span<const ListedFile> files);
 /// left.
 ExportFolder open_export_folder(const std::filesystem::path& root, const std::filesystem::path& skipped = {});
 
-/// Returns the float graphs at the top of any folder and in its onnx/.
-std::vector<std::filesystem::path> float_graphs_in(const std::filesystem::path& root);
+/// Returns the float graphs at the top of any folder and in its onnx/ that are named like one that embeds tokens.
+std::vector<std::filesystem::path> embedding_graphs_in(const std::filesystem::path& root);
 
 /// Returns what others may really do with a file of the folder: nothing, if it lies in a subfolder that is closed to
 /// them.

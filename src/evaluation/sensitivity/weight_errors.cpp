@@ -66,10 +66,19 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
 
 // Returns the weight of a MatMulNBits as (inputs, outputs), or the table of a GatherBlockQuantized.
 std::optional<Tensor> packed_values(const GraphIndex& index, const Node& node) {
-  const auto weight = nbits_weight_of(index, node);
+  std::optional<BlockWeight> weight = nbits_weight_of(index, node);
+  // The two parts of a vocabulary's matrix are the last inputs of the node that joins their results.
+  if (const Node* joint = weight ? index.sole_consumer(node.output(0)) : nullptr;
+      joint && (joint->is("Concat") || joint->is("Where")) && joint->inputs.size() > 1 &&
+      joint->inputs.back() == node.output(0) && node.output(0).ends_with("_rest")) {
+    const Node* first = index.producer(joint->input(joint->inputs.size() - 2));
+    if (auto front = first ? nbits_weight_of(index, *first) : std::nullopt; front && front->inputs == weight->inputs)
+      weight->format.wide_outputs = weight->front.emplace_back(std::move(*front)).outputs;
+  }
   if (!weight) return std::nullopt;
-  return Tensor::of({static_cast<std::int64_t>(weight->inputs), static_cast<std::int64_t>(weight->outputs)},
-                    restore_outputs(*weight, 0, weight->outputs));
+  const std::size_t outputs = weight->format.wide_outputs + weight->outputs;
+  return Tensor::of({static_cast<std::int64_t>(weight->inputs), static_cast<std::int64_t>(outputs)},
+                    restore_outputs(*weight, 0, outputs));
 }
 
 // Returns a stored matrix times the factors of activation-aware scaling that its segment applies to the same axis.

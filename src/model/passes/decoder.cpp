@@ -117,6 +117,14 @@ const Decoder::Slot* Decoder::find(InputRole role) const {
   return found == inputs.end() ? nullptr : &*found;
 }
 
+std::size_t Decoder::head_size_of(const std::string& cache) const {
+  for (const Slot& slot : inputs) {
+    if (slot.role == InputRole::cache && slot.info.name == cache)
+      return static_cast<std::size_t>(slot.empty_shape.back());
+  }
+  return 0;
+}
+
 bool Decoder::holds_ids(const GraphIndex& index, const std::string& tensor) const {
   if (!find(InputRole::ids)) return false;
   std::vector open{tensor};

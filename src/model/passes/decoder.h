@@ -39,6 +39,8 @@ struct Decoder {
 
   /// Returns the first input with this role, or null.
   [[nodiscard]] const Slot* find(InputRole role) const;
+  /// Returns the last size of a cache input, or 0 if there is no such input.
+  [[nodiscard]] std::size_t head_size_of(const std::string& cache) const;
   /// Whether a tensor is the token ids, perhaps reshaped, or with some of them replaced.
   [[nodiscard]] bool holds_ids(const GraphIndex& index, const std::string& tensor) const;
   /// Returns the decoder that `in_float32` makes of this one.

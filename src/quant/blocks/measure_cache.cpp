@@ -63,14 +63,18 @@ CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows
   for (const Node* attention : attentions) {
     for (const std::size_t part : {0U, 1U}) {
       const std::string& present = attention->output(present_output + part);
-      const auto name_of_slot = [](const Decoder::Slot& slot) { return slot.info.name; };
-      const auto slot = std::ranges::find(job.decoder->inputs, attention->input(past_input + part), name_of_slot);
-      peaks.try_emplace(present, index, *attention, static_cast<std::size_t>(slot->empty_shape.back()), part == 0);
+      const std::size_t head_size = job.decoder->head_size_of(attention->input(past_input + part));
+      if (head_size == 0) fail("--kv-cache: the cache of '{}' does not have the size of a head last.", attention->name);
+      peaks.try_emplace(present, index, *attention, head_size, part == 0);
       watched.insert(present);
     }
   }
 
   const Executor& executor = *job.executor;
+  if (std::ranges::any_of(attentions,
+                          [&](const Node* node) { return job.recipe->filter.exclusion(*node).has_value(); }))
+    executor.log->warn(
+        "The exclusions do not apply to the cache, since onnxruntime-genai takes one type for all layers.");
   const LayerWalk walk(*job.model, *job.decoder, job.matrices, executor, watched);
   std::vector<Feed> states = start_windows(walk, windows, executor.threads);
   for (std::size_t level = 0;; ++level) {

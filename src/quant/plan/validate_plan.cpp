@@ -5,6 +5,7 @@
 #include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
+#include "model/passes/decoder.h"
 #include "model/tensor/convert.h"
 #include "quant/formats/quantize_tensor.h"
 #include "quant/plan/plan_file.h"
@@ -105,15 +106,18 @@ void validate_lowerings(const GraphIndex& index, const Lowerings& lowerings) {
   for (const std::string& name : lowerings.half_constants) {
     if (!index.float_constant(name)) fail("'half_constants' names '{}', which is no float32 constant.", name);
   }
+  if (lowerings.cache_scales.empty()) return;
+  const std::optional<Decoder> decoder = find_decoder(index.model());
   const std::vector<const Node*> attentions = find_cached_attentions(index);
   for (const auto& [name, scales] : lowerings.cache_scales) {
     const Node* node = index.node_named(name);
-    if (std::ranges::count(attentions, node) == 0)
+    if (!decoder || std::ranges::count(attentions, node) == 0)
       fail("'kv_cache' names '{}', which is no attention with a cache.", name);
+    const std::size_t channels = cached_heads(*node) * decoder->head_size_of(node->input(past_input));
     for (const std::vector<float>& part : scales) {
       const bool are_positive =
           std::ranges::all_of(part, [](float scale) { return std::isfinite(scale) && scale > 0; });
-      if (part.empty() || part.size() != scales[0].size() || part.size() % cached_heads(*node) != 0 || !are_positive)
+      if (part.size() != channels || !are_positive)
         fail("the cache of '{}' needs a positive scale for each channel of its keys and of its values.", name);
     }
   }

@@ -35,8 +35,8 @@ struct SizeOffers {
   /// Weights with the same identity, unless it is empty, get the same format in all graphs; see `identities_of`.
   std::vector<std::string> identities;
 
-  /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest. Only newer
-  /// runtimes have kernels for 2 bits, so those are picked only if 4 do not fit.
+  /// Picks the choices with the lowest sum of `kl` within `bytes`, or else the smallest. The harm of 2 bits is
+  /// large and only estimated, so those are picked only if 4 do not fit.
   [[nodiscard]] Picks pick(std::uint64_t bytes) const;
   [[nodiscard]] std::uint64_t size_of(const Picks& picks) const;
   [[nodiscard]] double kl_of(const Picks& picks) const;

@@ -90,17 +90,6 @@ std::vector<TokenIds> take_front(std::vector<TokenIds>& windows, std::size_t cou
   return front;
 }
 
-// Joins windows into as few as the length of a long context allows.
-std::vector<TokenIds> joined_windows(std::span<const TokenIds> windows, const Decoder& decoder) {
-  const std::size_t most = decoder.longest_context();
-  std::vector<TokenIds> joined;
-  for (const TokenIds& window : windows) {
-    if (joined.empty() || joined.back().size() + window.size() > most) joined.emplace_back();
-    joined.back().insert(joined.back().end(), window.begin(), window.end());
-  }
-  return joined;
-}
-
 }  // namespace
 
 DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const TextOptions& options,
@@ -158,7 +147,6 @@ DecoderText open_decoder_text(const Model& model, const Decoder& decoder, const 
     }
   }
   if (!uses.check) text.check.clear();
-  if (options.checks_long_context) text.check = joined_windows(text.check, decoder);
   return text;
 }
 

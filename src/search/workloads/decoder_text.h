@@ -10,8 +10,7 @@ struct TextOptions {
   std::optional<std::size_t> sequence_length;
   std::size_t token_budget = 0;  ///< How many tokens calibration takes, unless --samples gives the windows.
   SampleUses uses;
-  bool is_optional = false;          ///< Whether only defaults ask for text, so that the run can do without.
-  bool checks_long_context = false;  ///< Whether the check's windows are joined, so that a cache's error shows.
+  bool is_optional = false;  ///< Whether only defaults ask for text, so that the run can do without.
 };
 
 /// The windows of token ids on which a language model is calibrated and checked. The split depends only on the data,

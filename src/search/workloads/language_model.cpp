@@ -10,6 +10,17 @@
 namespace onnxquant {
 namespace {
 
+// Joins windows into as few as the length of a long context allows.
+std::vector<TokenIds> joined_windows(std::span<const TokenIds> windows, const Decoder& decoder) {
+  const std::size_t most = decoder.longest_context();
+  std::vector<TokenIds> joined;
+  for (const TokenIds& window : windows) {
+    if (joined.empty() || joined.back().size() + window.size() > most) joined.emplace_back();
+    joined.back().insert(joined.back().end(), window.begin(), window.end());
+  }
+  return joined;
+}
+
 class LanguageModel : public Workload {
  public:
   LanguageModel(Decoder decoder, TextOptions options, DataOptions data)
@@ -44,6 +55,7 @@ class LanguageModel : public Workload {
   Check check(Model reference, const SampleSplit& /*samples*/, VerifyOptions options,
               const Executor& executor) override {
     const DecoderText& text = text_ ? *text_ : text_of(normalized(reference), executor);
+    if (options.has_long_context) text_->check = joined_windows(text.check, decoder_);
     const auto checker = std::make_shared<const DecoderCheck>(std::move(reference), decoder_, text.check,
                                                               options.timing_threads, usable_memory(), executor);
     return std::bind_front(&DecoderCheck::verify, checker);

@@ -118,7 +118,7 @@ TEST_F(LanguageModel, TheTunerWidensExpertsAlsoIfNothingElseIsQuantized) {
   use(tiny_decoder({.style = Style::fused, .experts = 16}));
   finished = folder.quantize("tune -m lm -o out --data text.txt --sequence-length 64 --op-types MoE --max-kl 0.003");
   ASSERT_EQ(finished.status, 0) << finished.err;
-  EXPECT_EQ(find_node(result(), "experts1").integer("expert_weight_bits", 0), 8);
+  EXPECT_EQ(find_node(result(), "experts0").integer("expert_weight_bits", 0), 8);
   use(tiny_decoder());
   EXPECT_EQ(folder.quantize("tune -m lm -o out --data text.txt --op-types Conv").status, 0);
 }

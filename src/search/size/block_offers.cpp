@@ -43,8 +43,8 @@ std::vector<ElementType> types_to_offer(const WeightMatrix& matrix, std::size_t 
   return types;
 }
 
-// Returns the formats that a matrix can have, with the finest last. Blocks of 16 are taken only on request: they gain
-// little more than the same bytes do as 8 bits, and decode a third more slowly.
+// Returns the formats that a matrix can have, with the finest last. Blocks of 16 are taken only on request, since
+// the CPU decodes them a third more slowly.
 std::vector<BlockFormat> formats_to_offer(const WeightMatrix& matrix, const BlockJob& job) {
   const BlockRecipe& recipe = *job.recipe;
   const auto sizes =

@@ -1,5 +1,7 @@
 #include "quant/blocks/select_matrices.h"
 
+#include <set>
+
 #include "base/error.h"
 #include "base/os/system.h"
 #include "model/ops/mixtures.h"

@@ -1,6 +1,8 @@
 // Before: GroupQueryAttention(..., past keys, past values) -> present keys, present values, all in float
 // After:  the same with those four in int8, and with a scale for each channel, by which the node rounds what it adds
 
+#include <set>
+
 #include "model/ops/attention.h"
 #include "model/tensor/convert.h"
 #include "quant/lowering/lowering.h"
@@ -16,11 +18,10 @@ void set_port_type(Graph& graph, const std::string& name, ElementType type) {
   }
 }
 
-// `part` is 0 for the keys, and 1 for the values.
-void wrap_cache(Editor& editor, const Node& node, std::size_t part, const Tensor& stored_scales, ElementType type) {
+// `part` is 0 for the keys, and 1 for the values. The two names must be copies, since the node loses them.
+void wrap_cache(Editor& editor, const Node& node, std::size_t part, const std::string& past, const std::string& present,
+                const Tensor& stored_scales, ElementType type) {
   const Graph& graph = editor.model().graph;
-  const std::string past = node.input(past_input + part);
-  const std::string present = node.output(present_output + part);
   // Other tools may have one scale for all channels.
   const std::size_t heads = stored_scales.size() % cached_heads(node) == 0 ? cached_heads(node) : 1;
   const Shape shape{static_cast<std::int64_t>(heads), 1, static_cast<std::int64_t>(stored_scales.size() / heads)};
@@ -76,7 +77,7 @@ void restore_float_cache(Model& model, const Model& reference) {
       if (!scales || original == reference.graph.inputs.end() || !is_floating(original->type.element) ||
           editor.type(past).element != ElementType::int8)
         continue;
-      wrap_cache(editor, *attention, part, *scales, original->type.element);
+      wrap_cache(editor, *attention, part, past, present, *scales, original->type.element);
       wrapped.insert({past, present});
       for (const std::string& port : {past, present}) set_port_type(model.graph, port, original->type.element);
     }

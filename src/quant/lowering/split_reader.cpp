@@ -9,7 +9,7 @@
 namespace onnxquant {
 
 std::array<const Node*, 2> split_reader(Editor& editor, const Node& reader, std::size_t front, std::size_t rest) {
-  const std::string stem = reader.output(0);
+  const std::string& stem = reader.output(0);
   const auto apply = [&](std::string op_type, std::vector<std::string> inputs) {
     return editor.compute_before(reader, {.op_type = std::move(op_type), .inputs = std::move(inputs)}, stem + "_ids");
   };

@@ -5,6 +5,8 @@
 
 #include "quant/lowering/stored_scales.h"
 
+#include <set>
+
 #include "base/error.h"
 #include "model/tensor/convert.h"
 

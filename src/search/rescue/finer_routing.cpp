@@ -1,5 +1,7 @@
 #include "search/rescue/finer_routing.h"
 
+#include <set>
+
 #include "model/ops/mixtures.h"
 #include "model/tensor/convert.h"
 

@@ -30,7 +30,7 @@ BUILDER = {
     for name in ("rtn", "k_quant", "k_quant_last", "k_quant_mixed")
 }
 QUANTIZER_BITS = [4, 8]
-LLAMA_CPP = ["--pure IQ4_NL", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q8_0"]
+LLAMA_CPP = ["IQ4_NL --pure", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q8_0"]
 
 
 @dataclass

@@ -62,14 +62,14 @@ def convert(checkpoint: Path, path: Path) -> None:
 
 
 def quantized(checkpoint: Path, text: Path, folder: Path, setting: str) -> Path:
-    """`setting` is a type, perhaps after `--pure`. The importance matrix comes from 16,384 tokens of the text."""
+    """`setting` is a type, perhaps followed by `--pure`. The importance matrix comes from 16,384 tokens of the text."""
     source, importance = folder / "float.gguf", folder / "importance.gguf"
-    path = folder / f"{setting.replace('--pure ', 'pure_')}.gguf"
+    path = folder / f"{setting.replace(' --', '_')}.gguf"
     folder.mkdir(exist_ok=True)
     if not importance.exists():
         convert(checkpoint, source)
         run("llama-imatrix", "-m", source, "-f", text, "-o", importance, "--chunks", 32, "--no-ppl")
-    *flags, kind = setting.split()
+    kind, *flags = setting.split()
     run("llama-quantize", "--imatrix", importance, *flags, source, path, kind)
     return path
 

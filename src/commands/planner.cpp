@@ -1,6 +1,7 @@
 #include "commands/planner.h"
 
 #include "model/ops/operators.h"
+#include "quant/blocks/measure_cache.h"
 #include "quant/placement/place.h"
 #include "quant/plan/plan_file.h"
 #include "runtime/dimension_names.h"
@@ -57,7 +58,6 @@ struct BlockCandidate {
     const BlockOptions& blocks = *run.options->blocks;
     selection = select_matrices(GraphIndex(candidate.model), blocks.decoder, blocks.recipe, candidate.plan);
     job = {&candidate.model, &blocks.decoder, &blocks.recipe, selection.matrices, selection.mixtures, &run.executor};
-    if (blocks.has_int8_cache) candidate.plan.lowerings.cache_scales = run.workload->cache_scales(job);
   }
   BlockCandidate(const BlockCandidate&) = delete;
   BlockCandidate& operator=(const BlockCandidate&) = delete;
@@ -98,6 +98,7 @@ Planned plan_in_blocks(Model model, GraphRun& run) {
   BlockCandidate blocks(std::move(model), run);
   auto& [candidate, selection, job] = blocks;
   const std::span matrices = job.matrices;
+  if (options.blocks->has_int8_cache) candidate.plan.lowerings.cache_scales = run.workload->cache_scales(job);
   job.recipe->filter.warn_of_unmatched(candidate.model, *run.executor.log);
   run.has_int8_cache = options.blocks->has_int8_cache;
   if (options.tuning) {
@@ -177,7 +178,9 @@ SizeOffers offer_sizes(Model model, bool measures, GraphRun& run) {
   const StageOptions& options = *run.options;
   if (options.blocks) {
     const BlockCandidate blocks(std::move(model), run);
-    SizeOffers offers = block_offers(blocks.job, blocks.candidate.plan.lowerings);
+    Lowerings lowerings = blocks.candidate.plan.lowerings;
+    if (options.blocks->has_int8_cache) lowerings.cache_scales = measure_cache(blocks.job, {});
+    SizeOffers offers = block_offers(blocks.job, lowerings);
     offers.identities = identities_of(blocks.job, options.blocks->recipe.formats_for(blocks.job.matrices));
     offers.identities.resize(offers.choices.size());
     if (measures) run.workload->measure_choices(blocks.job, offers.choices);

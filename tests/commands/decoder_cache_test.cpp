@@ -18,10 +18,7 @@ TEST_F(LanguageModel, AnInt8CacheIsCheckedAndTimedAtALongContext) {
   expect_plan_repeats("plan.json");
   EXPECT_EQ(kl_of("--data text.txt --plan plan.json"), report["language_model"]["kl"]);
 
-  finished = folder.quantize(
-      "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
-  ASSERT_EQ(finished.status, 0) << finished.err;
-  const Json outputs = read_json(folder / "c.json")["outputs"];
+  const Json outputs = comparison()["outputs"];
   EXPECT_THAT(outputs, SizeIs(5));
   for (const Json& output : outputs) EXPECT_GT(output["sqnr_db"].get<double>(), 28) << output;
 }
@@ -44,11 +41,7 @@ TEST_F(LanguageModel, ACachesScalesHoldKeysThatTurnOnlyAtLaterPositions) {
 }
 
 TEST_F(LanguageModel, AnInt8CacheGoesWithABudgetATunerAndASlidingWindow) {
-  Model model = tiny_decoder({.style = Style::fused});
-  Node& attention = *std::ranges::find(model.graph.nodes, "GroupQueryAttention", &Node::op_type);
-  attention.set("local_window_size", std::int64_t{16});
-  attention.set("sliding_window_cache", std::int64_t{1});
-  use(model);
+  use(with_sliding_window(tiny_decoder({.style = Style::fused})));
   const Json report = report_of("--data text.txt --kv-cache int8 --max-size 0.1");
   EXPECT_LE(report["size_bytes"]["after"], 0.1 * (1 << 20));
   EXPECT_LT(report["language_model"]["kl"], 0.01);

@@ -78,10 +78,7 @@ TEST_F(LanguageModel, ABudgetStoresCodedScalesAndGivesFrequentTokensEightBits) {
   EXPECT_THAT(executed_op_types(model), Not(Contains("Identity")));
   expect_plan_repeats("plan.json");
 
-  finished = folder.quantize(
-      "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
-  ASSERT_EQ(finished.status, 0) << finished.err;
-  const Json weights = read_json(folder / "c.json")["weights"];
+  const Json weights = comparison()["weights"];
   EXPECT_THAT(weights, SizeIs(14));
   for (const Json& weight : weights) EXPECT_GT(weight["sqnr_db"].get<double>(), 12) << weight;
 }

@@ -6,11 +6,7 @@ namespace onnxquant {
 namespace {
 
 TEST_F(LanguageModel, ASlidingWindowsCacheIsReadPastItsEnd) {
-  Model model = tiny_decoder({.style = Style::fused});
-  Node& attention = *std::ranges::find(model.graph.nodes, "GroupQueryAttention", &Node::op_type);
-  attention.set("local_window_size", std::int64_t{16});
-  attention.set("sliding_window_cache", std::int64_t{1});
-  use(model);
+  use(with_sliding_window(tiny_decoder({.style = Style::fused})));
   const double reported = kl_of("-p int4 --data text.txt");
   EXPECT_NEAR(reported, plain_kl(source, result()), reported / 3);
 }
@@ -317,10 +313,7 @@ TEST_F(LanguageModel, PrintCompareAndPreprocessUnderstandTheResult) {
   use(tiny_decoder({.style = Style::fused}));
   report_of("-p int4 --data text.txt");
   EXPECT_THAT(folder.quantize("print out/model.onnx").out, HasSubstr("4 bits, packed in blocks of 32"));
-  finished = folder.quantize(
-      "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
-  ASSERT_EQ(finished.status, 0) << finished.err;
-  const Json weights = read_json(folder / "c.json")["weights"];
+  const Json weights = comparison()["weights"];
   EXPECT_THAT(weights, SizeIs(14));
   for (const Json& weight : weights) EXPECT_THAT(weight["sqnr_db"].get<double>(), AllOf(Gt(12), Lt(30))) << weight;
   ASSERT_EQ(folder.quantize("preprocess -m out/model.onnx -o pre.onnx --no-verify").status, 0);

@@ -121,6 +121,13 @@ Model with_rotation(Model model) {
   return model;
 }
 
+Model with_sliding_window(Model model) {
+  Node& attention = *std::ranges::find(model.graph.nodes, "GroupQueryAttention", &Node::op_type);
+  attention.set("local_window_size", std::int64_t{16});
+  attention.set("sliding_window_cache", std::int64_t{1});
+  return model;
+}
+
 Model in_type(Model model, ElementType type) {
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Initializer& stored : graph.initializers) {

@@ -22,6 +22,9 @@ Model tiny_decoder(const DecoderShape& shape = {});
 /// Gives a model in the fused style a rotary embedding of 4096 positions. Its first pair of channels turns most slowly.
 Model with_rotation(Model model);
 
+/// Gives the first layer of a model in the fused style a cache of a sliding window of 16 tokens.
+Model with_sliding_window(Model model);
+
 /// Returns the model with all its float32 tensors in `type`.
 Model in_type(Model model, ElementType type);
 

@@ -55,6 +55,14 @@ class LanguageModel : public testing::Test {
   double kl_of(const std::string& flags) { return report_of(flags).at("language_model").at("kl"); }
   [[nodiscard]] Model result() const { return load_model(folder / "out/model.onnx").model; }
 
+  // Returns the report of `compare` on the last result.
+  Json comparison() {
+    finished = folder.quantize(
+        "compare -m lm/model.onnx --quantized out/model.onnx --data text.txt --samples 4 --report c.json");
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    return read_json(folder / "c.json");
+  }
+
   void expect_plan_repeats(const std::string& plan) const {
     const std::string written = folder.read("out/model.onnx");
     ASSERT_EQ(folder.quantize("-m lm -o out --no-verify --plan " + plan).status, 0);

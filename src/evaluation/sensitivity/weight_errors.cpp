@@ -64,18 +64,25 @@ std::optional<Tensor> real_values(const GraphIndex& index, const Node& reader, c
   return restored(stored, index.constant(stem + "_scale"), index.constant(stem + "_zero_point"), has_rows ? 0 : -1, 0);
 }
 
+// Returns the front of a vocabulary's matrix, if `node` reads the rest. The two are the last inputs of the node that
+// joins their results.
+std::optional<BlockWeight> front_before(const GraphIndex& index, const Node& node) {
+  const std::string& rest = node.output(0);
+  const Node* joint = rest.ends_with("_rest") ? index.sole_consumer(rest) : nullptr;
+  if (!joint || !(joint->is("Concat") || joint->is("Where"))) return std::nullopt;
+  if (joint->inputs.size() < 2 || joint->inputs.back() != rest) return std::nullopt;
+  const Node* first = index.producer(joint->input(joint->inputs.size() - 2));
+  return first ? nbits_weight_of(index, *first) : std::nullopt;
+}
+
 // Returns the weight of a MatMulNBits as (inputs, outputs), or the table of a GatherBlockQuantized.
 std::optional<Tensor> packed_values(const GraphIndex& index, const Node& node) {
   std::optional<BlockWeight> weight = nbits_weight_of(index, node);
-  // The two parts of a vocabulary's matrix are the last inputs of the node that joins their results.
-  if (const Node* joint = weight ? index.sole_consumer(node.output(0)) : nullptr;
-      joint && (joint->is("Concat") || joint->is("Where")) && joint->inputs.size() > 1 &&
-      joint->inputs.back() == node.output(0) && node.output(0).ends_with("_rest")) {
-    const Node* first = index.producer(joint->input(joint->inputs.size() - 2));
-    if (auto front = first ? nbits_weight_of(index, *first) : std::nullopt; front && front->inputs == weight->inputs)
-      weight->format.wide_outputs = weight->front.emplace_back(std::move(*front)).outputs;
-  }
   if (!weight) return std::nullopt;
+  if (auto front = front_before(index, node); front && front->inputs == weight->inputs) {
+    weight->format.wide_outputs = front->outputs;
+    weight->front = {std::move(*front)};
+  }
   const std::size_t outputs = weight->format.wide_outputs + weight->outputs;
   return Tensor::of({static_cast<std::int64_t>(weight->inputs), static_cast<std::int64_t>(outputs)},
                     restore_outputs(*weight, 0, outputs));

@@ -53,28 +53,11 @@ class ChannelPeaks {
   std::vector<std::size_t> partners_;
 };
 
-}  // namespace
-
-CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows) {
-  const GraphIndex index(*job.model);
-  const std::vector<const Node*> attentions = find_cached_attentions(index);
-  std::map<std::string, ChannelPeaks> peaks;
-  std::set<std::string> watched;
-  for (const Node* attention : attentions) {
-    for (const std::size_t part : {0U, 1U}) {
-      const std::string& present = attention->output(present_output + part);
-      const std::size_t head_size = job.decoder->head_size_of(attention->input(past_input + part));
-      if (head_size == 0) fail("--kv-cache: the cache of '{}' does not have the size of a head last.", attention->name);
-      peaks.try_emplace(present, index, *attention, head_size, part == 0);
-      watched.insert(present);
-    }
-  }
-
+// Takes the windows through the float model, until each cache in `peaks` has been seen.
+void find_peaks(const BlockJob& job, std::span<const TokenIds> windows, std::map<std::string, ChannelPeaks>& peaks) {
   const Executor& executor = *job.executor;
-  if (std::ranges::any_of(attentions,
-                          [&](const Node* node) { return job.recipe->filter.exclusion(*node).has_value(); }))
-    executor.log->warn(
-        "The exclusions do not apply to the cache, since onnxruntime-genai takes one type for all layers.");
+  std::set<std::string> watched;
+  for (const auto& entry : peaks) watched.insert(entry.first);
   const LayerWalk walk(*job.model, *job.decoder, job.matrices, executor, watched);
   std::vector<Feed> states = start_windows(walk, windows, executor.threads);
   for (std::size_t level = 0;; ++level) {
@@ -92,6 +75,28 @@ CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows
       fail("the cache '{}' cannot be measured, since the logits do not depend on it.", *watched.begin());
     pass_level(walk, level, kernels_of(job, walk, level, {}), states, executor.threads);
   }
+}
+
+}  // namespace
+
+CacheScales measure_cache(const BlockJob& job, std::span<const TokenIds> windows) {
+  const GraphIndex index(*job.model);
+  const std::vector<const Node*> attentions = find_cached_attentions(index);
+  std::map<std::string, ChannelPeaks> peaks;
+  for (const Node* attention : attentions) {
+    for (const std::size_t part : {0U, 1U}) {
+      const std::string& present = attention->output(present_output + part);
+      const std::size_t head_size = job.decoder->head_size_of(attention->input(past_input + part));
+      if (head_size == 0) fail("--kv-cache: the cache of '{}' does not have the size of a head last.", attention->name);
+      peaks.try_emplace(present, index, *attention, head_size, part == 0);
+    }
+  }
+
+  if (std::ranges::any_of(attentions,
+                          [&](const Node* node) { return job.recipe->filter.exclusion(*node).has_value(); }))
+    job.executor->log->warn(
+        "The exclusions do not apply to the cache, since onnxruntime-genai takes one type for all layers.");
+  if (!windows.empty()) find_peaks(job, windows, peaks);
 
   CacheScales scales;
   for (const Node* attention : attentions) {

@@ -10,10 +10,12 @@ namespace {
 
 bool is_mostly_wide_experts(const Plan& plan) {
   std::size_t experts = 0;
-  std::size_t others = 0;
-  for (const auto& [nodes, weight, expert_input] : plan.matrices)
-    (expert_input != 0 && weight.format.bits() == 8 ? experts : others) += weight.values.size();
-  return experts > others;
+  std::size_t all = 0;
+  for (const auto& [nodes, weight, expert_input] : plan.matrices) {
+    all += weight.values.size();
+    if (expert_input != 0 && weight.format.bits() == 8) experts += weight.values.size();
+  }
+  return 2 * experts > all;
 }
 
 // Returns the names of the nodes that any router's scores depend on.

@@ -143,9 +143,10 @@ SizeOffers block_offers(const BlockJob& job, const Lowerings& lowerings) {
   SizeOffers offers{.rest = size_of_the_rest(job, lowerings)};
   const GraphIndex index(*job.model);
   for (const WeightMatrix& matrix : job.matrices) {
+    const std::size_t copies = copies_of(index, matrix);
     std::vector<FormatChoice>& choices = offers.choices.emplace_back();
     for (const BlockFormat& format : formats_to_offer(matrix, job))
-      choices.push_back({format, bytes_in(format, matrix, copies_of(index, matrix), *job.recipe)});
+      choices.push_back({format, bytes_in(format, matrix, copies, *job.recipe)});
   }
   for (const SelectedMixture& mixture : job.mixtures)
     offers.choices.push_back(choices_of_experts(mixture, *job.recipe));

@@ -42,9 +42,10 @@ std::vector<std::size_t> branching_positions(std::size_t count) {
 // leaves a part to the others, which are frequent in other text.
 double harm_of_tokens_below(std::size_t limit, std::span<const TokenIds> windows) {
   constexpr double trust = 0.9;
+  if (limit == 0) return 0;
   double below = 0;
   double all = 0;
-  for (const TokenIds& window : limit > 0 ? windows : windows.first(0)) {
+  for (const TokenIds& window : windows) {
     below +=
         static_cast<double>(std::ranges::count_if(window, [&](std::int64_t id) { return std::cmp_less(id, limit); }));
     all += static_cast<double>(window.size());

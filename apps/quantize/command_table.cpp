@@ -272,12 +272,14 @@ std::span<const Command> commands() {
        .opening = tune_opening,
        .failure = "Tuning failed",
        .takes = {"Model", "Format", "Accuracy", "Samples", "Calibration", "Language models", "Checking the result",
-                 "Runtime", "Messages", "time-limit", "state", "pattern-cache", "baseline", "latency-command",
-                 "latency-timeout", "metric-command", "lower-is-better", "metric-timeout"},
+                 "Runtime", "Messages", "state", "pattern-cache", "baseline", "latency-command", "latency-timeout",
+                 "metric-command", "lower-is-better", "metric-timeout"},
        .leaves_out = {"verify", "plan", "rescue", "float-where-faster", "integer-io", "fp16-form", "keep-io-types",
                       "index-transpose", "max-size"},
        .own_meanings =
-           {{"target", "cpu (default), tensorrt or qnn. For the last two, add --latency-command."},
+           {{"target",
+             "cpu (default), or any other. For openvino, arm, tensorrt and qnn, add --verify-provider or "
+             "--latency-command."},
             {"max-drop",
              "The most points of top-1 on --labels, or of another metric, that may be lost, in place of --min-sqnr."},
             {"max-kl", "The highest KL divergence that a language model may have. Default: 0.02."},

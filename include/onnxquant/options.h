@@ -11,7 +11,7 @@ namespace onnxquant {
 
 enum class Precision { int8, int16, w8a16, w16a8, w4a8, int4, w4a16, dynamic, fp8, fp16, w8a32 };
 enum class IntegerType { uint8, int8, uint16, int16, uint4, int4 };
-enum class Target { cpu, tensorrt, qnn, portable };
+enum class Target { cpu, tensorrt, qnn, portable, openvino, arm, web };
 enum class Fp8Form { qdq, gemm };
 enum class Fp16Form { compute, storage };
 enum class WeightForm { qdq, nbits };
@@ -19,7 +19,7 @@ enum class KvCache { int8 };
 enum class Rounding { nearest, gptq };
 enum class Method { minmax, entropy, percentile, mse };
 enum class Resize { stretch, crop, letterbox };
-enum class Provider { cpu, cuda, tensorrt, qnn, openvino };
+enum class Provider { cpu, cuda, tensorrt, qnn, openvino, webgpu };
 
 /// Each field stands for the command-line flag of the same name in docs/usage.md, and an empty field takes the default
 /// given there. New releases may add fields at any position, so set them by name.
@@ -63,6 +63,7 @@ struct Options {
   std::optional<bool> bias_correction;
   std::optional<Rounding> rounding;
   std::optional<bool> rescue;
+  std::optional<double> time_limit;  ///< It is in seconds.
 
   // Calibration
   std::optional<Method> method;

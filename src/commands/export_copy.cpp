@@ -18,17 +18,25 @@ std::string listed(std::span<const fs::path> paths) {
   return quoted_list(std::vector<std::string>(paths.begin(), paths.end()));
 }
 
-// config.json tells transformers.js which files have a sidecar, and which take a float16 cache, as ours never do.
-void describe_variants(FileContent& config, const fs::path& source, std::span<const fs::path> models) {
+// config.json tells transformers.js how many sidecars each file has, for all devices or for one. It also tells which
+// variants take a float16 cache, as ours never do.
+void describe_models(FileContent& config, const fs::path& source, std::span<const fs::path> models, bool has_variants) {
   constexpr const char* section = "transformers.js_config";
+  constexpr const char* sidecars = "use_external_data_format";
+  if (!has_variants && config.parts.front().text().find(section) == std::string_view::npos) return;
   Json json = read_json(source);
   if (!json.is_object()) return;
   Json own = json.value(section, Json::object());
   if (!own.is_object()) return;
-  own.erase("kv_cache_dtype");
-  own.erase("use_external_data_format");
+  const auto forget_source = [&](Json& settings) {
+    if (!settings.is_object()) return;
+    settings.erase(sidecars);
+    if (has_variants) settings.erase("kv_cache_dtype");
+  };
+  forget_source(own);
+  if (own.contains("device_config")) std::ranges::for_each(own["device_config"], forget_source);
   for (const fs::path& file : models) {
-    if (file.extension() == ".onnx_data") own["use_external_data_format"][file.stem().string() + ".onnx"] = 1;
+    if (file.extension() == ".onnx_data") own[sidecars][file.stem().string() + ".onnx"] = 1;
   }
   if (own == json.value(section, Json::object())) return;
   json[section] = own;
@@ -144,8 +152,8 @@ void ExportCopy::write(std::vector<FileContent> models, const std::function<void
 
   std::vector<FileContent> files = companions_;
   const auto config = std::ranges::find(files, output.root() / "config.json", &FileContent::path);
-  if (config != files.end() && (has_variants_ || !kept.empty()))
-    describe_variants(*config, source_.root / "config.json", present);
+  if (config != files.end())
+    describe_models(*config, source_.root / "config.json", present, has_variants_ || !kept.empty());
   std::ranges::move(models, std::back_inserter(files));
   output.replace(update, files, kept, stamp_, write_records);
 }

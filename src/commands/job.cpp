@@ -87,9 +87,11 @@ Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log)
   }
   if (size_limits_.contains(graph.name)) stages.size = size_limits_.at(graph.name);
   if (facts.is_in_set) stages.tuned_formats = &tuned_formats_;
-  if (const auto left = seconds_left(); left && stages.tuning) {
+  if (const auto left = seconds_left()) {
     const auto graphs_left = source_->graphs().data() + source_->graphs().size() - &graph;
-    stages.tuning->options.time_limit = std::max(*left / static_cast<double>(graphs_left), shortest_search_seconds);
+    const double share = *left / static_cast<double>(graphs_left);
+    if (stages.tuning) stages.tuning->time_limit = std::max(share, shortest_search_seconds);
+    if (stages.rescue) stages.rescue->deadline = Deadline(share);
   }
   auto workload = source_->workload_of(graph, model, arguments, stages.uses_with_saving(), log);
   return {std::move(model), std::move(arguments), std::move(stages), std::move(workload)};
@@ -97,7 +99,7 @@ Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log)
 
 std::optional<double> Job::seconds_left() const {
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-  return given_.tuning.time_limit ? std::optional(*given_.tuning.time_limit - spent.count()) : std::nullopt;
+  return given_.options.time_limit ? std::optional(*given_.options.time_limit - spent.count()) : std::nullopt;
 }
 
 StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log) {

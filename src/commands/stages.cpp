@@ -146,6 +146,7 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   for (const std::string& warning : plan.warnings) log.warn("{}", warning);
   for (const auto& [name, reason] : emission.float_nodes) log.step("Node '{}' stays float: {}", name, reason);
   outcome.target = plan.target;
+  outcome.known_faults = known_faults_in(emission.model, traits(plan.target));
   outcome.has_float16 = emission.has_float16;
   outcome.faster_in_float = plan.faster_in_float;
   outcome.language_model = verification.language_model;

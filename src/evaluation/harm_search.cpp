@@ -47,7 +47,7 @@ const std::vector<double>& HarmSearch::rank() {
   const auto noise_of = [&](const std::vector<std::size_t>& group) {
     return group.size() > 1 ? harm_[group.front()] * static_cast<double>(group.size()) : 0;
   };
-  while (problem_.budget >= 2) {
+  while (problem_.budget >= 2 && !problem_.deadline.has_passed()) {
     const auto worst = std::ranges::max_element(groups_, {}, noise_of);
     if (noise_of(*worst) <= problem_.notable_share * expected_noise()) break;
     const auto middle = worst->begin() + (std::ssize(*worst) / 2);

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/deadline.h"
+
 namespace onnxquant {
 
 /// Says for each source of noise whether it is switched on.
@@ -18,6 +20,7 @@ struct HarmProblem {
   std::function<std::vector<double>(std::span<const NoiseSwitches>)> measure;
   /// The number of settings that may be measured for ranking. Beyond it, neighbouring sources count as equally harmful.
   std::size_t budget = 0;
+  Deadline deadline;            ///< Once it has passed, that is so too.
   double notable_share = 0.08;  ///< A group of sources with less than this share of the noise is not divided.
 };
 

@@ -4,6 +4,7 @@
 #include "evaluation/profiling/profile.h"
 #include "evaluation/verify.h"
 #include "model/ops/operators.h"
+#include "model/shapes/element_types.h"
 #include "quant/lowering/lowering.h"
 #include "quant/targets/target.h"
 
@@ -41,7 +42,7 @@ Session open_foreign(const Model& model, SessionOptions& options, const Executor
 }
 
 // Only the runtime's profile says where each node has run. Reading it ends the profiling.
-std::vector<std::string> find_fallback_nodes(Session& session, const Feed& feed) {
+std::vector<std::string> find_fallback_nodes(Session& session, const Model& model, const Feed& feed) {
   std::ignore = session.run(feed);
   const std::string text = repair_profile(session.end_profile());
   std::vector<std::string> nodes;
@@ -54,6 +55,14 @@ std::vector<std::string> find_fallback_nodes(Session& session, const Feed& feed)
         "--verify-provider: the provider took none of the nodes, so nothing would be checked there.\n"
         "Its backend may have failed to load; check --provider-option. An NPU also needs fixed sizes; see "
         "--input-shape.");
+  }
+  // The runtime computes sizes on the CPU by choice, for the float model too.
+  const ElementTypes types(model);
+  const auto is_size = [&](const std::string& name) {
+    return name.empty() || types[name] == ElementType::int64 || types[name] == ElementType::boolean;
+  };
+  for (const Node* node : all_nodes(model.graph)) {
+    if (role_of(*node) == Role::reads_shape || std::ranges::all_of(node->inputs, is_size)) seen.insert(node->name);
   }
   for (const KernelCall& call : calls) {
     if (call.is_on_cpu && seen.insert(call.node).second) nodes.push_back(call.node);
@@ -84,7 +93,7 @@ OpenedResult::OpenedResult(const Emission& result, const Model& runnable, const 
   options.profiles = !is_on_cpu;
   timed_.emplace(is_foreign ? open_foreign(runnable, options, executor) : open_listed(runnable, options, executor));
   can_be_timed_ = options.optimize;
-  if (options.profiles) fallback_nodes_ = find_fallback_nodes(*timed_, feed);
+  if (options.profiles) fallback_nodes_ = find_fallback_nodes(*timed_, runnable, feed);
   // The CPU's fused kernels would add faults that another target does not have, such as saturation without VNNI.
   if (is_foreign && can_be_timed_) unfused_.emplace(executor.load_quantized(runnable, {.optimize = false}));
 }

@@ -27,6 +27,7 @@ std::string ways_to_be_more_accurate(const Outcome& outcome, const Options& opti
     return ways.empty() ? fmt::format("{} {}", otherwise, with_compare)
                         : fmt::format("Try {}; or find {}", fmt::join(ways, ", "), with_compare);
   };
+  if (outcome.rescue && outcome.rescue->ran_out_of_time) return "Rescue ran out of time; try a higher --time-limit.";
   if (outcome.rescue && outcome.rescue->sqnr_db.after < poor_db) {
     const std::vector<std::string>& kept = outcome.rescue->obstacles;
     return fmt::format("Rescue could not mend that{}{}. {}", kept.empty() ? "" : ", since it keeps ",

@@ -35,7 +35,8 @@ struct Outcome : SampleUsage {
   std::function<bool(std::string_view flags)> accepts;
   Provider provider = Provider::cpu;  ///< Where the result was checked.
   std::vector<std::string> fallback_nodes;
-  std::vector<OutputCheck> checks;  ///< It has an entry for each of `result.outputs`.
+  std::vector<std::string> known_faults;  ///< See `TargetTraits`.
+  std::vector<OutputCheck> checks;        ///< It has an entry for each of `result.outputs`.
   std::optional<TaskMetric> task_metric;
   std::optional<OutputCheck> final_output;  ///< See `Verification`.
 

@@ -97,6 +97,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
              {{"version", runtime_version()},
               {"provider", name_of(outcome.provider)},
               {"fallback_nodes", outcome.fallback_nodes}}},
+            {"known_faults", outcome.known_faults},
             {"checked_on", checked_on_json(outcome)},
             {"checked_samples", outcome.checked_samples},
             {"outputs", Json::array()},

@@ -24,8 +24,10 @@ std::string format_of(const Options& options) {
   if (options.precision == Precision::fp8) activations = "float8";
   if (options.precision == Precision::w4a16) activations = "float16";
   if (options.precision == Precision::dynamic) activations = "dynamic uint8";
+  std::string_view range;
+  if (options.reduce_range == true) range = options.target ? " (reduced range)" : " (one bit less)";
   return fmt::format("{}{} weights {}, {} activations", options.weight_type ? name_of(*options.weight_type) : "float8",
-                     options.reduce_range == true ? " (one bit less)" : "", scales, activations);
+                     range, scales, activations);
 }
 
 std::string format_lines(const Outcome& outcome, const Options& options) {
@@ -94,6 +96,8 @@ std::string rescue_lines(const Outcome& outcome) {
       outcome.mended_for.empty() ? "" : fmt::format("Made more accurate, since {}\n", outcome.mended_for);
   if (!outcome.rescue) return cause;
   const RescueReport& rescue = *outcome.rescue;
+  if (rescue.ran_out_of_time) cause += "Rescue was cut short by --time-limit\n";
+  if (rescue.steps.empty() && rescue.ran_out_of_time) return cause;
   if (rescue.steps.empty()) return cause + "Rescue: no change that is allowed helped\n";
   const auto figure = [&](double sqnr_db) {
     return outcome.language_model ? fmt::format("KL {:.4f}", kl_of(sqnr_db)) : decibel_text(sqnr_db);
@@ -103,6 +107,13 @@ std::string rescue_lines(const Outcome& outcome) {
     rows.push_back({in_words(name), figure(sqnr_db.after), nodes.empty() ? "" : "at " + quoted_list(nodes, 3)});
   return cause + fmt::format("Rescue: {} -> {}, by these changes to the format:\n{}", figure(rescue.sqnr_db.before),
                              figure(rescue.sqnr_db.after), aligned(rows, "lrl"));
+}
+
+std::string known_fault_lines(const Outcome& outcome) {
+  std::string text;
+  for (const std::string& fault : outcome.known_faults)
+    text += fmt::format("Not for every runtime: {}\n", one_line(fault));
+  return text;
 }
 
 std::string widths_line(const Outcome& outcome) {
@@ -153,7 +164,7 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
     text += fmt::format("Integer input or output {}: {}, scale {}, zero point {}\n", name, type, scale, zero_point);
   }
   if (outcome.int8_caches > 0) text += fmt::format("Attention layers with an int8 cache: {}\n", outcome.int8_caches);
-  text += size_line(result.size_bytes);
+  text += known_fault_lines(outcome) + size_line(result.size_bytes);
   if (outcome.language_model)
     return text + language_model_lines(outcome, options) + task_metric_line(outcome) +
            (options.min_sqnr ? accuracy_lines(outcome, verbose) : "");
@@ -199,7 +210,7 @@ std::string part_summary(const Outcome& outcome) {
          trial_lines(outcome.trials) + rescue_lines(outcome) +
          (outcome.trade_off ? trade_off_text(*outcome.trade_off) : "") +
          (in_float > 0 ? fmt::format("Nodes left in float: {} (-v says why)\n", in_float) : "") +
-         size_line(outcome.result.size_bytes) + final_output_line(outcome);
+         known_fault_lines(outcome) + size_line(outcome.result.size_bytes) + final_output_line(outcome);
 }
 
 std::string ratio_text(double before, double after, std::string_view less, std::string_view more) {

@@ -41,6 +41,15 @@ def test_a_release_that_is_too_old_is_named():
     )
 
 
+def test_openvino_checks_and_times_the_result(monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    runtime = installed("runtime", "onnxruntime-openvino==1.24.1")
+    report = report_of("--runtime", runtime, "--target", "openvino", "--verify-provider", "openvino")
+    assert (report["runtime"]["provider"], report["runtime"]["fallback_nodes"]) == ("openvino", [])
+    assert report["outputs"][0]["sqnr_db"] > 28
+    assert report["latency_ms"]["after"] > 0
+
+
 @pytest.fixture
 def on_npu():
     library = Path(sysconfig.get_path("platlib"), "onnxruntime_qnn/libonnxruntime_providers_qnn.so")

@@ -30,7 +30,6 @@ const std::vector<Option>& command_options() {
     {"csv", single, field(&PlotOptions::csv), "FILE", "Write all rows of the table.", 0, written},
     {"png", single, field(&OtherOptions::png), "FILE", "Write a chart.", 0, written},
     {"title", single, field(&PlotOptions::title), "TEXT", "The chart's title. Default: the profile's name."},
-    {"time-limit", single, bounded(&TuningOptions::time_limit, 0, 1e9), "SECONDS", "End with the best so far. Default: search until nothing gains."},
     {"state", single, field(&TuningOptions::state), "FILE", "Keep each measurement here, and resume from it.", 0, updated},
     {"pattern-cache", single, field(&TuningOptions::pattern_cache), "FILE", "Carry the times of patterns to other models on this hardware.", 0, updated},
     {"baseline", single, field(&TuningOptions::baseline), "FILE", "Start from the placement in this quantized model.", 0, read},

@@ -105,8 +105,8 @@ void resolve_for_graph(Resolved& resolved, const Facts& facts) {
 }
 
 void resolve_for_size(Options& options, const Options& given) {
-  if (!traits(options.target.value_or(Target::cpu)).is_local || options.precision == Precision::w4a16)
-    reject("--max-size cannot go with a target other than cpu or portable. With w4a16, it needs a decoder in float16.");
+  if (!traits(options.target.value_or(Target::cpu)).restores_weights || options.precision == Precision::w4a16)
+    reject("--max-size cannot go with the targets tensorrt and qnn. With w4a16, it needs a decoder in float16.");
   if (traits(element_type(*options.weight_type)).bits != 4)
     reject("--max-size cannot go with --weight-type {}: it starts from 4 bits. Leave one out.",
            name_of(*options.weight_type));
@@ -119,14 +119,15 @@ void resolve_for_size(Options& options, const Options& given) {
 
 bool names_format(const Options& options) {
   return options.precision || options.weight_type || options.activation_type || options.max_size ||
-         !options.variants.empty() || !options.plan.empty() || !traits(options.target.value_or(Target::cpu)).is_local;
+         !options.variants.empty() || !options.plan.empty() ||
+         !traits(options.target.value_or(Target::cpu)).restores_weights;
 }
 
 bool goes_by_levels(const Options& options, const Facts& facts) {
   if (!facts.decoder || !options.plan.empty() || !options.block_size) return false;
   const bool keeps_types =
       options.precision != Precision::w4a16 || (facts.decoder->has_half_weights && options.keep_io_types != false);
-  return keeps_types && traits(options.target.value_or(Target::cpu)).is_local &&
+  return keeps_types && traits(options.target.value_or(Target::cpu)).restores_weights &&
          traits(element_type(*options.weight_type)).bits <= 8 && options.reduce_range != true &&
          options.equalize != true && options.bias_correction != true;
 }

@@ -103,7 +103,7 @@ void fill_integer_defaults(Options& options, const TargetTraits& target, const F
 void resolve_weight_form(Options& options, const TargetTraits& target, const Facts& facts) {
   const bool has_kernels = target.has_runtime_operators && bits_of(*options.weight_type) <= 8;
   if (options.weight_form == WeightForm::nbits && !has_kernels)
-    reject("--weight-form nbits is for the target cpu, and for weights of 4 or 8 bits. Leave it out.");
+    reject("--weight-form nbits is for the targets cpu, arm and web, and for weights of 4 or 8 bits. Leave it out.");
   const bool suits = has_kernels && (options.target || facts.is_from_folder);
   options.weight_form = options.weight_form.value_or(suits ? WeightForm::nbits : WeightForm::qdq);
   if (options.integer_compute && options.weight_form == WeightForm::qdq)
@@ -113,11 +113,12 @@ void resolve_weight_form(Options& options, const TargetTraits& target, const Fac
 void resolve_float_where_faster(Options& options, const TargetTraits& target) {
   const bool has_bytes =
       options.activation_type && bits_of(*options.activation_type) == 8 && bits_of(*options.weight_type) == 8;
-  if (options.float_where_faster == true && (!has_bytes || !target.is_local || options.integer_io)) {
+  if (options.float_where_faster == true && (!has_bytes || !target.restores_weights || options.integer_io)) {
     reject("--float-where-faster is for 8-bit weights and activations on a CPU, without --integer-io. Leave it out.");
   }
-  if (has_bytes && target.is_local && !options.integer_io)
-    options.float_where_faster = options.float_where_faster.value_or(options.target.has_value());
+  if (has_bytes && target.restores_weights && !options.integer_io)
+    options.float_where_faster =
+        options.float_where_faster.value_or(options.target && target.defaults.float_where_faster);
 }
 
 template <typename Value>

@@ -170,9 +170,10 @@ void require_set_options(const Arguments& arguments, std::size_t graphs) {
   refuse(options.fp8_form == Fp8Form::gemm, "--fp8-form gemm");
   refuse(graphs > 1 && input_shapes_of(options).any(), "--batch-size or --input-shape");
   const bool has_format = options.precision || options.weight_type || options.activation_type || options.weight_form ||
-                          options.keep_io_types == false || options.target.value_or(Target::cpu) != Target::cpu;
+                          options.keep_io_types == false ||
+                          (options.target && options.target != Target::web && options.target != Target::cpu);
   refuse_together(!options.variants.empty(), "--variants", has_format,
-                  "a precision, a type, a form or another target than cpu", "each variant has its own");
+                  "a precision, a type, a form or another target than web", "each variant has its own");
 }
 
 void settle_tuning(Arguments& arguments) {

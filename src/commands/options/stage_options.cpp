@@ -14,7 +14,8 @@ NodeFormat node_format_of(const Options& options) {
       .per_channel = *options.per_channel,
       .block_size = options.block_size.value_or(0),
       .folds_weights = options.float_where_faster == true || (options.precision == Precision::w8a32 && options.target),
-      .blocks_tables = options.max_size && options.weight_form == WeightForm::nbits};
+      .blocks_tables = options.max_size && options.weight_form == WeightForm::nbits,
+      .limits_pairs = options.target && options.reduce_range == true};
   if (options.precision == Precision::fp8) {
     format.activation = format.weight = make_format(ElementType::float8e4m3fn, /*symmetric=*/true);
   } else {
@@ -33,9 +34,9 @@ BlockRecipe block_recipe_of(const Arguments& arguments, const Recipe& recipe) {
   const Options& options = arguments.options;
   const Options& given = arguments.choice.given;
   return {.format = {element_type(*options.weight_type), *options.block_size, *options.weight_symmetric},
+          .target = recipe.target->id,
           .nbits = options.weight_form == WeightForm::nbits,
-          // In a browser, the copies that widening makes would count against a small memory.
-          .half_scales = options.weight_form == WeightForm::nbits && options.variants.empty(),
+          .half_scales = options.weight_form == WeightForm::nbits && !recipe.target->has_little_memory,
           .gptq = recipe.methods.gptq,
           .smooth = recipe.methods.smooth,
           .has_budget = options.max_size.has_value(),
@@ -120,22 +121,30 @@ Recipe recipe_of(const Options& options) {
   const NodeFilter filter{.op_types = options.op_types,
                           .exclude_op_types = options.exclude_op_types,
                           .exclude_nodes = options.exclude_nodes};
-  Recipe recipe{.target = &target,
-                .method = {.method = *options.method,
-                           .percentile = options.percentile.value_or(RangeMethod{}.percentile),
-                           .wide_headroom = options.target ? 2.0F : 1.0F},
-                .methods = {.equalize = options.equalize == true,
-                            .smooth = options.smooth == true,
-                            .gptq = options.rounding == Rounding::gptq,
-                            .bias_correction = options.bias_correction == true},
-                .lowerings = {.dynamic = precision == Precision::dynamic,
-                              .integer_io = options.integer_io,
-                              .pad_channels = options.target && target.defaults.pad_channels,
-                              .fusion_barriers = target.needs_fusion_barriers,
-                              .gemm_float8 = options.index_transpose,
-                              .nbits = options.weight_form == WeightForm::nbits,
-                              .integer_compute = options.integer_compute != false},
-                .float_where_faster = options.float_where_faster == true};
+  const bool multiplies_bytes = options.activation_type ? traits(element_type(*options.activation_type)).bits == 8
+                                                        : precision == Precision::dynamic;
+  // Without integer activations, only a target with fused operators is sure to run on a CPU.
+  const bool is_float32 = precision != Precision::fp16 && precision != Precision::w4a16 && precision != Precision::fp8;
+  const bool fuses = options.target && target.has_fast_fused_operators && is_float32;
+  Recipe recipe{
+      .target = &target,
+      .method = {.method = *options.method,
+                 .percentile = options.percentile.value_or(RangeMethod{}.percentile),
+                 .wide_headroom = options.target ? 2.0F : 1.0F},
+      .methods = {.equalize = options.equalize == true,
+                  .smooth = options.smooth == true,
+                  .gptq = options.rounding == Rounding::gptq,
+                  .bias_correction = options.bias_correction == true},
+      .lowerings = {.dynamic = precision == Precision::dynamic,
+                    .integer_io = options.integer_io,
+                    .pad_channels = options.target && target.defaults.pad_channels,
+                    .fusion_barriers = target.needs_fusion_barriers,
+                    .gemm_float8 = options.index_transpose,
+                    .nbits = options.weight_form == WeightForm::nbits,
+                    .integer_compute = options.integer_compute != false,
+                    .sums_residuals = options.target && target.has_slow_skip_norm && (multiplies_bytes || fuses),
+                    .fused_operators = fuses},
+      .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
                       .keep_io_types = *options.keep_io_types,
@@ -178,6 +187,7 @@ TuningGoal tuning_goal_of(const Arguments& arguments) {
     reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   TuningGoal goal{
       .options = arguments.tuning,
+      .time_limit = options.time_limit,
       .threshold = goes_by_labels ? Threshold{.max_drop = options.max_drop} : Threshold{.min_sqnr = least_db},
       .goes_by_final_output = choice.facts.is_in_set || !options.min_sqnr,
       .gates = gates_of(arguments),

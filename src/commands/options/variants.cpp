@@ -11,7 +11,7 @@ namespace onnxquant {
 Options Variant::applied_to(Options options) const {
   constexpr std::size_t web_block_size = 32;
   if (name.empty()) return options;
-  options.target = Target::cpu;
+  options.target = Target::web;
   options.precision = precision;
   options.weight_type = weight_type;
   // An option for one kind of format is for the variants of that kind.

@@ -54,9 +54,8 @@ bool is_named_like_a_secret(const fs::path& file) {
 
 // transformers.js, optimum and we name a variant after its float model, as in model_q4.onnx.
 bool is_variant(const fs::path& file, std::span<const fs::path> graphs) {
-  static constexpr std::array endings{"quantized", "int8",  "uint8",  "fp16",      "q2*",  "q4*",
-                                      "q8*",       "qint*", "quint*", "qdq*",      "bnb4", "o1",
-                                      "o2",        "o3",    "o4",     "optimized", "pre"};
+  static constexpr std::array endings{"quantized", "int8*", "uint8*", "fp16", "q1*", "q2*", "q4*", "q8*",       "qint*",
+                                      "quint*",    "qdq*",  "bnb4",   "o1",   "o2",  "o3",  "o4",  "optimized", "pre"};
   return std::ranges::any_of(graphs, [&](const fs::path& graph) {
     const std::string start = (graph.parent_path() / graph.stem()).string() + '_';
     const std::string own = (file.parent_path() / file.stem()).string();

@@ -35,7 +35,7 @@ std::optional<Tensor> restored(const Tensor& values, const Tensor* scale, const 
 // Returns the values of the `FoldedWeight` that starts with `cast`, if there is one.
 std::optional<Tensor> folded_values(const GraphIndex& index, const Node& cast) {
   std::optional<FoldedWeight> weight;
-  for (const Node* node = &cast; node && !weight && (node == &cast || node->is("Sub") || node->is("Mul"));
+  for (const Node* node = &cast; node && !weight && (node->is("Cast") || node->is("Sub") || node->is("Mul"));
        node = index.sole_consumer(node->output(0)))
     weight = folded_weight(index, node->output(0));
   if (!weight) return std::nullopt;

@@ -174,6 +174,7 @@ std::optional<FoldedWeight> folded_weight(const GraphIndex& index, const std::st
   const Node* difference = index.producer(product->input(0), "Sub");
   const Node* cast = index.producer((difference ? difference : product)->input(0), "Cast");
   if (!cast) return std::nullopt;
+  if (const Node* widening = index.producer(cast->input(0), "Cast")) cast = widening;
   const auto operand = [&](const Node& node) {
     const Node* spread = spreader_of(index, node.input(1));
     return index.float_constant(spread ? spread->input(0) : node.input(1));

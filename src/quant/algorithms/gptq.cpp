@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "quant/algorithms/gptq_kernel.h"
+#include "quant/formats/weight_pairs.h"
 
 namespace onnxquant {
 namespace {
@@ -99,14 +100,19 @@ class WeightRounder {
     }
     const float total = std::reduce(powers_.begin(), powers_.end());
     if (!std::isnormal(total)) return std::nullopt;
-    narrow_ranges(total / static_cast<float>(powers_.size()), smallest_scale);
+    if (!quantizer_->paired_axis) narrow_ranges(total / static_cast<float>(powers_.size()), smallest_scale);
 
     const std::size_t pieces = ((length_ - 1) / longest_piece(inputs_->count())) + 1;
     for (std::size_t group = 0; group < filters_.groups; ++group) {
-      for (std::size_t piece = 0; piece < pieces; ++piece)
-        round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);
+      if (quantizer_->paired_axis) levels_.setZero(static_cast<Index>(length_), static_cast<Index>(filters_.outputs));
+      for (std::size_t piece = 0; piece < pieces; ++piece) {
+        // A piece that is left to nearest rounding would not know of its partners in the other pieces.
+        const bool is_rounded = round_piece(group, piece * length_ / pieces, (piece + 1) * length_ / pieces);
+        if (!is_rounded && quantizer_->paired_axis && pieces > 1) return std::nullopt;
+      }
     }
-    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(offsets_))};
+    return RoundedWeight{quantizer_->format, encodings_, Tensor::of(filters_.weight->shape(), std::move(offsets_)),
+                         quantizer_->paired_axis.has_value()};
   }
 
  private:
@@ -185,19 +191,30 @@ class WeightRounder {
     grids_.clear();
   }
 
-  // The strongest input is rounded first.
-  void round_piece(std::size_t group, std::size_t begin, std::size_t end) {
+  // Keeps each weight of a row from making too large a sum with its partner, if that has been rounded already.
+  void limit_pairs(std::size_t element, Row& steps) {
+    const bool is_first = element / filters_.taps % 2 == 0;
+    const std::size_t partner = is_first ? element + filters_.taps : element - filters_.taps;
+    if (partner >= length_) return;
+    const Row others = levels_.row(static_cast<Index>(partner)).cast<float>();
+    steps = steps.min(float{largest_pair_sum} - others).max(-float{largest_pair_sum} - others);
+    levels_.row(static_cast<Index>(element)) = steps.cast<std::int8_t>();
+  }
+
+  // The strongest input is rounded first. Returns false if the inputs do not allow GPTQ.
+  bool round_piece(std::size_t group, std::size_t begin, std::size_t end) {
     std::vector<std::size_t> elements(end - begin);
     std::iota(elements.begin(), elements.end(), begin);
     std::ranges::stable_sort(elements, {}, [&](std::size_t element) { return powers_[(group * length_) + element]; });
     auto factor = gram_factor(inputs_of(group, elements));
-    if (!factor) return;
+    if (!factor) return false;
 
     Matrix matrix = weights_of(group, elements);
     const auto round_row = [&](std::size_t row, std::span<const float> shift, std::span<float> error) {
       const Grid& grid = grid_of(group, elements[row]);
       auto weights = matrix.row(static_cast<Index>(row)).array();
-      const Row steps = grid.steps(weights + Row::Map(shift.data(), matrix.cols()));
+      Row steps = grid.steps(weights + Row::Map(shift.data(), matrix.cols()));
+      if (quantizer_->paired_axis) limit_pairs(elements[row], steps);
       Row::Map(error.data(), matrix.cols()) = weights - (steps * grid.scale);
       // This row of weights is used up, so it now stores the offsets from the nearest values, which are the result.
       weights = steps - (((weights / grid.scale).max(grid.low).min(grid.high) + no_fraction) - no_fraction);
@@ -206,6 +223,7 @@ class WeightRounder {
     for_each_weight(group, elements, [&](std::size_t at, std::size_t place) {
       offsets_[place] = static_cast<std::int8_t>(std::clamp(matrix.data()[at], -127.0F, 127.0F));
     });
+    return true;
   }
 
   [[nodiscard]] Matrix inputs_of(std::size_t group, std::span<const std::size_t> elements) const {
@@ -227,6 +245,8 @@ class WeightRounder {
   std::vector<float> powers_;
   std::vector<Encoding> encodings_;
   std::vector<std::int8_t> offsets_;
+  // The quantized values of one group so far, with a row for each element. They are kept only to limit pairs.
+  Eigen::Array<std::int8_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> levels_;
   std::map<std::pair<std::size_t, std::size_t>, Grid> grids_;
 };
 

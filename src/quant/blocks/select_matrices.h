@@ -10,6 +10,7 @@ namespace onnxquant {
 /// The user's options for a language model whose weights are quantized in blocks.
 struct BlockRecipe {
   BlockFormat format;
+  Target target = Target::cpu;
   bool nbits = true;
   bool half_scales = false;  ///< Whether a float32 model may store its scales as float16.
   bool gptq = false;
@@ -27,7 +28,8 @@ struct BlockRecipe {
 
   /// Returns a plan with the lowerings, and no matrices yet.
   [[nodiscard]] Plan empty_plan() const {
-    return {.lowerings = {.fusion_barriers = false, .nbits = nbits, .integer_compute = integer_compute != false}};
+    return {.target = target,
+            .lowerings = {.fusion_barriers = false, .nbits = nbits, .integer_compute = integer_compute != false}};
   }
   /// Returns what `wanted` becomes for a matrix, since runtimes cannot read a table in every format.
   [[nodiscard]] BlockFormat format_for(const WeightMatrix& matrix, BlockFormat wanted) const;

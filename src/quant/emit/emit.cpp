@@ -112,13 +112,22 @@ bool fuses_gelu(const Model& model, const Plan& plan) {
 void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& target) {
   if (target.needs_whole_gelu) fuse_gelu(editor);
   if (target.lacks_batch_norm) batch_norms_as_convs(editor);
+  if (target.has_slow_hard_sigmoid) spell_out_hard_sigmoid(editor);
+  if (target.is_read_by_opencv) split_gemm_biases(editor);
+  if (target.is_read_by_openvino) protect_maxima(editor);
   split_blocked_gemms(editor);
   if (lowerings.nbits) use_nbits(editor);
   if (lowerings.pad_channels) pad_input_channels(editor);
   if (lowerings.dynamic) quantize_inputs_at_run_time(editor);
   if (lowerings.gemm_float8) use_gemm_float8(editor, *lowerings.gemm_float8);
+  if (lowerings.fused_operators) {
+    fuse_attention(editor);
+    approximate_gelu(editor);
+    add_biases_in_kernels(editor);
+  }
+  if (lowerings.sums_residuals) sum_residuals(editor);
   if (!lowerings.fusion_barriers) return;
-  protect_float_nodes(editor, target.is_local);
+  protect_float_nodes(editor, target.restores_weights);
   protect_float8(editor);
   protect_outer_weights(editor);
   keep_matmuls_fusable(editor);
@@ -155,8 +164,12 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
   drop_dead_nodes(model);
   halve_constants(model, lowerings.half_constants);
   use_int8_cache(model, lowerings.cache_scales);
-  if (traits(plan.target).is_local) store_once(model);
-  if (!plan.folded_weights.empty()) fold_from_int8(model);
+  if (traits(plan.target).restores_weights) store_once(model);
+  if (!plan.folded_weights.empty()) {
+    fold_from_int8(model);
+    cast_weights_twice(model);
+  }
+  if (traits(plan.target).is_read_by_opencv) protect_from_opencv(model);
   if (lowerings.nbits) fit_nbits_to_subgraphs(model);
   emission.qdq_nodes = std::max(count_qdq(model), qdq_before) - qdq_before;
   if (emission.qdq_nodes > 0) fit_newer_opset(model);

@@ -29,6 +29,8 @@ std::string add_operand(Editor& editor, const Node& reader, const std::string& n
   Shape padded = shape;
   padded[axis] *= block;
   shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, 1);
+  // OpenCV 4 cannot expand a tensor whose last axes keep the size 1.
+  while (shape.size() > axis + 2 && shape.back() == 1) shape.pop_back();
   Shape repeats(shape.size(), 1);
   repeats[axis + 1] = block;
   const std::string stored = editor.add_constant(graph, name, Tensor::of(shape, std::move(values)));

@@ -26,6 +26,9 @@ struct Quantizer {
   bool is_weight = false;  ///< Whether it is for the weight of a weighted node. Plan files do not keep this.
   /// Whether its weight is also an embedding table, and so must keep the same values. Plan files do not keep this.
   bool is_tied = false;
+  /// If it is set, the pairs of weights along this axis are limited too; see weight_pairs.h. That only decides the
+  /// scales and the rounding, so plan files do not keep it.
+  std::optional<std::size_t> paired_axis;
   /// The activations whose values the range must span. It is empty for a constant, whose values are at hand.
   std::vector<std::string> observed;
   /// One encoding, or one for each channel or block. `encode` fills them in, unless the target has dictated them.

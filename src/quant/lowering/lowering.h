@@ -18,6 +18,19 @@ void batch_norms_as_convs(Editor& editor);
 void fit_newer_opset(Model& model);
 void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
+void spell_out_hard_sigmoid(Editor& editor);
+
+// These give a transformer the forms that are the fastest in ONNX Runtime on a CPU.
+void sum_residuals(Editor& editor);
+void fuse_attention(Editor& editor);
+void approximate_gelu(Editor& editor);
+void add_biases_in_kernels(Editor& editor);
+
+// These keep OpenCV and OpenVINO from rewrites that they get wrong.
+void split_gemm_biases(Editor& editor);
+void protect_from_opencv(Model& model);
+void protect_maxima(Editor& editor);
+void cast_weights_twice(Model& model);
 
 void store_once(Model& model);
 void fold_from_int8(Model& model);

@@ -6,6 +6,7 @@
 #include "model/ops/operators.h"
 #include "quant/formats/block_weight.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/formats/weight_pairs.h"
 #include "quant/placement/integer_region.h"
 #include "quant/placement/unranged.h"
 
@@ -70,12 +71,13 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     return table_in_blocks(*wanted, static_cast<std::size_t>(weight.shape()[1]));
   if (wanted->block_size > 0 && weight.rank() == 1)
     return {.format = wanted->table, .reason = quantizer.reason, .is_weight = true};
-  if (wanted->block_size > 0 && !is_table &&
-      (has(*node, Trait::matmul) || weight.shape()[layout.inner_axis] >= shortest_blocked_filter)) {
+  const bool suits_blocks = wanted->block_size > 0 && !is_table &&
+                            (has(*node, Trait::matmul) || weight.shape()[layout.inner_axis] >= shortest_blocked_filter);
+  if (const std::size_t size = suits_blocks ? fitting_block_size(index, *node, layout, *wanted, target) : 0; size > 0) {
     quantizer.axis = layout.inner_axis;
-    quantizer.block_size = fitting_block_size(index, *node, layout, *wanted, target);
+    quantizer.block_size = size;
   } else if (wanted->per_channel || wanted->block_size > 0) {
-    // First layers and depthwise filters are small, and 4 bits would ruin them.
+    // First layers and depthwise filters are small, and 4 bits would ruin them. Nor has a weight blocks that none fit.
     if (wanted->block_size > 0) quantizer.format = wanted->table;
     // A kernel needs one scale for each output channel. A grouped ConvTranspose has no such axis, and a MatMul's kernel
     // takes per-channel scales only if the weight is a matrix on the right.
@@ -86,6 +88,10 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     Format& format = quantizer.format;
     if (quantizer.axis && !format.symmetric) format = {format.type, format.low + 1, format.high, /*symmetric=*/true};
   }
+  const bool is_reduced = quantizer.format == make_format(ElementType::int8, /*symmetric=*/true, /*reduced=*/true);
+  if (wanted->limits_pairs && is_reduced && !is_table && layout.is_plain && quantizer.block_size == 0)
+    quantizer.paired_axis = paired_axis(*node, weight);
+  if (quantizer.paired_axis) quantizer.format = make_format(ElementType::int8, /*symmetric=*/true);
   return quantizer;
 }
 
@@ -93,7 +99,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
 // only integers of 8 bits or more. Returns the quantizer of each of their nodes.
 HashMap<const Node*, Quantizer> tied_quantizers(const GraphIndex& index, const Selection& selection,
                                                 const TargetTraits& target) {
-  const auto tied = target.is_local ? find_tied_weights(index) : HashMap<std::string, std::string>{};
+  const auto tied = target.restores_weights ? find_tied_weights(index) : HashMap<std::string, std::string>{};
   HashMap<const Node*, Quantizer> quantizers;
   for (const SelectedNode& layer : selection.nodes) {
     const auto table = has(*layer.node, Trait::matmul) ? tied.find(layer.node->input(1)) : tied.end();
@@ -112,6 +118,7 @@ HashMap<const Node*, Quantizer> tied_quantizers(const GraphIndex& index, const S
       Quantizer& rows = quantizers[lookup.node] = shared;
       rows.reason = "embedding table";
       if (rows.axis) rows.axis = 0;
+      if (rows.paired_axis) rows.paired_axis = 1;
     }
   }
   return quantizers;
@@ -120,14 +127,15 @@ HashMap<const Node*, Quantizer> tied_quantizers(const GraphIndex& index, const S
 // Nodes that read one weight in one way share its quantizer, so that it is stored once.
 void place_weights(const GraphIndex& index, const Selection& selection, const TargetTraits& target,
                    Placement& placement) {
-  std::map<std::tuple<std::string, ElementType, std::int32_t, std::optional<std::size_t>, std::size_t>, std::size_t>
-      positions;
+  using Axis = std::optional<std::size_t>;
+  std::map<std::tuple<std::string, ElementType, std::int32_t, Axis, std::size_t, Axis>, std::size_t> positions;
   const HashMap<const Node*, Quantizer> tied = tied_quantizers(index, selection, target);
   for (const SelectedNode& selected : selection.nodes) {
     const Quantizer quantizer =
         tied.contains(selected.node) ? tied.at(selected.node) : weight_quantizer(index, selected, target);
     // A DequantizeLinear that no kernel absorbs would run for each sample.
     const bool folds = selected.format->folds_weights || has(*selected.node, Trait::other_weights) ||
+                       (target.folds_weights && !has(*selected.node, Trait::matmul)) ||
                        (quantizer.is_tied && selected.format->block_size > 0);
     const bool has_block_kernel = quantizer.block_size > 0 && has(*selected.node, Trait::matmul);
     if (folds && !has_block_kernel && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
@@ -135,9 +143,10 @@ void place_weights(const GraphIndex& index, const Selection& selection, const Ta
       placement.folded_weights.push_back(selected.node->name);
     for (const std::size_t input : selected.layout.weights()) {
       const std::string& weight = selected.node->input(input);
-      const auto [position, is_new] = positions.try_emplace(
-          {weight, quantizer.format.type, quantizer.format.high, quantizer.axis, quantizer.block_size},
-          placement.quantizers.size());
+      const auto [position, is_new] =
+          positions.try_emplace({weight, quantizer.format.type, quantizer.format.high, quantizer.axis,
+                                 quantizer.block_size, quantizer.paired_axis},
+                                placement.quantizers.size());
       if (is_new) placement.quantizers.push_back(quantizer);
       placement.quantizers[position->second].sites.push_back(
           {.tensor = weight, .node = selected.node->name, .input = input});

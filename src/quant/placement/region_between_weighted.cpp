@@ -27,7 +27,7 @@ class RegionFinder {
           input.type.element == ElementType::float32 && scope_->is_fit(input.name) && !index_->is_output(input.name);
       if (scope_->rules->integer_io && qualifies) inputs.insert(input.name);
     }
-    const IntegerRegion reachable = grow(inputs, [](const Node&) { return true; });
+    const IntegerRegion reachable = grow(inputs, [](const Node&) { return true; }, nullptr);
 
     Names wanted;
     HashSet<const Node*> useful;
@@ -39,7 +39,8 @@ class RegionFinder {
     }
     std::erase_if(inputs, [&](const std::string& name) { return !wanted.contains(name); });
     // A Relu or Clip narrows the range of the quantized tensor before it, so it stays even if it leads nowhere.
-    return grow(inputs, [&](const Node& node) { return useful.contains(&node) || role_of(node) == Role::clamps; });
+    const auto is_allowed = [&](const Node& node) { return useful.contains(&node) || role_of(node) == Role::clamps; };
+    return grow(inputs, is_allowed, &wanted);
   }
 
  private:
@@ -101,17 +102,27 @@ class RegionFinder {
     }
   }
 
+  // `wanted` has the tensors that lead to a weighted node as integers. It is null as long as those are not known.
+  [[nodiscard]] bool writes_integers(const std::string& output, Needs needs, const Names* wanted) const {
+    if (needs == Needs::input_and_output || lossless_.contains(output)) return true;
+    if (needs != Needs::input_and_wanted_output) return false;
+    // OpenVINO turns a pointwise Conv before a Transpose or a Reshape into a wrong MatMul, unless Q/DQ lie between.
+    const Node* reader = index_->sole_consumer(output);
+    return !wanted || wanted->contains(output) || (reader && role_of(*reader) == Role::moves_values);
+  }
+
   template <typename Allowed>
-  [[nodiscard]] IntegerRegion grow(const Names& integer_inputs_of_model, const Allowed& allowed) const {
+  [[nodiscard]] IntegerRegion grow(const Names& integer_inputs_of_model, const Allowed& allowed,
+                                   const Names* wanted) const {
     IntegerRegion region{.results = integer_inputs_of_model};
     for (const Node* node : nodes_) {
       if (const auto found = weighted_.find(node); found != weighted_.end()) {
         const std::string& output = node->output(0);
         const Node* reader = index_->sole_consumer(output);
         const bool has_own_quantizer = reader && reader->is("QuantizeLinear");
-        const bool writes_integers = found->second == Needs::input_and_output || lossless_.contains(output);
         region.members.push_back({.node = node, .inputs = {0}});
-        if (writes_integers && scope_->is_fit(output) && !has_own_quantizer) region.results.insert(output);
+        if (writes_integers(output, found->second, wanted) && scope_->is_fit(output) && !has_own_quantizer)
+          region.results.insert(output);
       } else if (allowed(*node) && can_carry(*node, region.results)) {
         region.members.push_back({.node = node, .inputs = integer_inputs(*node, region.results)});
         region.results.insert(node->outputs.begin(), node->outputs.end());

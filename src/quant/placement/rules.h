@@ -22,6 +22,9 @@ struct NodeFormat {
   bool folds_weights = false;
   /// Whether an embedding table has blocks of `weight` too, which only ONNX Runtime's own operator can look up.
   bool blocks_tables = false;
+  /// Whether int8 weights with a reduced range get the whole one where limiting their pairs is enough; see
+  /// weight_pairs.h.
+  bool limits_pairs = false;
 
   /// Returns the format with 8-bit weights and a scale for each channel.
   [[nodiscard]] NodeFormat with_byte_weights() const {

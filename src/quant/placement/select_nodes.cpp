@@ -99,7 +99,8 @@ class Selector {
     if (!target_->restores_weights && (role_of(node) != Role::weighted || is_filter_in_blocks)) {
       return fmt::format("{} has no such {}", target_->name, node.op_type);
     }
-    if (format->block_size > 0 && fitting_block_size(*index_, node, layout, *format, *target_) == 0)
+    if (!target_->restores_weights && format->block_size > 0 &&
+        fitting_block_size(*index_, node, layout, *format, *target_) == 0)
       return fmt::format("{} takes only whole blocks, and no size that it has divides this weight", target_->name);
     if (rules_->early_stop && ++qualified_ > *rules_->early_stop) {
       if (!selection_.first_past_early_stop) selection_.first_past_early_stop = &node;
@@ -131,7 +132,9 @@ Selection select_nodes(const GraphIndex& index, const TargetTraits& target, cons
 
 std::size_t fitting_block_size(const GraphIndex& index, const Node& node, const WeightLayout& layout,
                                const NodeFormat& format, const TargetTraits& target) {
-  if (!target.blocks_divide_axis) return format.block_size;
+  // A folded weight needs no DequantizeLinear.
+  const bool is_folded = target.folds_weights && !has(node, Trait::matmul) && traits(format.weight.type).bits >= 8;
+  if (!target.blocks_divide_axis || is_folded) return format.block_size;
   const Tensor& weight = *index.constant(node.input(layout.weight));
   std::size_t fitting = 0;
   for (const std::size_t size : target.block_sizes) {

@@ -47,7 +47,8 @@ void apply_roundings(const Corrections& corrections, Plan& plan) {
     if (quantizer.sites.size() != 1 || site.input != 1 || not_smoothed.contains(site.node)) continue;
     const auto found = corrections.roundings->find(site.node);
     if (found == corrections.roundings->end() || found->second.format != quantizer.format ||
-        found->second.encodings.size() != quantizer.encodings.size())
+        found->second.encodings.size() != quantizer.encodings.size() ||
+        (quantizer.paired_axis && !found->second.limits_pairs))
       continue;
     std::ranges::transform(quantizer.encodings, found->second.encodings, quantizer.encodings.begin(),
                            with_room_for_bias);

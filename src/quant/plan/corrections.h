@@ -22,6 +22,7 @@ struct RoundedWeight {
   Format format;
   std::vector<Encoding> encodings;
   Tensor rounding_offsets;
+  bool limits_pairs = false;  ///< See `Quantizer::paired_axis`.
 };
 /// Maps a node's name to the rounding of its weight.
 using RoundedWeights = std::map<std::string, RoundedWeight>;

@@ -4,6 +4,7 @@
 #include "model/ops/answers.h"
 #include "model/ops/readers.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/formats/weight_pairs.h"
 #include "quant/plan/build_plan.h"
 
 namespace onnxquant {
@@ -38,8 +39,10 @@ std::vector<Range> ranges_of(const GraphIndex& index, const Quantizer& quantizer
     }
     return {range};
   }
-  std::vector<Range> ranges =
-      value_ranges(*index.constant(quantizer.sites.front().tensor), quantizer.axis, quantizer.block_size);
+  const Tensor& constant = *index.constant(quantizer.sites.front().tensor);
+  std::vector<Range> ranges = quantizer.paired_axis
+                                  ? ranges_with_pairs(constant, quantizer.axis, *quantizer.paired_axis)
+                                  : value_ranges(constant, quantizer.axis, quantizer.block_size);
   // An all-zero channel is exact at any scale, but its bias is not, so it takes the range of the widest channel.
   const Range widest = std::ranges::max(ranges, {}, [](Range range) { return range.high - range.low; });
   std::ranges::replace(ranges, Range{}, widest);

@@ -34,6 +34,9 @@ struct Lowerings {
   bool nbits = false;
   /// Whether a 4-bit MatMulNBits rounds its input to 8 bits. An 8-bit one always does, as CPUs have no other kernel.
   bool integer_compute = true;
+  bool sums_residuals = false;
+  /// Whether attention, GELU and the biases of integer MatMuls are written as ONNX Runtime's own operators.
+  bool fused_operators = false;
   /// These float32 constants are stored as float16.
   std::vector<std::string> half_constants;
   /// These nodes keep their key/value cache in int8.

@@ -15,7 +15,7 @@ TargetTraits cpu() {
   return {
       .id = Target::cpu,
       .name = "cpu",
-      .defaults = {.reduce_range = true, .pad_channels = true},
+      .defaults = {.reduce_range = true, .pad_channels = true, .float_where_faster = true},
       .precisions = {int8, int16, w8a16, w16a8, w4a8, int4, w4a16, w8a32, dynamic, fp8, fp16},
       .weight_types = {Type::uint8, Type::int8, Type::uint16, Type::int16, Type::uint4, Type::int4},
       .activation_types = {Type::uint8, Type::int8, Type::uint16, Type::int16},
@@ -23,6 +23,8 @@ TargetTraits cpu() {
       .is_local = true,
       .has_runtime_operators = true,
       .needs_fusion_barriers = true,
+      .has_slow_skip_norm = true,
+      .has_fast_fused_operators = true,
       .spread = Spread::between_weighted,
       .weighted = {{"Conv", Needs::input_and_output}, {"Gemm", Needs::input}, {"MatMul", Needs::input}},
       .restores_weights = true,
@@ -39,7 +41,79 @@ TargetTraits portable() {
   TargetTraits row = cpu();
   row.id = Target::portable;
   row.name = "portable";
+  row.blocks_divide_axis = true;
   row.has_runtime_operators = false;
+  row.has_fast_fused_operators = false;
+  row.is_read_by_opencv = true;
+  row.is_read_by_openvino = true;
+  row.folds_weights = true;
+  // OpenCV gets a Gemm with an int32 bias wrong. See quant/lowering/split_gemm_biases.cpp.
+  row.integer_biases.erase("Gemm");
+  row.known_faults = {types_suit_opencv, blocks_suit_openvino_and_opencv};
+  return row;
+}
+
+// This row was measured on OpenVINO's CPU device. It applies float operators to a Conv's output within the same kernel,
+// so they need no Q/DQ of their own. Its sums saturate without VNNI, as those of ONNX Runtime do.
+TargetTraits openvino() {
+  using enum Precision;
+  return {
+      .id = Target::openvino,
+      .name = "openvino",
+      .defaults = {.reduce_range = true},
+      .precisions = {int8, int4, w8a32, fp16},
+      .weight_types = {Type::int8, Type::uint4, Type::int4},
+      .activation_types = {Type::uint8, Type::int8},
+      .block_sizes = {16, 32, 64, 128, 256},
+      .blocks_divide_axis = true,
+      .needs_fusion_barriers = true,
+      .is_read_by_openvino = true,
+      .has_slow_hard_sigmoid = true,
+      .spread = Spread::between_weighted,
+      .weighted = {{"Conv", Needs::input_and_wanted_output},
+                   {"ConvTranspose", Needs::input_and_wanted_output},
+                   {"Gemm", Needs::input},
+                   {"MatMul", Needs::input}},
+      .restores_weights = true,
+      .folds_weights = true,
+      .keeps_quantized = {"DepthToSpace", "Flatten", "Gather", "MaxPool", "Reshape", "Resize", "Slice", "Split",
+                          "Squeeze", "Transpose", "Unsqueeze"},
+      .integer_kernels = {"Add", "Concat", "GlobalAveragePool"},
+      .rules = {sums_cannot_saturate, kernel_weights_are_signed, operators_are_standard},
+      .known_faults = {blocks_suit_openvino_and_opencv},
+      .timing_advice = "--verify-provider openvino",
+  };
+}
+
+// This row is that of the CPU, for the dot-product kernels of Arm64. They are made for two signed operands, and add
+// their products in 32 bits. The model of the kernels' costs is for x86, so here it decides nothing by default.
+TargetTraits arm() {
+  TargetTraits row = cpu();
+  row.id = Target::arm;
+  row.name = "arm";
+  row.defaults = {.signed_activations = true};
+  row.is_local = false;
+  row.folds_weights = true;
+  row.rules = {kernel_weights_are_signed, activations_are_signed, channels_share_a_zero_point,
+               bias_scales_match_their_operands};
+  row.timing_advice = "ONNX Runtime on the device";
+  return row;
+}
+
+// This row is that of the CPU, whose kernels WebAssembly shares. Under Node.js, transformers.js runs the native ones,
+// which may saturate. WebGPU has no integer kernels, so it gets float16 and weights in blocks.
+TargetTraits web() {
+  using enum Precision;
+  TargetTraits row = cpu();
+  row.id = Target::web;
+  row.name = "web";
+  row.folds_weights = true;
+  row.precisions = {int8, int4, w4a16, w8a32, dynamic, fp16};
+  row.weight_types = {Type::uint8, Type::int8, Type::uint4, Type::int4};
+  row.activation_types = {Type::uint8, Type::int8};
+  row.has_fast_fused_operators = false;
+  row.has_little_memory = true;
+  row.rules.push_back(gpu_forms_stay_on_webgpu);
   return row;
 }
 
@@ -118,7 +192,7 @@ TargetTraits qnn() {
 }
 
 const std::vector<TargetTraits>& target_table() {
-  static const std::vector table{portable(), cpu(), tensorrt(), qnn()};
+  static const std::vector table{portable(), cpu(), openvino(), arm(), web(), tensorrt(), qnn()};
   return table;
 }
 
@@ -144,6 +218,10 @@ EnumNames<Target> names(Target /*type*/) {
 
 std::vector<std::string> strict_violations(const Model& model, const TargetTraits& target) {
   return violations_of(model, target.strict_rules);
+}
+
+std::vector<std::string> known_faults_in(const Model& model, const TargetTraits& target) {
+  return violations_of(model, target.known_faults);
 }
 
 std::vector<std::string> target_violations(const Model& model, const TargetTraits& target) {

@@ -11,7 +11,12 @@ namespace onnxquant {
 // The target table says what each runtime fuses and demands. Other code reads a row's fields, and never tests its id.
 
 /// Says which tensors of a weighted operator must be quantized, besides its weight, for it to run in integers.
-enum class Needs { no_integer_kernel, input, input_and_output };
+enum class Needs {
+  no_integer_kernel,
+  input,
+  input_and_wanted_output,  ///< Its output may be float, but is best quantized if that leads to another weighted node.
+  input_and_output,
+};
 
 /// Says how far quantization reaches beyond the weighted nodes.
 enum class Spread {
@@ -40,6 +45,7 @@ struct TargetTraits {
     bool signed_activations = false;
     bool reduce_range = false;
     bool pad_channels = false;  ///< See quant/lowering/pad_input_channels.cpp.
+    bool float_where_faster = false;
     Method method = Method::minmax;
   } defaults;
 
@@ -49,21 +55,30 @@ struct TargetTraits {
   std::set<IntegerType> activation_types;
   std::set<std::size_t> block_sizes;
   bool only_symmetric = false;
-  bool blocks_divide_axis = false;    ///< Whether a last, shorter block is refused.
+  bool blocks_divide_axis = false;    ///< Whether a DequantizeLinear with a last, shorter block is refused.
   bool blocks_only_for_int4 = false;  ///< Whether int4 weights must be in blocks, and all others must not.
 
-  /// Whether it is the runtime that we link, so that its fusions and its speed can be measured here.
+  /// Whether it has the kernels of the runtime that we link, so that its fusions and its speed can be measured here.
   bool is_local = false;
   bool has_runtime_operators = false;  ///< Whether results may hold ONNX Runtime's own operators.
   /// Whether ONNX Runtime's optimizer loads the model, and must be kept from fusions that would break it.
   bool needs_fusion_barriers = false;
+  bool is_read_by_opencv = false;         ///< Whether the model must be kept from OpenCV's fusions too.
+  bool is_read_by_openvino = false;       ///< The same for OpenVINO.
+  bool has_slow_skip_norm = false;        ///< See quant/lowering/sum_residuals.cpp.
+  bool has_fast_fused_operators = false;  ///< See `Lowerings::fused_operators`.
+  bool has_slow_hard_sigmoid = false;     ///< See quant/lowering/spell_out_hard_sigmoid.cpp.
+  bool has_little_memory = false;  ///< Whether scales stay float32, since widening them at load time makes a copy.
 
   Spread spread = Spread::between_weighted;
   std::map<std::string_view, Needs> weighted;
   /// Whether a weight on the left of a MatMul, or one that is no matrix, has an integer kernel too.
   bool any_layout = false;
-  /// Whether weights that no integer kernel reads, such as an LSTM's, may still be stored quantized.
+  /// Whether weights that no integer kernel reads, such as an LSTM's, may still be stored quantized. Only then are
+  /// there forms without ranges, mixes of widths, and weights that several nodes share.
   bool restores_weights = false;
+  /// Whether such a weight is always a `FoldedWeight`, unless it is a MatMul's. Otherwise the format decides.
+  bool folds_weights = false;
   /// Operators whose weights of 8 or 16 bits are unsigned, with one scale.
   std::set<std::string_view> unsigned_per_tensor;
   /// Operators whose constant second input must be symmetric if it has 16 bits.
@@ -89,6 +104,8 @@ struct TargetTraits {
   /// A model that breaks one of the first does not load there, and is an error. The second give warnings.
   std::vector<TargetRule> strict_rules;
   std::vector<TargetRule> rules;
+  /// These find the patterns that one of its runtimes gets wrong, and that no form avoids. The summary names them.
+  std::vector<TargetRule> known_faults;
   std::string_view timing_advice;  ///< How to time a model there, if it is not local.
 };
 
@@ -99,5 +116,7 @@ EnumNames<Target> names(Target type);
 std::vector<std::string> target_violations(const Model& model, const TargetTraits& target);
 /// Does the same for its `strict_rules` alone.
 std::vector<std::string> strict_violations(const Model& model, const TargetTraits& target);
+/// Does the same for its `known_faults`.
+std::vector<std::string> known_faults_in(const Model& model, const TargetTraits& target);
 
 }  // namespace onnxquant

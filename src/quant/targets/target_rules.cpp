@@ -10,6 +10,7 @@
 #include "model/ops/operators.h"
 #include "model/shapes/element_types.h"
 #include "model/tensor/convert.h"
+#include "quant/formats/weight_pairs.h"
 
 namespace onnxquant {
 namespace {
@@ -66,24 +67,68 @@ Violation quantizers_that(const GraphIndex& index, std::string_view rule, const 
   });
 }
 
+// Returns the stored weight of a node that multiplies 8-bit integers, or null for any other node.
+const Tensor* kernel_weight(const GraphIndex& index, const Node& node) {
+  if (node.is("MatMulInteger") || node.op_type == "MatMulIntegerToFloat") return index.constant(node.input(1));
+  const Node* dequantizer = index.producer(node.input(1), "DequantizeLinear");
+  const auto input = role_of(node) == Role::weighted ? input_parameters(index, node, 0) : std::nullopt;
+  return dequantizer && input && traits(input->type).bits <= 8 ? index.constant(dequantizer->input(0)) : nullptr;
+}
+
+bool has_short_block(const Parameters& found) {
+  return found.constant && found.block_size > 0 &&
+         found.constant->size() != found.scales.size() * static_cast<std::size_t>(found.block_size);
+}
+
 }  // namespace
 
-// Without VNNI, two products of a uint8 and a weight are summed in int16, which is safe only for weights up to +-64.
 Violation sums_cannot_saturate(const GraphIndex& index) {
   constexpr std::string_view rule =
-      "Full-range int8 weights saturate in ONNX Runtime on x86 CPUs without VNNI. If the model may run on one, "
-      "add --reduce-range.";
+      "Full-range int8 weights saturate on x86 CPUs without VNNI. If the model may run on one, add --reduce-range.";
   return nodes_that(index, rule, [&](const Node& node) {
-    const Node* dequantizer = index.producer(node.input(1), "DequantizeLinear");
-    const bool multiplies_integers = role_of(node) == Role::weighted && dequantizer &&
-                                     index.producer(node.input(0), "DequantizeLinear") &&
-                                     traits(input_parameters(index, node, 0).value_or(Parameters{}).type).bits <= 8;
-    const Tensor* constant = multiplies_integers ? index.constant(dequantizer->input(0)) : nullptr;
-    if (node.is("MatMulInteger")) constant = index.constant(node.input(1));
-    if (!constant || constant->type() != int8) return false;
-    return std::ranges::any_of(constant->values<std::int8_t>(),
-                               [](std::int8_t weight) { return weight > 64 || weight < -64; });
+    const Tensor* weight = kernel_weight(index, node);
+    return weight && weight->type() == int8 && can_saturate(*weight, paired_axis(node, *weight));
   });
+}
+
+Violation kernel_weights_are_signed(const GraphIndex& index) {
+  return nodes_that(index, "The fast integer kernels of this target take int8 weights with a zero point of 0.",
+                    [&](const Node& node) {
+                      const Tensor* weight = kernel_weight(index, node);
+                      const auto found = input_parameters(index, node, 1).value_or(Parameters{});
+                      const bool is_shifted = std::ranges::count(found.zero_points, 0) < std::ssize(found.zero_points);
+                      return weight && (weight->type() == uint8 || (weight->type() == int8 && is_shifted));
+                    });
+}
+
+Violation activations_are_signed(const GraphIndex& index) {
+  return nodes_that(index, "Arm's fastest convolutions take int8 activations.", [&](const Node& node) {
+    return node.is("Conv") && kernel_weight(index, node) && input_parameters(index, node, 0)->type == uint8;
+  });
+}
+
+// A model that quantizes its activations is one for WebAssembly, and may have any of these nodes.
+Violation gpu_forms_stay_on_webgpu(const GraphIndex& index) {
+  const auto quantizes = [](const Node* node) {
+    return node->is("QuantizeLinear") || node->is("DynamicQuantizeLinear");
+  };
+  if (std::ranges::any_of(all_nodes(index.model().graph), quantizes)) return std::nullopt;
+  constexpr std::string_view rule =
+      "WebGPU leaves a Sum to the CPU, and a DequantizeLinear of 4 bits. Weights in the form nbits need neither.";
+  return nodes_that(index, rule, [&](const Node& node) {
+    return node.is("Sum") || traits(parameters_of(index, &node).value_or(Parameters{}).type).bits < 8;
+  });
+}
+
+Violation types_suit_opencv(const GraphIndex& index) {
+  return nodes_that(index, "OpenCV reads only Q/DQ nodes of 8-bit integers with stored ranges.", [&](const Node& node) {
+    const ElementType type = parameters_of(index, &node).value_or(Parameters{}).type;
+    return node.is("DynamicQuantizeLinear") || (type != int8 && type != uint8 && type != int32);
+  });
+}
+
+Violation blocks_suit_openvino_and_opencv(const GraphIndex& index) {
+  return quantizers_that(index, "OpenVINO and OpenCV 4 refuse blocks that do not divide their axis.", has_short_block);
 }
 
 Violation channels_share_a_zero_point(const GraphIndex& index) {
@@ -125,10 +170,7 @@ Violation types_suit_tensorrt(const GraphIndex& index) {
 }
 
 Violation blocks_are_whole(const GraphIndex& index) {
-  return quantizers_that(index, "TensorRT takes only blocks that divide their axis.", [](const Parameters& found) {
-    return found.constant && found.block_size > 0 &&
-           found.constant->size() != found.scales.size() * static_cast<std::size_t>(found.block_size);
-  });
+  return quantizers_that(index, "TensorRT takes only blocks that divide their axis.", has_short_block);
 }
 
 Violation activations_have_one_scale(const GraphIndex& index) {

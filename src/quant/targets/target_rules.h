@@ -15,6 +15,13 @@ Violation sums_cannot_saturate(const GraphIndex& index);
 Violation channels_share_a_zero_point(const GraphIndex& index);
 Violation bias_scales_match_their_operands(const GraphIndex& index);
 
+Violation kernel_weights_are_signed(const GraphIndex& index);
+Violation activations_are_signed(const GraphIndex& index);
+Violation gpu_forms_stay_on_webgpu(const GraphIndex& index);
+
+Violation types_suit_opencv(const GraphIndex& index);
+Violation blocks_suit_openvino_and_opencv(const GraphIndex& index);
+
 Violation zero_points_are_zero(const GraphIndex& index);
 Violation types_suit_tensorrt(const GraphIndex& index);
 Violation blocks_are_whole(const GraphIndex& index);

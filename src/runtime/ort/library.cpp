@@ -1,12 +1,11 @@
 #include "runtime/ort/library.h"
 
-#include <glob.h>
 #include <onnxruntime_cxx_api.h>
 
 #include <mutex>
 
-#include "base/finally.h"
 #include "base/formatting/text.h"
+#include "base/os/matching_paths.h"
 #include "base/os/shared_library.h"
 #include "base/os/system.h"
 
@@ -24,16 +23,6 @@ struct LoadedRuntime {
 LoadedRuntime& loaded_runtime() {
   static LoadedRuntime runtime;
   return runtime;
-}
-
-std::optional<fs::path> first_match(const fs::path& folder, std::string_view pattern) {
-  std::string text;
-  for (const char letter : folder.string()) text += {'\\', letter};  // The folder's name is no pattern.
-  glob_t matches{};
-  const Finally release([&] { ::globfree(&matches); });
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): without GLOB_TILDE it is safe.
-  if (::glob(fmt::format("{}/{}", text, pattern).c_str(), 0, nullptr, &matches) != 0) return std::nullopt;
-  return *matches.gl_pathv;
 }
 
 const OrtApiBase* open_runtime(const fs::path& library) {
@@ -61,8 +50,8 @@ fs::path find_runtime_library(const fs::path& path) {
   // An environment's `python` is a link out of it, and so is not resolved.
   const fs::path folder = is_python ? fs::absolute(path).parent_path().parent_path() : path;
   for (const char* below : {"lib*/python*/*-packages/onnxruntime/capi", "onnxruntime/capi", "capi", "lib*", "."}) {
-    if (const auto found = first_match(folder, fmt::format("{}/libonnxruntime.so*", below)))
-      return fs::canonical(*found);
+    if (const auto found = matching_paths(folder, fmt::format("{}/libonnxruntime.so*", below)); !found.empty())
+      return fs::canonical(found.front());
   }
   reject("'{}' has no libonnxruntime.so. Give that file, or a Python environment with onnxruntime 1.{} or later.",
          folder.string(), runtime_api_version);

@@ -16,7 +16,7 @@
 namespace onnxquant {
 namespace {
 
-Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
+Ort::SessionOptions configure(const Model& model, const SessionOptions& options, bool is_piece) {
   Ort::SessionOptions configured;
   configured.SetIntraOpNumThreads(static_cast<int>(options.threads));
   configured.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
@@ -28,7 +28,7 @@ Ort::SessionOptions configure(const SessionOptions& options, bool is_piece) {
   // The optimizer cannot read borrowed weights.
   if (options.borrows_weights) configured.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (options.borrows_weights && !options.packs_borrowed) configured.AddConfigEntry("session.disable_prepacking", "1");
-  append_provider(options.provider, configured);
+  append_provider(options.provider, model, options.threads, configured);
   return configured;
 }
 
@@ -88,7 +88,7 @@ LoadedGraph::LoadedGraph(const Model& given, const Context& context) {
 
   // Loading is when memory peaks, and what earlier stages have freed is too scattered to hold the weights.
   if (constexpr std::uint64_t large = std::uint64_t{16} << 20U; weight_bytes(model) > large) release_free_memory();
-  Ort::SessionOptions configured = configure(options, context.is_piece);
+  Ort::SessionOptions configured = configure(model, options, context.is_piece);
   if (context.operators) configured.Add(context.operators);
   const std::string bytes = share_weights(model, configured, options.borrows_weights);
   std::optional<ExecutedGraph> executed;

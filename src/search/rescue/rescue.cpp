@@ -125,11 +125,12 @@ struct Attempts {
   Trials* trials;
   std::vector<RescueStep>* steps;
   double goal_db;
+  Deadline deadline;
 
   [[nodiscard]] bool are_enough() const { return trials->assessment().safe_db >= goal_db; }
 
   void make(const std::function<MethodTrial()>& attempt) const {
-    if (are_enough()) return;
+    if (deadline.has_passed() || are_enough()) return;
     const double before = trials->assessment().sqnr_db;
     if (const MethodTrial trial = attempt(); trial.kept)
       steps->push_back({trial.name, {before, trials->assessment().sqnr_db}});
@@ -144,7 +145,8 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   constexpr int most_passes = 3;
   const Choices choices(run, limits);
   Rescue rescued{.report = {.obstacles = choices.obstacles}};
-  if (!choices.any()) return rescued;
+  rescued.report.ran_out_of_time = limits.deadline.has_passed();
+  if (!choices.any() || rescued.report.ran_out_of_time) return rescued;
   const SampleSplit& samples = *run.samples;
   const Model prepared = make_prepared();
   const GraphIndex index(prepared);
@@ -166,7 +168,7 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections}, trial_samples, screen,
                 executor);
   std::vector<RescueStep>& steps = rescued.report.steps;
-  const Attempts attempts{&trials, &steps, limits.goal_db()};
+  const Attempts attempts{&trials, &steps, limits.goal_db(), limits.deadline};
   for (const FreeChange& change : choices.free_changes) {
     attempts.make([&] {
       return trials.attempt(change.name, 1, [&](PlanInputs& next) { change.apply(next.recipe); }, least_rescue_gain_db);
@@ -207,9 +209,10 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   for (int pass = 0;
        pass < most_passes && trials.assessment().safe_db < (pass == 0 ? limits.goal_db() : limits.least_db); ++pass) {
     widening.ranking_samples = hardest_of(trials.assessment(), trial_samples, screen);
-    if (!widen_layers(trials, widening, executor)) break;
+    if (limits.deadline.has_passed() || !widen_layers(trials, widening, executor)) break;
   }
   std::ranges::move(widening_steps(trials, narrow, narrow_db), std::back_inserter(steps));
+  rescued.report.ran_out_of_time = limits.deadline.has_passed();
   if (!steps.empty()) rescued.candidate = build_plan(trials.inputs(), executor.threads);
   return rescued;
 }

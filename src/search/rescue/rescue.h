@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/deadline.h"
 #include "data/sources/open_samples.h"
 #include "quant/calibrate.h"
 #include "search/recover_accuracy.h"
@@ -18,6 +19,7 @@ struct RescueLimits {
   KeptBy weights;             ///< No layer may get wider weights.
   bool can_round = false;     ///< Whether GPTQ applies to the format.
   double least_db = poor_db;  ///< A result below this is rescued.
+  Deadline deadline;          ///< Once it has passed, the best result so far is taken.
 
   /// Rescue aims higher than that, on top of the margin for the samples' spread.
   [[nodiscard]] double goal_db() const { return least_db + 2; }
@@ -34,6 +36,7 @@ struct RescueReport {
   BeforeAfter<double> sqnr_db;  ///< The worst output's SQNR in the check.
   std::vector<RescueStep> steps;
   std::vector<std::string> obstacles;  ///< The options that have ruled out a step.
+  bool ran_out_of_time = false;
 };
 
 struct Rescue {
@@ -50,8 +53,8 @@ struct PoorRun {
 };
 
 /// Searches for the least change to a run that lifts its result above `least_db` with a margin. It first tries what
-/// costs nothing when the model runs, and then widens the most harmful layers. It reads no clock. `make_prepared` gives
-/// the prepared model, and is called only if there is something to try.
+/// costs nothing when the model runs, and then widens the most harmful layers. Only a deadline makes it read a clock.
+/// `make_prepared` gives the prepared model, and is called only if there is something to try.
 Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, const RescueLimits& limits,
               const Executor& executor);
 

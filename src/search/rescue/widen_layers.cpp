@@ -12,7 +12,7 @@ std::vector<Layer> take_back_needless(std::vector<Layer> changed, const PlanInpu
   std::size_t kept = 0;  // So many layers at the front are known to be needed.
   std::size_t batch = std::max<std::size_t>(changed.size() / 4, 1);
   for (int attempt = 0; attempt < most_attempts && kept < changed.size() && changed.size() > 1; ++attempt) {
-    if (trials.assessment().safe_db < goal_db + slack_db) break;
+    if (trials.assessment().safe_db < goal_db + slack_db || widening.limits->deadline.has_passed()) break;
     std::vector<Layer> fewer = changed;
     const auto first = fewer.begin() + static_cast<std::ptrdiff_t>(kept);
     fewer.erase(first, first + static_cast<std::ptrdiff_t>(std::min(batch, fewer.size() - kept)));
@@ -41,7 +41,9 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
   const PlanInputs start = trials.inputs();
   const Assessment first = trials.assessment();
   const Candidate candidate = trials.candidate();
-  if (sources.empty() || goal_db < first.safe_db + (goal_db < widening.limits->least_db ? least_widening_gain_db : 0))
+  const Deadline& deadline = widening.limits->deadline;
+  if (sources.empty() || deadline.has_passed() ||
+      goal_db < first.safe_db + (goal_db < widening.limits->least_db ? least_widening_gain_db : 0))
     return {};
 
   // With few runs, it is better to tell more sources apart than to measure each on more samples.
@@ -58,12 +60,15 @@ std::vector<Layer> widen_to(double goal_db, double best_db, std::span<const Nois
     measured += settings.size();
     return meter->measure(settings);
   };
+  layers.problem.deadline = deadline;
   HarmSearch search(layers.problem);
 
   std::tuple best{start, first, std::vector<Layer>{}};
   auto& [best_inputs, best_assessment, best_layers] = best;
   const double floor = noise_of(best_db);
   for (std::size_t round = 0; round < most_rounds && trials.assessment().safe_db < goal_db; ++round) {
+    // The first round always runs, so that the ranking so far is not lost.
+    if (round > 0 && deadline.has_passed()) break;
     // Each round that falls short makes the next one bolder.
     const double needed = (noise_of(goal_db) - floor) / (noise_of(trials.assessment().safe_db) - floor);
     if (!search.reduce_to(needed * std::pow(0.85, round + 1))) break;

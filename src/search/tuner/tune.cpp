@@ -206,7 +206,7 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
   }
 
   TuningBench bench({&untuned, &space.map, &searching, &confirming, clock.get(), &executor}, goal.start,
-                    given.time_limit);
+                    goal.time_limit);
   const SearchResult result = search(space.map, options, bench, log);
   if (!given.pattern_cache.empty())
     add_to_pattern_cache(given.pattern_cache, section,

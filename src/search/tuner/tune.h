@@ -12,7 +12,6 @@ namespace onnxquant {
 
 /// The options that only `quantize tune` has.
 struct TuningOptions {
-  std::optional<double> time_limit;
   std::filesystem::path state;
   std::filesystem::path pattern_cache;
   std::filesystem::path baseline;
@@ -22,6 +21,7 @@ struct TuningOptions {
 
 struct TuningGoal {
   TuningOptions options;
+  std::optional<double> time_limit;
   Threshold threshold;
   bool goes_by_final_output = true;  ///< Whether the threshold is for the executor's final output, if there is one.
   Gates gates;                       ///< The same, if the user has set it.

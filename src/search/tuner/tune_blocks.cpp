@@ -53,7 +53,7 @@ class BlockTuner {
 
   bool has_time() {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - goal_->start;
-    trade_off_.ran_out_of_time = goal_->options.time_limit && spent.count() > *goal_->options.time_limit;
+    trade_off_.ran_out_of_time = goal_->time_limit && spent.count() > *goal_->time_limit;
     return !trade_off_.ran_out_of_time;
   }
 

@@ -91,7 +91,7 @@ EncoderDecoder::Answers EncoderDecoder::check_answers(std::span<const Model> res
   Answers answers;
   if (settings_.task.metric && !is_synthetic(own.samples().checked_on))
     answers.task_metric = own.score(result, settings_.task);
-  if (!settings_.is_local) return answers;
+  if (!settings_.is_local && executor_.verify_provider.is_cpu()) return answers;
   if (!timed_reference_) timed_reference_ = load(Use::timed_reference);
   answers.latency_ms = own.milliseconds_per_sample(*timed_reference_, result);
   if (!settings_.has_variants) timed_reference_.reset();

@@ -7,6 +7,7 @@
 #include "model/passes/override_inputs.h"
 #include "model/passes/prepare.h"
 #include "model/tensor/convert.h"
+#include "quant/formats/weight_pairs.h"
 #include "quant/targets/target.h"
 
 namespace onnxquant {
@@ -83,7 +84,7 @@ TEST(Targets, RulesCatchWrongParameters) {
 TEST(Targets, CpuWeightsCannotSaturateUnlessAsked) {
   const Model model = close_after(residual_net(), {.target = Target::cpu}, 28);
   const Dequantized weight = dequantized_input(model, "inner", 1);
-  EXPECT_THAT(to_integers(*weight.values), AllOf(Each(AllOf(testing::Ge(-63), testing::Le(63))), Contains(63)));
+  EXPECT_FALSE(can_saturate(*weight.values, 1));
   EXPECT_EQ(weight.scale.size(), 8U);
   EXPECT_EQ(dequantized_input(model, "inner", 0).zero_point.type(), uint8);
   EXPECT_THAT(executed_op_types(model), Contains("QLinearConv").Times(3));

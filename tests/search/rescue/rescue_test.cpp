@@ -48,6 +48,13 @@ class RescueTest : public testing::Test {
   double unseen_db = 0;
 };
 
+TEST_F(RescueTest, EndsAtTheTimeLimit) {
+  EXPECT_THAT(report_of(touchy_model(400), "--time-limit 0 --min-sqnr -100")["rescue"]["steps"], IsEmpty());
+  EXPECT_THAT(finished.out, HasSubstr("Rescue was cut short by --time-limit"));
+  EXPECT_THAT(report_of(touchy_model(400), "--time-limit 1000")["rescue"]["steps"], Not(IsEmpty()));
+  EXPECT_THAT(finished.out, Not(HasSubstr("cut short")));
+}
+
 TEST_F(RescueTest, AGoodResultIsLeftAsItIs) {
   EXPECT_TRUE(report_of(touchy_model(1))["rescue"].is_null());
   const std::string bytes = folder.read("m_qdq.onnx");

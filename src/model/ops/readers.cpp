@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/ops/operators.h"
+#include "model/ops/spelled_gelu.h"
 
 namespace onnxquant {
 namespace {
@@ -10,6 +11,9 @@ namespace {
 // Beyond these magnitudes, Sigmoid and Tanh are within 0.0001 of their limits, and x * Sigmoid(x) within 0.0005.
 constexpr float sigmoid_settles = 10;
 constexpr float tanh_settles = 5;
+
+// Below this, a GELU is within 0.00002 of zero.
+constexpr float gelu_settles = -4.5F;
 
 Interval gate_interval(const Node& node) {
   if (node.is("Sigmoid")) return {-sigmoid_settles, sigmoid_settles};
@@ -25,6 +29,7 @@ Interval interval_of(const GraphIndex& index, const Use& use) {
     return gate && gate->input(0) == node.input(use.input) ? Interval{.low = gate_interval(*gate).low} : Interval{};
   }
   if (node.is("HardSwish")) return {.low = -3};
+  if (node.is("Gelu")) return {.low = gelu_settles};
   if (node.is("Tanh")) return {-tanh_settles, tanh_settles};
   // If a Sigmoid is a result and not a gate, its input is not clipped: the order and log of tiny probabilities matter.
   if (node.is("Sigmoid")) {
@@ -53,10 +58,14 @@ std::optional<Interval> clamp_interval(const GraphIndex& index, const Node& node
 
 Interval relevant_interval(const GraphIndex& index, const std::string& tensor) {
   if (index.is_output(tensor)) return {};
+  HashSet<const Node*> in_gelus;
+  for (const Use& use : index.uses(tensor)) {
+    if (const auto gelu = gelu_from(index, *use.node)) in_gelus.insert(gelu->nodes.begin(), gelu->nodes.end());
+  }
   std::optional<Interval> all;
   for (const Use& use : index.uses(tensor)) {
     if (role_of(*use.node) == Role::reads_shape) continue;
-    const Interval own = interval_of(index, use);
+    const Interval own = in_gelus.contains(use.node) ? Interval{.low = gelu_settles} : interval_of(index, use);
     all = all ? all->joined(own) : own;
   }
   return all.value_or(Interval{});

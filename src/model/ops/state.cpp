@@ -50,6 +50,18 @@ bool carries_state(const Node& node) {
          node.is("Max") || node.is("Sum");
 }
 
+// Whether an input is a cache of open length that each step only extends, as with a decoder's keys and values. Its
+// values reach the caches of later layers through sums, but never their own.
+bool is_growing_cache(const GraphIndex& index, const ValueInfo& input) {
+  return std::ranges::any_of(index.uses(input.name), [&](const Use& use) {
+    if (!use.node->is("Concat") || !index.is_output(use.node->output(0)) || !input.type.shape) return false;
+    const std::int64_t rank = std::ssize(*input.type.shape);
+    const std::int64_t axis = use.node->integer("axis", 0);
+    return -rank <= axis && axis < rank &&
+           !(*input.type.shape)[static_cast<std::size_t>((axis + rank) % rank)].is_fixed();
+  });
+}
+
 // Returns the tensors that `start` reaches through nodes that carry state.
 HashSet<std::string> carried_from(const GraphIndex& index, const std::string& start) {
   HashSet<std::string> reached{start};
@@ -103,6 +115,7 @@ std::vector<StatePair> find_state(const GraphIndex& index) {
   for (const bool needs_carriers : {true, false}) {
     for (const ValueInfo& input : graph.inputs | std::views::drop(1) | std::views::reverse) {
       if (!is_floating(input.type.element) || (!needs_carriers && !is_named_like_state(input.name))) continue;
+      if (needs_carriers && is_growing_cache(index, input)) continue;
       const HashSet<std::string> reached = carried_from(index, input.name);
       for (const ValueInfo& output : graph.outputs | std::views::reverse) {
         if (!is_free(input, output) || pairs.size() + 1 >= graph.outputs.size()) continue;

@@ -10,6 +10,15 @@ namespace {
 
 bool needs_mul(const ChannelGroup& group) { return group.ends.front().side == Rescaling::Side::inserted; }
 
+// A Mul before a Conv is worth its time only if the Conv runs in integers, and does much work for each input value.
+bool can_afford_mul(const GraphIndex& index, const SiteMap& sites, const Node& node) {
+  constexpr std::size_t least_products = 512;
+  if (has(node, Trait::matmul)) return true;
+  const auto filters =
+      has(node, Trait::convolution) && sites.at_input(node, 0) ? filters_of(index, node) : std::nullopt;
+  return filters && index.producer(node.input(0)) && filters->outputs * filters->taps >= least_products;
+}
+
 }  // namespace
 
 std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::span<const ChannelGroup> groups) {
@@ -23,7 +32,7 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
   }
   std::map<std::pair<const Graph*, std::string>, std::size_t> positions;
   for (const Node* node : all_nodes(index.model().graph)) {
-    const auto filters = has(*node, Trait::matmul) ? filters_of(index, *node) : std::nullopt;
+    const auto filters = can_afford_mul(index, sites, *node) ? filters_of(index, *node) : std::nullopt;
     const std::string& input = node->input(0);
     // If the input is already quantized where it is produced, a Mul after that would come too late to help.
     if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input) ||
@@ -31,6 +40,7 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
       continue;
     if (&index.graph_of(*node) != index.graph_of(input) || index.producer(input, "DequantizeLinear")) continue;
     ChannelMap map{.sizes = {static_cast<std::int64_t>(filters->inputs)},
+                   .trailing_axes = filters->trailing_axes,
                    .channels = std::vector<std::size_t>(filters->inputs)};
     std::iota(map.channels.begin(), map.channels.end(), 0);
     const auto [position, is_new] = positions.try_emplace({&index.graph_of(*node), input}, chosen.size());

@@ -3,7 +3,7 @@
 // The two differ by less than 0.0005, which the rounding hides, and the approximation takes a third less time.
 
 #include "model/ops/operators.h"
-#include "model/passes/passes.h"
+#include "model/ops/spelled_gelu.h"
 #include "quant/lowering/lowering.h"
 
 namespace onnxquant {
@@ -18,24 +18,23 @@ bool is_rounded_next(const GraphIndex& index, const std::string& name) {
          (reader->is("QuantizeLinear") && traits(index.type(reader->input(2)).element).bits == 8);
 }
 
+std::optional<SpelledGelu> match_rounded_gelu(const Editor& editor, const Node& node) {
+  const auto gelu = node.is("Gelu") ? SpelledGelu{node.input(0), {&node}} : gelu_from(editor, node);
+  return gelu && is_rounded_next(editor, gelu->nodes.back()->output(0)) ? gelu : std::nullopt;
+}
+
+void use_fast_gelu(Editor& editor, const SpelledGelu& gelu) {
+  const Node& last = *gelu.nodes.back();
+  editor.import_domain(runtime_domain, 1);
+  editor.replace(last, {.op_type = "FastGelu",
+                        .inputs = {gelu.input},
+                        .outputs = last.outputs,
+                        .name = last.name,
+                        .domain = std::string(runtime_domain)});
+}
+
 }  // namespace
 
-void approximate_gelu(Editor& editor) {
-  std::vector<std::vector<const Node*>> gelus = find_gelus(editor);
-  for (const Node* node : all_nodes(editor.model().graph)) {
-    if (node->is("Gelu")) gelus.push_back({node});
-  }
-  for (const std::vector<const Node*>& nodes : gelus) {
-    const Node& first = *nodes.front();
-    const Node& last = *nodes.back();
-    if (!is_rounded_next(editor, last.output(0))) continue;
-    editor.import_domain(runtime_domain, 1);
-    editor.replace(last, {.op_type = "FastGelu",
-                          .inputs = {first.input(editor.constant(first.input(0)) ? 1 : 0)},
-                          .outputs = last.outputs,
-                          .name = last.name,
-                          .domain = std::string(runtime_domain)});
-  }
-}
+void approximate_gelu(Editor& editor) { rewrite_each(editor, match_rounded_gelu, use_fast_gelu); }
 
 }  // namespace onnxquant

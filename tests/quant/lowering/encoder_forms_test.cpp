@@ -6,6 +6,7 @@
 #include "model/graph/load.h"
 #include "model/passes/passes.h"
 #include "model/passes/prepare.h"
+#include "model/tensor/convert.h"
 #include "quant/lowering/lowering.h"
 #include "runtime/ort/session.h"
 
@@ -89,6 +90,28 @@ TEST(EncoderForms, PortableAvoidsTheSlowNormWithStandardOperators) {
       close_after(exported_encoder("bert_traced"), {.target = Target::portable, .float_where_faster = false}, 24);
   EXPECT_TRUE(std::ranges::all_of(all_nodes(result.graph), &Node::is_standard));
   EXPECT_THAT(executed_op_types(result), Not(Contains("SkipLayerNormalization")));
+}
+
+TEST(EncoderForms, NoRangeIsSpentWhereAGeluIsFlat) {
+  Model model = parse_model(R"(g (float[1,8,20] x) => (float[1,8,16] y) <float root = {1.41421356}, float one = {1},
+      float half = {0.5}> { c = Conv(x, w, bias)  d = Div(c, root)  e = Erf(d)  s = Add(e, one)  m = Mul(c, s)
+      g = Mul(m, half)  y = Conv(g, v) })",
+                            {{"w", {8, 8, 3}}, {"bias", {8}}, {"v", {8, 8, 3}}});
+  initializer(model, "bias") = Tensor::vector<float>({-300, 0, 0, 0, 0, 0, 0, 0});
+  close_after(model, {.precision = Precision::int8, .rescue = false}, 28);
+}
+
+TEST(EncoderForms, AHeavyConvAfterAFloatActivationIsSmoothed) {
+  Model model = parse_model(R"(g (float[1,8,40] x) => (float[1,192,38] y) {
+      t = Tanh(x)  e = Add(t, offsets)  g = Softsign(e)  h = Div(g, quiet)  y = Conv(h, w) })",
+                            {{"offsets", {8, 1}}, {"quiet", {8, 1}}, {"w", {192, 8, 3}}});
+  initializer(model, "quiet") = Tensor::of<float>({8, 1}, {0.02F, 1, 1, 1, 1, 1, 1, 1});
+  std::vector<float> weights = to_floats(initializer(model, "w"));
+  for (std::size_t at = 0; at < weights.size(); ++at) weights[at] *= at % 24 < 3 ? 0.02F : 1;
+  initializer(model, "w") = Tensor::of({192, 8, 3}, weights);
+  const Quantized result = quantized(model, {.target = Target::cpu, .float_where_faster = false, .equalize = false});
+  EXPECT_FALSE(result.rescue);
+  EXPECT_GT(sqnr_db(model, result.model, random_feed(model)), 33);
 }
 
 TEST(EncoderForms, AGeluThatStaysFloatStaysExact) {

@@ -23,6 +23,16 @@ std::vector<std::string> found_in(const std::string& graph, const Weights& weigh
   return {names.begin(), names.end()};
 }
 
+TEST(UnseenInputs, ACacheThatOnlyGrowsIsNoState) {
+  const Model model = parse_model(R"(g (float[1,8] x, float[n,8] past_first, float[n,8] past_second)
+      => (float[1,8] y, float[m,8] first_kept, float[m,8] second_kept) {
+      a = MatMul(x, u)  first_kept = Concat<axis=0>(past_first, a)  seen = ReduceMean<axes=[0]>(first_kept)
+      h = Add(x, seen)  b = MatMul(h, v)  second_kept = Concat<axis=0>(past_second, b)
+      y = ReduceMean<axes=[0]>(second_kept) })",
+                                  {{"u", {8, 8}}, {"v", {8, 8}}});
+  EXPECT_THAT(find_state(GraphIndex(model)), IsEmpty());
+}
+
 TEST(UnseenInputs, ALastActivationCanGiveTheAnswerThatNoSampleGave) {
   // The score is high only if all features are, and none leaves its usual range then.
   for (const std::string ending :

@@ -19,9 +19,8 @@ from runner import Runner
 OURS = {"defaults": [], "`-p int8`": ["-p", "int8"]}
 
 
-def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
+def accuracy_and_speed(reference: Runner, runner: Runner, feeds: list[Feed]) -> tuple[float, float]:
     """The worst output's SQNR, and the speed-up over float on one thread."""
-    runner = Runner(model)
     expected, actual = (
         [
             np.concatenate([np.ravel(one) for one in output]).astype(float)
@@ -30,19 +29,31 @@ def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
         for side in (reference, runner)
     )
     noise = max(np.sum((a - b) ** 2) / np.sum(a**2) for a, b in zip(expected, actual, strict=True))
-    if noise == 0:
-        return "not quantized"
     speed = np.median([reference.seconds(feeds[0]) / runner.seconds(feeds[0]) for _ in range(40)])
-    return f"{-10 * np.log10(noise):.0f} dB, {speed:.1f}{TIMES}"
+    return float(-10 * np.log10(noise) if noise else np.inf), float(speed)
 
 
-def row_of(folder: Path, scratch: Path, program: Path) -> list[str]:
+def cell(sqnr: float, speed: float) -> str:
+    return "not quantized" if sqnr == np.inf else f"{sqnr:.0f} dB, {speed:.2f}{TIMES}"
+
+
+def score(reference: Runner, model: Path, feeds: list[Feed]) -> str:
+    return cell(*accuracy_and_speed(reference, Runner(model), feeds))
+
+
+def split_samples(folder: Path, data: Path) -> tuple[list[Feed], list[Feed]]:
+    """Returns the feeds that may be seen, which it also writes to `data`, and every third one, which may not."""
     arrays = dict(np.load(folder / "calib.npz"))
     feeds = [{name: array[at, ...] for name, array in arrays.items()} for at in range(len(next(iter(arrays.values()))))]
     unseen = feeds[2::3]
     del feeds[2::3]
-    data, output = scratch / f"{folder.name}.npz", scratch / "out.onnx"
     np.savez(data, **{name: np.stack([feed[name] for feed in feeds]) for name in arrays})
+    return feeds, unseen
+
+
+def row_of(folder: Path, scratch: Path, program: Path) -> list[str]:
+    data, output = scratch / f"{folder.name}.npz", scratch / "out.onnx"
+    feeds, unseen = split_samples(folder, data)
     reference = Runner(folder / "model.onnx")
     row = [folder.name]
     for flags in OURS.values():

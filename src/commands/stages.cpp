@@ -149,6 +149,7 @@ Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {
   outcome.known_faults = known_faults_in(emission.model, traits(plan.target));
   outcome.has_float16 = emission.has_float16;
   outcome.faster_in_float = plan.faster_in_float;
+  outcome.cleaned_up_ms = verification.cleaned_up_ms;
   outcome.language_model = verification.language_model;
   outcome.task_metric = verification.task_metric;
   outcome.final_output = verification.final_output;

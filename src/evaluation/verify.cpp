@@ -52,6 +52,18 @@ std::string describe_measure(const Evaluation& evaluation, std::size_t output) {
   return fmt::to_string(fmt::join(words, ", "));
 }
 
+// A third session would cost a larger model too much memory.
+constexpr std::uint64_t most_bytes_timed_twice = std::uint64_t{400} << 20U;
+
+// Returns the float model with all that the result has gained apart from quantization.
+Model cleaned_up_form(const Model& reference, const Preparation& steps, const Plan& plan) {
+  Log unheard;
+  Plan in_float{.target = plan.target};
+  in_float.lowerings.sums_residuals = plan.lowerings.sums_residuals;
+  in_float.lowerings.fused_operators = plan.lowerings.fused_operators;
+  return emit(prepare(normalized(reference), steps, run_constants, unheard), in_float, 1).model;
+}
+
 // An estimate takes the place of a measured figure only if it is clearly lower.
 void discount_easy_samples(OutputCheck& output, std::optional<double> expected_db) {
   constexpr double clearly_db = 2;
@@ -78,7 +90,7 @@ Samples screen_samples(const SampleSplit& samples) {
 
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
                     const VerifyOptions& options, const Executor& executor) {
-  const auto& [needs_margins, timing_threads, task, has_long_context] = options;
+  const auto& [needs_margins, timing_threads, task, has_long_context, clean_up] = options;
   const Feed feed = samples.timed_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
@@ -157,8 +169,16 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   std::optional<Session> on_provider;
   if (!provider.for_float().is_cpu())
     on_provider.emplace(executor.load_float(reference, timed_like(larger, timing_threads, provider)));
-  verification.latency_ms =
-      race({running(on_provider ? *on_provider : expected, feed), running(opened.timed(), feed)}).before_and_after();
+  std::vector contestants{running(on_provider ? *on_provider : expected, feed), running(opened.timed(), feed)};
+  std::optional<Session> cleaned_up;
+  if (clean_up && provider.is_cpu() && weight_bytes(reference) <= most_bytes_timed_twice) {
+    cleaned_up.emplace(
+        executor.load_float(cleaned_up_form(reference, *clean_up, plan), timed_like(larger, timing_threads)));
+    contestants.push_back(running(*cleaned_up, feed));
+  }
+  const Race times = race(contestants);
+  verification.latency_ms = times.before_and_after();
+  if (cleaned_up) verification.cleaned_up_ms = times.reference_ms * times.others.back().ratio;
   return verification;
 }
 

@@ -71,7 +71,9 @@ struct Verification {
   /// These two are empty for a model that ONNX Runtime can only run without its fusions.
   std::optional<BeforeAfter<double>> latency_ms;
   std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
-  std::vector<std::string> fallback_nodes;   ///< The nodes that another provider has left to the CPU.
+  /// The time of the float model with the same clean-up and fusions as the result, if `VerifyOptions` asks for it.
+  std::optional<double> cleaned_up_ms;
+  std::vector<std::string> fallback_nodes;  ///< The nodes that another provider has left to the CPU.
 };
 
 /// A quick check is only good for choosing between two forms, and may take fewer samples.
@@ -89,6 +91,7 @@ struct VerifyOptions {
   std::size_t timing_threads = 1;
   TaskCheck task;                 ///< A model whose answers are text must be a CTC model.
   bool has_long_context = false;  ///< Whether a language model's windows are joined, so that a cache's error shows.
+  std::optional<Preparation> clean_up;  ///< If it is set, the float model is also timed after these steps.
 };
 
 /// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first

@@ -19,7 +19,8 @@ struct Outcome : SampleUsage {
   Result result;
   Target target = Target::cpu;  ///< The plan's target.
   bool has_float16 = false;
-  std::size_t faster_in_float = 0;  ///< The number of weighted nodes that compute in float because that is faster.
+  std::size_t faster_in_float = 0;      ///< The number of weighted nodes that compute in float because that is faster.
+  std::optional<double> cleaned_up_ms;  ///< See `Verification`.
   std::optional<LanguageCheck> language_model;
   std::vector<StoredMatrix> matrices;
   std::map<unsigned, std::size_t> weights_by_bits;  ///< What --max-size has chosen for a graph without `matrices`.

@@ -93,6 +93,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"integer_nodes", to_json(result.integer_nodes)},
             {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
             {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
+            {"cleaned_up_ms", to_json(outcome.cleaned_up_ms)},
             {"runtime",
              {{"version", runtime_version()},
               {"provider", name_of(outcome.provider)},

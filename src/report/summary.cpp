@@ -171,6 +171,10 @@ std::string main_job_summary(const Outcome& outcome, const Options& options, boo
   if (const auto& time = result.latency_ms) {
     text += fmt::format("Time on {}: {:.3f} ms -> {:.3f} ms ({})\n", counted(*options.timing_threads, "thread"),
                         time->before, time->after, ratio_text(time->before, time->after, "faster", "slower"));
+    if (const auto cleaned = outcome.cleaned_up_ms; cleaned && is_slower({*cleaned, time->before})) {
+      text += fmt::format("Cleaning up the graph alone gives {:.3f} ms, so quantization itself makes it {}\n", *cleaned,
+                          ratio_text(*cleaned, time->after, "faster", "slower"));
+    }
   }
   if (options.verify)
     text +=

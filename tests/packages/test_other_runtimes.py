@@ -106,12 +106,10 @@ def test_results_for_openvino_are_right(tmp_path, faults_in):
     assert faults_in("openvino", quantize_all(tmp_path, NETS, forms)) == {}
 
 
-@pytest.mark.parametrize("release", ["opencv4", "opencv5"])
-def test_the_summary_names_what_opencv_cannot_read(tmp_path, faults_in, release):
+def test_the_summary_names_what_opencv_4_cannot_read(tmp_path, faults_in):
     forms = {name: [*DATA, "--target", "portable", "-p", name] for name in ("int4", "w8a16", "dynamic", "w8a32")}
-    faults = faults_in(release, quantize_all(tmp_path, {"matmuls": NETS["matmuls_in_a_row"]}, forms))
+    faults = faults_in("opencv4", quantize_all(tmp_path, {"matmuls": NETS["matmuls_in_a_row"]}, forms))
     named = {
         form for form in forms if "Not for every runtime: OpenCV" in (tmp_path / f"matmuls/{form}.summary").read_text()
     }
-    assert {form for _, form in faults} <= named == {"int4", "w8a16", "dynamic"}
-    assert faults
+    assert {form for _, form in faults} == named == {"int4", "w8a16", "dynamic"}

@@ -46,11 +46,8 @@ inline EnumNames<Rounding> names(Rounding /*type*/) {
   return {{"nearest", Rounding::nearest}, {"gptq", Rounding::gptq}};
 }
 inline EnumNames<Provider> names(Provider /*type*/) {
-  return {{"cpu", Provider::cpu},
-          {"cuda", Provider::cuda},
-          {"tensorrt", Provider::tensorrt},
-          {"qnn", Provider::qnn},
-          {"openvino", Provider::openvino}};
+  return {{"cpu", Provider::cpu}, {"cuda", Provider::cuda},         {"tensorrt", Provider::tensorrt},
+          {"qnn", Provider::qnn}, {"openvino", Provider::openvino}, {"webgpu", Provider::webgpu}};
 }
 
 template <typename Enum>

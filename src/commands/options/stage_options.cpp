@@ -219,6 +219,8 @@ StageOptions stage_options_of(const Arguments& arguments, const DataOptions& dat
                       .is_language_model = choice.facts.is_language_model(),
                       .avoids_block_lookups = !options.variants.empty(),
                       .saves_plan = !options.save_plan.empty()};
+  if (!choice.facts.is_in_set && traits(options.target.value_or(Target::cpu)).is_local)
+    stages.check.clean_up = stages.preparation;
   const bool loads = !options.load_calibration.empty();
   stages.needs_fingerprint = loads || stages.saves_plan || !options.plan.empty() || !options.save_calibration.empty() ||
                              !arguments.tuning.state.empty();

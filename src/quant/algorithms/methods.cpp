@@ -55,7 +55,7 @@ std::vector<Observer> MethodSetup::observers() {
 
 MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, const Placement& placement,
                            const Samples& samples, const Samples& held_out, const Executor& executor) {
-  constexpr std::size_t layer_input_bytes = std::size_t{128} << 20U;
+  constexpr std::size_t layer_input_bytes = std::size_t{24} << 20U;
   const std::size_t wanted = trial_sample_count(prepared.model(), samples);
   MethodSetup setup{evenly_spaced(held_out.indices.empty() ? samples : held_out, wanted), samples};
   if (held_out.indices.empty() && samples.indices.size() >= 3) {

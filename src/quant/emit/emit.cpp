@@ -122,7 +122,7 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
   if (lowerings.gemm_float8) use_gemm_float8(editor, *lowerings.gemm_float8);
   if (lowerings.fused_operators) {
     fuse_attention(editor);
-    approximate_gelu(editor);
+    use_gelu_operators(editor);
     add_biases_in_kernels(editor);
   }
   if (lowerings.sums_residuals) sum_residuals(editor);

@@ -23,7 +23,7 @@ void spell_out_hard_sigmoid(Editor& editor);
 // These give a transformer the forms that are the fastest in ONNX Runtime on a CPU.
 void sum_residuals(Editor& editor);
 void fuse_attention(Editor& editor);
-void approximate_gelu(Editor& editor);
+void use_gelu_operators(Editor& editor);
 void add_biases_in_kernels(Editor& editor);
 
 // These keep OpenCV and OpenVINO from rewrites that they get wrong.

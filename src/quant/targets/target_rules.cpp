@@ -121,10 +121,11 @@ Violation gpu_forms_stay_on_webgpu(const GraphIndex& index) {
 }
 
 Violation types_suit_opencv(const GraphIndex& index) {
-  return nodes_that(index, "OpenCV reads only Q/DQ nodes of 8-bit integers with stored ranges.", [&](const Node& node) {
-    const ElementType type = parameters_of(index, &node).value_or(Parameters{}).type;
-    return node.is("DynamicQuantizeLinear") || (type != int8 && type != uint8 && type != int32);
-  });
+  return nodes_that(index, "OpenCV 4 reads only Q/DQ nodes of 8-bit integers with stored ranges.",
+                    [&](const Node& node) {
+                      const ElementType type = parameters_of(index, &node).value_or(Parameters{}).type;
+                      return node.is("DynamicQuantizeLinear") || (type != int8 && type != uint8 && type != int32);
+                    });
 }
 
 Violation blocks_suit_openvino_and_opencv(const GraphIndex& index) {

@@ -1,6 +1,8 @@
-// Before: an exact GELU, as one node or spelled out with Erf, whose result is then rounded to 8 bits
-// After:  ONNX Runtime's FastGelu, which approximates it with Tanh
-// The two differ by less than 0.0005, which the rounding hides, and the approximation takes a third less time.
+// Before: an exact GELU, as one node or spelled out with Erf
+// After:  ONNX Runtime's FastGelu if the result is then rounded to 8 bits, and otherwise its Gelu
+// FastGelu approximates with Tanh. It is off by less than 0.0005, which the rounding hides, and takes a third less
+// time. The runtime would fuse the exact one by itself, but not after a DequantizeLinear, which it copies for each
+// reader.
 
 #include "model/ops/operators.h"
 #include "model/ops/spelled_gelu.h"
@@ -18,15 +20,15 @@ bool is_rounded_next(const GraphIndex& index, const std::string& name) {
          (reader->is("QuantizeLinear") && traits(index.type(reader->input(2)).element).bits == 8);
 }
 
-std::optional<SpelledGelu> match_rounded_gelu(const Editor& editor, const Node& node) {
-  const auto gelu = node.is("Gelu") ? SpelledGelu{node.input(0), {&node}} : gelu_from(editor, node);
-  return gelu && is_rounded_next(editor, gelu->nodes.back()->output(0)) ? gelu : std::nullopt;
+std::optional<SpelledGelu> match_any_gelu(const Editor& editor, const Node& node) {
+  if (!node.is("Gelu")) return gelu_from(editor, node);
+  return is_rounded_next(editor, node.output(0)) ? std::optional(SpelledGelu{node.input(0), {&node}}) : std::nullopt;
 }
 
-void use_fast_gelu(Editor& editor, const SpelledGelu& gelu) {
+void use_gelu_operator(Editor& editor, const SpelledGelu& gelu) {
   const Node& last = *gelu.nodes.back();
   editor.import_domain(runtime_domain, 1);
-  editor.replace(last, {.op_type = "FastGelu",
+  editor.replace(last, {.op_type = is_rounded_next(editor, last.output(0)) ? "FastGelu" : "Gelu",
                         .inputs = {gelu.input},
                         .outputs = last.outputs,
                         .name = last.name,
@@ -35,6 +37,6 @@ void use_fast_gelu(Editor& editor, const SpelledGelu& gelu) {
 
 }  // namespace
 
-void approximate_gelu(Editor& editor) { rewrite_each(editor, match_rounded_gelu, use_fast_gelu); }
+void use_gelu_operators(Editor& editor) { rewrite_each(editor, match_any_gelu, use_gelu_operator); }
 
 }  // namespace onnxquant

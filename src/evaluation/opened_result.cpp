@@ -5,6 +5,7 @@
 #include "evaluation/verify.h"
 #include "model/ops/operators.h"
 #include "model/shapes/element_types.h"
+#include "quant/lowering/as_written.h"
 #include "quant/lowering/lowering.h"
 #include "quant/targets/target.h"
 
@@ -95,7 +96,7 @@ OpenedResult::OpenedResult(const Emission& result, const Model& runnable, const 
   can_be_timed_ = options.optimize;
   if (options.profiles) fallback_nodes_ = find_fallback_nodes(*timed_, runnable, feed);
   // The CPU's fused kernels would add faults that another target does not have, such as saturation without VNNI.
-  if (is_foreign && can_be_timed_) unfused_.emplace(executor.load_quantized(runnable, {.optimize = false}));
+  if (is_foreign && can_be_timed_) unfused_.emplace(executor.load_quantized(as_written(runnable), {.optimize = false}));
 }
 
 std::optional<std::size_t> OpenedResult::integer_nodes() const {

@@ -7,6 +7,8 @@
 #include "evaluation/opened_result.h"
 #include "evaluation/profiling/timing.h"
 #include "model/graph/subgraphs.h"
+#include "model/passes/passes.h"
+#include "quant/lowering/lowering.h"
 
 namespace onnxquant {
 namespace {
@@ -58,10 +60,14 @@ constexpr std::uint64_t most_bytes_timed_twice = std::uint64_t{400} << 20U;
 // Returns the float model with all that the result has gained apart from quantization.
 Model cleaned_up_form(const Model& reference, const Preparation& steps, const Plan& plan) {
   Log unheard;
-  Plan in_float{.target = plan.target};
-  in_float.lowerings.sums_residuals = plan.lowerings.sums_residuals;
-  in_float.lowerings.fused_operators = plan.lowerings.fused_operators;
-  return emit(prepare(normalized(reference), steps, run_constants, unheard), in_float, 1).model;
+  Model model = prepare(normalized(reference), steps, run_constants, unheard);
+  {
+    Editor editor(model);
+    if (plan.lowerings.fused_operators) fuse_attention(editor);
+    if (plan.lowerings.sums_residuals) sum_residuals(editor);
+  }
+  drop_dead_nodes(model);
+  return model;
 }
 
 // An estimate takes the place of a measured figure only if it is clearly lower.

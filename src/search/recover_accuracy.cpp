@@ -23,7 +23,8 @@ MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials
         "gptq", roundings->size(), [&](PlanInputs& next) { next.corrections.roundings = roundings; }, least_gain_db);
   }
   if (method == AccuracyMethod::bias_correction) {
-    const BiasShifts shifts = correct_biases(trials.candidate(), setup.bias_samples, executor,
+    trials.assessment();  // It needs the candidate, which would otherwise have to be built again.
+    const BiasShifts shifts = correct_biases(trials.take_candidate(), setup.bias_samples, executor,
                                              rescaled_means(setup.bias_means, trials.inputs().corrections.rewrites));
     return trials.attempt(
         "bias_correction", shifts.size(), [&](PlanInputs& next) { next.corrections.bias_shifts = shifts; },

@@ -2,6 +2,7 @@
 
 #include "model/ops/operators.h"
 #include "quant/emit/emit.h"
+#include "quant/lowering/as_written.h"
 
 namespace onnxquant {
 namespace {
@@ -72,6 +73,11 @@ const Candidate& Trials::candidate() {
   return *candidate_;
 }
 
+Candidate Trials::take_candidate() {
+  candidate();
+  return *std::exchange(candidate_, std::nullopt);
+}
+
 const Assessment& Trials::assessment() {
   if (!assessment_) assessment_ = assess(candidate(), best_.recipe);
   return *assessment_;
@@ -90,8 +96,10 @@ Assessment Trials::assess(const Candidate& candidate, const Recipe& recipe) {
     }
   }
   const Inference inference = with_scores_appended(
-      emit(candidate.model, candidate.plan, executor_->threads).model, *executor_,
-      [&](const Model& model) { return executor_->load_quantized(model, {.optimize = recipe.is_evaluated_fused()}); });
+      emit(candidate.model, candidate.plan, executor_->threads).model, *executor_, [&](const Model& model) {
+        return recipe.is_evaluated_fused() ? executor_->load_quantized(model)
+                                           : executor_->load_quantized(as_written(model), {.optimize = false});
+      });
   const std::size_t count = prepared.graph.outputs.size();
   std::array<Evaluation, 2> evaluations;
   Assessment found{.safe_db = sqnr_limit_db};
@@ -120,6 +128,8 @@ MethodTrial Trials::attempt(const std::string& name, std::size_t layers, const s
   MethodTrial trial{.name = name, .layers = layers};
   if (layers == 0) return trial;
   const double before = assessment().score_db;
+  // Each candidate may hold a rescaled copy of the weights, and building one again takes little time.
+  candidate_.reset();
   PlanInputs next = best_;
   change(next);
   Candidate changed = build(next);

@@ -38,6 +38,8 @@ class Trials {
   [[nodiscard]] const PlanInputs& inputs() const { return best_; }
   /// These two describe the best plan, without the lowerings that change types or need a GPU.
   const Candidate& candidate();
+  /// Does the same, but keeps no copy, so that the caller can free its weights.
+  Candidate take_candidate();
   const Assessment& assessment();
 
   [[nodiscard]] Assessment assess(const PlanInputs& inputs);

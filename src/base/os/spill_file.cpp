@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -35,6 +36,8 @@ void transfer(std::size_t size, const Call& call) {
 }
 
 }  // namespace
+
+bool SpillFile::is_possible() { return ::access(spill_folder().c_str(), W_OK) == 0; }
 
 SpillFile::SpillFile() {
   std::string path = spill_folder() / "quantize-spill-XXXXXX";

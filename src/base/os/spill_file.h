@@ -14,6 +14,9 @@ class SpillFile {
  public:
   SpillFile();
 
+  /// Whether the temporary folder is there, and can be written to.
+  static bool is_possible();
+
   /// Returns a mapped copy of `buffer`, whose disk space is freed with its last use. Small buffers are returned as they
   /// are.
   Buffer spill(const Buffer& buffer);

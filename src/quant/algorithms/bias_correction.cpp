@@ -15,7 +15,7 @@ constexpr std::size_t lockstep_bytes = std::size_t{512} << 20U;
 
 struct Layer {
   std::string node;
-  const Node* measured_at = nullptr;  // The layer's own node, or the Add between it and a Relu or Clip.
+  Node measured_at;  // The layer's own node, or the Add between it and a Relu or Clip.
   ChannelAxis axis;
   std::vector<ChannelStatistics> expected;  // `expected` and `actual` have one entry for each sample.
   std::vector<ChannelStatistics> actual;
@@ -81,7 +81,7 @@ std::vector<Layer> find_layers(const GraphIndex& index, const Placement& placeme
                              index.type(sum->output(0)) == index.type(node.output(0));
     const Node* last = keeps_shape && !relevant_interval(index, sum->output(0)).contains({}) ? sum : &node;
     const ChannelAxis axis{filters.all_outputs(), filters.trailing_axes, relevant_interval(index, last->output(0))};
-    if (seen.insert(last).second) layers.push_back({.node = node.name, .measured_at = last, .axis = axis});
+    if (seen.insert(last).second) layers.push_back({.node = node.name, .measured_at = *last, .axis = axis});
   }
   return layers;
 }
@@ -90,7 +90,7 @@ std::vector<Layer> find_layers(const GraphIndex& index, const Placement& placeme
 
 std::map<std::string, ChannelAxis> bias_outputs(const GraphIndex& index, const Placement& placement) {
   std::map<std::string, ChannelAxis> outputs;
-  for (const Layer& layer : find_layers(index, placement)) outputs[layer.measured_at->output(0)] = layer.axis;
+  for (const Layer& layer : find_layers(index, placement)) outputs[layer.measured_at.output(0)] = layer.axis;
   return outputs;
 }
 
@@ -110,15 +110,13 @@ Survey rescaled_means(Survey means, const Rewrites& rewrites) {
   return means;
 }
 
-BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, const Executor& executor,
-                          Survey expected) {
-  const auto& [model, plan] = candidate;
-  const GraphIndex index(model);
-  std::vector<Layer> layers = find_layers(index, plan);
+BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Executor& executor, Survey expected) {
+  auto& [model, plan] = candidate;
+  std::vector<Layer> layers = find_layers(GraphIndex(model), plan);
   if (layers.empty()) return {};
 
   const Samples some = evenly_spaced(samples, most_bias_samples);
-  std::map<std::string, ChannelAxis> missing = bias_outputs(index, plan);
+  std::map<std::string, ChannelAxis> missing = bias_outputs(GraphIndex(model), plan);
   std::erase_if(missing, [&](const auto& entry) { return expected.contains(entry.first); });
   expected.merge(survey_channels(model, missing, some, executor));
   std::size_t largest = 1;
@@ -126,14 +124,14 @@ BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, co
   // Each sample holds about three tensors of the largest size while it waits for the others.
   const Samples few = evenly_spaced(some, std::max<std::size_t>(lockstep_bytes / (3 * largest * sizeof(float)), 2));
 
-  const Model simulated = simulation(model, plan, executor.threads);
+  const Model simulated = simulation(std::move(model), std::move(plan), executor.threads);
   const GraphIndex simulated_index(simulated);
   SessionOptions options{.optimize = false, .borrows_weights = true};
   for (Layer& layer : layers) {
     for (const std::size_t sample : few.indices)
-      layer.expected.push_back(std::move(expected[layer.measured_at->output(0)][sample]));
+      layer.expected.push_back(std::move(expected[layer.measured_at.output(0)][sample]));
     layer.actual.resize(few.indices.size());
-    options.observed.push_back(simulated_index.node_named(layer.measured_at->name)->output(0));
+    options.observed.push_back(simulated_index.node_named(layer.measured_at.name)->output(0));
   }
   // Each layer is measured on all samples, and then corrected in each of them before the next layer runs.
   std::mutex mutex;

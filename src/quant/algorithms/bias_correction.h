@@ -20,7 +20,6 @@ Survey rescaled_means(Survey means, const Rewrites& rewrites);
 /// Returns the shifts for the layers of the main graph; those in subgraphs are left as they are. It uses up to 16 of
 /// the samples, or fewer if tensors are large, because all of them are in memory together. `expected` may hold the
 /// float model's means on those samples, which saves a pass.
-BiasShifts correct_biases(const Candidate& candidate, const Samples& samples, const Executor& executor,
-                          Survey expected = {});
+BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Executor& executor, Survey expected = {});
 
 }  // namespace onnxquant

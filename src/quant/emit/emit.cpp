@@ -2,6 +2,7 @@
 
 #include "model/graph/check.h"
 #include "model/ops/operators.h"
+#include "model/ops/quantizes.h"
 #include "model/ops/weights.h"
 #include "model/passes/passes.h"
 #include "quant/lowering/lowering.h"
@@ -125,7 +126,9 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
     use_gelu_operators(editor);
     add_biases_in_kernels(editor);
   }
-  if (lowerings.sums_residuals) sum_residuals(editor);
+  // A model without integer activations may well run on a GPU, where the fused norm is the faster one.
+  if (lowerings.sums_residuals && (lowerings.fused_operators || quantizes_activations(editor.model())))
+    sum_residuals(editor);
   if (!lowerings.fusion_barriers) return;
   protect_float_nodes(editor, target.restores_weights);
   protect_float8(editor);

@@ -16,14 +16,19 @@ void round_weights_in_place(Editor& editor, Plan& plan, std::size_t threads) {
     };
     if (quantizer.enabled && std::ranges::all_of(quantizer.sites, reads_the_weight)) chosen.push_back(&quantizer);
   }
-  std::vector<Tensor> rounded(chosen.size());
-  parallel_for(chosen.size(), threads, [&](std::size_t at) {
-    rounded[at] = rounded_weight(*editor.constant(chosen[at]->sites.front().tensor), *chosen[at]);
-  });
-  for (std::size_t at = 0; at < chosen.size(); ++at) {
-    for (const Site& site : chosen[at]->sites)
-      editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded[at]);
-    chosen[at]->enabled = false;
+  // A few weights are replaced at a time, so that the old ones can be freed as the new ones are made.
+  for (std::span rest(chosen); !rest.empty();) {
+    const std::span some = rest.first(std::min(2 * threads, rest.size()));
+    rest = rest.subspan(some.size());
+    std::vector<Tensor> rounded(some.size());
+    parallel_for(some.size(), threads, [&](std::size_t at) {
+      rounded[at] = rounded_weight(*editor.constant(some[at]->sites.front().tensor), *some[at]);
+    });
+    for (std::size_t at = 0; at < some.size(); ++at) {
+      for (const Site& site : some[at]->sites)
+        editor.set_constant_input(*editor.node_named(site.node), site.input, site.tensor, rounded[at]);
+      some[at]->enabled = false;
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/formatting/text.h"
 #include "model/ops/lineage.h"
 #include "model/ops/operators.h"
+#include "model/ops/quantizes.h"
 #include "model/shapes/element_types.h"
 #include "model/tensor/convert.h"
 #include "quant/formats/weight_pairs.h"
@@ -109,15 +110,9 @@ Violation activations_are_signed(const GraphIndex& index) {
 
 // A model that quantizes its activations is one for WebAssembly, and may have any of these nodes.
 Violation gpu_forms_stay_on_webgpu(const GraphIndex& index) {
-  const auto quantizes = [](const Node* node) {
-    return node->is("QuantizeLinear") || node->is("DynamicQuantizeLinear");
-  };
-  if (std::ranges::any_of(all_nodes(index.model().graph), quantizes)) return std::nullopt;
-  constexpr std::string_view rule =
-      "WebGPU leaves a Sum to the CPU, and a DequantizeLinear of 4 bits. Weights in the form nbits need neither.";
-  return nodes_that(index, rule, [&](const Node& node) {
-    return node.is("Sum") || traits(parameters_of(index, &node).value_or(Parameters{}).type).bits < 8;
-  });
+  if (quantizes_activations(index.model())) return std::nullopt;
+  return nodes_that(index, "WebGPU leaves a Sum to the CPU. Weights in the form nbits need none.",
+                    [](const Node& node) { return node.is("Sum"); });
 }
 
 Violation types_suit_opencv(const GraphIndex& index) {

@@ -11,6 +11,7 @@
 #include "base/os/matching_paths.h"
 #include "base/os/shared_library.h"
 #include "model/graph/proto.h"
+#include "model/ops/quantizes.h"
 #include "runtime/ort/library.h"
 #include "runtime/ort/session.h"
 
@@ -102,8 +103,7 @@ Ort::ConstEpDevice device_of(const std::string& name, const fs::path& plug_in, s
 
 // TensorRT ignores Q/DQ nodes without `trt_int8_enable`. With it and without them, it wants a calibration table.
 void add_tensorrt_precisions(const Model& model, std::map<std::string, std::string>& options) {
-  const bool quantizes =
-      std::ranges::any_of(all_nodes(model.graph), [](const Node* node) { return node->is("QuantizeLinear"); });
+  const bool quantizes = quantizes_activations(model);
   bool has_halves = false;
   for_each_graph(model.graph, [&](const Graph& graph) {
     for (const Initializer& stored : graph.initializers) has_halves |= stored.tensor.type() == ElementType::float16;

@@ -96,7 +96,7 @@ std::optional<Treatment> treatment_in(const GraphIndex& other, const Leaf& leaf,
   if (!twin) return std::nullopt;
   const Tensor* weight = nullptr;
   bool is_folded = false;
-  unsigned activation_bits = 0;
+  unsigned activation_bits = twin->op_type == "MatMulIntegerToFloat" ? 8 : 0;
   for (const InsertionPoint& point : points) {
     if (site_of(leaf, point).node != leaf.weighted->name) continue;
     const std::string& input = twin->input(point.slot);

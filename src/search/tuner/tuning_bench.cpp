@@ -2,6 +2,7 @@
 
 #include "model/graph/save.h"
 #include "quant/emit/emit.h"
+#include "quant/lowering/as_written.h"
 
 namespace onnxquant {
 
@@ -34,8 +35,8 @@ Model TuningBench::model_of(const PlanInputs& inputs) const {
 Quality TuningBench::assess(const Evaluator& evaluator, const Model& model) const {
   const ExecutionProvider& provider = parts_.executor->verify_provider;
   const bool fused = !provider.is_cpu() || parts_.untuned->recipe.is_evaluated_fused();
-  return quality_of(
-      evaluator.evaluate(parts_.executor->load_quantized(model, {.provider = provider, .optimize = fused})));
+  return quality_of(evaluator.evaluate(
+      parts_.executor->load_quantized(fused ? model : as_written(model), {.provider = provider, .optimize = fused})));
 }
 
 Measurement TuningBench::measure(const Assignment& assignment, bool timed) {

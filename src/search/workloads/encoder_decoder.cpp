@@ -2,6 +2,7 @@
 
 #include "data/sources/raw_data.h"
 #include "model/passes/prepare.h"
+#include "quant/lowering/as_written.h"
 
 namespace onnxquant {
 
@@ -66,8 +67,9 @@ Generator EncoderDecoder::load(Use use, std::span<const Model> results) const {
       options.optimize = !options.provider.is_cpu() || settings_.is_local;
     }
     auto session = with_context(graphs_[at].name, [&] {
-      return std::make_shared<Session>(use == Use::result ? executor_.load_quantized(model, options)
-                                                          : executor_.load_float(model, options));
+      return std::make_shared<Session>(
+          use == Use::result ? executor_.load_quantized(options.optimize ? model : as_written(model), options)
+                             : executor_.load_float(model, options));
     });
     parts.push_back({roles[at], Signature::of(model), std::move(session)});
   }

@@ -92,6 +92,17 @@ TEST(EncoderForms, PortableAvoidsTheSlowNormWithStandardOperators) {
   EXPECT_THAT(executed_op_types(result), Not(Contains("SkipLayerNormalization")));
 }
 
+TEST(EncoderForms, TheTunerReadsABaselineWithBiasesInItsKernels) {
+  const Folder folder;
+  folder.save("m.onnx", parse_model("g (float[1,8,64] x) => (float[1,8,64] y) { m = MatMul(x, w)  y = Add(m, b) }",
+                                    {{"w", {64, 64}}, {"b", {64}}}));
+  folder.save_npz("d.npz", {{"x", random_tensor({24, 1, 8, 64}, 1)}});
+  ASSERT_EQ(folder.quantize("-m m.onnx -o b.onnx --data d.npz --target cpu --no-float-where-faster").status, 0);
+  // The baseline is then the same placement as the untuned one, in which all is quantized.
+  EXPECT_THAT(folder.quantize("tune -m m.onnx --data d.npz --baseline b.onnx").out,
+              testing::ContainsRegex("baseline[a-z, ]* 1 quantized"));
+}
+
 TEST(EncoderForms, NoRangeIsSpentWhereAGeluIsFlat) {
   Model model = parse_model(R"(g (float[1,8,20] x) => (float[1,8,16] y) <float root = {1.41421356}, float one = {1},
       float half = {0.5}> { c = Conv(x, w, bias)  d = Div(c, root)  e = Erf(d)  s = Add(e, one)  m = Mul(c, s)

@@ -1,5 +1,7 @@
 // The forms for other runtimes, as ONNX Runtime sees them. tests/packages runs them in those runtimes.
 
+#include "base/json/json_file.h"
+#include "helpers/files.h"
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "quant/targets/target.h"
@@ -33,6 +35,22 @@ TEST(OtherRuntimes, ArmHasSignedOperandsWithAllEightBits) {
   const Model result = quantized(perceptron(), {.target = Target::arm}).model;
   EXPECT_EQ(dequantized_input(result, "fc1", 0).zero_point.type(), ElementType::int8);
   EXPECT_EQ(std::ranges::max(dequantized_input(result, "fc1", 1).values->values<std::int8_t>()), 127);
+}
+
+TEST(OtherRuntimes, ResultsForArmAreNotJudgedByTheFaultsOfThisCpu) {
+  const Model source = parse_model(R"(g (float[1,8,64] x) => (float[1,8,64] y) {
+      m = MatMul(x, w)  h = Add(m, b)  r = Relu(h)  n = MatMul(r, v)  y = Add(n, c) })",
+                                   {{"w", {64, 64}}, {"b", {64}}, {"v", {64, 64}}, {"c", {64}}});
+  const Folder folder;
+  folder.save("m.onnx", source);
+  folder.save_npz("d.npz", {{"x", random_tensor({24, 1, 8, 64}, 1)}});
+  for (const char* flags : {"-p dynamic", "-p w4a16", "--activation-type uint8 --no-float-where-faster"}) {
+    const auto reported_for = [&](std::string_view target) {
+      folder.quantize(fmt::format("-m m.onnx --data d.npz --no-rescue --report r.json --target {} {}", target, flags));
+      return read_json(folder / "r.json")["outputs"][0]["sqnr_db"].get<double>();
+    };
+    EXPECT_GT(reported_for("arm"), reported_for("cpu") - 1) << flags;
+  }
 }
 
 TEST(OtherRuntimes, OpenVinoGetsNoQdqBetweenAConvAndItsFloatActivation) {

@@ -102,7 +102,7 @@ def rows_of(export: Path, args: argparse.Namespace, scratch: Path) -> list[list[
     cleaned_up = report["latency_ms"]["before"] / report["cleaned_up_ms"]
     peers = make_peers(source, json.loads((export / "config.json").read_text()), scratch)
     runners = [reference, *map(Runner, [ours, *peers])]
-    rows = []
+    rows: list[list[str]] = []
     for size, feeds in unseen.items():
         own, *of_peers = scores_of(runners, feeds)
         cells = [f"{speed:.2f}{TIMES}, {sqnr:.1f} dB" for speed, sqnr in (own, max(of_peers))]

@@ -99,7 +99,7 @@ def rows_of(export: Path, args: argparse.Namespace, scratch: Path) -> list[list[
     seen, unseen = case_of(export, reference.session.get_inputs()[0].name, args.data, scratch)
     ours = scratch / "ours.onnx"
     report, cost = report_of([args.program, "-m", source, "-o", ours, "--data", seen, "--target", args.target])
-    cleaned_up = report["latency_ms"]["before"] / report["cleaned_up_ms"]
+    cleaned_up = report["latency_ms"]["before"] / report["latency_ms"]["cleaned_up"]
     peers = make_peers(source, json.loads((export / "config.json").read_text()), scratch)
     runners = [reference, *map(Runner, [ours, *peers])]
     rows: list[list[str]] = []

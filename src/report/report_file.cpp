@@ -93,7 +93,6 @@ Json report_json(const Outcome& outcome, const Json& options) {
             {"integer_nodes", to_json(result.integer_nodes)},
             {"size_bytes", {{"before", result.size_bytes.before}, {"after", result.size_bytes.after}}},
             {"latency_ms", {{"before", nullptr}, {"after", nullptr}}},
-            {"cleaned_up_ms", to_json(outcome.cleaned_up_ms)},
             {"runtime",
              {{"version", runtime_version()},
               {"provider", name_of(outcome.provider)},
@@ -136,6 +135,7 @@ Json report_json(const Outcome& outcome, const Json& options) {
   }
   if (outcome.trade_off) json["tuning"] = tuning_json(*outcome.trade_off);
   if (result.latency_ms) json["latency_ms"] = before_and_after(*result.latency_ms);
+  if (outcome.cleaned_up_ms) json["latency_ms"]["cleaned_up"] = *outcome.cleaned_up_ms;
   std::ranges::transform(outcome.inputs_seen, std::back_inserter(json["inputs_seen"]), input_seen_json);
   std::ranges::transform(outcome.checks, std::back_inserter(json["outputs"]), output_json);
   for (const Outcome& graph : outcome.graphs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/ops/neighbours.h"
 #include "model/ops/operators.h"
 
 namespace onnxquant {
@@ -30,9 +31,9 @@ const Node* private_producer(const GraphIndex& index, const std::string& name) {
 std::string before_factors(const GraphIndex& index, std::string name, float& scale) {
   while (const Node* node = private_producer(index, name)) {
     const std::size_t at = node->is("Mul") && index.constant(node->input(0)) ? 0 : 1;
-    const Tensor* factor = node->is("Mul") || node->is("Div") ? index.float_constant(node->input(at)) : nullptr;
-    if (!factor || factor->size() != 1 || factor->rank() > 1) break;
-    scale = node->is("Mul") ? scale * factor->values<float>()[0] : scale / factor->values<float>()[0];
+    const auto factor = node->is("Mul") || node->is("Div") ? scalar_constant(index, node->input(at)) : std::nullopt;
+    if (!factor) break;
+    scale = node->is("Mul") ? scale * *factor : scale / *factor;
     name = node->input(1 - at);
   }
   return name;

@@ -44,6 +44,9 @@ GptqLayers::GptqLayers(const GraphIndex& index, const Placement& placement, cons
                        std::size_t memory_bytes)
     : samples_(samples.indices) {
   const SiteMap sites(placement);
+  // Without a temporary folder, a few times the budget may still stay in memory.
+  constexpr std::size_t most_budgets = 6;
+  const std::size_t memory_limit = memory_bytes * (SpillFile::is_possible() ? 1 : most_budgets);
   std::shared_ptr<SpillFile> spill;
   std::size_t used = 0;
   for (const Node* node : all_nodes(index.model().graph)) {
@@ -52,10 +55,7 @@ GptqLayers::GptqLayers(const GraphIndex& index, const Placement& placement, cons
     const std::size_t per_sample =
         (vectors_for(filters.inputs * filters.taps, samples_.size()) + samples_.size() - 1) / samples_.size();
     used += per_sample * samples_.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
-    // Without a temporary folder, a few times the budget may still stay in memory.
-    constexpr std::size_t most_budgets = 6;
-    const bool must_spill = used > memory_bytes * (SpillFile::is_possible() ? 1 : most_budgets);
-    if (must_spill && !spill) spill = std::make_shared<SpillFile>();
+    if (used > memory_limit && !spill) spill = std::make_shared<SpillFile>();
     layers_.push_back({node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample, spill)});
   }
 }

@@ -10,9 +10,9 @@ namespace onnxquant {
 namespace {
 
 const Node* match_float_bias(const Editor& editor, const Node& node) {
-  const bool is_quantized = node.is("Gemm") && editor.producer(node.input(0), "DequantizeLinear") &&
-                            match_matmul(editor, node) && is_integer(match_matmul(editor, node)->type);
-  return is_quantized && editor.float_constant(node.input(2)) ? &node : nullptr;
+  if (!node.is("Gemm") || !editor.producer(node.input(0), "DequantizeLinear")) return nullptr;
+  const auto matmul = match_matmul(editor, node);
+  return matmul && is_integer(matmul->type) && editor.float_constant(node.input(2)) ? &node : nullptr;
 }
 
 void split_bias_as_row(Editor& editor, const Node& gemm) {

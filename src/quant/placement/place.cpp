@@ -77,7 +77,8 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
     quantizer.axis = layout.inner_axis;
     quantizer.block_size = size;
   } else if (wanted->per_channel || wanted->block_size > 0) {
-    // First layers and depthwise filters are small, and 4 bits would ruin them. Nor has a weight blocks that none fit.
+    // First layers and depthwise filters are small, and 4 bits would ruin them. They get the format of tables, and
+    // so does a weight that no block size fits.
     if (wanted->block_size > 0) quantizer.format = wanted->table;
     // A kernel needs one scale for each output channel. A grouped ConvTranspose has no such axis, and a MatMul's kernel
     // takes per-channel scales only if the weight is a matrix on the right.

@@ -10,8 +10,6 @@
 namespace onnxquant {
 namespace {
 
-constexpr double shortest_search_seconds = 1e-3;
-
 // Returns a log that names the graph in all that it passes on.
 Log log_for(const std::string& name, Log& whole) {
   const auto message = [name, &whole](Log::Level level, std::string_view text) {
@@ -87,19 +85,11 @@ Job::Ready Job::make_ready(const SetGraph& graph, Arguments arguments, Log& log)
   }
   if (size_limits_.contains(graph.name)) stages.size = size_limits_.at(graph.name);
   if (facts.is_in_set) stages.tuned_formats = &tuned_formats_;
-  if (const auto left = seconds_left()) {
-    const auto graphs_left = source_->graphs().data() + source_->graphs().size() - &graph;
-    const double share = *left / static_cast<double>(graphs_left);
-    if (stages.tuning) stages.tuning->time_limit = std::max(share, shortest_search_seconds);
-    if (stages.rescue) stages.rescue->deadline = Deadline(share);
-  }
+  const auto graphs_left = static_cast<std::size_t>(source_->graphs().data() + source_->graphs().size() - &graph);
+  if (stages.tuning) stages.tuning->deadline = deadline_.first_of(graphs_left);
+  if (stages.rescue) stages.rescue->deadline = deadline_.first_of(graphs_left);
   auto workload = source_->workload_of(graph, model, arguments, stages.uses_with_saving(), log);
   return {std::move(model), std::move(arguments), std::move(stages), std::move(workload)};
-}
-
-std::optional<double> Job::seconds_left() const {
-  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-  return given_.options.time_limit ? std::optional(*given_.options.time_limit - spent.count()) : std::nullopt;
 }
 
 StagesResult Job::run_graph(const SetGraph& graph, Arguments arguments, Log& log) {

@@ -52,7 +52,6 @@ class Job {
   [[nodiscard]] bool may_rescue_answers(const Form& form) const;
   Form with_better_encoder(Form first);
 
-  [[nodiscard]] std::optional<double> seconds_left() const;
   StagesResult quantize_graph(const SetGraph& graph, const Variant& variant, Options options, Log& whole);
   StagesResult run_graph(const SetGraph& graph, Arguments arguments, Log& log);
   Model float16_form(const SetGraph& graph);
@@ -69,7 +68,7 @@ class Job {
   std::map<std::filesystem::path, SizeLimit> size_limits_;
   std::map<std::string, BlockFormat> tuned_formats_;
   std::map<std::string, std::string> statistics_;  // The text of --save-calibration for each graph so far.
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Deadline deadline_{given_.options.time_limit};
 };
 
 }  // namespace onnxquant

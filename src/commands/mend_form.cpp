@@ -55,7 +55,7 @@ const TaskMetric* Job::missed_metric(const Form& form) const {
 }
 
 Form Job::tune_until_answers_hold(Form form) {
-  for (int step = 0; step < most_mending_steps && missed_metric(form) && seconds_left().value_or(1) > 0; ++step) {
+  for (int step = 0; step < most_mending_steps && missed_metric(form) && !deadline_.has_passed(); ++step) {
     // The tuner measures top-1 by itself.
     if (!form.results.front().settled.choice.facts.has_own_metric) break;
     given_.choice.goal_db = given_.choice.goal_db.value_or(poor_db) + mending_step_db;
@@ -89,7 +89,7 @@ Form Job::mend_by_command(Form form) {
     const bool can_rescue = settled.options.rescue == true && !goes_by_levels(settled.options, settled.choice.facts);
     if (command_->loads(at) && (can_rescue || settled.choice.is_tuning)) suspects.push_back(at);
   }
-  for (double drop_without = 0; missed_metric(form) && seconds_left().value_or(1) > 0;) {
+  for (double drop_without = 0; missed_metric(form) && !deadline_.has_passed();) {
     const std::optional<std::size_t> culprit = find_culprit(form, suspects, drop_without);
     if (!culprit) break;
     std::erase(suspects, *culprit);

@@ -148,7 +148,9 @@ Planned plan_from_samples(Model model, GraphRun& run) {
                                   recipe.placement->format.activation && options.stored_statistics.empty();
 
   PlanInputs inputs{&index, &calibration, recipe};
-  run.outcome.trials = recover_accuracy(inputs, std::move(methods), executor);
+  const bool may_scale_rows = options.rescue && options.rescue->allows_row_scales();
+  run.outcome.trials = recover_accuracy(inputs, std::move(methods), executor,
+                                        may_scale_rows ? std::optional(options.rescue->least_db) : std::nullopt);
   if (widths) widths->shrink_to(options.size->bytes, inputs);
   if (options.tuning) {
     const auto evidence = [&] { return run.workload->usage(samples, options.sample_uses).evidence; };
@@ -170,6 +172,7 @@ const Check& GraphRun::checker() {
   if (!options->rescue) executor.source = nullptr;
   VerifyOptions own = options->check;
   own.has_long_context = has_int8_cache;
+  if (options->rescue) own.rescued_below_db = options->rescue->least_db;
   return check = workload->check(options->rescue ? source.reference : std::exchange(source.reference, {}), samples, own,
                                  executor);
 }

@@ -127,11 +127,11 @@ void rescue_blocks(Checked& result, std::optional<Candidate> finer_routing, Grap
 void check_and_rescue(Checked& result, Planned planned, GraphRun& run) {
   const StageOptions& options = *run.options;
   const Check& check = run.checker();
-  result.verification = check(result.emission, result.plan, CheckExtent::whole);
+  const bool may_rescue = options.rescue && run.samples.checked_on != CheckedOn::guessed_images;
+  result.verification =
+      check(result.emission, result.plan, may_rescue ? CheckExtent::before_rescue : CheckExtent::whole);
   if (options.blocks && options.blocks->has_rescue) rescue_blocks(result, std::move(planned.finer_routing), run);
-  if (!options.rescue || result.verification.safe_db >= options.rescue->least_db ||
-      run.samples.checked_on == CheckedOn::guessed_images)
-    return;
+  if (!may_rescue || result.verification.safe_db >= options.rescue->least_db) return;
   try {
     run.outcome.rescue = rescue_result(result, std::move(planned.corrections), check, run);
   } catch (const Error& error) {
@@ -139,6 +139,7 @@ void check_and_rescue(Checked& result, Planned planned, GraphRun& run) {
     if (error.kind() != Error::Kind::failed) throw;
     run.executor.log->warn("Rescue failed, so the result is left as it was: {}", error.what());
   }
+  if (result.verification.awaits_timing) result.verification = check(result.emission, result.plan, CheckExtent::whole);
 }
 
 Model fill_outcome(Checked checked, Outcome& outcome, Log& log) {

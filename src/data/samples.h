@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/formatting/text.h"
 #include "base/log.h"
 #include "data/dataset.h"
 
@@ -50,6 +51,13 @@ Samples evenly_spaced(const Samples& samples, std::size_t count);
 /// half of `most` for up to 80 samples, and all of it from 160 on.
 inline std::size_t share_of(const Samples& samples, std::size_t most) {
   return std::clamp(most * samples.indices.size() / 160, most / 2, most);
+}
+
+/// Identifies a sample by its content.
+inline std::string feed_digest(const Feed& feed) {
+  std::string digest;
+  for (const auto& [name, tensor] : feed) digest += to_string(tensor.shape()) + stable_hash(tensor.data().text());
+  return digest;
 }
 
 /// Reads the first of the samples, such as for timing a model.

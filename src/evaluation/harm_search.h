@@ -18,9 +18,10 @@ struct HarmProblem {
   std::vector<double> layer_costs;
   /// Returns the noise at the outputs, relative to their signal, for each of some settings.
   std::function<std::vector<double>(std::span<const NoiseSwitches>)> measure;
-  /// The number of settings that may be measured for ranking. Beyond it, neighbouring sources count as equally harmful.
+  /// Ranking ends after so many measured settings, or at the deadline. Neighbouring sources that it has not told apart
+  /// by then count as equally harmful.
   std::size_t budget = 0;
-  Deadline deadline;            ///< Once it has passed, that is so too.
+  Deadline deadline;
   double notable_share = 0.08;  ///< A group of sources with less than this share of the noise is not divided.
 };
 

@@ -96,7 +96,7 @@ Samples screen_samples(const SampleSplit& samples) {
 
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
                     const VerifyOptions& options, const Executor& executor) {
-  const auto& [needs_margins, timing_threads, task, has_long_context, clean_up] = options;
+  const auto& [needs_margins, timing_threads, task, has_long_context, rescued_below_db, clean_up] = options;
   const Feed feed = samples.timed_feed(samples.check);
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
@@ -117,19 +117,23 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   };
   const bool is_scored = task.scoring && !is_synthetic(samples.checked_on);
   std::vector<BeforeAfter<Tensor>> answers(samples.check.indices.size());
+  const bool has_texts = task.metric && !is_synthetic(samples.checked_on);
+  const auto text_of = [&](std::span<const Tensor> outputs) { return task.detokenize(ctc_tokens(outputs.front())); };
+  std::vector<std::pair<std::string, BeforeAfter<std::string>>> texts(samples.check.indices.size());
   const auto keep_answers = [&](std::size_t position, const Feed& sample, const auto& outputs) {
+    if (has_texts) texts[position] = {feed_digest(sample), {text_of(outputs.before), text_of(outputs.after)}};
     if (is_scored)
       answers[position] = {task.scoring->answer(sample, outputs.before), task.scoring->answer(sample, outputs.after)};
   };
   const Evaluation evaluation = evaluate(samples.check, task.metric ? nullptr : task.labels.get(), keep_answers);
   if (evaluation.top1) verification.task_metric = TaskMetric::of(*evaluation.top1);
   if (is_scored) verification.task_metric = task.scoring->score(samples.check, answers);
-  if (task.metric && !is_synthetic(samples.checked_on)) {
-    const auto texts_of = [&](const Feed& sample) {
-      const auto text_of = [&](const Session& session) {
-        return task.detokenize(ctc_tokens(session.run(sample).front()));
-      };
-      return BeforeAfter<std::string>{text_of(expected), text_of(opened.judged())};
+  if (has_texts) {
+    // A labelled recording may have further windows, which have not run yet.
+    const std::map known(texts.begin(), texts.end());
+    const auto texts_of = [&](const Feed& sample) -> BeforeAfter<std::string> {
+      if (const auto found = known.find(feed_digest(sample)); found != known.end()) return found->second;
+      return {text_of(expected.run(sample)), text_of(opened.judged().run(sample))};
     };
     verification.task_metric = compare_texts(texts_of, task, samples, side_by_side);
   }
@@ -170,7 +174,8 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
                                  .should_vary = true};
     verification.quick_kl = kl_of(verification.sqnr_db);
   }
-  if (!opened.can_be_timed()) return verification;
+  verification.awaits_timing = rescued_below_db && verification.safe_db < *rescued_below_db;
+  if (!opened.can_be_timed() || verification.awaits_timing) return verification;
   verification.integer_nodes = opened.integer_nodes();
   std::optional<Session> on_provider;
   if (!provider.for_float().is_cpu())

@@ -73,11 +73,13 @@ struct Verification {
   std::optional<std::size_t> integer_nodes;  ///< The number of weighted nodes that it runs with an integer kernel.
   /// The time of the float model with the same clean-up and fusions as the result, if `VerifyOptions` asks for it.
   std::optional<double> cleaned_up_ms;
+  bool awaits_timing = false;               ///< Whether the times were left out, since the result will be rescued.
   std::vector<std::string> fallback_nodes;  ///< The nodes that another provider has left to the CPU.
 };
 
-/// A quick check is only good for choosing between two forms, and may take fewer samples.
-enum class CheckExtent { whole, quick };
+/// A quick check is only good for choosing between two forms, and may take fewer samples. One before rescue need not
+/// time a result that will be rescued.
+enum class CheckExtent { whole, quick, before_rescue };
 
 /// Compares a result with the float model that it was made from.
 using Check = std::function<Verification(const Emission&, const Plan&, CheckExtent)>;
@@ -91,7 +93,8 @@ struct VerifyOptions {
   std::size_t timing_threads = 1;
   TaskCheck task;                 ///< A model whose answers are text must be a CTC model.
   bool has_long_context = false;  ///< Whether a language model's windows are joined, so that a cache's error shows.
-  std::optional<Preparation> clean_up;  ///< If it is set, the float model is also timed after these steps.
+  std::optional<double> rescued_below_db;  ///< It is set for a check before rescue.
+  std::optional<Preparation> clean_up;     ///< If it is set, the float model is also timed after these steps.
 };
 
 /// Compares the result with `reference` on `samples.check`, fused as users run them, and times both on the first

@@ -36,11 +36,39 @@ MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials
       least_gain_db);
 }
 
-std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor) {
+MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials) {
+  constexpr double least_gain_db = 1.5;
+  PlanInputs changed = trials.inputs();
+  Corrections& corrections = changed.corrections;
+  if (corrections.scales_rows || !changed.recipe.target->restores_weights || changed.recipe.float16) return {};
+  corrections.scales_rows = true;
+  corrections.bias_shifts.clear();
+  // A rescaling that only made more values clip gains now. But GPTQ's results are for the weights as they are.
+  if (!corrections.roundings) {
+    corrections.rewrites = setup.rewrites;
+    std::erase_if(corrections.rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
+  }
+  const auto count_layers = [&] {
+    const Candidate placed = rescale_and_place(changed);
+    return is_calibrated(placed, changed) ? placed.plan.row_scaled.size() : 0;
+  };
+  return trials.attempt("row_scales", count_layers(), [&](PlanInputs& next) { next = changed; }, least_gain_db);
+}
+
+std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor,
+                                          std::optional<double> row_scales_below_db) {
   Trials trials(inputs, setup.trial_samples, {}, executor);
   std::vector<MethodTrial> results;
-  for (const AccuracyMethod method : listed(inputs.recipe.methods))
+  const std::vector<AccuracyMethod> methods = listed(inputs.recipe.methods);
+  for (const AccuracyMethod method : methods) {
+    // The weights and biases are fitted last, to the form that the result will have.
+    if (method >= AccuracyMethod::gptq && row_scales_below_db) {
+      const bool is_poor = trials.assessment().safe_db < *std::exchange(row_scales_below_db, std::nullopt);
+      if (MethodTrial trial = is_poor ? try_row_scales(setup, trials) : MethodTrial{}; trial.layers > 0)
+        results.push_back(std::move(trial));
+    }
     results.push_back(try_method(method, setup, trials, executor));
+  }
   inputs = trials.inputs();
   return results;
 }

@@ -14,8 +14,13 @@ std::vector<AccuracyMethod> listed(const Methods& methods);
 MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials, const Executor& executor,
                        double least_gain_db = 0);
 
+/// Tries row scales, with the setup's rewrites that were dropped before; see quant/placement/row_scales.h. They take
+/// a little time in every run, so they are kept only for a clear gain.
+MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials);
+
 /// Tries the recipe's accuracy methods one after the other. Each one that does not lower the SQNR on the trial samples
-/// is added to `inputs.corrections`.
-std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor);
+/// is added to `inputs.corrections`. If the rescalings leave it below `row_scales_below_db`, row scales are tried next.
+std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor,
+                                          std::optional<double> row_scales_below_db = {});
 
 }  // namespace onnxquant

@@ -61,4 +61,10 @@ bool brings_methods(const Options& options);
 
 inline ElementType element_type(IntegerType type) { return parse_element_type(name_of(type)).value(); }
 
+/// Whether the kernels of a complete format read activations of 8 bits.
+inline bool multiplies_bytes(const Options& options) {
+  return options.activation_type ? traits(element_type(*options.activation_type)).bits == 8
+                                 : options.precision == Precision::dynamic;
+}
+
 }  // namespace onnxquant

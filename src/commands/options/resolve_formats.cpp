@@ -94,9 +94,7 @@ void fill_integer_defaults(Options& options, const TargetTraits& target, const F
   const bool wants_fine_blocks = has_wide_blocks || (facts.decoder && target.block_sizes.contains(fine_block_size));
   if (widths.in_blocks)
     options.block_size = options.block_size.value_or(wants_fine_blocks ? fine_block_size : default_block_size);
-  const bool multiplies_bytes =
-      options.activation_type ? bits_of(*options.activation_type) == 8 : options.precision == Precision::dynamic;
-  const bool saturates = multiplies_bytes && options.weight_type == IntegerType::int8;
+  const bool saturates = multiplies_bytes(options) && options.weight_type == IntegerType::int8;
   options.reduce_range = options.reduce_range.value_or(tuned && target.defaults.reduce_range && saturates);
 }
 

@@ -121,30 +121,28 @@ Recipe recipe_of(const Options& options) {
   const NodeFilter filter{.op_types = options.op_types,
                           .exclude_op_types = options.exclude_op_types,
                           .exclude_nodes = options.exclude_nodes};
-  const bool multiplies_bytes = options.activation_type ? traits(element_type(*options.activation_type)).bits == 8
-                                                        : precision == Precision::dynamic;
   // Without integer activations, only a target with fused operators is sure to run on a CPU.
   const bool is_float32 = precision != Precision::fp16 && precision != Precision::w4a16 && precision != Precision::fp8;
   const bool fuses = options.target && target.has_fast_fused_operators && is_float32;
-  Recipe recipe{
-      .target = &target,
-      .method = {.method = *options.method,
-                 .percentile = options.percentile.value_or(RangeMethod{}.percentile),
-                 .wide_headroom = options.target ? 2.0F : 1.0F},
-      .methods = {.equalize = options.equalize == true,
-                  .smooth = options.smooth == true,
-                  .gptq = options.rounding == Rounding::gptq,
-                  .bias_correction = options.bias_correction == true},
-      .lowerings = {.dynamic = precision == Precision::dynamic,
-                    .integer_io = options.integer_io,
-                    .pad_channels = options.target && target.defaults.pad_channels,
-                    .fusion_barriers = target.needs_fusion_barriers,
-                    .gemm_float8 = options.index_transpose,
-                    .nbits = options.weight_form == WeightForm::nbits,
-                    .integer_compute = options.integer_compute != false,
-                    .sums_residuals = options.target && target.has_slow_skip_norm && (multiplies_bytes || fuses),
-                    .fused_operators = fuses},
-      .float_where_faster = options.float_where_faster == true};
+  Recipe recipe{.target = &target,
+                .method = {.method = *options.method,
+                           .percentile = options.percentile.value_or(RangeMethod{}.percentile),
+                           .wide_headroom = options.target ? 2.0F : 1.0F},
+                .methods = {.equalize = options.equalize == true,
+                            .smooth = options.smooth == true,
+                            .gptq = options.rounding == Rounding::gptq,
+                            .bias_correction = options.bias_correction == true},
+                .lowerings = {.dynamic = precision == Precision::dynamic,
+                              .integer_io = options.integer_io,
+                              .pad_channels = options.target && target.defaults.pad_channels,
+                              .fusion_barriers = target.needs_fusion_barriers,
+                              .gemm_float8 = options.index_transpose,
+                              .nbits = options.weight_form == WeightForm::nbits,
+                              .integer_compute = options.integer_compute != false,
+                              .sums_residuals =
+                                  options.target && target.has_slow_skip_norm && (multiplies_bytes(options) || fuses),
+                              .fused_operators = fuses},
+                .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,
                       .keep_io_types = *options.keep_io_types,
@@ -187,13 +185,11 @@ TuningGoal tuning_goal_of(const Arguments& arguments) {
     reject("--labels cannot go with --eval-data: they belong to --data, of which a part is held back.");
   TuningGoal goal{
       .options = arguments.tuning,
-      .time_limit = options.time_limit,
       .threshold = goes_by_labels ? Threshold{.max_drop = options.max_drop} : Threshold{.min_sqnr = least_db},
       .goes_by_final_output = choice.facts.is_in_set || !options.min_sqnr,
       .gates = gates_of(arguments),
       .timing_threads = *options.timing_threads,
-      .settings = arguments.options.labels,
-      .start = std::chrono::steady_clock::now()};
+      .settings = arguments.options.labels};
   if (goes_by_labels && !options.labels.empty())
     goal.labels.emplace(arguments.options.labels, options.data, options.text_column);
   for (const OptionGroup& group : option_groups()) {

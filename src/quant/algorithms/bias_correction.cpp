@@ -116,8 +116,10 @@ BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Exe
   if (layers.empty()) return {};
 
   const Samples some = evenly_spaced(samples, most_bias_samples);
-  std::map<std::string, ChannelAxis> missing = bias_outputs(GraphIndex(model), plan);
-  std::erase_if(missing, [&](const auto& entry) { return expected.contains(entry.first); });
+  std::map<std::string, ChannelAxis> missing;
+  for (const Layer& layer : layers) {
+    if (!expected.contains(layer.measured_at.output(0))) missing[layer.measured_at.output(0)] = layer.axis;
+  }
   expected.merge(survey_channels(model, missing, some, executor));
   std::size_t largest = 1;
   for (const auto& [name, seen] : expected) largest = std::max(largest, merged(seen).largest_size);

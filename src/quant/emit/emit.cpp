@@ -160,6 +160,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     emission.has_float16 = has_float16_tensor(model);
     editor.emplace(model);
   }
+  scale_rows(*editor, plan.row_scaled, traits(plan.target).defaults.signed_activations);
   lower(*editor, lowerings, traits(plan.target));
   editor.reset();
   if (lowerings.integer_io) emission.integer_io = use_integer_io(model);

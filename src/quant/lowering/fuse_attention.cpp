@@ -30,10 +30,6 @@ class AttentionFuser {
   }
 
  private:
-  std::string apply(const Node& anchor, Node node, const std::string& hint) {
-    return editor_->compute_before(anchor, std::move(node), hint);
-  }
-
   // Layers that have the same mask share the nodes that test it.
   std::string is_all_zeros(const Node& anchor, const std::string& mask) {
     std::string& name = tests_[{&editor_->graph_of(anchor), mask}];
@@ -41,8 +37,8 @@ class AttentionFuser {
     Node total{.op_type = "ReduceL1", .inputs = {mask}};
     total.set("keepdims", std::int64_t{0});
     const std::string zero = editor_->add_constant(editor_->graph_of(anchor), mask + "_zero", Tensor::scalar(0.0F));
-    const std::string sum = apply(anchor, std::move(total), mask + "_total");
-    return name = apply(anchor, {.op_type = "Equal", .inputs = {sum, zero}}, mask + "_is_zero");
+    const std::string sum = editor_->compute_before(anchor, std::move(total), mask + "_total");
+    return name = editor_->compute_before(anchor, {.op_type = "Equal", .inputs = {sum, zero}}, mask + "_is_zero");
   }
 
   // Appends a node to a branch, and returns its output.
@@ -52,14 +48,17 @@ class AttentionFuser {
     return branch.nodes.emplace_back(std::move(node)).output(0);
   }
 
+  std::string constant(Graph& branch, const std::string& hint, Tensor value) {
+    return branch.initializers.emplace_back(editor_->fresh_name(hint), std::move(value)).name;
+  }
+
   // The kernel broadcasts a mask only over the batch and the heads, so the branch expands it to (1, 1, queries, keys).
   std::string expanded(Graph& branch, const std::string& mask, const SpelledAttention& found) {
     const auto& shape = editor_->type(mask).shape;
     const auto is_long = [&](std::size_t axis) { return (*shape)[axis].size > 1; };
     if (shape && shape->size() == 4 && is_long(2) && is_long(3)) return mask;
     const auto numbers = [&](Shape values) {
-      const std::string name = editor_->fresh_name(mask + "_sizes");
-      return branch.initializers.emplace_back(name, Tensor::vector(std::move(values))).name;
+      return constant(branch, mask + "_sizes", Tensor::vector(std::move(values)));
     };
     Node sizes{.op_type = "Concat", .inputs = {numbers({1, 1})}};
     sizes.set("axis", std::int64_t{0});
@@ -72,8 +71,7 @@ class AttentionFuser {
   }
 
   std::string without_nan(Graph& branch, const std::string& name) {
-    const std::string zero = editor_->fresh_name(name + "_zero");
-    branch.initializers.emplace_back(zero, Tensor::scalar(0.0F));
+    const std::string zero = constant(branch, name + "_zero", Tensor::scalar(0.0F));
     const std::string is_nan = append(branch, {.op_type = "IsNaN", .inputs = {name}}, name + "_is_nan");
     return append(branch, {.op_type = "Where", .inputs = {is_nan, zero, name}}, name + "_guarded");
   }
@@ -81,9 +79,10 @@ class AttentionFuser {
   Node with_mask(const SpelledAttention& found, const Node& attention) {
     constexpr std::size_t mask_input = 5;
     const Node& last = *found.last;
-    const std::string mask = found.masks.size() == 1
-                                 ? found.masks.front()
-                                 : apply(last, {.op_type = "Add", .inputs = found.masks}, found.scores + "_mask");
+    const std::string mask =
+        found.masks.size() == 1
+            ? found.masks.front()
+            : editor_->compute_before(last, {.op_type = "Add", .inputs = found.masks}, found.scores + "_mask");
     Node choice{.op_type = "If", .inputs = {is_all_zeros(last, mask)}};
     for (const bool is_masked : {false, true}) {
       Graph branch = named_graph(is_masked ? "masked" : "unmasked");

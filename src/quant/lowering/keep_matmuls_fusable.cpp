@@ -37,9 +37,7 @@ std::optional<Use> match_obstacle(const Editor& editor, const Node& node) {
 void remove_obstacle(Editor& editor, const Use& use) {
   const Node& reader = *use.node;
   if (reader.is("Add")) {
-    Node sum = reader;
-    sum.op_type = "Sum";
-    editor.replace(reader, std::move(sum));
+    write_as_sum(editor, reader);
   } else {
     insert_fusion_barrier(editor, reader, use.input, reader.input(use.input) + "_apart");
   }

@@ -18,6 +18,8 @@ void batch_norms_as_convs(Editor& editor);
 void fit_newer_opset(Model& model);
 void split_blocked_gemms(Editor& editor);
 void quantize_inputs_at_run_time(Editor& editor);
+/// `is_signed` says whether the rows are rounded to int8, or else to uint8.
+void scale_rows(Editor& editor, std::span<const std::string> layers, bool is_signed);
 void spell_out_hard_sigmoid(Editor& editor);
 
 // These give a transformer the forms that are the fastest in ONNX Runtime on a CPU.

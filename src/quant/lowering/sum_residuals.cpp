@@ -3,6 +3,7 @@
 // ONNX Runtime fuses the first into SkipLayerNormalization, which on a CPU takes five times as long as the two nodes.
 // It also fuses the norm from its parts, so an Add before those counts too.
 
+#include "quant/lowering/fusion_barrier.h"
 #include "quant/lowering/lowering.h"
 
 namespace onnxquant {
@@ -21,12 +22,6 @@ const Node* match_residual(const Editor& editor, const Node& node) {
 
 }  // namespace
 
-void sum_residuals(Editor& editor) {
-  rewrite_each(editor, match_residual, [](Editor& own, const Node& add) {
-    Node sum = add;
-    sum.op_type = "Sum";
-    own.replace(add, std::move(sum));
-  });
-}
+void sum_residuals(Editor& editor) { rewrite_each(editor, match_residual, write_as_sum); }
 
 }  // namespace onnxquant

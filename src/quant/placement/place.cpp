@@ -50,7 +50,7 @@ Quantizer weight_quantizer(const GraphIndex& index, const SelectedNode& selected
   const Tensor& weight = *index.constant(node->input(layout.weight));
   const bool is_table = role_of(*node) != Role::weighted;
   // The runtime may still run a MatMul in integers, where a reduced range keeps its sums from saturating.
-  const bool is_only_stored = needs == Needs::no_integer_kernel && !has(*node, Trait::matmul);
+  const bool is_only_stored = needs == Needs::no_integer_kernel && !has(*node, Trait::matmul) && !wanted->scales_rows;
   const Format own = is_only_stored ? wanted->with_float_activations().weight : wanted->weight;
   Quantizer quantizer{.format = is_table ? wanted->table : own,
                       .reason = layout.activation ? "weight" : "embedding table",
@@ -139,9 +139,12 @@ void place_weights(const GraphIndex& index, const Selection& selection, const Ta
                        (target.folds_weights && !has(*selected.node, Trait::matmul)) ||
                        (quantizer.is_tied && selected.format->block_size > 0);
     const bool has_block_kernel = quantizer.block_size > 0 && has(*selected.node, Trait::matmul);
-    if (folds && !has_block_kernel && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
-        can_be_folded(quantizer))
+    if (selected.format->scales_rows) {
+      placement.row_scaled.push_back(selected.node->name);
+    } else if (folds && !has_block_kernel && selected.needs == Needs::no_integer_kernel && selected.layout.activation &&
+               can_be_folded(quantizer)) {
       placement.folded_weights.push_back(selected.node->name);
+    }
     for (const std::size_t input : selected.layout.weights()) {
       const std::string& weight = selected.node->input(input);
       const auto [position, is_new] =

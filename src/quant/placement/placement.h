@@ -15,6 +15,8 @@ struct Placement {
   std::vector<std::string> integer_biases;
   /// The nodes that compute in float, and read their quantized weights as a `FoldedWeight`.
   std::vector<std::string> folded_weights;
+  /// The nodes that quantize their own input at run time; see row_scales.h.
+  std::vector<std::string> row_scaled;
   std::vector<FloatNode> float_nodes;
   /// These are shown to the user only if this placement is the one that is used.
   std::vector<std::string> warnings;

@@ -3,6 +3,7 @@
 
 #include "model/ops/operators.h"
 #include "model/ops/readers.h"
+#include "model/passes/passes.h"
 #include "quant/placement/integer_region.h"
 
 namespace onnxquant {
@@ -17,6 +18,7 @@ class RegionFinder {
     for (const SelectedNode& selected : scope.selection->nodes) {
       if (scope.runs_in_integers(selected)) weighted_[selected.node] = selected.needs;
     }
+    for (const std::vector<const Node*>& nodes : find_gelus(*index_)) in_gelus_.insert(nodes.begin(), nodes.end());
   }
 
   IntegerRegion find() {
@@ -59,6 +61,8 @@ class RegionFinder {
     if (!std::ranges::all_of(node.outputs,
                              [&](const std::string& name) { return !name.empty() && scope_->is_fit(name); }))
       return false;
+    // A GELU is one float kernel, which is faster and more exact than integer Muls around an Erf.
+    if (in_gelus_.contains(&node)) return false;
     if (!node.is_standard() || !target_->integer_kernels.contains(node.op_type) || is_misread_pool(node)) {
       return integers.contains(node.input(0)) && keeps_scale(node);
     }
@@ -137,6 +141,7 @@ class RegionFinder {
 
   std::vector<const Node*> nodes_;
   HashMap<const Node*, Needs> weighted_;
+  HashSet<const Node*> in_gelus_;
   Names lossless_;
 };
 

@@ -25,6 +25,8 @@ struct NodeFormat {
   /// Whether int8 weights with a reduced range get the whole one where limiting their pairs is enough; see
   /// weight_pairs.h.
   bool limits_pairs = false;
+  /// Whether the node quantizes its own input, which the placement then leaves in float; see row_scales.h.
+  bool scales_rows = false;
 
   /// Returns the format with 8-bit weights and a scale for each channel.
   [[nodiscard]] NodeFormat with_byte_weights() const {
@@ -43,6 +45,12 @@ struct NodeFormat {
     // Only integer kernels saturate. Where a table keeps all 8 bits for that reason, so does this weight.
     if (weight.type == ElementType::int8 && table != weight)
       changed.weight = make_format(weight.type, weight.symmetric);
+    return changed;
+  }
+  [[nodiscard]] NodeFormat with_row_scales() const {
+    NodeFormat changed = *this;
+    changed.activation.reset();
+    changed.scales_rows = true;
     return changed;
   }
   /// Returns the format with 16-bit activations. It must have integer ones.

@@ -2,6 +2,7 @@
 
 #include "model/ops/operators.h"
 #include "quant/placement/place.h"
+#include "quant/placement/row_scales.h"
 #include "quant/plan/slow_regions.h"
 
 namespace onnxquant {
@@ -72,17 +73,28 @@ Candidate rescale_and_place(const PlanInputs& inputs) {
     }
     if (candidate.plan.faster_in_float > 0) placement = place(*prepared, *recipe.target, rules, calibration->findings);
   }
+  if (corrections.scales_rows) {
+    for (const Node* node : layers_for_row_scales(*prepared, placement, rules, recipe.lowerings.dynamic))
+      rules.overrides[node->name] = {.format = rules.format.with_row_scales()};
+    placement = place(*prepared, *recipe.target, rules, calibration->findings);
+  }
   if (corrections.rewrites.empty()) return candidate;
 
-  // A new Mul takes time in every run, so it is inserted only before a node that has the format which it was made for.
+  // A new Mul takes time in every run, so it is inserted only before a node that quantizes its input to the usual
+  // width.
   const SiteMap sites(placement);
   const auto gains_from_mul = [&](const Node& node) {
-    return sites.at_input(node, 1) && !rules.overrides.contains(node.name);
+    return sites.at_input(node, 1) && (!rules.overrides.contains(node.name) || rules.format_of(node)->scales_rows);
   };
   for (const auto& rewrite : corrections.rewrites) {
     for (const Rescaling& part : rewrite->rescalings) {
-      if (part.side != Rescaling::Side::inserted || gains_from_mul(*prepared->node_named(part.node)))
-        candidate.plan.rescalings.push_back(part);
+      const bool is_mul = part.side == Rescaling::Side::inserted;
+      if (is_mul && !gains_from_mul(*prepared->node_named(part.node))) continue;
+      Exponents& exponents = candidate.plan.rescalings.emplace_back(part).exponents;
+      // Row scales absorb the rare large values, so half the smoothing is enough, and the weights are spared the rest.
+      if (is_mul && rules.overrides.contains(part.node))
+        std::ranges::transform(exponents, exponents.begin(),
+                               [](int full) { return static_cast<std::int8_t>(full / 2); });
     }
   }
   if (candidate.plan.rescalings.empty()) return candidate;
@@ -98,6 +110,14 @@ std::vector<std::string> needed_statistics(const GraphIndex& index, const Placem
 bool is_rescaled(const std::string& tensor, const PlanInputs& inputs) {
   const auto changes_it = [&](const auto& rewrite) { return rewrite->tensors.contains(tensor); };
   return !inputs.prepared->graph_of(tensor) || std::ranges::any_of(inputs.corrections.rewrites, changes_it);
+}
+
+bool is_calibrated(const Candidate& placed, const PlanInputs& inputs) {
+  const auto is_known = [&](const std::string& name) {
+    return (is_rescaled(name, inputs) ? inputs.calibration->rescaled : inputs.calibration->statistics)
+        .tensors.contains(name);
+  };
+  return std::ranges::all_of(needed_statistics(GraphIndex(placed.model), placed.plan, inputs.recipe), is_known);
 }
 
 Candidate build_plan(const PlanInputs& inputs, std::size_t threads) {

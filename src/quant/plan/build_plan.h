@@ -33,6 +33,9 @@ std::vector<std::string> needed_statistics(const GraphIndex& index, const Placem
 /// Whether a tensor's statistics belong to `Calibration::rescaled`.
 bool is_rescaled(const std::string& tensor, const PlanInputs& inputs);
 
+/// Whether the calibration has all that `build_plan` needs for a result of `rescale_and_place`.
+bool is_calibrated(const Candidate& placed, const PlanInputs& inputs);
+
 /// Gives each quantizer its scales and zero points, unless it has them. `statistics` must hold a finite range for
 /// every observed tensor. A weight's scale is widened where its node's bias would overflow int32 otherwise.
 void encode(const GraphIndex& index, const Statistics& statistics, const RangeMethod& method,

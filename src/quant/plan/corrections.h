@@ -30,6 +30,7 @@ using RoundedWeights = std::map<std::string, RoundedWeight>;
 /// The results of all accuracy methods. The large parts are shared, so that a search can copy this cheaply.
 struct Corrections {
   Rewrites rewrites;
+  bool scales_rows = false;  ///< See quant/placement/row_scales.h.
   std::shared_ptr<const RoundedWeights> roundings;
   BiasShifts bias_shifts;
 };

@@ -242,6 +242,7 @@ std::string plan_text(const Plan& plan, const std::string& model) {
   for (const BlockedMatrix& matrix : plan.matrices) json["matrices"].push_back(matrix_json(matrix));
   json["integer_biases"] = plan.integer_biases;
   if (!plan.folded_weights.empty()) json["folded_weights"] = plan.folded_weights;
+  if (!plan.row_scaled.empty()) json["row_scaled"] = plan.row_scaled;
   json["finish"] = lowerings_json(plan.lowerings);
   if (!plan.rescalings.empty()) json["rescalings"] = rescalings_json(plan.rescalings);
   for (const auto& [node, shift] : plan.bias_shifts)
@@ -258,7 +259,7 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
   try {
     require_known_keys(
         json, {"format", "version", "model", "preparation", "target", "quantizers", "matrices", "integer_biases",
-               "folded_weights", "finish", "rescalings", "bias_shifts", "float_nodes"});
+               "folded_weights", "row_scaled", "finish", "rescalings", "bias_shifts", "float_nodes"});
     plan.edition = edition_numbered(json.value("preparation", json.at("version") == 1 ? 1 : 2));
     plan.rescalings = read_rescalings(json.value("rescalings", Json::array()));
     plan.bias_shifts = json.value("bias_shifts", BiasShifts{});
@@ -267,6 +268,7 @@ Plan read_plan(const std::filesystem::path& path, const std::string& model, Log&
     plan.target = value_named<Target>(json.value("target", plan.lowerings.fusion_barriers ? "cpu" : "tensorrt"));
     plan.integer_biases = json.value("integer_biases", std::vector<std::string>{});
     plan.folded_weights = json.value("folded_weights", std::vector<std::string>{});
+    plan.row_scaled = json.value("row_scaled", std::vector<std::string>{});
     for (const Json& node : json.value("float_nodes", Json::array())) {
       plan.float_nodes.push_back({.name = node.at("name").get<std::string>(), .reason = node.value("reason", "")});
     }

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "model/ops/attention.h"
+#include "model/ops/filters.h"
 #include "model/ops/matrices.h"
 #include "model/ops/mixtures.h"
 #include "model/ops/operators.h"
@@ -8,6 +9,7 @@
 #include "model/passes/decoder.h"
 #include "model/tensor/convert.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/placement/row_scales.h"
 #include "quant/plan/plan_file.h"
 
 namespace onnxquant {
@@ -160,6 +162,21 @@ void validate_matrices(const GraphIndex& index, const Plan& plan) {
   }
 }
 
+void validate_row_scales(const GraphIndex& index, const Plan& plan, const SiteMap& sites, const std::string& name) {
+  const Node* node = index.node_named(name);
+  const auto filters = node ? filters_of(index, *node) : std::nullopt;
+  if (!filters || !multiplies_rows(*node, filters->weight->shape()) || plan.lowerings.float16)
+    fail("'row_scaled' names '{}', which is no float32 layer that multiplies rows by a matrix.", name);
+  const auto position = sites.at_input(*node, 1);
+  if (!position) return;
+  const Quantizer& weight = plan.quantizers[*position];
+  const std::size_t output_axis = filters->outputs_first ? 0 : 1;
+  if (!is_integer(weight.format.type) || traits(weight.format.type).bits != 8 || weight.block_size > 0 ||
+      weight.axis.value_or(output_axis) != output_axis || std::ranges::count(plan.integer_biases, name) > 0)
+    fail("'row_scaled' names '{}', which needs a float bias, and 8-bit weights with at most one scale for each output.",
+         name);
+}
+
 }  // namespace
 
 void validate_plan(const GraphIndex& index, const Plan& plan) {
@@ -178,6 +195,7 @@ void validate_plan(const GraphIndex& index, const Plan& plan) {
   for (const std::string& name : plan.folded_weights) {
     if (!index.node_named(name)) fail("'folded_weights' names '{}', which the prepared model does not have.", name);
   }
+  for (const std::string& name : plan.row_scaled) validate_row_scales(index, plan, sites, name);
 }
 
 }  // namespace onnxquant

@@ -76,8 +76,9 @@ void Pieces::add(const Model& part, std::size_t nodes, const LoadedGraph::Contex
     types_[name] = branch.types_.at(branch.outputs_[at++]);
 }
 
-void Pieces::run(LoadedGraph::Values& values) const {
-  for (const Piece& piece : pieces_) {
+void Pieces::run(LoadedGraph::Values& values, std::size_t first, const std::function<void()>& before_piece) const {
+  for (const Piece& piece : pieces_ | std::views::drop(first)) {
+    if (before_piece) before_piece();
     if (piece.graph) {
       piece.graph->run(values);
     } else {

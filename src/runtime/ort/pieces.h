@@ -13,8 +13,9 @@ class Pieces {
   /// With `nodes` of 0, or if a value that is not a tensor would pass between pieces, the model is loaded whole.
   Pieces(const Model& model, std::size_t nodes, const LoadedGraph::Context& context);
 
-  /// Adds the model's outputs to `values`, which hold its inputs.
-  void run(LoadedGraph::Values& values) const;
+  /// Adds the model's outputs to `values`, which hold its inputs, or all that the pieces before `first` have left.
+  /// `before_piece` is called whenever the next piece starts.
+  void run(LoadedGraph::Values& values, std::size_t first = 0, const std::function<void()>& before_piece = {}) const;
 
   /// Returns all that are loaded, with those of branches.
   [[nodiscard]] std::vector<const LoadedGraph*> graphs() const;

@@ -85,6 +85,27 @@ struct Session::State {
     pieces.emplace(model, may_cut(model, options) ? std::min(nodes_per_piece, options.most_nodes_whole) : 0,
                    LoadedGraph::Context{&options, operators});
   }
+
+  // `run_pieces` turns the values of the feed into those of the outputs.
+  std::vector<Tensor> run(const Feed& feed, const TensorCallback& on_tensor,
+                          const std::function<void(LoadedGraph::Values&)>& run_pieces) const {
+    const ObservedRun observed(on_tensor);
+    if (has_draws) seed_draws(feed);
+    try {
+      LoadedGraph::Values values;
+      for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
+      run_pieces(values);
+      std::vector<Tensor> results(outputs.size());
+      std::ranges::transform(outputs, results.begin(), [&](const std::string& name) {
+        // An output may be an input's own memory, or be listed twice. Those are copied.
+        const bool may_share = shares_outputs && !feed.contains(name) && std::ranges::count(outputs, name) == 1;
+        return may_share ? adopt(std::move(values.at(name))) : to_tensor(values.at(name));
+      });
+      return results;
+    } catch (const Ort::Exception& error) {
+      fail_with("ONNX Runtime cannot run it: " + explain(error), &feed);
+    }
+  }
 };
 
 Session::Session(const Model& model, const SessionOptions& options) : state_(std::make_unique<State>()) {
@@ -129,23 +150,38 @@ std::vector<Kernel> Session::kernels() const {
 std::string Session::end_profile() { return state_->pieces->first().end_profile(); }
 
 std::vector<Tensor> Session::run(const Feed& feed, const TensorCallback& on_tensor) const {
-  const ObservedRun observed(on_tensor);
-  if (state_->has_draws) seed_draws(feed);
-  try {
-    LoadedGraph::Values values;
-    for (const auto& [name, tensor] : feed) values.emplace(name, view_of(tensor));
-    state_->pieces->run(values);
-    std::vector<Tensor> outputs(state_->outputs.size());
-    std::ranges::transform(state_->outputs, outputs.begin(), [&](const std::string& name) {
-      // An output may be an input's own memory, or be listed twice. Those are copied.
-      const bool may_share =
-          state_->shares_outputs && !feed.contains(name) && std::ranges::count(state_->outputs, name) == 1;
-      return may_share ? adopt(std::move(values.at(name))) : to_tensor(values.at(name));
+  return state_->run(feed, on_tensor, [&](LoadedGraph::Values& values) { state_->pieces->run(values); });
+}
+
+Checkpoints Session::record(const Feed& feed) const {
+  Checkpoints recorded;
+  const auto note = [&](std::size_t tensor, std::span<float> /*values*/, const Shape& /*shape*/) {
+    recorded.first_piece.try_emplace(tensor, recorded.before_piece.size() - 1);
+  };
+  state_->run(feed, note, [&](LoadedGraph::Values& values) {
+    state_->pieces->run(values, 0, [&] {
+      Feed& kept = recorded.before_piece.emplace_back();
+      for (const auto& [name, value] : values) {
+        if (!feed.contains(std::string(name))) kept.emplace(name, to_tensor(value));
+      }
     });
-    return outputs;
-  } catch (const Ort::Exception& error) {
-    state_->fail_with("ONNX Runtime cannot run it: " + explain(error), &feed);
+  });
+  return recorded;
+}
+
+std::vector<Tensor> Session::resume(const Feed& feed, const Checkpoints& recorded, std::span<const std::size_t> changed,
+                                    const TensorCallback& on_tensor) const {
+  std::size_t first = recorded.before_piece.size() - 1;
+  for (const std::size_t tensor : changed) {
+    if (recorded.first_piece.contains(tensor)) first = std::min(first, recorded.first_piece.at(tensor));
   }
+  // An observed tensor may be a piece's input, and is changed where it lies. So the run gets copies.
+  Feed copies;
+  for (const auto& [name, tensor] : recorded.before_piece[first]) copies[name] = to_tensor(view_of(tensor));
+  return state_->run(feed, on_tensor, [&](LoadedGraph::Values& values) {
+    for (const auto& [name, tensor] : copies) values.emplace(name, view_of(tensor));
+    state_->pieces->run(values, first);
+  });
 }
 
 }  // namespace onnxquant

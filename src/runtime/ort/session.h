@@ -58,6 +58,12 @@ inline constexpr std::size_t most_decoder_nodes_whole = 40'000;
 /// Returns options for models that are timed against `model`: they run in pieces if and only if `model` would.
 SessionOptions timed_like(const Model& model, std::size_t threads, const ExecutionProvider& provider = {});
 
+/// The activations of one run between the pieces of its graph, from which later runs on that sample can start.
+struct Checkpoints {
+  std::vector<Feed> before_piece;
+  std::map<std::size_t, std::size_t> first_piece;  ///< For each observed tensor that the run has computed.
+};
+
 /// A model loaded into ONNX Runtime. The weights are passed from memory, so their size has no limit.
 class Session {
  public:
@@ -70,6 +76,12 @@ class Session {
   /// Returns one tensor for each graph output; a sequence or a map becomes one flat vector of its values. Several
   /// threads may call this at once. `on_tensor` sees only the observed tensors of this call.
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed, const TensorCallback& on_tensor = {}) const;
+
+  [[nodiscard]] Checkpoints record(const Feed& feed) const;
+  /// Works like `run`, but skips the pieces before the first one that computes any of the observed tensors `changed`.
+  /// `recorded` must be for the same feed, and `on_tensor` must change no other tensors.
+  [[nodiscard]] std::vector<Tensor> resume(const Feed& feed, const Checkpoints& recorded,
+                                           std::span<const std::size_t> changed, const TensorCallback& on_tensor) const;
 
   [[nodiscard]] std::vector<Kernel> kernels() const;
   /// Returns the number of pieces that the graph was cut into, which is 1 if it runs whole.

@@ -58,7 +58,7 @@ std::size_t ranking_runs(const PlanInputs& inputs, std::size_t calibration_sampl
 
 HarmMeter::HarmMeter(const Candidate& candidate, std::span<const NoiseSource> sources, const Assessment& real,
                      const Samples& samples, const Executor& executor)
-    : simulation_(candidate, sources, executor),
+    : simulation_(candidate, sources, samples, executor),
       evaluator_([this, off = NoiseSwitches(sources.size())](const Feed& feed) { return simulation_.run(feed, off); },
                  output_traits(with_scores_as_outputs(candidate.model)), samples, executor) {
   evaluator_.keep_in_memory();

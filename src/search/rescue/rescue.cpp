@@ -189,6 +189,10 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   };
   try_each({methods.begin(), weight_methods});
   if (choices.per_channel) attempts.make([&] { return try_per_channel_with_rescaling(setup, trials); });
+  const bool had_shifts = !trials.inputs().corrections.bias_shifts.empty();
+  if (limits.allows_row_scales()) attempts.make([&] { return try_row_scales(setup, trials); });
+  if (had_shifts && trials.inputs().corrections.bias_shifts.empty())
+    try_method(AccuracyMethod::bias_correction, setup, trials, executor);
   try_each({weight_methods, methods.end()});
 
   Widening widening{&limits, choices.activations, choices.weights, {}, samples.calibration.indices.size()};

@@ -21,6 +21,8 @@ struct RescueLimits {
   double least_db = poor_db;  ///< A result below this is rescued.
   Deadline deadline;          ///< Once it has passed, the best result so far is taken.
 
+  /// Whether layers may do without their calibrated ranges.
+  [[nodiscard]] bool allows_row_scales() const { return !activations && !range_method; }
   /// Rescue aims higher than that, on top of the margin for the samples' spread.
   [[nodiscard]] double goal_db() const { return least_db + 2; }
 };

@@ -1,5 +1,7 @@
 #include "search/rescue/simulation.h"
 
+#include <Eigen/Core>
+
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
 #include "quant/emit/emit.h"
@@ -30,7 +32,20 @@ std::vector<NoiseSource> sources_with_stored_ranges(const GraphIndex& index, con
   return sources;
 }
 
-void round_at_own_range(std::span<float> values) {
+// The rows of a Conv's input are its steps along the last axis.
+void round_rows(std::span<float> values, const Shape& shape, bool is_conv) {
+  constexpr float levels = 127;
+  if (values.empty()) return;
+  const auto length = static_cast<Eigen::Index>(shape[shape.size() - (is_conv ? 2 : 1)]);
+  const Eigen::Index steps = is_conv ? shape.back() : 1;
+  for (float* start = values.data(); start < values.data() + values.size(); start += length * steps) {
+    Eigen::Map<Eigen::ArrayXXf> rows(start, steps, length);
+    const Eigen::ArrayXf scales = rows.abs().rowwise().maxCoeff().max(1e-30F) / levels;
+    rows = (rows.colwise() / scales).rint().colwise() * scales;
+  }
+}
+
+void round_at_own_range(std::span<float> values, const Shape& /*shape*/) {
   const Extent extent = find_extent(values);
   const Format format = make_format(ElementType::uint8, /*symmetric=*/false);
   if (extent.low <= extent.high)
@@ -43,6 +58,9 @@ std::string copy_for(Editor& editor, const std::string& tensor, std::span<const 
   Node node{.op_type = "Sum", .inputs = {tensor}, .outputs = {copy}};
   if (const Node* producer = editor.producer(tensor)) {
     editor.insert_after(*producer, std::move(node));
+  } else if (readers.size() == 1 && &editor.graph_of(*readers.front().node) == editor.graph_of(tensor)) {
+    // The copy of a weight then lives only while its layer runs.
+    editor.insert_before(*readers.front().node, std::move(node));
   } else {
     editor.prepend(*editor.graph_of(tensor), std::move(node));
   }
@@ -83,11 +101,12 @@ std::vector<NoiseSource> activation_sources(const Candidate& candidate, bool int
   const GraphIndex index(candidate.model);
   const Plan& plan = candidate.plan;
   std::vector<NoiseSource> sources = sources_with_stored_ranges(index, plan, integer_io);
+  const HashSet<std::string> row_scaled(plan.row_scaled.begin(), plan.row_scaled.end());
   for (const Quantizer& quantizer : plan.quantizers) {
-    if (!quantizer.is_weight || !plan.lowerings.dynamic) continue;
-    for (const Site& site : quantizer.sites) {
-      if (site.input == 1 && has(*index.node_named(site.node), Trait::matmul))
-        sources.push_back({.nodes = {site.node}});
+    for (const Site& site : quantizer.is_weight ? quantizer.sites : std::span<const Site>{}) {
+      const bool is_dynamic = plan.lowerings.dynamic && has(*index.node_named(site.node), Trait::matmul);
+      if (site.input == 1 && (is_dynamic || row_scaled.contains(site.node)))
+        sources.push_back({.scales_rows = row_scaled.contains(site.node), .nodes = {site.node}});
     }
   }
   return sources;
@@ -104,7 +123,8 @@ std::vector<NoiseSource> weight_sources(const Candidate& candidate) {
   return sources;
 }
 
-Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor)
+Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Samples& repeated,
+                       const Executor& executor)
     : executor_(&executor) {
   Model model = executor.final_output ? candidate.model : with_scores_as_outputs(candidate.model);
   SessionOptions options;
@@ -112,12 +132,16 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
     Editor editor(model);
     Plan fixed_part = candidate.plan;
     for (Quantizer& quantizer : fixed_part.quantizers) quantizer.enabled = quantizer.is_weight;
-    for (std::size_t at = 0; const auto& [position, is_weight, nodes] : sources) {
+    for (std::size_t at = 0; const auto& [position, is_weight, scales_rows, nodes] : sources) {
       const std::size_t source = at++;
       if (!position) {
         const Use reader{editor.node_named(nodes.front()), 0};
         options.observed.push_back(copy_for(editor, std::string(reader.node->input(0)), {&reader, 1}));
         roundings_.push_back({source, round_at_own_range});
+        if (scales_rows)
+          roundings_.back().apply = [is_conv = reader.node->is("Conv")](std::span<float> values, const Shape& shape) {
+            round_rows(values, shape, is_conv);
+          };
         continue;
       }
       const Quantizer& quantizer = candidate.plan.quantizers[*position];
@@ -127,12 +151,14 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
         if (const Tensor* constant = editor.constant(tensor)) {
           // An optimizer would fold the copy of a weight or another constant, which would then be rounded for good.
           options.optimize = false;
-          roundings_.push_back({source, [rounded = rounded_weight(*constant, quantizer)](std::span<float> values) {
-                                  std::ranges::copy(rounded.values<float>(), values.begin());
-                                }});
+          roundings_.push_back(
+              {source, [rounded = rounded_weight(*constant, quantizer)](std::span<float> values, const Shape&) {
+                 std::ranges::copy(rounded.values<float>(), values.begin());
+               }});
         } else {
-          roundings_.push_back({source, [format = quantizer.format, encoding = quantizer.encodings.front()](
-                                            std::span<float> values) { round_in_place(values, format, encoding); }});
+          roundings_.push_back(
+              {source, [format = quantizer.format, encoding = quantizer.encodings.front()](
+                           std::span<float> values, const Shape&) { round_in_place(values, format, encoding); }});
         }
       }
     }
@@ -146,14 +172,29 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
     options.observed.erase(options.observed.begin() + static_cast<std::ptrdiff_t>(at));
     roundings_.erase(roundings_.begin() + static_cast<std::ptrdiff_t>(at));
   }
+  // A small model runs faster whole than from the middle of its pieces.
+  constexpr std::uint64_t large_bytes = std::uint64_t{16} << 20U;
+  constexpr std::size_t pieces = 16;
+  const bool is_large = weight_bytes(model) > large_bytes;
+  if (is_large) options.most_nodes_whole = (model.graph.nodes.size() / pieces) + 1;
   session_.emplace(executor.load_quantized(model, options));
+  if (!is_large) return;
+  executor.fold(repeated, "", [&](std::size_t /*position*/, const Feed& feed) {
+    return [this, digest = feed_digest(feed), recorded = session_->record(feed)] { checkpoints_[digest] = recorded; };
+  });
 }
 
 std::vector<Tensor> Simulation::run(const Feed& feed, const NoiseSwitches& switches) const {
-  const auto round = [&](std::size_t tensor, std::span<float> values, const Shape& /*shape*/) {
-    if (switches[roundings_[tensor].source]) roundings_[tensor].apply(values);
+  const auto round = [&](std::size_t tensor, std::span<float> values, const Shape& shape) {
+    if (switches[roundings_[tensor].source]) roundings_[tensor].apply(values, shape);
   };
-  return executor_->to_judge(feed, session_->run(feed, round));
+  const auto recorded = checkpoints_.empty() ? checkpoints_.end() : checkpoints_.find(feed_digest(feed));
+  if (recorded == checkpoints_.end()) return executor_->to_judge(feed, session_->run(feed, round));
+  std::vector<std::size_t> changed;
+  for (std::size_t tensor = 0; tensor < roundings_.size(); ++tensor) {
+    if (switches[roundings_[tensor].source]) changed.push_back(tensor);
+  }
+  return executor_->to_judge(feed, session_->resume(feed, recorded->second, changed, round));
 }
 
 }  // namespace onnxquant

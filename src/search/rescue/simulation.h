@@ -8,9 +8,10 @@ namespace onnxquant {
 
 /// One place where a plan rounds values.
 struct NoiseSource {
-  /// The index of its quantizer. It is empty for a MatMul's input whose range is found at run time.
+  /// The index of its quantizer. It is empty for a layer's input whose range is found at run time.
   std::optional<std::size_t> quantizer;
   bool is_weight = false;
+  bool scales_rows = false;        ///< Whether that input has a range for each row.
   std::vector<std::string> nodes;  ///< The source is gone once all of these compute in float.
 };
 
@@ -25,19 +26,22 @@ std::vector<NoiseSource> weight_sources(const Candidate& candidate);
 /// `with_scores_as_outputs`, or else the executor's final output.
 class Simulation {
  public:
-  Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Executor& executor);
+  /// Runs on the `repeated` samples start from their stored activations, shortly before the first source that is on.
+  Simulation(const Candidate& candidate, std::span<const NoiseSource> sources, const Samples& repeated,
+             const Executor& executor);
 
   [[nodiscard]] std::vector<Tensor> run(const Feed& feed, const NoiseSwitches& switches) const;
 
  private:
   struct Rounding {
     std::size_t source = 0;
-    std::function<void(std::span<float> values)> apply;
+    std::function<void(std::span<float> values, const Shape& shape)> apply;
   };
 
   const Executor* executor_;
   std::vector<Rounding> roundings_;  // It has one entry for each observed tensor.
   std::optional<Session> session_;
+  std::map<std::string, Checkpoints> checkpoints_;  // By `feed_digest`.
 };
 
 }  // namespace onnxquant

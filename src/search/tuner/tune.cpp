@@ -205,8 +205,7 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
     log.step("The pattern cache knows {}", counted(options.known.size(), "scheme"));
   }
 
-  TuningBench bench({&untuned, &space.map, &searching, &confirming, clock.get(), &executor}, goal.start,
-                    goal.time_limit);
+  TuningBench bench({&untuned, &space.map, &searching, &confirming, clock.get(), &executor}, goal.deadline);
   const SearchResult result = search(space.map, options, bench, log);
   if (!given.pattern_cache.empty())
     add_to_pattern_cache(given.pattern_cache, section,

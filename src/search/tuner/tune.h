@@ -1,7 +1,6 @@
 #pragma once
 
-#include <chrono>
-
+#include "base/deadline.h"
 #include "data/sources/open_samples.h"
 #include "evaluation/gates.h"
 #include "quant/plan/build_plan.h"
@@ -21,7 +20,7 @@ struct TuningOptions {
 
 struct TuningGoal {
   TuningOptions options;
-  std::optional<double> time_limit;
+  Deadline deadline;
   Threshold threshold;
   bool goes_by_final_output = true;  ///< Whether the threshold is for the executor's final output, if there is one.
   Gates gates;                       ///< The same, if the user has set it.
@@ -29,7 +28,6 @@ struct TuningGoal {
   std::size_t timing_threads = 1;
   /// The other options that the measurements depend on, as any text. A state is resumed only if this is unchanged.
   std::string settings;
-  std::chrono::steady_clock::time_point start;  ///< The time limit counts from here.
 };
 
 /// Changes `inputs` from quantizing all that can be to the fastest placement that meets the threshold. It searches on

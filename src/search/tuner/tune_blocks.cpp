@@ -52,8 +52,7 @@ class BlockTuner {
   }
 
   bool has_time() {
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - goal_->start;
-    trade_off_.ran_out_of_time = goal_->time_limit && spent.count() > *goal_->time_limit;
+    trade_off_.ran_out_of_time = goal_->deadline.has_passed();
     return !trade_off_.ran_out_of_time;
   }
 

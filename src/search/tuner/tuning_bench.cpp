@@ -64,13 +64,7 @@ std::vector<Timing> TuningBench::race(std::span<const Assignment> finalists) {
   std::vector<Model> models;
   for (const Assignment& assignment : finalists) models.push_back(model_of(inputs_of(assignment)));
   // One unit of effort is about a tenth of a second.
-  return parts_.clock->time(models, std::clamp(limit_seconds_.value_or(effort) / 2, 2.0, effort));
-}
-
-double TuningBench::time_spent() {
-  return limit_seconds_
-             ? std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() / *limit_seconds_
-             : 0;
+  return parts_.clock->time(models, std::clamp(deadline_.seconds().value_or(effort) / 2, 2.0, effort));
 }
 
 }  // namespace onnxquant

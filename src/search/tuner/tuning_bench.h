@@ -1,7 +1,6 @@
 #pragma once
 
-#include <chrono>
-
+#include "base/deadline.h"
 #include "quant/plan/build_plan.h"
 #include "search/tuner/clocks.h"
 
@@ -24,13 +23,12 @@ class TuningBench : public Bench {
     const Executor* executor;
   };
 
-  TuningBench(Parts parts, std::chrono::steady_clock::time_point start, std::optional<double> limit_seconds)
-      : parts_(parts), start_(start), limit_seconds_(limit_seconds) {}
+  TuningBench(Parts parts, Deadline deadline) : parts_(parts), deadline_(deadline) {}
 
   Measurement measure(const Assignment& assignment, bool timed) override;
   Quality confirm(const Assignment& assignment) override;
   std::vector<Timing> race(std::span<const Assignment> finalists) override;
-  double time_spent() override;
+  double time_spent() override { return deadline_.share_spent(); }
 
   /// Returns an assignment's plan inputs. Only the untuned one keeps the bias shifts, which were measured for it.
   [[nodiscard]] PlanInputs inputs_of(const Assignment& assignment) const;
@@ -39,8 +37,7 @@ class TuningBench : public Bench {
 
  private:
   Parts parts_;
-  std::chrono::steady_clock::time_point start_;
-  std::optional<double> limit_seconds_;
+  Deadline deadline_;
 };
 
 }  // namespace onnxquant

@@ -43,10 +43,12 @@ Inputs Workload::inputs(const Model& model, std::size_t count, Executor& executo
 
 Check Workload::check(Model reference, const SampleSplit& samples, VerifyOptions options, const Executor& executor) {
   return [reference = std::move(reference), options = std::move(options), &samples, &executor](
-             const Emission& result, const Plan& plan, CheckExtent /*extent*/) {
+             const Emission& result, const Plan& plan, CheckExtent extent) {
     Executor own = executor;
     own.source = &reference;
-    return verify(reference, result, plan, samples, options, own);
+    VerifyOptions wanted = options;
+    if (extent != CheckExtent::before_rescue) wanted.rescued_below_db.reset();
+    return verify(reference, result, plan, samples, wanted, own);
   };
 }
 

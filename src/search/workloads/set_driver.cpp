@@ -41,8 +41,7 @@ SetDriver::SetDriver(Generator reference, SampleSplit samples, Executor executor
     : reference_(std::move(reference)), samples_(std::move(samples)), executor_(std::move(executor)) {}
 
 Answer SetDriver::answer_to(const Feed& sample, const Feed* encoded) {
-  std::string key;
-  for (const auto& [name, tensor] : sample) key += stable_hash(tensor.data().text());
+  const std::string key = feed_digest(sample);
   std::unique_lock lock(mutex_);
   if (answers_.contains(key)) return answers_.at(key);
   lock.unlock();

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +16,11 @@ import onnx
 
 Feed = dict[str, Any]
 Samples = Callable[[], Iterator[Feed]]
+VENDOR_PACKAGES = {
+    "quark": ["amd-quark", "onnxruntime", "torch"],
+    "aimet": ["aimet-onnx", "onnxruntime"],
+    "modelopt": ["nvidia-modelopt[onnx]"],
+}
 
 
 def modernized(path: Path) -> onnx.ModelProto:
@@ -83,4 +91,20 @@ def with_nncf(samples: Samples, is_transformer: bool, source: Path, output: Path
     onnx.save(nncf.quantize(modernized(source), nncf.Dataset(feeds), subset_size=len(feeds), model_type=kind), output)
 
 
-PEERS = {"onnxruntime": with_onnxruntime, "nncf": with_nncf}
+def with_vendor_tool(name: str, samples: Samples, is_transformer: bool, source: Path, output: Path) -> None:
+    """These pin different releases of onnx, so uv gives each an environment of its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        onnx.save(modernized(source), Path(scratch, "model.onnx"))
+        for at, feed in enumerate(samples()):
+            np.savez(Path(scratch, f"{at:04}.npz"), **widened(feed))
+        packages = [f"--with={package}" for package in VENDOR_PACKAGES[name]]
+        script = [str(Path(__file__).with_name("vendor_tools.py")), name, str(output.resolve())]
+        command = [sys.executable, "-m", "uv", "run", "--isolated", "--no-project", *packages, *script]
+        subprocess.run([*command, *["--transformer"] * is_transformer], check=True, cwd=scratch, stdout=sys.stderr)
+
+
+PEERS: dict[str, Callable[[Samples, bool, Path, Path], None]] = {
+    "onnxruntime": with_onnxruntime,
+    "nncf": with_nncf,
+    **{name: functools.partial(with_vendor_tool, name) for name in VENDOR_PACKAGES},
+}

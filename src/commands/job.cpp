@@ -4,6 +4,7 @@
 #include "base/os/atomic_write.h"
 #include "base/os/process.h"
 #include "commands/options/settle.h"
+#include "model/graph/spill_weights.h"
 #include "report/advice.h"
 #include "report/set_view.h"
 
@@ -157,8 +158,10 @@ void Job::check_answers(Form& form) {
 
 Form Job::quantize_graphs(const Variant& variant) {
   Form form;
-  for (const SetGraph& graph : source_->graphs())
+  for (const SetGraph& graph : source_->graphs()) {
     form.results.push_back(quantize_graph(graph, variant, given_.options, *log_));
+    if (source_->graphs().size() > 1) spill_large_weights(form.results.back().model);
+  }
   check_answers(form);
   return form;
 }

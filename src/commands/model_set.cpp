@@ -12,6 +12,7 @@
 #include "data/tensors/tensor_files.h"
 #include "model/graph/fingerprint.h"
 #include "model/graph/load.h"
+#include "model/graph/spill_weights.h"
 
 namespace onnxquant {
 namespace {
@@ -20,6 +21,13 @@ SetGraph describe_graph(std::filesystem::path name, std::filesystem::path path, 
                         const LoadedModel& loaded) {
   return {std::move(name),  std::move(path), std::move(data),  Signature::of(loaded.model),
           GraphRole::alone, loaded.sidecars, loaded.size_bytes};
+}
+
+// The graphs of a set are loaded several times over.
+Model load_graph(const std::filesystem::path& path) {
+  Model model = load_model(path).model;
+  spill_large_weights(model);
+  return model;
 }
 
 // A --metric-command takes --max-drop from the built-in metric.
@@ -127,7 +135,7 @@ void ModelSet::connect_graphs(const Arguments& arguments, Log& log) {
   std::vector<EncoderDecoder::Graph> graphs;
   graphs.reserve(graphs_.size());
   for (const SetGraph& graph : graphs_) {
-    const auto load = [path = graph.path] { return load_model(path).model; };
+    const auto load = [path = graph.path] { return load_graph(path); };
     graphs.push_back({graph.name, graph.role, graph.signature, load});
   }
   EncoderDecoder::Settings settings{
@@ -184,7 +192,7 @@ bool ModelSet::has_language_model_beside(const SetGraph& graph) const {
 Model ModelSet::take(const SetGraph& graph) {
   if (keeps_only_) return only_.value();
   std::optional<Model> at_hand = std::exchange(only_, std::nullopt);
-  return at_hand ? std::move(*at_hand) : load_model(graph.path).model;
+  return at_hand ? std::move(*at_hand) : load_graph(graph.path);
 }
 
 Facts ModelSet::facts_of(const SetGraph& graph, const Model& model, const Arguments& arguments, Log& log) const {

@@ -64,6 +64,7 @@ Model cleaned_up_form(const Model& reference, const Preparation& steps, const Pl
   {
     Editor editor(model);
     if (plan.lowerings.fused_operators) fuse_attention(editor);
+    if (plan.lowerings.float_forms) use_fast_float_forms(editor);
     if (plan.lowerings.sums_residuals) sum_residuals(editor);
   }
   drop_dead_nodes(model);
@@ -108,7 +109,7 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   warn_of_pieces(opened.timed(), larger, timing_threads, *executor.log);
   verification.fallback_nodes = opened.fallback_nodes();
 
-  const std::vector<OutputTraits> traits = output_traits(quantized);
+  const std::vector<OutputTraits>& traits = result.outputs;
   const Executor side_by_side = executor.on_threads(std::max<std::size_t>(executor.threads / timing_threads, 1));
   const auto evaluate = [&](const Samples& some, const Labels* labels = nullptr, Evaluator::Watcher watcher = {}) {
     Evaluator evaluator(with_final_output(expected, executor), traits, some, side_by_side, labels);

@@ -65,6 +65,8 @@ Candidate Trials::build(PlanInputs inputs) const {
   inputs.recipe.float16.reset();
   inputs.recipe.lowerings.integer_io = false;
   inputs.recipe.lowerings.gemm_float8.reset();
+  // These change no value, but would hide the scores before a final Softmax.
+  inputs.recipe.lowerings.float_forms = false;
   return build_plan(inputs, executor_->threads);
 }
 

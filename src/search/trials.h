@@ -36,7 +36,7 @@ class Trials {
   Trials(PlanInputs inputs, Samples samples, Samples screen, const Executor& executor);
 
   [[nodiscard]] const PlanInputs& inputs() const { return best_; }
-  /// These two describe the best plan, without the lowerings that change types or need a GPU.
+  /// These two describe the best plan, without the lowerings that change types, need a GPU or only save time.
   const Candidate& candidate();
   /// Does the same, but keeps no copy, so that the caller can free its weights.
   Candidate take_candidate();

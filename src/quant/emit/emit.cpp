@@ -129,11 +129,13 @@ void lower(Editor& editor, const Lowerings& lowerings, const TargetTraits& targe
   // A model without integer activations may well run on a GPU, where the fused norm is the faster one.
   if (lowerings.sums_residuals && (lowerings.fused_operators || quantizes_activations(editor.model())))
     sum_residuals(editor);
-  if (!lowerings.fusion_barriers) return;
-  protect_float_nodes(editor, target.restores_weights);
-  protect_float8(editor);
-  protect_outer_weights(editor);
-  keep_matmuls_fusable(editor);
+  if (lowerings.fusion_barriers) {
+    protect_float_nodes(editor, target.restores_weights);
+    protect_float8(editor);
+    protect_outer_weights(editor);
+    keep_matmuls_fusable(editor);
+  }
+  if (lowerings.float_forms) use_fast_float_forms(editor);
 }
 
 }  // namespace
@@ -145,7 +147,7 @@ Emission emit(Model model, const Plan& plan, std::size_t threads) {
     raise_opset(model, opset);
     model.ir_version = std::max(model.ir_version, lowest_ir_version(opset));
   }
-  Emission emission;
+  Emission emission{.outputs = output_traits(model)};
   std::optional<Editor> editor(model);
   validate_plan(*editor, plan);
   account_for_nodes(*editor, plan, emission);

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "model/graph/editor.h"
+#include "model/ops/output_traits.h"
 #include "quant/plan/plan.h"
 
 namespace onnxquant {
 
 struct Emission {
   Model model;
+  std::vector<OutputTraits> outputs;  ///< They are read from the float model, since a lowering may hide them.
   std::size_t qdq_nodes = 0;
   std::size_t quantized_nodes = 0;
   bool has_float16 = false;  ///< Whether any tensor became float16.

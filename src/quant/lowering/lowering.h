@@ -28,6 +28,18 @@ void fuse_attention(Editor& editor);
 void use_gelu_operators(Editor& editor);
 void add_biases_in_kernels(Editor& editor);
 
+// These do the same for the float parts of a convolutional net.
+void spell_out_prelu(Editor& editor);
+void spell_out_channel_softmax(Editor& editor);
+void fill_conv_lanes(Editor& editor);
+void split_pixel_shuffle(Editor& editor);
+inline void use_fast_float_forms(Editor& editor) {
+  spell_out_prelu(editor);
+  spell_out_channel_softmax(editor);
+  fill_conv_lanes(editor);
+  split_pixel_shuffle(editor);
+}
+
 // These keep OpenCV and OpenVINO from rewrites that they get wrong.
 void split_gemm_biases(Editor& editor);
 void protect_from_opencv(Model& model);

@@ -5,27 +5,12 @@
 
 #include <limits>
 
+#include "quant/lowering/builder.h"
 #include "quant/lowering/lowering.h"
 #include "quant/lowering/matmuls.h"
 
 namespace onnxquant {
 namespace {
-
-// Adds nodes and constants before a layer.
-struct Before {
-  Editor* editor;
-  const Node* layer;
-
-  [[nodiscard]] std::string constant(std::string_view role, Tensor value) const {
-    return editor->add_constant(editor->graph_of(*layer), fmt::format("{}_{}", layer->name, role), std::move(value));
-  }
-  [[nodiscard]] std::string numbers(std::string_view role, Shape values) const {
-    return constant(role, Tensor::vector(std::move(values)));
-  }
-  [[nodiscard]] std::string compute(std::string_view role, Node node) const {
-    return editor->compute_before(*layer, std::move(node), fmt::format("{}_{}", layer->name, role));
-  }
-};
 
 Node swap_last_axes(const std::string& input) {
   Node transpose{.op_type = "Transpose", .inputs = {input}};
@@ -34,8 +19,8 @@ Node swap_last_axes(const std::string& input) {
 }
 
 // Returns a Conv's input as (batch, windows, taps * channels).
-std::string windows_of(const Before& add, std::int64_t channels, std::int64_t taps) {
-  const Node& conv = *add.layer;
+std::string windows_of(const Builder& add, std::int64_t channels, std::int64_t taps) {
+  const Node& conv = add.anchor();
   const std::int64_t dilation = conv.integers("dilations", {1}).at(0);
   std::string rows = add.compute("steps", swap_last_axes(conv.input(0)));
   // ONNX Runtime would move the Transpose behind all that follows, which is far slower along the other axis.
@@ -72,7 +57,7 @@ Tensor filters_as_matrix(const Tensor& filters) {
 }
 
 void conv_as_matmul(Editor& editor, const Node& conv) {
-  const Before add{&editor, &conv};
+  const Builder add(editor, conv);
   Node weight = *editor.producer(conv.input(1));
   const Tensor filters = *editor.constant(weight.input(0));
   weight.inputs[0] = add.constant("matrix", filters_as_matrix(filters));
@@ -89,29 +74,21 @@ void conv_as_matmul(Editor& editor, const Node& conv) {
 }
 
 // Returns the largest magnitude in each row. Two reductions take less time than an Abs, which writes a copy.
-std::string row_peaks(const Before& add) {
-  constexpr std::int64_t first_with_axes_as_input = 18;
-  const auto reduce = [&](const char* op_type, std::string_view role) {
-    Node node{.op_type = op_type, .inputs = {add.layer->input(0)}};
-    if (add.editor->model().opset() < first_with_axes_as_input) {
-      node.set("axes", Shape{-1});
-    } else {
-      node.inputs.push_back(add.numbers("last_axis", {-1}));
-    }
-    return add.compute(role, std::move(node));
-  };
-  const std::string high = reduce("ReduceMax", "high");
-  const std::string depth = add.compute("depth", {.op_type = "Neg", .inputs = {reduce("ReduceMin", "low")}});
+std::string row_peaks(const Builder& add) {
+  const std::string& input = add.anchor().input(0);
+  const std::string high = add.reduce("high", {.op_type = "ReduceMax", .inputs = {input}}, -1);
+  const std::string low = add.reduce("low", {.op_type = "ReduceMin", .inputs = {input}}, -1);
+  const std::string depth = add.compute("depth", {.op_type = "Neg", .inputs = {low}});
   // A row of zeros must not be divided by zero.
   const std::string least = add.constant("least_peak", Tensor::scalar(1e-30F));
   return add.compute("peaks", {.op_type = "Max", .inputs = {high, depth, least}});
 }
 
-std::string rounded_quotient(const Before& add, const std::string& peaks, bool is_signed) {
+std::string rounded_quotient(const Builder& add, const std::string& peaks, bool is_signed) {
   const std::string scale = add.constant("step", Tensor::scalar(1.0F / 127));
   const std::string zero =
       add.constant("zero_point", is_signed ? Tensor::scalar(std::int8_t{0}) : Tensor::scalar(std::uint8_t{128}));
-  const std::string quotient = add.compute("rows", {.op_type = "Div", .inputs = {add.layer->input(0), peaks}});
+  const std::string quotient = add.compute("rows", {.op_type = "Div", .inputs = {add.anchor().input(0), peaks}});
   const std::string bytes = add.compute("quantized", {.op_type = "QuantizeLinear", .inputs = {quotient, scale, zero}});
   return add.compute("rounded", {.op_type = "DequantizeLinear", .inputs = {bytes, scale, zero}});
 }
@@ -129,8 +106,8 @@ void scale_rows(Editor& editor, std::span<const std::string> layers, bool is_sig
     as_matmul(editor, match_matmul(editor, *node).value());
     auto& [peaks, rounded] = shared[{&editor.graph_of(*node), node->input(0)}];
     if (peaks.empty()) {
-      peaks = row_peaks({&editor, node});
-      rounded = rounded_quotient({&editor, node}, peaks, is_signed);
+      peaks = row_peaks({editor, *node});
+      rounded = rounded_quotient({editor, *node}, peaks, is_signed);
     }
     editor.set_input(*node, 0, rounded);
     follow_with(editor, *node, {.op_type = "Mul", .inputs = {"", peaks}}, "_unscaled");

@@ -37,6 +37,8 @@ struct Lowerings {
   bool sums_residuals = false;
   /// Whether attention, GELU and the biases of integer MatMuls are written as ONNX Runtime's own operators.
   bool fused_operators = false;
+  /// Whether the float operators that are slow in ONNX Runtime on a CPU are replaced by others that compute the same.
+  bool float_forms = false;
   /// These float32 constants are stored as float16.
   std::vector<std::string> half_constants;
   /// These nodes keep their key/value cache in int8.

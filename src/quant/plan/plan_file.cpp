@@ -185,6 +185,7 @@ Json lowerings_json(const Lowerings& lowerings) {
   if (lowerings.nbits) json.update({{"nbits", true}, {"integer_compute", lowerings.integer_compute}});
   if (lowerings.sums_residuals) json["sums_residuals"] = true;
   if (lowerings.fused_operators) json["fused_operators"] = true;
+  if (lowerings.float_forms) json["float_forms"] = true;
   if (!lowerings.half_constants.empty()) json["half_constants"] = lowerings.half_constants;
   for (const auto& [node, scales] : lowerings.cache_scales) {
     std::ranges::transform(scales[0], std::back_inserter(json["kv_cache"][node]["keys"]), shortest);
@@ -198,8 +199,9 @@ Json lowerings_json(const Lowerings& lowerings) {
 }
 
 Lowerings read_lowerings(const Json& json) {
-  require_known_keys(json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16", "nbits",
-                            "integer_compute", "sums_residuals", "fused_operators", "half_constants", "kv_cache"});
+  require_known_keys(
+      json, {"dynamic", "integer_io", "pad_channels", "shields", "gemm_float8", "float16", "nbits", "integer_compute",
+             "sums_residuals", "fused_operators", "float_forms", "half_constants", "kv_cache"});
   Lowerings lowerings{.dynamic = json.value("dynamic", false),
                       .integer_io = json.value("integer_io", false),
                       .pad_channels = json.value("pad_channels", false),
@@ -208,6 +210,7 @@ Lowerings read_lowerings(const Json& json) {
                       .integer_compute = json.value("integer_compute", true),
                       .sums_residuals = json.value("sums_residuals", false),
                       .fused_operators = json.value("fused_operators", false),
+                      .float_forms = json.value("float_forms", false),
                       .half_constants = json.value("half_constants", std::vector<std::string>{})};
   const Json caches = json.value("kv_cache", Json::object());
   for (const auto& [node, scales] : caches.items()) {

@@ -3,6 +3,8 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <future>
+#include <semaphore>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -72,6 +74,34 @@ class ExecutedGraph {
   ScratchFile weights_{ScratchFile::Content::discarded};
 };
 
+// Unless it borrows the weights, the runtime first copies them, and then packs its copies. That is the peak of memory,
+// so while this exists, it keeps releasing the pages of those that lie in a mapped file.
+class PageReleaser {
+ public:
+  explicit PageReleaser(std::span<const Tensor> weights) : weights_(weights) {
+    constexpr auto pause = std::chrono::milliseconds(100);
+    if (std::ranges::none_of(weights, [](const Tensor& weight) { return weight.data().is_mapped(); })) return;
+    repeater_ = std::async(std::launch::async, [this, pause] {
+      while (!is_over_.try_acquire_for(pause)) release();
+    });
+  }
+  PageReleaser(const PageReleaser&) = delete;
+  PageReleaser& operator=(const PageReleaser&) = delete;
+  ~PageReleaser() {
+    is_over_.release();
+    release();
+  }
+
+ private:
+  void release() const {
+    for (const Tensor& weight : weights_) release_if_mapped(weight.data());
+  }
+
+  std::span<const Tensor> weights_;
+  std::binary_semaphore is_over_{0};
+  std::future<void> repeater_;  // Its destructor waits for the thread.
+};
+
 ElementType type_of(const Ort::TypeInfo& info) {
   if (info.GetONNXType() != ONNX_TYPE_TENSOR) return ElementType::undefined;
   return static_cast<ElementType>(info.GetTensorTypeAndShapeInfo().GetElementType());
@@ -94,9 +124,10 @@ LoadedGraph::LoadedGraph(const Model& given, const Context& context) {
   std::optional<ExecutedGraph> executed;
   if (options.lists_kernels) executed.emplace(configured);
   if (options.profiles) configured.EnableProfiling((profile_folder_.emplace().path() / "profile").c_str());
-  session_ = Ort::Session(runtime_environment(), bytes.data(), bytes.size(), configured);
-  // Unless it borrows the weights, the runtime now has its own copy.
-  for (const Tensor& weight : weights_) release_if_mapped(weight.data());
+  {
+    const PageReleaser releaser(weights_);
+    session_ = Ort::Session(runtime_environment(), bytes.data(), bytes.size(), configured);
+  }
   if (!options.borrows_weights) {
     weight_views_.clear();
     weights_.clear();

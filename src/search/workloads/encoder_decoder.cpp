@@ -36,6 +36,12 @@ class EncoderDecoder::Part : public Workload {
     set_->matrices_.measure(own, set_->driver().whole_answers_for(Signature::of(*job.model), count), choices);
   }
 
+  // A decoder's steps are recorded by now, and its check loads a float session of its own.
+  Check check(Model reference, const SampleSplit& samples, VerifyOptions options, const Executor& executor) override {
+    if (is_decoder(graph_->role) && set_->driver_) set_->driver_->unload();
+    return Workload::check(std::move(reference), samples, std::move(options), executor);
+  }
+
  private:
   [[nodiscard]] FinalOutput probabilities() const {
     const std::vector<std::string>& names = graph_->signature.outputs;
@@ -84,18 +90,20 @@ SetDriver& EncoderDecoder::driver() {
   // A model has nothing to say of made-up samples, and may go on for long.
   if (constexpr std::size_t few = 24; !data.reader && data.data.empty() && data.eval_data.empty())
     generation_.most_tokens = std::min(generation_.most_tokens, few);
-  return driver_.emplace(load(Use::driver), std::move(samples), executor_);
+  return driver_.emplace([this] { return load(Use::driver); }, std::move(samples), executor_);
 }
 
 EncoderDecoder::Answers EncoderDecoder::check_answers(std::span<const Model> results) {
   SetDriver& own = driver();
+  // Loading the float graphs takes the most memory, so no others are held then.
+  own.unload();
+  const bool is_timed = settings_.is_local || !executor_.verify_provider.is_cpu();
+  if (is_timed && !timed_reference_) timed_reference_ = load(Use::timed_reference);
   const Generator result = load(Use::result, results);
   Answers answers;
   if (settings_.task.metric && !is_synthetic(own.samples().checked_on))
     answers.task_metric = own.score(result, settings_.task);
-  if (!settings_.is_local && executor_.verify_provider.is_cpu()) return answers;
-  if (!timed_reference_) timed_reference_ = load(Use::timed_reference);
-  answers.latency_ms = own.milliseconds_per_sample(*timed_reference_, result);
+  if (is_timed) answers.latency_ms = own.milliseconds_per_sample(*timed_reference_, result);
   if (!settings_.has_variants) timed_reference_.reset();
   return answers;
 }

@@ -37,15 +37,21 @@ struct SetDriver::Recording {
   std::vector<std::vector<StoredStep>> samples;
 };
 
-SetDriver::SetDriver(Generator reference, SampleSplit samples, Executor executor)
-    : reference_(std::move(reference)), samples_(std::move(samples)), executor_(std::move(executor)) {}
+SetDriver::SetDriver(std::function<Generator()> load, SampleSplit samples, Executor executor)
+    : load_(std::move(load)), reference_(load_()), samples_(std::move(samples)), executor_(std::move(executor)) {}
+
+const Generator& SetDriver::reference() {
+  const std::scoped_lock lock(loading_);
+  if (!reference_) reference_ = load_();
+  return *reference_;
+}
 
 Answer SetDriver::answer_to(const Feed& sample, const Feed* encoded) {
   const std::string key = feed_digest(sample);
   std::unique_lock lock(mutex_);
   if (answers_.contains(key)) return answers_.at(key);
   lock.unlock();
-  Answer answer = reference_.write(encoded ? *encoded : reference_.encode(sample));
+  Answer answer = reference().write(encoded ? *encoded : reference().encode(sample));
   lock.lock();
   return answers_[key] = std::move(answer);
 }
@@ -56,12 +62,12 @@ std::shared_ptr<const SetDriver::Recording> SetDriver::record(const Samples& sam
   const auto recording = std::make_shared<Recording>();
   recording->samples.resize(some.indices.size());
   executor_.for_each(some, "Running the float set", [&](std::size_t position, const Feed& sample) {
-    const Feed encoded = reference_.encode(sample);
+    const Feed encoded = reference().encode(sample);
     const Answer answer = answer_to(sample, &encoded);
     const std::size_t interval = (answer.written.size() + most_steps - 1) / most_steps;
     std::map<std::string, std::pair<Tensor, std::size_t>> latest;
     std::size_t number = 0;
-    reference_.replay(encoded, answer, [&](const Step& step) {
+    reference().replay(encoded, answer, [&](const Step& step) {
       if (number++ % interval != 0) return;
       Recording::StoredStep stored{fmt::format("{}, step {}", some.dataset->describe(some.indices[position]), number),
                                    {.tokens = step.tokens, .past = step.past}};
@@ -118,7 +124,7 @@ Samples SetDriver::whole_answers_for(const Signature& decoder, std::size_t count
   return derived_samples(std::move(names), [this, some, inputs = decoder.inputs](std::size_t index) {
     return [this, &inputs, read = some.dataset->fetch(some.indices[index])] {
       const Feed sample = read();
-      const Feed encoded = reference_.encode(sample);
+      const Feed encoded = reference().encode(sample);
       return Step{encoded, answer_to(sample, &encoded).read()}.feed_for(inputs);
     };
   });
@@ -126,7 +132,7 @@ Samples SetDriver::whole_answers_for(const Signature& decoder, std::size_t count
 
 FinalOutput SetDriver::through_decoder() {
   return [this](const Feed& sample, std::span<const Tensor> outputs) {
-    return root_probabilities(reference_.logits_of(reference_.encoded(sample, outputs), answer_to(sample)));
+    return root_probabilities(reference().logits_of(reference().encoded(sample, outputs), answer_to(sample)));
   };
 }
 
@@ -139,7 +145,7 @@ TaskMetric SetDriver::score(const Generator& result, const TaskCheck& task) {
   return compare_texts(texts_of, task, samples_, executor_);
 }
 
-BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& reference, const Generator& result) {
+BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& in_float, const Generator& result) {
   constexpr std::size_t rounds = 5;
   const Samples few = evenly_spaced(samples_.check, rounds);
   const auto answering = [&](const Generator& set) -> Contestant {
@@ -150,7 +156,7 @@ BeforeAfter<double> SetDriver::milliseconds_per_sample(const Generator& referenc
       return milliseconds([&] { set.replay(set.encode(sample), answer); });
     };
   };
-  const Race timed = race({answering(reference), answering(result)}, {rounds, rounds});
+  const Race timed = race({answering(in_float), answering(result)}, {rounds, rounds});
   executor_.log->progress("Timing", rounds, rounds);
   return timed.before_and_after();
 }

@@ -11,8 +11,11 @@ namespace onnxquant {
 /// what the answers should be.
 class SetDriver {
  public:
-  /// `samples` are the encoder's.
-  SetDriver(Generator reference, SampleSplit samples, Executor executor);
+  /// `load` gives the float graphs, and `samples` are the encoder's.
+  SetDriver(std::function<Generator()> load, SampleSplit samples, Executor executor);
+
+  /// Frees the float graphs until they are next needed. No other thread may be using them.
+  void unload() { reference_.reset(); }
 
   [[nodiscard]] const SampleSplit& samples() const { return samples_; }
 
@@ -28,16 +31,19 @@ class SetDriver {
   /// These two compare a quantized set with the float one, on the samples of the check. Both sets are timed on the
   /// float answers, so that they take the same steps.
   TaskMetric score(const Generator& result, const TaskCheck& task);
-  BeforeAfter<double> milliseconds_per_sample(const Generator& reference, const Generator& result);
+  BeforeAfter<double> milliseconds_per_sample(const Generator& in_float, const Generator& result);
 
  private:
   struct Recording;
 
+  const Generator& reference();
   /// Returns the float set's answer, which is computed once. `encoded` may be null.
   Answer answer_to(const Feed& sample, const Feed* encoded = nullptr);
   std::shared_ptr<const Recording> record(const Samples& samples, std::size_t most_samples, std::size_t most_steps);
 
-  Generator reference_;
+  std::function<Generator()> load_;
+  std::optional<Generator> reference_;
+  std::mutex loading_;
   SampleSplit samples_;
   Executor executor_;
   std::mutex mutex_;

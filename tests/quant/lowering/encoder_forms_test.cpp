@@ -109,7 +109,8 @@ TEST(EncoderForms, NoRangeIsSpentWhereAGeluIsFlat) {
       g = Mul(m, half)  y = Conv(g, v) })",
                             {{"w", {8, 8, 3}}, {"bias", {8}}, {"v", {8, 8, 3}}});
   initializer(model, "bias") = Tensor::vector<float>({-300, 0, 0, 0, 0, 0, 0, 0});
-  close_after(model, {.precision = Precision::int8, .rescue = false}, 28);
+  const Model result = close_after(model, {.precision = Precision::int8, .rescue = false}, 28);
+  EXPECT_THAT(executed_op_types(result), Not(Contains("QLinearMul")));
 }
 
 TEST(EncoderForms, AHeavyConvAfterAFloatActivationIsSmoothed) {

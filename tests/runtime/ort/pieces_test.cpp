@@ -39,6 +39,29 @@ TEST(Pieces, RunOnBorrowedWeights) {
   EXPECT_THAT(Session(model, {.borrows_weights = true, .most_nodes_whole = 1}).run(random_feed(model)), SizeIs(1));
 }
 
+TEST(Pieces, AResumedRunSkipsWhatComesBeforeTheChange) {
+  const Model model = parse_model(
+      "g (float[4] x) => (float[4] y, float[4] a) { a = Neg(x)  b = Exp(a)  c = Add(a, b)  d = Mul(c, x)  y = Sub(d, "
+      "b) }");
+  const Feed feed = random_feed(model);
+  for (std::size_t nodes = 1; nodes < 4; ++nodes) {
+    const Session session(model, {.observed = {"a", "c", "d"}, .most_nodes_whole = nodes});
+    const Checkpoints recorded = session.record(feed);
+    for (const std::size_t changed : {0U, 1U, 2U, 1U}) {
+      std::vector<std::size_t> seen;
+      const TensorCallback change = [&](std::size_t tensor, std::span<float> values, const Shape&) {
+        seen.push_back(tensor);
+        if (tensor == changed) values[0] += 1;
+      };
+      const std::vector<Tensor> resumed = session.resume(feed, recorded, {&changed, 1}, change);
+      if (changed == 2) {
+        EXPECT_THAT(seen, Not(Contains(0)));
+      }
+      EXPECT_EQ(worst_db(differences(session.run(feed, change), resumed)), sqnr_limit_db) << nodes << ' ' << changed;
+    }
+  }
+}
+
 TEST(Pieces, ShowEachObservedTensorOnce) {
   const Model model =
       parse_model("g (float[4] x) => (float[4] y) { a = Neg(x)  b = Abs(a)  c = Add(a, b)  y = Mul(c, a) }");

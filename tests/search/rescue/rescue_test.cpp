@@ -50,7 +50,7 @@ class RescueTest : public testing::Test {
 
 TEST_F(RescueTest, EndsAtTheTimeLimit) {
   EXPECT_THAT(report_of(touchy_model(400), "--time-limit 0 --min-sqnr -100")["rescue"]["steps"], IsEmpty());
-  EXPECT_THAT(finished.out, HasSubstr("Rescue was cut short by --time-limit"));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("Rescue was cut short by --time-limit"), HasSubstr("Time on 1 thread")));
   EXPECT_THAT(report_of(touchy_model(400), "--time-limit 1000")["rescue"]["steps"], Not(IsEmpty()));
   EXPECT_THAT(finished.out, Not(HasSubstr("cut short")));
 }
@@ -84,6 +84,19 @@ TEST_F(RescueTest, OnlyTheHarmfulLayerComputesInFloat) {
   report_of(touchy_model(400), "--no-rescue");
   EXPECT_LT(unseen_db, 10);
   EXPECT_THAT(finished.err, HasSubstr("Try --rescue"));
+}
+
+// Such a model's layers are ranked from stored activations.
+TEST_F(RescueTest, TheHarmfulLayerOfALargeModelIsFound) {
+  Model model =
+      parse_model(R"(g (float[8,64] x) => (float[8,64] y) {
+      [first] a = MatMul(x, u)  b = Tanh(a)  loud = Mul(b, rows)  [touchy] c = MatMul(loud, v)  soft = Div(c, rows)
+      d = Tanh(soft)  [wide] e = MatMul(d, up)  f = Softsign(e)  [last] y = MatMul(f, down) })",
+                  {{"u", {64, 64}}, {"v", {64, 64}}, {"up", {64, 33000}}, {"down", {33000, 64}}, {"rows", {8, 1}}});
+  initializer(model, "rows") = Tensor::of<float>({8, 1}, {400, 1, 1, 1, 1, 1, 1, 1});
+  const Json report = report_of(model, "--samples 8 --rounding nearest --no-equalize --no-smooth --no-bias-correction");
+  EXPECT_EQ(report["rescue"]["steps"].back()["nodes"], Json::array({"touchy"}));
+  EXPECT_GT(unseen_db, 20);
 }
 
 TEST_F(RescueTest, AWiderLayerKeepsTheFreeChanges) {

@@ -1,8 +1,11 @@
 // Small objects go to mimalloc: a large graph has millions, here and in ONNX Runtime, and glibc scatters them over its
 // heap, which makes access slow. Large buffers stay with glibc, which gives their pages back at once.
 
+#include <malloc.h>
 #include <mimalloc.h>
+#include <sys/sysinfo.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 
@@ -13,6 +16,8 @@ constexpr std::size_t largest_small_object = 1024;
 bool configure() {
   // By default it reserves 1 GiB of addresses, which count under `ulimit -v`.
   mi_option_set_default(mi_option_arena_reserve, 64L * 1024);
+  // A block that one of glibc's heaps has freed serves no other. By default there are up to eight for each core.
+  mallopt(M_ARENA_MAX, std::max(get_nprocs() / 2, 1));  // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
   return true;
 }
 

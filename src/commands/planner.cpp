@@ -140,9 +140,8 @@ Planned plan_from_samples(Model model, GraphRun& run) {
 
   const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
   MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.for_trials(), executor);
-  const Calibration calibration =
-      calibrate(index, recipe, placement, {options.tuning.has_value(), methods.rewrites, methods.observers()}, fitted,
-                {options.stored_statistics, run.source.fingerprint}, executor);
+  const Calibration calibration = calibrate(index, recipe, placement, {options.tuning.has_value(), &methods}, fitted,
+                                            {options.stored_statistics, run.source.fingerprint}, executor);
   run.outcome.result.samples = calibration.statistics.samples;
   run.outcome.has_random_ranges = samples.checked_on == CheckedOn::random_inputs && recipe.placement &&
                                   recipe.placement->format.activation && options.stored_statistics.empty();

@@ -76,6 +76,43 @@ struct Calibrator {
     result.rescaled.tensors.merge(measured[1].tensors);
   }
 
+  // A rescaled tensor's extent follows from those of its channels. So the methods' survey can share the pass, unless
+  // histograms are needed, which only the factors allow to count.
+  void measure_with(MethodSetup& methods, std::span<const std::string> tensors, std::span<const std::string> needed) {
+    std::vector<Observer> observers = methods.gptq_observers();
+    if (!methods.search || recipe->method.needs() != Detail::extent) {
+      if (methods.search)
+        executor->observe(prepared->model(), methods.search->samples, "Measuring channels", methods.survey_observers());
+      methods.finish_search();
+      return measure(tensors, rescaled_forms(needed, methods.rewrites), std::move(observers));
+    }
+    const std::set<std::string> wanted(needed.begin(), needed.end());
+    std::map<std::string, ChannelAxis> axes = methods.search->tensors;
+    std::erase_if(axes, [&](const auto& entry) { return !wanted.contains(entry.first); });
+    ChannelExtents extents;
+    std::ranges::move(methods.survey_observers(), std::back_inserter(observers));
+    observers.push_back(extent_observer(axes, extents));
+    measure(tensors, {}, std::move(observers));
+    methods.finish_search();
+
+    std::map<std::string, ScaledTensor> others;
+    for (auto& [name, form] : rescaled_forms(needed, methods.rewrites)) {
+      const auto axis = axes.find(form.tensor);
+      if (axis == axes.end() || axis->second.channels != form.factors.size() ||
+          axis->second.trailing_axes != form.trailing_axes) {
+        others[name] = std::move(form);
+        continue;
+      }
+      TensorStatistics& seen =
+          result.rescaled.tensors[name] = {.count = result.statistics.tensors.at(form.tensor).count};
+      for (std::size_t channel = 0; const auto& [low, high, non_finite] : extents.at(form.tensor)) {
+        const float factor = form.factors[channel++];
+        seen.extent.merge({low * factor, high * factor, non_finite});
+      }
+    }
+    measure({}, std::move(others));
+  }
+
   // Repeats placement to avoid what the statistics reveal, such as masks and branches that never ran. A new placement
   // may need other tensors, which may reveal more. Findings are only ever added, so the loop ends.
   void settle_findings(const Placement& wanted) {
@@ -123,8 +160,9 @@ Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Pl
       needs.every_tensor ? float_activations(prepared) : needed_statistics(prepared, placement, recipe);
   std::vector<std::string> tensors = needed;
   std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
-  calibrator.measure(calibrator.with_sizes(std::move(tensors), placement), rescaled_forms(needed, needs.rewrites),
-                     std::move(needs.observers));
+  MethodSetup none;
+  MethodSetup& methods = needs.methods ? *needs.methods : none;
+  calibrator.measure_with(methods, calibrator.with_sizes(std::move(tensors), placement), needed);
   if (recipe.placement && recipe.target->spread == Spread::everywhere) {
     for (const auto& [name, own] : sparing_unranged_nodes(prepared, *recipe.target, *recipe.placement).overrides) {
       if (!own.reason.empty()) executor.log->step("Node '{}' stays float: {}", name, own.reason);
@@ -133,11 +171,12 @@ Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Pl
   if (recipe.placement) calibrator.settle_findings(placement);
 
   // Any subset of the rewrites may be kept. The bits of `subset` say which ones it has.
-  std::erase_if(needs.rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
-  for (unsigned subset = 1; recipe.needs_ranges() && subset < 1U << needs.rewrites.size(); ++subset) {
+  Rewrites rewrites = methods.rewrites;
+  std::erase_if(rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
+  for (unsigned subset = 1; recipe.needs_ranges() && subset < 1U << rewrites.size(); ++subset) {
     Rewrites kept;
-    for (unsigned at = 0; at < needs.rewrites.size(); ++at) {
-      if ((subset >> at & 1U) != 0) kept.push_back(needs.rewrites[at]);
+    for (unsigned at = 0; at < rewrites.size(); ++at) {
+      if ((subset >> at & 1U) != 0) kept.push_back(rewrites[at]);
     }
     calibrator.cover(kept);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quant/algorithms/methods.h"
 #include "quant/plan/build_plan.h"
 
 namespace onnxquant {
@@ -13,10 +14,8 @@ struct StoredStatistics {
 struct CalibrationNeeds {
   /// Whether to measure all float activations, for a search that tries other placements than the recipe's.
   bool every_tensor = false;
-  /// The rescalings that a plan may use, in any combination.
-  Rewrites rewrites;
-  /// Observers that share the first pass over the samples, which saves them a pass of their own.
-  std::vector<Observer> observers;
+  /// It gets what its methods need from the samples. A plan may use its rewrites in any combination.
+  MethodSetup* methods = nullptr;
 };
 
 /// Loads or measures all that `build_plan` will need, usually in one pass over the samples. It starts from the

@@ -22,6 +22,11 @@ struct Layer {
   std::vector<float> shift;
 };
 
+// Frees the half of the statistics that a shift does not need.
+ChannelStatistics sums_of(ChannelStatistics seen) {
+  return {.count = seen.count, .sums = std::move(seen.sums), .within_limits = std::move(seen.within_limits)};
+}
+
 // Returns each channel's mean error, shrunk by the part that is sampling noise, which shows as spread between samples.
 std::vector<float> shift_of(const Layer& layer) {
   std::vector<float> shift(layer.axis.channels);
@@ -131,7 +136,7 @@ BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Exe
   SessionOptions options{.optimize = false, .borrows_weights = true};
   for (Layer& layer : layers) {
     for (const std::size_t sample : few.indices)
-      layer.expected.push_back(std::move(expected[layer.measured_at.output(0)][sample]));
+      layer.expected.push_back(sums_of(std::move(expected[layer.measured_at.output(0)][sample])));
     layer.actual.resize(few.indices.size());
     options.observed.push_back(simulated_index.node_named(layer.measured_at.name)->output(0));
   }
@@ -140,7 +145,7 @@ BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Exe
   executor.run_in_lockstep(
       executor.load_quantized(simulated, options), few, "Correcting biases",
       [&](std::size_t sample, std::size_t at, std::span<float> values, const Shape& shape) {
-        layers[at].actual[sample] = ChannelStatistics::of(values, shape, layers[at].axis);
+        layers[at].actual[sample] = sums_of(ChannelStatistics::of(values, shape, layers[at].axis));
       },
       [&](std::size_t /*sample*/, std::size_t at, std::span<float> values, const Shape& shape) {
         std::unique_lock lock(mutex);

@@ -16,8 +16,8 @@ std::size_t trial_sample_count(const Model& model, const Samples& samples) {
   return has_few_scores ? 4 * usual : share_of(samples, usual);
 }
 
-Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Placement& placement,
-                       const Samples& samples, const Executor& executor, MethodSetup& setup) {
+RewriteSearch begin_search(const GraphIndex& index, const Recipe& recipe, const Placement& placement,
+                           const Samples& samples, const Executor& executor) {
   constexpr double noise_left_by_gptq = 0.3;
   const Methods& methods = recipe.methods;
   const BalanceContext context{.index = &index,
@@ -30,26 +30,34 @@ Rewrites find_rewrites(const GraphIndex& index, const Recipe& recipe, const Plac
   const auto to_equalize = methods.equalize ? groups_to_equalize(all) : std::vector<ChannelGroup>{};
   const auto to_smooth = methods.smooth ? groups_to_smooth(context, all) : std::vector<ChannelGroup>{};
 
-  std::map<std::string, ChannelAxis> tensors;
-  add_wanted_channels(context, to_equalize, tensors);
-  add_wanted_channels(context, to_smooth, tensors);
-  Survey survey;
-  std::vector observers{channel_observer(tensors, samples, survey)};
-  if (methods.bias_correction && !tensors.empty())
-    observers.push_back(channel_observer(bias_outputs(index, placement), setup.bias_samples, setup.bias_means));
-  executor.observe(index.model(), samples, "Measuring channels", observers);
-  executor.log->step("Measured the channels of {}", counted(tensors.size(), "tensor"));
-
-  Rewrites rewrites;
-  if (methods.equalize) rewrites.push_back(std::make_shared<Rewrite>(equalize(context, to_equalize, survey)));
-  if (methods.smooth) rewrites.push_back(std::make_shared<Rewrite>(smooth(context, to_smooth, survey)));
-  executor.log->step("Searched their factors");
-  return rewrites;
+  RewriteSearch search{.samples = samples};
+  add_wanted_channels(context, to_equalize, search.tensors);
+  add_wanted_channels(context, to_smooth, search.tensors);
+  if (methods.bias_correction && !search.tensors.empty()) search.bias_outputs = bias_outputs(index, placement);
+  search.find = [=, log = executor.log](const Survey& survey) {
+    Rewrites rewrites;
+    if (methods.equalize) rewrites.push_back(std::make_shared<Rewrite>(equalize(context, to_equalize, survey)));
+    if (methods.smooth) rewrites.push_back(std::make_shared<Rewrite>(smooth(context, to_smooth, survey)));
+    log->step("Searched factors for the channels of {}", counted(survey.size(), "tensor"));
+    return rewrites;
+  };
+  return search;
 }
 
 }  // namespace
 
-std::vector<Observer> MethodSetup::observers() {
+std::vector<Observer> MethodSetup::survey_observers() {
+  if (!search) return {};
+  return {channel_observer(search->tensors, search->samples, search->survey),
+          channel_observer(search->bias_outputs, bias_samples, bias_means)};
+}
+
+void MethodSetup::finish_search() {
+  if (search) rewrites = search->find(search->survey);
+  search.reset();
+}
+
+std::vector<Observer> MethodSetup::gptq_observers() {
   return gptq_layers ? std::vector{gptq_layers->observer()} : std::vector<Observer>{};
 }
 
@@ -69,7 +77,7 @@ MethodSetup set_up_methods(const GraphIndex& prepared, const Recipe& recipe, con
   const Samples surveyed = evenly_spaced(setup.fitting_samples, std::max(fewest_surveyed, share_of(samples, 32)));
   setup.bias_samples = evenly_spaced(surveyed, share_of(samples, most_bias_samples));
   if (recipe.methods.equalize || recipe.methods.smooth)
-    setup.rewrites = find_rewrites(prepared, recipe, placement, surveyed, executor, setup);
+    setup.search = begin_search(prepared, recipe, placement, surveyed, executor);
   if (recipe.methods.gptq) setup.gptq_layers.emplace(prepared, placement, setup.fitting_samples, layer_input_bytes);
   return setup;
 }

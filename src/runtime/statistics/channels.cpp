@@ -7,6 +7,31 @@
 #include "base/error.h"
 
 namespace onnxquant {
+namespace {
+
+std::vector<Extent> extents_of_channels(std::span<const float> values, std::size_t channels, std::size_t inner) {
+  std::vector<Extent> extents(channels);
+  if (values.empty()) return extents;
+  if (inner == 1 && find_extent(values).non_finite == 0) {
+    const auto width = static_cast<Eigen::Index>(channels);
+    Eigen::ArrayXf lows = Eigen::ArrayXf::Map(values.data(), width);
+    Eigen::ArrayXf highs = lows;
+    for (std::size_t start = channels; start < values.size(); start += channels) {
+      lows = lows.min(Eigen::ArrayXf::Map(&values[start], width));
+      highs = highs.max(Eigen::ArrayXf::Map(&values[start], width));
+    }
+    for (Eigen::Index channel = 0; Extent& extent : extents) {
+      extent = {lows[channel], highs[channel]};
+      ++channel;
+    }
+    return extents;
+  }
+  for (std::size_t plane = 0; plane * inner < values.size(); ++plane)
+    extents[plane % channels].merge(find_extent(values.subspan(plane * inner, inner)));
+  return extents;
+}
+
+}  // namespace
 
 std::size_t channel_stride(const Shape& shape, std::size_t channels, std::size_t trailing_axes) {
   const std::size_t inner = trailing_axes < shape.size() ? element_count(std::span(shape).last(trailing_axes)) : 0;
@@ -89,6 +114,21 @@ Observer channel_observer(const std::map<std::string, ChannelAxis>& tensors, con
     const ChannelStatistics part = ChannelStatistics::of(values, shape, axis);
     const std::scoped_lock lock(*mutex);
     survey[name][sample].merge(part);
+  };
+  return observer;
+}
+
+Observer extent_observer(const std::map<std::string, ChannelAxis>& tensors, ChannelExtents& extents) {
+  Observer observer;
+  for (const auto& [name, axis] : tensors) extents[observer.tensors.emplace_back(name)].resize(axis.channels);
+  observer.see = [&extents, wanted = std::vector(tensors.begin(), tensors.end()),
+                  mutex = std::make_shared<std::mutex>()](std::size_t /*sample*/, std::size_t tensor,
+                                                          std::span<const float> values, const Shape& shape) {
+    const auto& [name, axis] = wanted[tensor];
+    const std::vector<Extent> parts =
+        extents_of_channels(values, axis.channels, channel_stride(shape, axis.channels, axis.trailing_axes));
+    const std::scoped_lock lock(*mutex);
+    for (std::size_t channel = 0; Extent& total : extents.at(name)) total.merge(parts[channel++]);
   };
   return observer;
 }

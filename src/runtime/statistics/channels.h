@@ -2,6 +2,7 @@
 
 #include "model/ops/readers.h"
 #include "runtime/executor.h"
+#include "runtime/statistics/kernels.h"
 
 namespace onnxquant {
 
@@ -37,6 +38,12 @@ using Survey = std::map<std::string, std::map<std::size_t, ChannelStatistics>>;
 
 /// Returns an observer that adds the channels of `tensors` on `samples` to `survey`, which must outlive it.
 Observer channel_observer(const std::map<std::string, ChannelAxis>& tensors, const Samples& samples, Survey& survey);
+
+/// The extent of each channel of some tensors, over any number of samples.
+using ChannelExtents = std::map<std::string, std::vector<Extent>>;
+
+/// Returns an observer that widens `extents`, which must outlive it, by all that it sees of `tensors`.
+Observer extent_observer(const std::map<std::string, ChannelAxis>& tensors, ChannelExtents& extents);
 
 /// Measures the channels of `tensors`. The result grows with the number of samples, so pass only a few dozen.
 Survey survey_channels(const Model& model, const std::map<std::string, ChannelAxis>& tensors, const Samples& samples,

@@ -13,15 +13,6 @@ namespace {
 TensorStatistics of_scaled(std::span<const float> values, const Shape& shape, const ScaledTensor& source,
                            Detail detail) {
   const std::size_t inner = channel_stride(shape, source.factors.size(), source.trailing_axes);
-  if (constexpr std::size_t long_plane = 128; detail == Detail::extent && inner >= long_plane) {
-    TensorStatistics seen{.count = values.size()};
-    for (std::size_t plane = 0; plane * inner < values.size(); ++plane) {
-      const auto [low, high, non_finite] = find_extent(values.subspan(plane * inner, inner));
-      const float factor = source.factors[plane % source.factors.size()];
-      seen.extent.merge({low * factor, high * factor, non_finite});
-    }
-    return seen;
-  }
   thread_local std::vector<float> scaled;
   scaled.resize(std::max(scaled.size(), values.size()));
   const std::size_t run = inner == 1 ? source.factors.size() : inner;

@@ -159,9 +159,10 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   if (!limits.range_method) widest.method.method = Method::mse;
   const Placement placement = place(index, *widest.target, *widest.placement);
   MethodSetup setup = set_up_methods(index, widest, placement, samples.calibration, samples.check, executor);
+  if (!refits) setup.rewrites = run.corrections.rewrites;
   const Samples trial_samples = evenly_spaced(samples.check, most_trial_samples);
   const Calibration calibration =
-      calibrate(index, widest, placement, {true, refits ? setup.rewrites : run.corrections.rewrites, setup.observers()},
+      calibrate(index, widest, placement, {true, &setup},
                 samples.calibration.indices.empty() ? trial_samples : samples.calibration, run.stored, executor);
 
   const Samples screen = screen_samples(samples);
@@ -203,7 +204,7 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
       Recipe rounding = widest;
       rounding.methods = {.gptq = true};
       MethodSetup own = set_up_methods(index, rounding, placement, samples.calibration, samples.check, executor);
-      executor.observe(prepared, own.fitting_samples, "Rescue: gathering inputs", own.observers());
+      executor.observe(prepared, own.fitting_samples, "Rescue: gathering inputs", own.gptq_observers());
       return own.gptq_layers->round(GraphIndex(candidate.model), candidate.plan, executor);
     };
   }

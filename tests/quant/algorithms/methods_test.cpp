@@ -134,14 +134,41 @@ TEST(Methods, OneThatHarmsIsDropped) {
 
   for (const bool harms : {false, true}) {
     MethodSetup setup = set_up_methods(index, recipe, placement, samples, {}, executor);
+    executor.observe(model, setup.search->samples, "", setup.survey_observers());
+    setup.finish_search();
     if (harms) setup.rewrites = {inverted(*setup.rewrites.at(0))};
-    const Calibration calibration =
-        calibrate(index, recipe, placement, {.rewrites = setup.rewrites}, samples, {}, executor);
+    const Calibration calibration = calibrate(index, recipe, placement, {.methods = &setup}, samples, {}, executor);
     PlanInputs inputs{&index, &calibration, recipe};
     const MethodTrial trial = recover_accuracy(inputs, std::move(setup), executor).at(0);
     EXPECT_GT((harms ? -1 : 1) * (trial.sqnr_db.after - trial.sqnr_db.before), 3);
     EXPECT_EQ(trial.kept, !harms);
     EXPECT_EQ(build_plan(inputs, 1).plan.rescalings.empty(), harms);
+  }
+}
+
+TEST(Methods, OnePassGivesTheRangesOfTheRescaledModel) {
+  Log log;
+  const Executor executor{.log = &log};
+  const Model model = prepare(uneven_convolutions(), {}, run_constants, log);
+  const GraphIndex index(model);
+  const Samples samples = open_inputs(model, {}, 60, log).samples;
+  const Recipe recipe{.target = &traits(Target::cpu),
+                      .placement = PlacementRules{.format = {.activation = Format{}}},
+                      .methods = {.equalize = true}};
+  const Placement placement = place(index, *recipe.target, *recipe.placement);
+  MethodSetup setup = set_up_methods(index, recipe, placement, samples, {}, executor);
+  const Statistics derived = calibrate(index, recipe, placement, {.methods = &setup}, samples, {}, executor).rescaled;
+  ASSERT_THAT(derived.tensors, Not(IsEmpty()));
+
+  Model rescaled = model;
+  rescale_channels(rescaled, setup.rewrites.at(0)->rescalings);
+  for (const auto& [name, seen] : derived.tensors) {
+    const Extent real =
+        collect_statistics(rescaled, std::array{unscaled({&name, 1})}, Detail::extent, samples, executor)[0]
+            .tensors.at(name)
+            .extent;
+    EXPECT_NEAR(seen.extent.low, real.low, 1e-5 * real.high) << name;
+    EXPECT_NEAR(seen.extent.high, real.high, 1e-5 * real.high) << name;
   }
 }
 

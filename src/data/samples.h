@@ -56,7 +56,10 @@ inline std::size_t share_of(const Samples& samples, std::size_t most) {
 /// Identifies a sample by its content.
 inline std::string feed_digest(const Feed& feed) {
   std::string digest;
-  for (const auto& [name, tensor] : feed) digest += to_string(tensor.shape()) + stable_hash(tensor.data().text());
+  for (const auto& [name, tensor] : feed) {
+    digest += to_string(tensor.shape()) + stable_hash(tensor.data().text());
+    for (const std::string& text : tensor.strings()) digest += stable_hash(text);
+  }
   return digest;
 }
 

@@ -3,6 +3,18 @@
 #include "quant/algorithms/bias_correction.h"
 
 namespace onnxquant {
+namespace {
+
+// Row scales weaken a layer's smoothing, and so change the weights that GPTQ has rounded.
+std::shared_ptr<const RoundedWeights> without_resmoothed(RoundedWeights roundings, const Plan& plan) {
+  for (const Rescaling& part : plan.rescalings) {
+    if (part.side == Rescaling::Side::inserted && std::ranges::count(plan.row_scaled, part.node) > 0)
+      roundings.erase(part.node);
+  }
+  return std::make_shared<const RoundedWeights>(std::move(roundings));
+}
+
+}  // namespace
 
 std::vector<AccuracyMethod> listed(const Methods& methods) {
   std::vector<AccuracyMethod> list;
@@ -48,11 +60,12 @@ MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials) {
     corrections.rewrites = setup.rewrites;
     std::erase_if(corrections.rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
   }
-  const auto count_layers = [&] {
-    const Candidate placed = rescale_and_place(changed);
-    return is_calibrated(placed, changed) ? placed.plan.row_scaled.size() : 0;
-  };
-  return trials.attempt("row_scales", count_layers(), [&](PlanInputs& next) { next = changed; }, least_gain_db);
+  std::size_t layers = 0;
+  if (const Candidate placed = rescale_and_place(changed); is_calibrated(placed, changed)) {
+    layers = placed.plan.row_scaled.size();
+    if (corrections.roundings) corrections.roundings = without_resmoothed(*corrections.roundings, placed.plan);
+  }
+  return trials.attempt("row_scales", layers, [&](PlanInputs& next) { next = changed; }, least_gain_db);
 }
 
 std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor,
@@ -70,6 +83,9 @@ std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup,
     results.push_back(try_method(method, setup, trials, executor));
   }
   inputs = trials.inputs();
+  // Row scales may have brought back a rewrite that was dropped.
+  for (const auto& rewrite : inputs.corrections.rewrites)
+    std::ranges::find(results, rewrite->method, &MethodTrial::name)->kept = true;
   return results;
 }
 

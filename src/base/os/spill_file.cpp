@@ -39,6 +39,12 @@ void transfer(std::size_t size, const Call& call) {
 
 bool SpillFile::is_possible() { return ::access(spill_folder().c_str(), W_OK) == 0; }
 
+std::uint64_t SpillFile::room() {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(spill_folder(), error);
+  return error ? 0 : space.available;
+}
+
 SpillFile::SpillFile() {
   std::string path = spill_folder() / "quantize-spill-XXXXXX";
   file_ = std::make_shared<Descriptor>(::mkostemp(path.data(), O_CLOEXEC));

@@ -16,6 +16,8 @@ class SpillFile {
 
   /// Whether the temporary folder is there, and can be written to.
   static bool is_possible();
+  /// Returns the bytes that are free there.
+  static std::uint64_t room();
 
   /// Returns a mapped copy of `buffer`, whose disk space is freed with its last use. Small buffers are returned as they
   /// are.

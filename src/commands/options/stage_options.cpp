@@ -142,7 +142,7 @@ Recipe recipe_of(const Options& options) {
                               .sums_residuals =
                                   options.target && target.has_slow_skip_norm && (multiplies_bytes(options) || fuses),
                               .fused_operators = fuses,
-                              .float_forms = fuses},
+                              .float_forms = fuses && target.is_local},
                 .float_where_faster = options.float_where_faster == true};
   if (precision == Precision::fp16 || precision == Precision::w4a16) {
     recipe.float16 = {.storage_only = options.fp16_form == Fp16Form::storage,

@@ -34,12 +34,20 @@ std::optional<NarrowConv> match_narrow_conv(const Editor& editor, const Node& no
       node.integers("dilations", {1, 1}).back() != 1)
     return std::nullopt;
   const auto filters = float_filter_shape(editor, node);
-  const ValueType& type = editor.type(node.output(0));
+  // The size that a model declares for its output may be stale, so it is worked out from the input's.
+  const ValueType& type = editor.type(node.input(0));
   if (!filters || filters->size() != 4 || type.element != ElementType::float32 || !type.shape ||
       type.shape->size() != 4 || !(*type.shape)[2].is_fixed() || !(*type.shape)[3].is_fixed())
     return std::nullopt;
-  NarrowConv found{
-      &node, {0, (*filters)[0], (*type.shape)[2].size, (*type.shape)[3].size}, node.integers("strides", {1, 1}).back()};
+  const Shape strides = node.integers("strides", {1, 1});
+  const Shape pads = node.integers("pads", {0, 0, 0, 0});
+  NarrowConv found{&node, {0, (*filters)[0]}, strides.at(1)};
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const std::int64_t reach = (((*filters)[2 + axis] - 1) * node.integers("dilations", {1, 1}).at(axis)) + 1;
+    const std::int64_t padded = (*type.shape)[2 + axis].size + pads.at(axis) + pads.at(2 + axis);
+    if (padded < reach || strides[axis] < 1 || (*filters)[0] < 1) return std::nullopt;
+    found.output.push_back(((padded - reach) / strides[axis]) + 1);
+  }
   const std::int64_t taps = filters->back();
   if ((*filters)[1] * (*filters)[2] * taps < least_products || found.output[2] * found.output[3] < least_positions)
     return std::nullopt;

@@ -74,10 +74,10 @@ void conv_as_matmul(Editor& editor, const Node& conv) {
 }
 
 // Returns the largest magnitude in each row. Two reductions take less time than an Abs, which writes a copy.
-std::string row_peaks(const Builder& add) {
+std::string row_peaks(const Builder& add, std::int64_t last) {
   const std::string& input = add.anchor().input(0);
-  const std::string high = add.reduce("high", {.op_type = "ReduceMax", .inputs = {input}}, -1);
-  const std::string low = add.reduce("low", {.op_type = "ReduceMin", .inputs = {input}}, -1);
+  const std::string high = add.reduce("high", {.op_type = "ReduceMax", .inputs = {input}}, last);
+  const std::string low = add.reduce("low", {.op_type = "ReduceMin", .inputs = {input}}, last);
   const std::string depth = add.compute("depth", {.op_type = "Neg", .inputs = {low}});
   // A row of zeros must not be divided by zero.
   const std::string least = add.constant("least_peak", Tensor::scalar(1e-30F));
@@ -106,7 +106,8 @@ void scale_rows(Editor& editor, std::span<const std::string> layers, bool is_sig
     as_matmul(editor, match_matmul(editor, *node).value());
     auto& [peaks, rounded] = shared[{&editor.graph_of(*node), node->input(0)}];
     if (peaks.empty()) {
-      peaks = row_peaks({editor, *node});
+      // Earlier releases of ONNX Runtime ignore a negative axis if there are no rows.
+      peaks = row_peaks({editor, *node}, static_cast<std::int64_t>(editor.rank(node->input(0)).value_or(0)) - 1);
       rounded = rounded_quotient({editor, *node}, peaks, is_signed);
     }
     editor.set_input(*node, 0, rounded);

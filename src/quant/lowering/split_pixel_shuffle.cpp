@@ -10,16 +10,16 @@ namespace {
 
 const Node* match_pixel_shuffle(const Editor& editor, const Node& node) {
   if (!node.is("Transpose") || node.integers("perm") != Shape{0, 1, 4, 2, 5, 3}) return nullptr;
-  const auto& shape = editor.type(node.output(0)).shape;
+  const auto& shape = editor.type(node.input(0)).shape;
   // Between Q/DQ nodes, the one Transpose moves bytes, and the new ones would move floats.
   const Node* reader = editor.sole_consumer(node.output(0));
   if (!shape || shape->size() != 6 || (reader && reader->is("QuantizeLinear"))) return nullptr;
-  return (*shape)[4].size > 0 && (*shape)[5].size > 0 ? &node : nullptr;
+  return (*shape)[3].size > 0 && (*shape)[5].size > 0 ? &node : nullptr;
 }
 
 void split_shuffle(Editor& editor, const Node& node) {
   const Builder add(editor, node);
-  const std::vector<Dim> shape = *editor.type(node.output(0)).shape;
+  const std::vector<Dim> shape = *editor.type(node.input(0)).shape;
   const auto turned = [&](std::string_view role, const std::string& input, Shape order) {
     Node transpose{.op_type = "Transpose", .inputs = {input}};
     transpose.set("perm", std::move(order));
@@ -27,11 +27,11 @@ void split_shuffle(Editor& editor, const Node& node) {
   };
   // The Reshape also keeps the runtime from joining the two again.
   const std::string columns = turned("columns", node.input(0), {0, 1, 2, 4, 5, 3});
-  const std::string joined = add.numbers("joined", {0, 0, 0, 0, shape[4].size * shape[5].size});
+  const std::string joined = add.numbers("joined", {0, 0, 0, 0, shape[5].size * shape[3].size});
   const std::string lines = add.compute("lines", {.op_type = "Reshape", .inputs = {columns, joined}});
   const std::string rows = turned("rows", lines, {0, 1, 3, 2, 4});
   add.finish(
-      {.op_type = "Reshape", .inputs = {rows, add.numbers("shape", {0, 0, 0, 0, shape[4].size, shape[5].size})}});
+      {.op_type = "Reshape", .inputs = {rows, add.numbers("shape", {0, 0, 0, 0, shape[5].size, shape[3].size})}});
 }
 
 }  // namespace

@@ -86,13 +86,17 @@ Candidate rescale_and_place(const PlanInputs& inputs) {
   const auto gains_from_mul = [&](const Node& node) {
     return sites.at_input(node, 1) && (!rules.overrides.contains(node.name) || rules.format_of(node)->scales_rows);
   };
+  HashSet<std::string> with_ranges;  // The readers of a tensor share its Mul, and one of these has no row scales.
+  for (const Node* node : all_nodes(prepared->model().graph)) {
+    if (sites.at_input(*node, 1) && !rules.overrides.contains(node->name)) with_ranges.insert(node->input(0));
+  }
   for (const auto& rewrite : corrections.rewrites) {
     for (const Rescaling& part : rewrite->rescalings) {
       const bool is_mul = part.side == Rescaling::Side::inserted;
       if (is_mul && !gains_from_mul(*prepared->node_named(part.node))) continue;
       Exponents& exponents = candidate.plan.rescalings.emplace_back(part).exponents;
       // Row scales absorb the rare large values, so half the smoothing is enough, and the weights are spared the rest.
-      if (is_mul && rules.overrides.contains(part.node))
+      if (is_mul && !with_ranges.contains(prepared->node_named(part.node)->input(0)))
         std::ranges::transform(exponents, exponents.begin(),
                                [](int full) { return static_cast<std::int8_t>(full / 2); });
     }

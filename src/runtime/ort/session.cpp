@@ -177,9 +177,9 @@ std::vector<Tensor> Session::resume(const Feed& feed, const Checkpoints& recorde
   }
   // An observed tensor may be a piece's input, and is changed where it lies. So the run gets copies.
   Feed copies;
-  for (const auto& [name, tensor] : recorded.before_piece[first]) copies[name] = to_tensor(view_of(tensor));
   return state_->run(feed, on_tensor, [&](LoadedGraph::Values& values) {
-    for (const auto& [name, tensor] : copies) values.emplace(name, view_of(tensor));
+    for (const auto& [name, tensor] : recorded.before_piece[first])
+      values.emplace(name, view_of(copies[name] = to_tensor(view_of(tensor))));
     state_->pieces->run(values, first);
   });
 }

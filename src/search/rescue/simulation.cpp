@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include "model/graph/subgraphs.h"
 #include "model/ops/operators.h"
 #include "model/passes/passes.h"
 #include "quant/emit/emit.h"
@@ -176,7 +177,7 @@ Simulation::Simulation(const Candidate& candidate, std::span<const NoiseSource> 
   constexpr std::uint64_t large_bytes = std::uint64_t{16} << 20U;
   constexpr std::size_t pieces = 16;
   const bool is_large = weight_bytes(model) > large_bytes;
-  if (is_large) options.most_nodes_whole = (model.graph.nodes.size() / pieces) + 1;
+  if (is_large) options.most_nodes_whole = (largest_graph(model.graph) / pieces) + 1;
   session_.emplace(executor.load_quantized(model, options));
   if (!is_large) return;
   executor.fold(repeated, "", [&](std::size_t /*position*/, const Feed& feed) {

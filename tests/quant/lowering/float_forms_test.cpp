@@ -73,6 +73,15 @@ TEST(FloatForms, OtherConvsStay) {
     EXPECT_THAT(kernels_of_fast_form(model), Not(Contains("Transpose")));
 }
 
+TEST(FloatForms, AStaleOutputSizeIsNotBelieved) {
+  const Model model = parse_model("g (float[1,16,h,w] x) => (float[1,1,64,64] y) { y = Conv<pads=[1,1,1,1]>(x, k) }",
+                                  {{"k", {1, 16, 3, 3}}});
+  Model changed = model;
+  Editor editor(changed);
+  fill_conv_lanes(editor);
+  EXPECT_EQ(op_types(changed), op_types(model));
+}
+
 TEST(FloatForms, APixelShuffleMovesOneAxisAtATime) {
   const Model model = parse_model(R"(g (float[2,3,2,4,5,7] x) => (float[2,3,10,28] y) <int64[4] s = {2, 3, 10, 28}> {
       t = Transpose<perm=[0,1,4,2,5,3]>(x)  y = Reshape(t, s) })");

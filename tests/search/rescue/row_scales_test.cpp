@@ -65,6 +65,19 @@ TEST_F(RowScales, MendAMatMulInEveryFormWithBytes) {
     expect_mended_in_integers(flags);
 }
 
+TEST_F(RowScales, ShareASmoothedInputWithANarrowLayer) {
+  source = parse_model(R"(g (float[24,128] x) => (float[24,128] y, float[24,8] z) {
+      t = Mul(x, x)  h = MatMul(t, w)  y = Softsign(h)  z = MatMul(t, v) })",
+                       {{"w", {128, 128}}, {"v", {128, 8}}});
+  folder.save("m.onnx", source);
+  std::vector<float> values = to_floats(random_tensor({24, 24, 128}, 1));
+  for (std::size_t at = 0; at < values.size(); ++at)
+    values[at] *= (at % 128 == 0 ? 5.0F : 1.0F) * (at / 128 % 24 == 0 ? 10.0F : 1.0F);
+  folder.save_npz("d.npz", {{"x", Tensor::of({24, 24, 128}, values)}});
+  report_of("--no-float-where-faster");
+  EXPECT_THAT(finished.out, HasSubstr("row scales"));
+}
+
 TEST_F(RowScales, MendAGemm) {
   use("h = Gemm<transB=1, alpha=0.5>(x, w, bias)", {24, 160}, 0, {128, 160}, 18);
   expect_mended_in_integers("");

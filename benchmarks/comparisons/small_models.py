@@ -16,7 +16,7 @@ from measure import PROGRAM, TIMES, cost_of, print_table
 from peers import Feed, with_onnxruntime
 from runner import Runner
 
-OURS = {"defaults": [], "`-p int8`": ["-p", "int8"]}
+OURS = {"defaults": [], "`--target cpu`": ["--target", "cpu"], "`-p int8`": ["-p", "int8"]}
 
 
 def accuracy_and_speed(reference: Runner, runner: Runner, feeds: list[Feed]) -> tuple[float, float]:

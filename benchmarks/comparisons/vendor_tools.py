@@ -1,4 +1,4 @@
-"""Quantizes model.onnx on the .npz samples beside it, with AMD Quark, AIMET or NVIDIA ModelOpt at its defaults for int8.
+"""Quantizes model.onnx to int8 on the .npz samples beside it, with AMD Quark, AIMET or NVIDIA ModelOpt.
 
 peers.py runs this in a scratch folder, and in an environment that has the tool.
 """

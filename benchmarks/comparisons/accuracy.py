@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder with imagenet/, sst2/, stsb/, wikitext2/ and zoo/")
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--flags", action="append", help="a run of ours, as in --flags='-p int4'; may be repeated")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["onnxruntime", "nncf"])
     parser.add_argument("--work", type=Path, default=ROOT / "build/accuracy")
     parser.add_argument("--program", type=Path, default=PROGRAM)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for scoring")

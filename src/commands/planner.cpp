@@ -147,9 +147,12 @@ Planned plan_from_samples(Model model, GraphRun& run) {
                                   recipe.placement->format.activation && options.stored_statistics.empty();
 
   PlanInputs inputs{&index, &calibration, recipe};
+  // The later methods often win a few dB, and cost no time in a run.
+  constexpr double within_reach_db = 3;
   const bool may_scale_rows = options.rescue && options.rescue->allows_row_scales();
-  run.outcome.trials = recover_accuracy(inputs, std::move(methods), executor,
-                                        may_scale_rows ? std::optional(options.rescue->least_db) : std::nullopt);
+  run.outcome.trials =
+      recover_accuracy(inputs, std::move(methods), executor,
+                       may_scale_rows ? std::optional(options.rescue->least_db - within_reach_db) : std::nullopt);
   if (widths) widths->shrink_to(options.size->bytes, inputs);
   if (options.tuning) {
     const auto evidence = [&] { return run.workload->usage(samples, options.sample_uses).evidence; };

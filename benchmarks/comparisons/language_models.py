@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--lines", type=int, default=900, help="to calibrate on")
     parser.add_argument("--windows", type=int, default=4, help=f"to score, of {WINDOW} tokens each")
+    parser.add_argument("--other", type=Path, nargs="+", default=[], help="texts of other kinds, for more divergences")
     parser.add_argument("--flags", action="append", help="a run of ours; may be repeated")
     parser.add_argument("--chart", type=Path, help="a PNG file to draw")
     parser.add_argument("--program", type=Path, default=PROGRAM)
@@ -153,30 +154,35 @@ def main() -> None:
         rows.append(Row("ONNX Runtime's quantizer", f"{bits} bits", folder))
 
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    tokens = tokenizer.encode(text, add_special_tokens=False).ids
-    windows = np.array(tokens[-args.windows * WINDOW :]).reshape(-1, WINDOW)
+    texts = [text, *(path.read_text(encoding="utf-8") for path in args.other)]
+    ends = [tokenizer.encode(own, add_special_tokens=False).ids[-args.windows * WINDOW :] for own in texts]
+    windows_of_texts = np.array(ends).reshape(len(texts), -1, WINDOW)
+    windows = windows_of_texts[0]
     head_size = json.loads((source / "genai_config.json").read_text())["model"]["decoder"]["head_size"]
     reference = Runner(source, head_size)
 
     def log_probabilities(runner: Runner | llama_cpp.Runner) -> Any:
-        return log_softmax(np.concatenate([runner.logits(window)[:-1] for window in windows]))
+        """Returns an array for each text."""
+        return [log_softmax(np.concatenate([runner.logits(one)[:-1] for one in own])) for own in windows_of_texts]
 
     expected, timed = log_probabilities(reference), windows[0, : PROMPT + STEPS]
     points = []
-    print("| tool | setting | MiB | KL | perplexity | top-1 | prompt | decoding | cost |\n" + "| --- " * 9 + "|")
+    header = ["tool", "setting", "MiB", "KL", *(f"on {path.stem}" for path in args.other), "perplexity", "top-1"]
+    print(f"| {' | '.join(header)} | prompt | decoding | cost |\n" + "| --- " * (len(header) + 3) + "|")
     for row in [Row("float", "", source), *rows]:
         runner = Runner(row.path, head_size) if row.path.is_dir() else llama_cpp.Runner(row.path, tokenizer)
-        actual = log_probabilities(runner)
-        kl = float((np.exp(expected) * (expected - actual)).sum(axis=1).mean())
+        found = log_probabilities(runner)
+        kls = [float((np.exp(a) * (a - b)).sum(axis=1).mean()) for a, b in zip(expected, found, strict=True)]
+        actual = found[0]
         perplexity = np.exp(-np.take_along_axis(actual, windows[:, 1:].reshape(-1, 1), axis=1).mean())
-        agreement = np.mean(actual.argmax(axis=1) == expected.argmax(axis=1))
+        agreement = np.mean(actual.argmax(axis=1) == expected[0].argmax(axis=1))
         before, after = np.min(
             [[side.seconds(timed, PROMPT) for side in (reference, runner)] for _ in range(3)], axis=0
         )
         speed = " | ".join(f"{ratio:.1f}{TIMES}" for ratio in before / after)
-        figures = f"{runner.mib():.1f} | {kl:.4f} | {perplexity:.2f} | {agreement:.1%}"
+        figures = f"{runner.mib():.1f} | {' | '.join(f'{kl:.4f}' for kl in kls)} | {perplexity:.2f} | {agreement:.1%}"
         print(f"| {row.tool} | {row.setting} | {figures} | {speed} | {row.cost} |")
-        points.append((row.tool, runner.mib(), kl))
+        points.append((row.tool, runner.mib(), kls[0]))
     if args.chart:
         draw(points[1:], args.model, args.chart)
 

@@ -16,7 +16,12 @@ from measure import PROGRAM, TIMES, cost_of, print_table
 from peers import Feed, with_onnxruntime
 from runner import Runner
 
-OURS = {"defaults": [], "`--target cpu`": ["--target", "cpu"], "`-p int8`": ["-p", "int8"]}
+OURS = {
+    "defaults": [],
+    "`--target cpu`": ["--target", "cpu"],
+    "`tune`": ["tune", "--min-sqnr", "22", "--time-limit", "20"],
+    "`-p int8`": ["-p", "int8"],
+}
 
 
 def accuracy_and_speed(reference: Runner, runner: Runner, feeds: list[Feed]) -> tuple[float, float]:
@@ -57,7 +62,7 @@ def row_of(folder: Path, scratch: Path, program: Path) -> list[str]:
     reference = Runner(folder / "model.onnx")
     row = [folder.name]
     for flags in OURS.values():
-        cost = cost_of([program, "-m", folder / "model.onnx", "-o", output, "--data", data, *flags])
+        cost = cost_of([program, *flags, "-m", folder / "model.onnx", "-o", output, "--data", data])
         row.append(f"{score(reference, output, unseen)}, in {cost.seconds:.1f} s")
     try:
         with contextlib.redirect_stdout(sys.stderr):

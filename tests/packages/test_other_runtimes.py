@@ -35,17 +35,18 @@ def in_onnxruntime(model, level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_A
     return onnxruntime.InferenceSession(model, options).run(None, {"x": np.load(model.with_name("x.npy"))})[0]
 
 
-def quantize_all(root, nets, forms):
+def quantize_all(root, nets, forms, loudness=1):
     def quantize_one(name):
         folder, model = root / name, float_model(*nets[name])
         folder.mkdir()
         onnx.save(model, folder / "float.onnx")
-        unseen, *seen = samples_for(model)
+        unseen, *seen = samples_for(model) * loudness
         np.save(folder / "x.npy", unseen)
         np.savez(folder / "samples.npz", x=seen)
-        command = ["quantize", "-m", "float.onnx", "--no-verify", "--threads", "1", "-o"]
+        command = ["quantize", "-m", "float.onnx", "--threads", "1", "-o"]
         for form, flags in forms.items():
-            summary = subprocess.check_output([*command, f"{form}.onnx", *flags], cwd=folder, text=True)
+            check = [] if "--rescue" in flags else ["--no-verify"]
+            summary = subprocess.check_output([*command, f"{form}.onnx", *flags, *check], cwd=folder, text=True)
             (folder / f"{form}.summary").write_text(summary)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -92,6 +93,20 @@ def test_portable_results_are_right(portable, faults_in, release):
     unreadable = {name for name, form in faults if form == "float"}
     assert len(unreadable) < 8
     assert {key: fault for key, fault in faults.items() if key[0] not in unreadable} == {}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_row_scales_are_right(tmp_path, faults_in, release):
+    nets = {
+        "matmul": ("float[1,128,128] x", "h = MatMul(x, w128x128)  y = Tanh(h)"),
+        "conv": ("float[1,128,128] x", "h = Conv<kernel_shape=[1]>(x, w128x128x1, w128)  y = Tanh(h)"),
+    }
+    # The first rows and the first steps are loud, and the Tanh makes the quiet ones count as much.
+    loudness = np.ones((128, 128), np.float32)
+    loudness[:2, :2] = 1000
+    root = quantize_all(tmp_path, nets, {"rows": [*DATA, "--rescue", "--no-float-where-faster"]}, loudness)
+    assert all("row scales" in (root / name / "rows.summary").read_text() for name in nets)
+    assert faults_in(release, root) == {}
 
 
 def test_portable_results_stay_right_when_onnxruntime_fuses_them(portable):

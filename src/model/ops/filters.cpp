@@ -42,4 +42,25 @@ std::optional<Use> bias_of(const GraphIndex& index, const Node& node) {
   return is_row ? std::optional(Use{sum, other}) : std::nullopt;
 }
 
+std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape& shape) {
+  const std::size_t axes = kernel.size();
+  const auto strides = node.integers("strides", Shape(axes, 1));
+  const auto dilations = node.integers("dilations", Shape(axes, 1));
+  const auto pads = node.integers("pads", Shape(2 * axes));
+  const std::string padding = node.text("auto_pad", "NOTSET");
+  std::vector<Sweep> sweeps;
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    Sweep& sweep = sweeps.emplace_back(Sweep{shape.at(2 + axis), kernel[axis], strides.at(axis), dilations.at(axis)});
+    const std::int64_t reach = ((sweep.taps - 1) * sweep.dilation) + 1;
+    std::int64_t both = pads.at(axis) + pads.at(axes + axis);
+    sweep.first = -pads[axis];
+    if (padding.starts_with("SAME")) {
+      both = std::max<std::int64_t>(((sweep.size - 1) / sweep.stride * sweep.stride) + reach - sweep.size, 0);
+      sweep.first = -(padding == "SAME_UPPER" ? both / 2 : (both + 1) / 2);
+    }
+    sweep.positions = sweep.size + both < reach ? 0 : ((sweep.size + both - reach) / sweep.stride) + 1;
+  }
+  return sweeps;
+}
+
 }  // namespace onnxquant

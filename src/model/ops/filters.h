@@ -43,4 +43,17 @@ std::optional<Filters> filters_of(const GraphIndex& index, const Node& node);
 /// constant of the Add after a MatMul. Returns nullopt if the node has no plain bias and cannot be given one.
 std::optional<Use> bias_of(const GraphIndex& index, const Node& node);
 
+/// Describes how a convolution's window moves along one axis.
+struct Sweep {
+  std::int64_t size;
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t first = 0;
+  std::int64_t positions = 0;
+};
+
+/// Returns a sweep for each axis of `kernel`, over an input of this shape.
+std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape& shape);
+
 }  // namespace onnxquant

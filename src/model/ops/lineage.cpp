@@ -5,6 +5,7 @@
 
 #include "model/ops/operators.h"
 #include "model/ops/weights.h"
+#include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
@@ -95,8 +96,7 @@ class Origins {
 
 Names find_masked_tensors(const GraphIndex& index, float limit) {
   const auto is_below = [&](const Tensor* tensor) {
-    return tensor && tensor->type() == ElementType::float32 &&
-           std::ranges::any_of(tensor->values<float>(), [&](float value) { return value < limit; });
+    return tensor && tensor->type() == ElementType::float32 && has_value_below(*tensor, limit);
   };
   Names masked;
   for (const Node* node : all_nodes(index.model().graph)) {

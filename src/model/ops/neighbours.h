@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/graph/index.h"
+#include "model/ops/operators.h"
 
 // Small questions about a node's neighbours, from which patterns are matched.
 
@@ -12,6 +13,13 @@ namespace onnxquant {
 inline const Node* next_node(const GraphIndex& index, const Node* node, std::string_view op_type) {
   const Node* next = node ? index.sole_consumer(node->output(0)) : nullptr;
   return next && next->is(op_type) ? next : nullptr;
+}
+
+/// Returns the node that computes the values of a tensor, before any that only move them. It may be null.
+inline const Node* source_of_values(const GraphIndex& index, const std::string& name) {
+  const Node* producer = index.producer(name);
+  while (producer && role_of(*producer) == Role::moves_values) producer = index.producer(producer->input(0));
+  return producer;
 }
 
 inline const std::string& other_input(const Node& node, const std::string& name) {

@@ -59,6 +59,7 @@ enum class Trait : unsigned {
   takes_positions = 1U << 28U,        ///< Its constant matrices are tables of positions or masks, and not weights.
   removes_level = 1U << 29U,          ///< Scaling its first input does not change its output.
   sums_axes = 1U << 30U,              ///< Its result grows with the length of the axes that it reduces.
+  pointwise = 1U << 31U,              ///< Each output element depends only on the input elements at its position.
 };
 
 constexpr Trait operator|(Trait left, Trait right) {

@@ -7,6 +7,7 @@
 
 #include "base/json/json_file.h"
 #include "base/json/packed.h"
+#include "base/wide_loops.h"
 #include "model/graph/proto.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
@@ -44,15 +45,22 @@ void multiply_constant(Editor& editor, const Node& node, std::size_t input, std:
   editor.set_constant_input(node, input, node.input(input), Tensor::of(std::move(shape), std::move(values)));
 }
 
-void rescale_weight(Editor& editor, const Node& node, const Filters& filters, std::span<const float> divisors,
-                    std::span<const float> factors) {
+ONNXQUANT_WIDE_LOOPS std::vector<float> rescaled_values(const Filters& filters, std::span<const float> divisors,
+                                                        std::span<const float> factors) {
   const std::span old = filters.weight->values<float>();
-  std::vector<float> values(old.size());
+  std::vector<float> values(old.begin(), old.end());
+  // Most weights have one tap, and only a loop without one over the taps inside it is vectorized.
+  if (filters.taps == 1) {
+    filters.for_each([&](std::size_t output, std::size_t input, std::size_t at) {
+      values[at] *= factors[output] / divisors[input];
+    });
+    return values;
+  }
   filters.for_each([&](std::size_t output, std::size_t input, std::size_t first) {
     const float factor = factors[output] / divisors[input];
-    for (std::size_t at = first; at < first + filters.taps; ++at) values[at] = old[at] * factor;
+    for (float& value : std::span(values).subspan(first, filters.taps)) value *= factor;
   });
-  editor.set_constant_input(node, 1, node.input(1), Tensor::of(filters.weight->shape(), std::move(values)));
+  return values;
 }
 
 class Rescaler {
@@ -78,7 +86,8 @@ class Rescaler {
       if (part->side == Side::inserted) insert_mul(*node, part->exponents, filters->trailing_axes);
       if (part->side == Side::output && !node->input(2).empty()) multiply_constant(editor_, *node, 2, factors, 0);
     }
-    rescale_weight(editor_, *node, *filters, inputs, outputs);
+    editor_.set_constant_input(*node, 1, node->input(1),
+                               Tensor::of(filters->weight->shape(), rescaled_values(*filters, inputs, outputs)));
   }
 
  private:

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/wide_loops.h"
 #include "model/tensor/small_float.h"
 
 namespace onnxquant {
@@ -156,9 +157,15 @@ Tensor transposed(const Tensor& matrix) {
   });
 }
 
-bool all_finite(const Tensor& tensor) {
-  constexpr std::uint32_t exponent = 0x7F800000;
+ONNXQUANT_WIDE_LOOPS bool has_value_below(const Tensor& tensor, float limit) {
   std::uint32_t found = 0;  // No early exit, so that the compiler vectorizes the loop.
+  for (const float value : tensor.values<float>()) found |= static_cast<std::uint32_t>(value < limit);
+  return found != 0;
+}
+
+ONNXQUANT_WIDE_LOOPS bool all_finite(const Tensor& tensor) {
+  constexpr std::uint32_t exponent = 0x7F800000;
+  std::uint32_t found = 0;
   for (const float value : tensor.values<float>()) {
     found |= static_cast<std::uint32_t>((std::bit_cast<std::uint32_t>(value) & exponent) == exponent);
   }

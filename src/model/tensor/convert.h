@@ -42,4 +42,7 @@ Tensor transposed(const Tensor& matrix);
 /// Whether a float32 tensor holds neither NaN nor infinity.
 bool all_finite(const Tensor& tensor);
 
+/// Whether a float32 tensor holds a value below `limit`.
+bool has_value_below(const Tensor& tensor, float limit);
+
 }  // namespace onnxquant

@@ -67,10 +67,12 @@ Model simulation(Model model, Plan plan, std::size_t threads) {
 
 void add_to_channels(std::span<float> values, const Shape& shape, const Layer& layer) {
   const std::size_t inner = channel_stride(shape, layer.axis.channels, layer.axis.trailing_axes);
-  for (std::size_t start = 0, channel = 0; start < values.size();
-       start += inner, channel = channel + 1 == layer.shift.size() ? 0 : channel + 1) {
-    const float shift = layer.shift[channel];
-    for (float& value : values.subspan(start, inner)) value += shift;
+  const std::span shifts = layer.shift;
+  for (std::size_t start = 0; inner == 1 && start < values.size(); start += shifts.size())
+    std::transform(shifts.begin(), shifts.end(), &values[start], &values[start], std::plus{});
+  for (std::size_t plane = 0; inner > 1 && plane * inner < values.size(); ++plane) {
+    const float shift = shifts[plane % shifts.size()];
+    for (float& value : values.subspan(plane * inner, inner)) value += shift;
   }
 }
 

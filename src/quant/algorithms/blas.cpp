@@ -30,10 +30,10 @@ void add_matmul(const MatrixBlock& target, const MatrixBlock& left, CBLAS_TRANSP
         target.data, dimension(target.stride));
 }
 
-void update_triangle(const MatrixBlock& target, float kept, const MatrixBlock& source, CBLAS_TRANSPOSE form) {
+void update_triangle(const MatrixBlock& target, const MatrixBlock& source, CBLAS_TRANSPOSE form) {
   static auto* const ssyrk = openblas().function<decltype(cblas_ssyrk)>("cblas_ssyrk");
   ssyrk(CblasRowMajor, CblasUpper, form, dimension(target.rows),
-        dimension(form == CblasTrans ? source.rows : source.columns), 1, source.data, dimension(source.stride), kept,
+        dimension(form == CblasTrans ? source.rows : source.columns), 1, source.data, dimension(source.stride), 1,
         target.data, dimension(target.stride));
 }
 
@@ -47,15 +47,15 @@ void add_transposed_matmul(const MatrixBlock& target, const MatrixBlock& left, c
   add_matmul(target, left, CblasTrans, right);
 }
 
-void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
-  update_triangle(target, 0, rows, CblasNoTrans);
+void add_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows) {
+  update_triangle(target, rows, CblasNoTrans);
 }
 
 void add_outer_products(const MatrixBlock& target, const MatrixBlock& vectors, std::size_t first, std::size_t count) {
   const auto rows = static_cast<std::size_t>(vectors.rows);
   const MatrixBlock own = vectors.part(0, first, rows, count);
   if (first > 0) add_matmul(target.part(0, first, first, count), vectors.part(0, 0, rows, first), CblasTrans, own);
-  update_triangle(target.part(first, first, count, count), 1, own, CblasTrans);
+  update_triangle(target.part(first, first, count, count), own, CblasTrans);
 }
 
 // LAPACK is column-major, so it sees our upper triangle as a lower one.

@@ -39,8 +39,8 @@ void add_matmul(const MatrixBlock& target, const MatrixBlock& left, const Matrix
 /// Computes target += transpose(left) * right.
 void add_transposed_matmul(const MatrixBlock& target, const MatrixBlock& left, const MatrixBlock& right);
 
-/// Sets the upper triangle of `target` to that of rows * transpose(rows).
-void set_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
+/// Adds the upper triangle of rows * transpose(rows) to that of `target`.
+void add_gram_matrix(const MatrixBlock& target, const MatrixBlock& rows);
 
 /// Adds transpose(vectors) * vectors to the upper triangle of `target`, in `count` columns from `first` on.
 void add_outer_products(const MatrixBlock& target, const MatrixBlock& vectors, std::size_t first, std::size_t count);

@@ -21,23 +21,6 @@ std::size_t longest_piece(std::size_t vectors) { return std::clamp<std::size_t>(
 // Adding 1.5 * 2^23 rounds to an integer, and vectorizes on any CPU.
 constexpr float no_fraction = 0x1.8p23F;
 
-// Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only chance,
-// so the fewer there are, the more of each input's own variance is added to the diagonal.
-std::optional<Matrix> gram_factor(Matrix inputs) {
-  const auto count = static_cast<float>(inputs.cols());
-  const Eigen::ArrayXf squares = inputs.rowwise().squaredNorm();
-  const Eigen::ArrayXf variances = (squares - (inputs.rowwise().sum().array().square() / count)).max(0);
-  const float shrinkage = 0.01F + (0.05F * static_cast<float>(inputs.rows()) / count);
-  for (const float floor : {1e-3F, 1e-1F}) {
-    Matrix gram = Matrix::Zero(inputs.rows(), inputs.rows());
-    set_gram_matrix(block_of(gram), block_of(inputs));
-    gram.diagonal().array() +=
-        (shrinkage * variances) + (floor * squares) + (3e-3F * variances.mean()) + (1e-6F * squares.mean());
-    if (cholesky(block_of(gram)) && gram.diagonal().allFinite()) return gram;
-  }
-  return std::nullopt;
-}
-
 // Views one group's weights as a matrix, with a row for each element of the input vectors and a column for each output.
 // The index of a weight in its tensor, like that of its encoding, is a term for its row plus one for its column.
 class Layout {
@@ -206,7 +189,7 @@ class WeightRounder {
     std::vector<std::size_t> elements(end - begin);
     std::iota(elements.begin(), elements.end(), begin);
     std::ranges::stable_sort(elements, {}, [&](std::size_t element) { return powers_[(group * length_) + element]; });
-    auto factor = gram_factor(inputs_of(group, elements));
+    auto factor = gram_factor(group, elements);
     if (!factor) return false;
 
     Matrix matrix = weights_of(group, elements);
@@ -226,14 +209,40 @@ class WeightRounder {
     return true;
   }
 
-  [[nodiscard]] Matrix inputs_of(std::size_t group, std::span<const std::size_t> elements) const {
-    Matrix matrix(elements.size(), inputs_->count());
-    for (Index row = 0; const std::size_t own : elements) {
-      const std::size_t element = (group * length_) + own;
-      inputs_->read(element, factors_[element / filters_.taps],
-                    {matrix.row(row++).data(), static_cast<std::size_t>(matrix.cols())});
+  // Returns the upper triangle of the inputs' Gram matrix, and the sum of each input.
+  [[nodiscard]] std::pair<Matrix, Eigen::ArrayXf> gram_and_sums(std::size_t group,
+                                                                std::span<const std::size_t> elements) const {
+    constexpr std::size_t at_once = 512;  // Only so many vectors are widened to float32 at a time.
+    Matrix gram = Matrix::Zero(std::ssize(elements), std::ssize(elements));
+    Eigen::ArrayXf sums = Eigen::ArrayXf::Zero(gram.rows());
+    Matrix part;
+    for (std::size_t first = 0; first < inputs_->count(); first += at_once) {
+      const std::size_t count = std::min(at_once, inputs_->count() - first);
+      part.resize(gram.rows(), static_cast<Index>(count));
+      for (Index row = 0; const std::size_t own : elements) {
+        const std::size_t element = (group * length_) + own;
+        inputs_->read(element, factors_[element / filters_.taps], {part.row(row++).data(), count}, first);
+      }
+      add_gram_matrix(block_of(gram), block_of(part));
+      sums += part.rowwise().sum().array();
     }
-    return matrix;
+    return {std::move(gram), std::move(sums)};
+  }
+
+  // Returns the Cholesky factor R of the inputs' damped Gram matrix. With few vectors, many correlations are only
+  // chance, so the fewer there are, the more of each input's own variance is added to the diagonal.
+  [[nodiscard]] std::optional<Matrix> gram_factor(std::size_t group, std::span<const std::size_t> elements) const {
+    const auto count = static_cast<float>(inputs_->count());
+    const float shrinkage = 0.01F + (0.05F * static_cast<float>(elements.size()) / count);
+    for (const float floor : {1e-3F, 1e-1F}) {
+      auto [gram, sums] = gram_and_sums(group, elements);
+      const Eigen::ArrayXf squares = gram.diagonal();
+      const Eigen::ArrayXf variances = (squares - (sums.square() / count)).max(0);
+      gram.diagonal().array() +=
+          (shrinkage * variances) + (floor * squares) + (3e-3F * variances.mean()) + (1e-6F * squares.mean());
+      if (cholesky(block_of(gram)) && gram.diagonal().allFinite()) return std::move(gram);
+    }
+    return std::nullopt;
   }
 
   Filters filters_;

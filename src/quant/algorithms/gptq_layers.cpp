@@ -1,3 +1,4 @@
+#include "base/os/resources.h"
 #include "base/parallel.h"
 #include "model/ops/operators.h"
 #include "quant/algorithms/gptq.h"
@@ -77,6 +78,7 @@ RoundedWeights GptqLayers::round(const GraphIndex& index, const Plan& plan, cons
   std::ranges::stable_sort(layers_, std::greater{}, [&](const Layer& layer) {
     return filters_of(index, *index.node_named(layer.node))->weight->size();
   });
+  release_free_memory();  // What the trials have freed is too scattered to hold the Gram matrices.
   std::vector<std::optional<RoundedWeight>> results(layers_.size());
   parallel_stream(layers_.size(), executor.threads, [&](std::size_t at) {
     executor.log->progress("Rounding weights", at, layers_.size());

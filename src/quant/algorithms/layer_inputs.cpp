@@ -11,37 +11,6 @@ namespace {
 
 constexpr std::int64_t in_padding = -1;
 
-// Describes how a convolution's window moves along one axis.
-struct Sweep {
-  std::int64_t size;
-  std::int64_t taps;
-  std::int64_t stride;
-  std::int64_t dilation;
-  std::int64_t first = 0;
-  std::int64_t positions = 0;
-};
-
-std::vector<Sweep> sweeps_of(const Node& node, const Shape& kernel, const Shape& shape) {
-  const std::size_t axes = kernel.size();
-  const auto strides = node.integers("strides", Shape(axes, 1));
-  const auto dilations = node.integers("dilations", Shape(axes, 1));
-  const auto pads = node.integers("pads", Shape(2 * axes));
-  const std::string padding = node.text("auto_pad", "NOTSET");
-  std::vector<Sweep> sweeps;
-  for (std::size_t axis = 0; axis < axes; ++axis) {
-    Sweep& sweep = sweeps.emplace_back(Sweep{shape.at(2 + axis), kernel[axis], strides.at(axis), dilations.at(axis)});
-    const std::int64_t reach = ((sweep.taps - 1) * sweep.dilation) + 1;
-    std::int64_t both = pads.at(axis) + pads.at(axes + axis);
-    sweep.first = -pads[axis];
-    if (padding.starts_with("SAME")) {
-      both = std::max<std::int64_t>(((sweep.size - 1) / sweep.stride * sweep.stride) + reach - sweep.size, 0);
-      sweep.first = -(padding == "SAME_UPPER" ? both / 2 : (both + 1) / 2);
-    }
-    sweep.positions = sweep.size + both < reach ? 0 : ((sweep.size + both - reach) / sweep.stride) + 1;
-  }
-  return sweeps;
-}
-
 // Returns the offset in the input tensor of the first channel of one tap of one window, or `in_padding`.
 std::int64_t offset_of(std::span<const Sweep> sweeps, std::int64_t channels, std::int64_t window, std::int64_t tap) {
   std::int64_t offset = 0;
@@ -137,15 +106,10 @@ std::size_t LayerInputs::count() const {
   return vectors;
 }
 
-void LayerInputs::read(std::size_t element, float factor, std::span<float> values) const {
-  auto next = values.begin();
-  for (const auto& [sample, blocks] : samples_) {
-    for (const Block& block : blocks) {
-      next = std::ranges::transform(std::span(block.values).subspan(element * block.vectors, block.vectors), next,
-                                    [factor](std::uint32_t half) { return std::bit_cast<float>(half << 16U) * factor; })
-                 .out;
-    }
-  }
+void LayerInputs::read(std::size_t element, float factor, std::span<float> values, std::size_t first) const {
+  const Block& all = samples_.at(0).front();
+  std::ranges::transform(std::span(all.values).subspan((element * all.vectors) + first, values.size()), values.begin(),
+                         [factor](std::uint32_t half) { return std::bit_cast<float>(half << 16U) * factor; });
 }
 
 }  // namespace onnxquant

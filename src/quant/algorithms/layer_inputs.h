@@ -22,8 +22,9 @@ class LayerInputs {
 
   [[nodiscard]] std::size_t count() const;
 
-  /// Writes one element of every vector, times `factor`. Elements are ordered by input channel, then by kernel tap.
-  void read(std::size_t element, float factor, std::span<float> values) const;
+  /// Fills `values` with one element of the vectors from `first` on, times `factor`. Elements are ordered by input
+  /// channel, then by kernel tap. `load` must have been called.
+  void read(std::size_t element, float factor, std::span<float> values, std::size_t first = 0) const;
 
  private:
   // Holds element 0 of all its vectors, then element 1, and so on. Each value is the top 16 bits of its float32.

@@ -18,6 +18,9 @@ struct Format {
 /// Whether tensors can be quantized to `type`: integers of 4, 8 or 16 bits, and float8 E4M3FN.
 bool is_quantized_type(ElementType type);
 
+/// Whether the format's values are integers of 8 bits.
+inline bool has_bytes(const Format& format) { return is_integer(format.type) && traits(format.type).bits == 8; }
+
 /// Returns the format of `type`. `reduced` uses one bit less. A symmetric format leaves out the lowest value, which has
 /// no positive counterpart. Float8 is always symmetric, and its bounds are its largest finite values.
 Format make_format(ElementType type, bool symmetric, bool reduced = false);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/wide_loops.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/small_float.h"
 #include "runtime/statistics/kernels.h"
@@ -55,8 +56,9 @@ std::int32_t quantize_value(float value, Encoding encoding, Format format) {
 
 // `Bits` is an unsigned type, and holds a signed quantized value in two's complement.
 template <typename Bits, typename Encode>
-std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> encodings, std::optional<std::size_t> axis,
-                             std::size_t block_size, Encode encode) {
+ONNXQUANT_WIDE_LOOPS std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> encodings,
+                                                  std::optional<std::size_t> axis, std::size_t block_size,
+                                                  Encode encode) {
   std::vector<Bits> storage(tensor.size());
   for_each_run(tensor, axis, block_size, [&](const Run run) {
     const auto values = tensor.values<float>().subspan(run.first, run.count);
@@ -66,11 +68,21 @@ std::vector<Bits> encode_all(const Tensor& tensor, std::span<const Encoding> enc
         return static_cast<Bits>(encode(value, one));
       });
     } else {
-      std::ranges::transform(values, encodings.subspan(run.encoding, run.count), quantized.begin(),
-                             [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
+      std::transform(values.begin(), values.end(), &encodings[run.encoding], quantized.begin(),
+                     [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
     }
   });
   return storage;
+}
+
+// Turns distances from the format's lowest value into quantized values, each moved by its offset.
+ONNXQUANT_WIDE_LOOPS void add_offsets(std::span<std::uint8_t> values, std::span<const std::int8_t> offsets,
+                                      Format format) {
+  std::transform(
+      values.begin(), values.end(), offsets.begin(), values.begin(),
+      [format](std::int32_t above_low, std::int8_t offset) {
+        return static_cast<std::uint8_t>(std::min(std::max(format.low + above_low + offset, format.low), format.high));
+      });
 }
 
 void require_encodings(const Tensor& tensor, std::size_t given, std::optional<std::size_t> axis,
@@ -97,7 +109,8 @@ Shape parameter_shape(const Shape& shape, std::optional<std::size_t> axis, std::
   return blocks;
 }
 
-std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis, std::size_t block_size) {
+ONNXQUANT_WIDE_LOOPS std::vector<Range> value_ranges(const Tensor& tensor, std::optional<std::size_t> axis,
+                                                     std::size_t block_size) {
   const std::size_t count = element_count(parameter_shape(tensor.shape(), axis, block_size));
   std::vector<float> lows(count);
   std::vector<float> highs(count);
@@ -130,11 +143,7 @@ Tensor quantize_weight(const Tensor& tensor, const Quantizer& quantizer) {
   std::vector<std::uint8_t> quantized = encode_all<std::uint8_t>(
       tensor, quantizer.encodings, quantizer.axis, quantizer.block_size,
       [format](float value, Encoding encoding) { return quantize_value(value, encoding, format) - format.low; });
-  std::ranges::transform(
-      quantized, quantizer.rounding_offsets.values<std::int8_t>(), quantized.begin(),
-      [format](std::int32_t above_low, std::int8_t offset) {
-        return static_cast<std::uint8_t>(std::clamp(format.low + above_low + offset, format.low, format.high));
-      });
+  add_offsets(quantized, quantizer.rounding_offsets.values<std::int8_t>(), format);
   return {format.type, tensor.shape(),
           Buffer::own(traits(format.type).bits == 4 ? pack_nibbles(quantized) : std::move(quantized))};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/wide_loops.h"
 #include "quant/formats/quantize_tensor.h"
 
 namespace onnxquant {
@@ -9,7 +10,7 @@ namespace {
 
 // Returns the sums of the pairs, in a tensor that is half as long along `axis`. An odd last value is left out.
 template <typename Value>
-Tensor pair_sums(const Tensor& weight, std::size_t axis) {
+ONNXQUANT_WIDE_LOOPS Tensor pair_sums(const Tensor& weight, std::size_t axis) {
   Shape shape = weight.shape();
   const auto length = static_cast<std::size_t>(shape[axis]);
   const std::size_t inner = element_count(std::span(shape).subspan(axis + 1));
@@ -18,7 +19,9 @@ Tensor pair_sums(const Tensor& weight, std::size_t axis) {
   std::vector<float> sums(element_count(shape));
   auto sum = sums.begin();
   for (std::size_t start = 0; start < values.size(); start += length * inner) {
-    for (std::size_t pair = 0; pair < length / 2; ++pair) {
+    for (std::size_t pair = 0; inner == 1 && pair < length / 2; ++pair)
+      *sum++ = static_cast<float>(values[start + (2 * pair)] + values[start + (2 * pair) + 1]);
+    for (std::size_t pair = 0; inner > 1 && pair < length / 2; ++pair) {
       const std::span both = values.subspan(start + (2 * pair * inner), 2 * inner);
       for (std::size_t at = 0; at < inner; ++at) *sum++ = static_cast<float>(both[at] + both[inner + at]);
     }
@@ -49,8 +52,8 @@ bool can_saturate(const Tensor& weight, std::optional<std::size_t> paired) {
     return std::ranges::any_of(weight.values<std::int8_t>(),
                                [](std::int8_t value) { return 2 * std::abs(value) > largest_pair_sum; });
   }
-  const Tensor sums = pair_sums<std::int8_t>(weight, *paired);
-  return std::ranges::any_of(sums.values<float>(), [](float sum) { return std::abs(sum) > largest_pair_sum; });
+  const Range sums = value_ranges(pair_sums<std::int8_t>(weight, *paired), std::nullopt).front();
+  return std::max(-sums.low, sums.high) > largest_pair_sum;
 }
 
 }  // namespace onnxquant

@@ -25,11 +25,11 @@ std::optional<BiasedMatMul> match_biased_matmul(const Editor& editor, const Node
   const ElementType type = editor.type(input->input(2)).element;
   const Tensor* scales = editor.float_constant(weight.input(1));
   const Tensor* bias = editor.float_constant(other_input(*add, node.output(0)));
-  const bool has_bytes = (type == ElementType::uint8 || type == ElementType::int8) &&
-                         editor.float_constant(input->input(1)) && editor.rank(input->input(1)) == 0U;
+  const bool reads_bytes = (type == ElementType::uint8 || type == ElementType::int8) &&
+                           editor.float_constant(input->input(1)) && editor.rank(input->input(1)) == 0U;
   const bool by_column = scales && (scales->rank() == 0 || (scales->rank() == 1 && weight.integer("axis", 1) == 1));
   const bool fits = bias && bias->shape() == Shape{editor.constant(weight.input(0))->shape()[1]};
-  return has_bytes && by_column && fits ? std::optional(BiasedMatMul{input, *matmul, add}) : std::nullopt;
+  return reads_bytes && by_column && fits ? std::optional(BiasedMatMul{input, *matmul, add}) : std::nullopt;
 }
 
 void add_bias_in_kernel(Editor& editor, const BiasedMatMul& found) {

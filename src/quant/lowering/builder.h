@@ -4,6 +4,12 @@
 
 namespace onnxquant {
 
+inline Node transpose_of(const std::string& input, Shape order) {
+  Node transpose{.op_type = "Transpose", .inputs = {input}};
+  transpose.set("perm", std::move(order));
+  return transpose;
+}
+
 /// Adds nodes and constants before a node, and names each after that node and its own role.
 class Builder {
  public:

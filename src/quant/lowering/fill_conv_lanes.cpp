@@ -3,6 +3,7 @@
 // ONNX Runtime computes 8 or 16 output channels at a time, however few there are. The wider filters are made by Pad and
 // Concat nodes that it folds when it loads the model, so the file does not grow.
 
+#include "model/ops/filters.h"
 #include "model/ops/weights.h"
 #include "quant/lowering/builder.h"
 #include "quant/lowering/lowering.h"
@@ -40,14 +41,11 @@ std::optional<NarrowConv> match_narrow_conv(const Editor& editor, const Node& no
       type.shape->size() != 4 || !(*type.shape)[2].is_fixed() || !(*type.shape)[3].is_fixed())
     return std::nullopt;
   const Shape strides = node.integers("strides", {1, 1});
-  const Shape pads = node.integers("pads", {0, 0, 0, 0});
+  if (std::ranges::min(strides) < 1 || (*filters)[0] < 1) return std::nullopt;
   NarrowConv found{&node, {0, (*filters)[0]}, strides.at(1)};
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    const std::int64_t reach = (((*filters)[2 + axis] - 1) * node.integers("dilations", {1, 1}).at(axis)) + 1;
-    const std::int64_t padded = (*type.shape)[2 + axis].size + pads.at(axis) + pads.at(2 + axis);
-    if (padded < reach || strides[axis] < 1 || (*filters)[0] < 1) return std::nullopt;
-    found.output.push_back(((padded - reach) / strides[axis]) + 1);
-  }
+  const Shape input{0, 0, (*type.shape)[2].size, (*type.shape)[3].size};
+  for (const Sweep& sweep : sweeps_of(node, {(*filters)[2], (*filters)[3]}, input))
+    found.output.push_back(sweep.positions);
   const std::int64_t taps = filters->back();
   if ((*filters)[1] * (*filters)[2] * taps < least_products || found.output[2] * found.output[3] < least_positions)
     return std::nullopt;
@@ -75,11 +73,10 @@ void fill_lanes(Editor& editor, const NarrowConv& found) {
   wide.name.clear();
 
   const std::string by_column = add.numbers("by_column", {0, columns, output[1] * output[2] * output[3] / columns});
-  Node turn{.op_type = "Transpose",
-            .inputs = {add.compute(
-                "columns", {.op_type = "Reshape", .inputs = {add.compute("wide", std::move(wide)), by_column}})}};
-  turn.set("perm", Shape{0, 2, 1});
-  add.finish({.op_type = "Reshape", .inputs = {add.compute("turned", std::move(turn)), add.numbers("shape", output)}});
+  const std::string result = add.compute("wide", std::move(wide));
+  const std::string apart = add.compute("columns", {.op_type = "Reshape", .inputs = {result, by_column}});
+  const std::string turned = add.compute("turned", transpose_of(apart, {0, 2, 1}));
+  add.finish({.op_type = "Reshape", .inputs = {turned, add.numbers("shape", output)}});
 }
 
 }  // namespace

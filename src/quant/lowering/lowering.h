@@ -27,6 +27,7 @@ void sum_residuals(Editor& editor);
 void fuse_attention(Editor& editor);
 void use_gelu_operators(Editor& editor);
 void add_biases_in_kernels(Editor& editor);
+void compute_one_row(Editor& editor);
 
 // These do the same for the float parts of a convolutional net.
 void spell_out_prelu(Editor& editor);
@@ -38,6 +39,7 @@ inline void use_fast_float_forms(Editor& editor) {
   spell_out_channel_softmax(editor);
   fill_conv_lanes(editor);
   split_pixel_shuffle(editor);
+  compute_one_row(editor);
 }
 
 // These keep OpenCV and OpenVINO from rewrites that they get wrong.

@@ -2,7 +2,7 @@
 // After:  DequantizeLinear -> Sum -> Conv(float weight) -> QuantizeLinear
 // ONNX Runtime would otherwise quantize the weight itself, to full-range int8, or misread the pool.
 
-#include "model/ops/operators.h"
+#include "model/ops/neighbours.h"
 #include "model/ops/weights.h"
 #include "quant/lowering/fusion_barrier.h"
 #include "quant/lowering/lowering.h"
@@ -12,8 +12,7 @@ namespace {
 
 // ONNX Runtime moves Q and DQ across nodes that only move values, so such nodes do not prevent a fusion.
 bool follows_dequantize(const GraphIndex& index, const Node& node) {
-  const Node* producer = index.producer(node.input(0));
-  while (producer && role_of(*producer) == Role::moves_values) producer = index.producer(producer->input(0));
+  const Node* producer = source_of_values(index, node.input(0));
   return producer && producer->is("DequantizeLinear");
 }
 

@@ -8,21 +8,16 @@
 #include "quant/lowering/builder.h"
 #include "quant/lowering/lowering.h"
 #include "quant/lowering/matmuls.h"
+#include "quant/placement/row_scales.h"
 
 namespace onnxquant {
 namespace {
-
-Node swap_last_axes(const std::string& input) {
-  Node transpose{.op_type = "Transpose", .inputs = {input}};
-  transpose.set("perm", Shape{0, 2, 1});
-  return transpose;
-}
 
 // Returns a Conv's input as (batch, windows, taps * channels).
 std::string windows_of(const Builder& add, std::int64_t channels, std::int64_t taps) {
   const Node& conv = add.anchor();
   const std::int64_t dilation = conv.integers("dilations", {1}).at(0);
-  std::string rows = add.compute("steps", swap_last_axes(conv.input(0)));
+  std::string rows = add.compute("steps", transpose_of(conv.input(0), {0, 2, 1}));
   // ONNX Runtime would move the Transpose behind all that follows, which is far slower along the other axis.
   rows = add.compute("kept", {.op_type = "Reshape", .inputs = {rows, add.numbers("shape", {0, 0, channels})}});
   if (const Shape pads = conv.integers("pads", {0, 0}); pads != Shape{0, 0}) {
@@ -63,7 +58,7 @@ void conv_as_matmul(Editor& editor, const Node& conv) {
   weight.inputs[0] = add.constant("matrix", filters_as_matrix(filters));
   weight.set("axis", std::int64_t{1});
   weight.name.clear();
-  follow_with(editor, conv, swap_last_axes(""), "_by_step");
+  follow_with(editor, conv, transpose_of("", {0, 2, 1}), "_by_step");
   if (!conv.input(2).empty()) follow_with(editor, conv, {.op_type = "Add", .inputs = {"", conv.input(2)}}, "_product");
   editor.replace(conv, {.op_type = "MatMul",
                         .inputs = {windows_of(add, filters.shape()[1], filters.shape()[2]),
@@ -79,13 +74,12 @@ std::string row_peaks(const Builder& add, std::int64_t last) {
   const std::string high = add.reduce("high", {.op_type = "ReduceMax", .inputs = {input}}, last);
   const std::string low = add.reduce("low", {.op_type = "ReduceMin", .inputs = {input}}, last);
   const std::string depth = add.compute("depth", {.op_type = "Neg", .inputs = {low}});
-  // A row of zeros must not be divided by zero.
-  const std::string least = add.constant("least_peak", Tensor::scalar(1e-30F));
+  const std::string least = add.constant("least_peak", Tensor::scalar(least_row_peak));
   return add.compute("peaks", {.op_type = "Max", .inputs = {high, depth, least}});
 }
 
 std::string rounded_quotient(const Builder& add, const std::string& peaks, bool is_signed) {
-  const std::string scale = add.constant("step", Tensor::scalar(1.0F / 127));
+  const std::string scale = add.constant("step", Tensor::scalar(1 / row_levels));
   const std::string zero =
       add.constant("zero_point", is_signed ? Tensor::scalar(std::int8_t{0}) : Tensor::scalar(std::uint8_t{128}));
   const std::string quotient = add.compute("rows", {.op_type = "Div", .inputs = {add.anchor().input(0), peaks}});

@@ -20,16 +20,11 @@ const Node* match_pixel_shuffle(const Editor& editor, const Node& node) {
 void split_shuffle(Editor& editor, const Node& node) {
   const Builder add(editor, node);
   const std::vector<Dim> shape = *editor.type(node.input(0)).shape;
-  const auto turned = [&](std::string_view role, const std::string& input, Shape order) {
-    Node transpose{.op_type = "Transpose", .inputs = {input}};
-    transpose.set("perm", std::move(order));
-    return add.compute(role, std::move(transpose));
-  };
   // The Reshape also keeps the runtime from joining the two again.
-  const std::string columns = turned("columns", node.input(0), {0, 1, 2, 4, 5, 3});
+  const std::string columns = add.compute("columns", transpose_of(node.input(0), {0, 1, 2, 4, 5, 3}));
   const std::string joined = add.numbers("joined", {0, 0, 0, 0, shape[5].size * shape[3].size});
   const std::string lines = add.compute("lines", {.op_type = "Reshape", .inputs = {columns, joined}});
-  const std::string rows = turned("rows", lines, {0, 1, 3, 2, 4});
+  const std::string rows = add.compute("rows", transpose_of(lines, {0, 1, 3, 2, 4}));
   add.finish(
       {.op_type = "Reshape", .inputs = {rows, add.numbers("shape", {0, 0, 0, 0, shape[5].size, shape[3].size})}});
 }

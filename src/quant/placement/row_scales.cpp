@@ -1,19 +1,16 @@
 #include "quant/placement/row_scales.h"
 
 #include "model/ops/filters.h"
-#include "model/ops/operators.h"
+#include "model/ops/neighbours.h"
 
 namespace onnxquant {
 namespace {
 
 // A norm has given all rows the same size already.
 bool follows_row_norm(const GraphIndex& index, const Node& node) {
-  const Node* producer = index.producer(node.input(0));
-  while (producer && role_of(*producer) == Role::moves_values) producer = index.producer(producer->input(0));
+  const Node* producer = source_of_values(index, node.input(0));
   return producer && has(*producer, Trait::scales_last_axis);
 }
-
-bool has_bytes(const Format& format) { return is_integer(format.type) && traits(format.type).bits == 8; }
 
 }  // namespace
 

@@ -9,6 +9,11 @@
 
 namespace onnxquant {
 
+/// A row is rounded to so many levels on each side of zero.
+inline constexpr float row_levels = 127;
+/// The least that a row is divided by, since it may be all zeros.
+inline constexpr float least_row_peak = 1e-30F;
+
 /// Whether the node multiplies rows by a matrix: a MatMul, a Gemm, or a plain Conv along one axis.
 bool multiplies_rows(const Node& node, const Shape& weight);
 

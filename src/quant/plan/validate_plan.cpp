@@ -171,8 +171,8 @@ void validate_row_scales(const GraphIndex& index, const Plan& plan, const SiteMa
   if (!position) return;
   const Quantizer& weight = plan.quantizers[*position];
   const std::size_t output_axis = filters->outputs_first ? 0 : 1;
-  if (!is_integer(weight.format.type) || traits(weight.format.type).bits != 8 || weight.block_size > 0 ||
-      weight.axis.value_or(output_axis) != output_axis || std::ranges::count(plan.integer_biases, name) > 0)
+  if (!has_bytes(weight.format) || weight.block_size > 0 || weight.axis.value_or(output_axis) != output_axis ||
+      std::ranges::count(plan.integer_biases, name) > 0)
     fail("'row_scaled' names '{}', which needs a float bias, and 8-bit weights with at most one scale for each output.",
          name);
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/wide_loops.h"
 
 namespace onnxquant {
 namespace {
@@ -31,6 +32,27 @@ std::vector<Extent> extents_of_channels(std::span<const float> values, std::size
   return extents;
 }
 
+// Adds values whose channels are on the last axis.
+ONNXQUANT_WIDE_LOOPS void add_rows(std::span<const float> values, Interval limits, ChannelStatistics& seen) {
+  const std::size_t channels = seen.sums.size();
+  std::vector<float> row(channels);
+  for (std::size_t start = 0; start < values.size(); start += channels) {
+    // Each loop writes few arrays, since the compiler vectorizes only those whose overlaps it can rule out.
+    std::ranges::transform(values.subspan(start, channels), row.begin(),
+                           [=](float value) { return std::min(std::max(value, limits.low), limits.high); });
+    std::transform(row.begin(), row.end(), seen.within_limits.begin(), seen.within_limits.begin(),
+                   [=](float value, std::size_t count) {
+                     return count + ((value > limits.low ? 1U : 0U) & (value < limits.high ? 1U : 0U));
+                   });
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      seen.lows[channel] = std::min(seen.lows[channel], row[channel]);
+      seen.highs[channel] = std::max(seen.highs[channel], row[channel]);
+      seen.sums[channel] += row[channel];
+      seen.squares[channel] += static_cast<double>(row[channel]) * row[channel];
+    }
+  }
+}
+
 }  // namespace
 
 std::size_t channel_stride(const Shape& shape, std::size_t channels, std::size_t trailing_axes) {
@@ -51,33 +73,15 @@ ChannelStatistics ChannelStatistics::of(std::span<const float> values, const Sha
                          .sums = std::vector<double>(channels),
                          .squares = std::vector<double>(channels),
                          .within_limits = std::vector<std::size_t>(channels)};
-  const auto is_within = [limits = axis.limits](float value) {
-    return (value > limits.low ? 1U : 0U) & (value < limits.high ? 1U : 0U);
-  };
-  for (std::size_t start = 0; inner == 1 && start < values.size(); start += channels) {
-    for (std::size_t channel = 0; channel < channels; ++channel) {
-      const float value = std::clamp(values[start + channel], axis.limits.low, axis.limits.high);
-      seen.within_limits[channel] += is_within(value);
-      seen.lows[channel] = std::min(seen.lows[channel], value);
-      seen.highs[channel] = std::max(seen.highs[channel], value);
-      seen.sums[channel] += value;
-      seen.squares[channel] += static_cast<double>(value) * value;
-    }
-  }
-  for (std::size_t start = 0; inner > 1 && start < values.size(); start += inner) {
-    // The copy is aligned, so the order of Eigen's sums does not depend on the address of the tensor.
-    thread_local Eigen::ArrayXf plane;
-    plane = Eigen::Map<const Eigen::ArrayXf>(&values[start], static_cast<Eigen::Index>(inner))
-                .max(axis.limits.low)
-                .min(axis.limits.high);
-    const std::size_t channel = start / inner % channels;
-    unsigned within = 0;
-    for (const float value : values.subspan(start, inner)) within += is_within(value);
-    seen.within_limits[channel] += within;
-    seen.lows[channel] = std::min(seen.lows[channel], plane.minCoeff());
-    seen.highs[channel] = std::max(seen.highs[channel], plane.maxCoeff());
-    seen.sums[channel] += plane.sum();
-    seen.squares[channel] += plane.square().sum();
+  if (inner == 1) add_rows(values, axis.limits, seen);
+  for (std::size_t plane = 0; inner > 1 && plane * inner < values.size(); ++plane) {
+    const Moments own = find_moments(values.subspan(plane * inner, inner), axis.limits.low, axis.limits.high);
+    const std::size_t channel = plane % channels;
+    seen.within_limits[channel] += own.within_limits;
+    seen.lows[channel] = std::min(seen.lows[channel], own.low);
+    seen.highs[channel] = std::max(seen.highs[channel], own.high);
+    seen.sums[channel] += own.sum;
+    seen.squares[channel] += own.squares;
   }
   return seen;
 }

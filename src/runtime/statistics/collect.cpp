@@ -19,7 +19,7 @@ TensorStatistics of_scaled(std::span<const float> values, const Shape& shape, co
   for (std::size_t start = 0; start < values.size(); start += run) {
     const auto part = values.subspan(start, run);
     if (inner == 1) {
-      std::ranges::transform(part, source.factors, &scaled[start], std::multiplies{});
+      std::transform(part.begin(), part.end(), source.factors.begin(), &scaled[start], std::multiplies{});
     } else {
       std::ranges::transform(
           part, &scaled[start],

@@ -30,15 +30,17 @@ Extent vector_extent(std::span<const float> values) {
   const hn::ScalableTag<float> floats;
   const hn::RebindToSigned<decltype(floats)> integers;
   const std::size_t lanes = hn::Lanes(floats);
-  const std::size_t whole = values.size() - (values.size() % (2 * lanes));
+  if (values.size() < lanes) return scalar_extent(values);
 
-  Extent extent = scalar_extent(values.subspan(whole));
+  Extent extent;
   auto low = hn::Set(floats, extent.low);
   auto high = hn::Set(floats, extent.high);
   auto largest_bits = hn::Zero(integers);
-  for (std::size_t at = 0; at < whole; at += 2 * lanes) {
-    const auto first = hn::LoadU(floats, &values[at]);
-    const auto second = hn::LoadU(floats, &values[at + lanes]);
+  // The last vectors overlap those before them, which changes no extreme.
+  const std::size_t last = values.size() - lanes;
+  for (std::size_t at = 0; at < values.size(); at += 2 * lanes) {
+    const auto first = hn::LoadU(floats, &values[std::min(at, last)]);
+    const auto second = hn::LoadU(floats, &values[std::min(at + lanes, last)]);
     low = hn::Min(low, hn::Min(first, second));
     high = hn::Max(high, hn::Max(first, second));
     largest_bits =
@@ -50,6 +52,33 @@ Extent vector_extent(std::span<const float> values) {
   }
   extent.merge({.low = hn::ReduceMin(floats, low), .high = hn::ReduceMax(floats, high)});
   return extent;
+}
+
+Moments vector_moments(std::span<const float> values, float lowest, float highest) {
+  const hn::ScalableTag<float> floats;
+  const auto floor = hn::Set(floats, lowest);
+  const auto ceiling = hn::Set(floats, highest);
+  auto low = hn::Zero(floats);
+  auto high = low;
+  auto sum = low;
+  auto squares = low;
+  std::size_t within = 0;
+  const auto add = [&](auto value, auto is_present) HWY_ATTR {
+    value = hn::IfThenElse(hn::Lt(value, floor), floor, hn::IfThenElse(hn::Gt(value, ceiling), ceiling, value));
+    within += hn::CountTrue(floats, hn::And(is_present, hn::And(hn::Gt(value, floor), hn::Lt(value, ceiling))));
+    value = hn::IfThenElseZero(is_present, value);
+    low = hn::Min(low, value);
+    high = hn::Max(high, value);
+    sum = hn::Add(sum, value);
+    squares = hn::Add(squares, hn::Mul(value, value));
+  };
+  const std::size_t lanes = hn::Lanes(floats);
+  const std::size_t rest = values.size() % lanes;
+  const std::size_t whole = values.size() - rest;
+  for (std::size_t at = 0; at < whole; at += lanes) add(hn::LoadU(floats, &values[at]), hn::FirstN(floats, lanes));
+  if (rest > 0) add(hn::LoadN(floats, &values[whole], rest), hn::FirstN(floats, rest));
+  return {hn::ReduceMin(floats, low), hn::ReduceMax(floats, high), hn::ReduceSum(floats, sum),
+          hn::ReduceSum(floats, squares), within};
 }
 
 // Half of a Relu's output is zero, so the counter indices of the nonzero values are first gathered with SIMD.
@@ -92,16 +121,14 @@ HWY_AFTER_NAMESPACE();
 namespace onnxquant {
 
 HWY_EXPORT(vector_extent);
+HWY_EXPORT(vector_moments);
 HWY_EXPORT(vector_count);
 
-// Adding zero turns -0 into 0, so that the result is bit-identical in any order of merging.
-void Extent::merge(const Extent& other) {
-  low = std::min(low, other.low) + 0.0F;
-  high = std::max(high, other.high) + 0.0F;
-  non_finite += other.non_finite;
-}
-
 Extent find_extent(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(vector_extent)(values); }
+
+Moments find_moments(std::span<const float> values, float lowest, float highest) {
+  return HWY_DYNAMIC_DISPATCH(vector_moments)(values, lowest, highest);
+}
 
 std::size_t count_patterns(std::span<const float> values, std::span<std::uint32_t, pattern_counters> counters) {
   return HWY_DYNAMIC_DISPATCH(vector_count)(values, counters.data());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -14,11 +15,27 @@ struct Extent {
   float high = -std::numeric_limits<float>::infinity();
   std::uint64_t non_finite = 0;
 
-  void merge(const Extent& other);
+  // Adding zero turns -0 into 0, so that the result is bit-identical in any order of merging.
+  void merge(const Extent& other) {
+    low = std::min(low, other.low) + 0.0F;
+    high = std::max(high, other.high) + 0.0F;
+    non_finite += other.non_finite;
+  }
   bool operator==(const Extent&) const = default;
 };
 
 Extent find_extent(std::span<const float> values);
+
+/// What values add up to after they are clamped to some limits. NaN is not clamped, and so shows in the sums.
+struct Moments {
+  float low = 0;  ///< `low` and `high` are widened to include zero.
+  float high = 0;
+  float sum = 0;
+  float squares = 0;
+  std::size_t within_limits = 0;
+};
+
+Moments find_moments(std::span<const float> values, float lowest, float highest);
 
 /// There is one counter for each pattern of a float's top 16 bits.
 inline constexpr std::size_t pattern_counters = std::size_t{1} << 16U;

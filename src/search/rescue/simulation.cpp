@@ -7,6 +7,7 @@
 #include "model/passes/passes.h"
 #include "quant/emit/emit.h"
 #include "quant/formats/quantize_tensor.h"
+#include "quant/placement/row_scales.h"
 #include "runtime/statistics/kernels.h"
 #include "search/trials.h"
 
@@ -35,13 +36,12 @@ std::vector<NoiseSource> sources_with_stored_ranges(const GraphIndex& index, con
 
 // The rows of a Conv's input are its steps along the last axis.
 void round_rows(std::span<float> values, const Shape& shape, bool is_conv) {
-  constexpr float levels = 127;
   if (values.empty()) return;
   const auto length = static_cast<Eigen::Index>(shape[shape.size() - (is_conv ? 2 : 1)]);
   const Eigen::Index steps = is_conv ? shape.back() : 1;
   for (float* start = values.data(); start < values.data() + values.size(); start += length * steps) {
     Eigen::Map<Eigen::ArrayXXf> rows(start, steps, length);
-    const Eigen::ArrayXf scales = rows.abs().rowwise().maxCoeff().max(1e-30F) / levels;
+    const Eigen::ArrayXf scales = rows.abs().rowwise().maxCoeff().max(least_row_peak) / row_levels;
     rows = (rows.colwise() / scales).rint().colwise() * scales;
   }
 }

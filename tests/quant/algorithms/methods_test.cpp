@@ -275,7 +275,7 @@ TEST(Blas, FactorizesTheGramMatrixOfABlock) {
   // The rows are (1, 2) and (3, 4), in a matrix with a third column. So the Gram matrix is ((5, 11), (11, 25)).
   std::vector<float> rows{1, 2, 99, 3, 4, 99};
   std::vector<float> gram(4);
-  set_gram_matrix({gram.data(), 2, 2, 2}, {rows.data(), 2, 2, 3});
+  add_gram_matrix({gram.data(), 2, 2, 2}, {rows.data(), 2, 2, 3});
   EXPECT_THAT(gram, ElementsAre(5, 11, 0, 25));
   ASSERT_TRUE(cholesky({gram.data(), 2, 2, 2}));
   const float root = std::sqrt(5.0F);

@@ -35,6 +35,24 @@ std::vector<float> wild_values(std::size_t count, Random& random) {
   return values;
 }
 
+TEST(Kernels, MomentsAreThoseOfTheClampedValues) {
+  for (std::size_t count = 1; count < 70; ++count) {
+    // The limits leave out zero, so a lane beyond the end would count. These sums are exact.
+    std::vector<float> values(count, 2);
+    values.front() = -7;
+    values.back() = 9;
+    const auto inner = static_cast<float>(count) - 2;
+    const Moments found = find_moments(values, 1, 3);
+    EXPECT_EQ(found.low, 0);
+    EXPECT_EQ(found.high, 3);
+    EXPECT_EQ(found.sum, count == 1 ? 3 : 4 + (2 * inner));
+    EXPECT_EQ(found.squares, count == 1 ? 9 : 10 + (4 * inner));
+    EXPECT_EQ(found.within_limits, count == 1 ? 0 : count - 2);
+    values.back() = std::numeric_limits<float>::quiet_NaN();
+    EXPECT_TRUE(std::isnan(find_moments(values, 1, 3).squares));
+  }
+}
+
 TEST(Kernels, AgreeWithAPlainLoopAtEveryLength) {
   Random random(1);
   for (std::size_t count = 0; count < 1400; count += count < 140 ? 1 : 37) {

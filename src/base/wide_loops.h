@@ -1,0 +1,10 @@
+#pragma once
+
+// Marks a function whose loops the compiler vectorizes. It is also compiled for AVX2, with all that it calls, and a CPU
+// that has that takes this version. Both versions compute the same bits. GCC does not vectorize the form of
+// `std::ranges::transform` that takes two ranges, since either of them may end the loop.
+#if defined(__x86_64__) && !defined(__clang__)
+#define ONNXQUANT_WIDE_LOOPS [[gnu::target_clones("avx2", "default"), gnu::flatten]]
+#else
+#define ONNXQUANT_WIDE_LOOPS
+#endif

@@ -116,8 +116,9 @@ LoadedGraph::LoadedGraph(const Model& given, const Context& context) {
   for (const ValueInfo& input : model.graph.inputs) inputs_.push_back(input.name);
   for (const ValueInfo& output : model.graph.outputs) outputs_.push_back(output.name);
 
-  // Loading is when memory peaks, and what earlier stages have freed is too scattered to hold the weights.
-  if (constexpr std::uint64_t large = std::uint64_t{16} << 20U; weight_bytes(model) > large) release_free_memory();
+  // Loading is when memory peaks, and what earlier stages have freed is too scattered to hold the weights. For a
+  // smaller model, it is not worth the page faults that follow.
+  if (constexpr std::uint64_t large = std::uint64_t{48} << 20U; weight_bytes(model) > large) release_free_memory();
   Ort::SessionOptions configured = configure(model, options, context.is_piece);
   if (context.operators) configured.Add(context.operators);
   const std::string bytes = share_weights(model, configured, options.borrows_weights);

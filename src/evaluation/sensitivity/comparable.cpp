@@ -59,6 +59,7 @@ Model with_io_of(Model quantized, const Model& reference) {
   restore_io_types(quantized, reference, io_tensors);
   Editor editor(quantized);
   lower_gemm_float8(editor);
+  compute_all_rows(editor);
   return quantized;
 }
 

@@ -10,6 +10,8 @@ namespace onnxquant {
 namespace {
 
 constexpr std::int64_t row_axis = -2;
+// A tensor that is cut down to one row is named after the whole one, with this ending.
+constexpr const char* row_ending = "_of_one_row";
 
 struct OneRow {
   const Node* gather = nullptr;
@@ -47,6 +49,15 @@ std::vector<std::size_t> row_inputs(const GraphIndex& index, const Node& node) {
   return inputs;
 }
 
+// Whether a Gather on this tensor might come between a node and the Q/DQ that the runtime fuses with it.
+bool is_inside_integer_kernel(const GraphIndex& index, const std::string& name) {
+  const auto is_dequantized = [&](const std::string& own) {
+    return index.producer(own, "DequantizeLinear") != nullptr;
+  };
+  const Node* producer = index.producer(name);
+  return is_dequantized(name) || (producer && std::ranges::any_of(producer->inputs, is_dequantized));
+}
+
 std::optional<OneRow> match_one_row(const Editor& editor, const Node& node) {
   const Tensor* position = node.is("Gather") ? editor.constant(node.input(1)) : nullptr;
   if (!position || position->size() != 1) return std::nullopt;
@@ -71,28 +82,27 @@ std::optional<OneRow> match_one_row(const Editor& editor, const Node& node) {
       found.inputs[waiting.emplace_back(producer->input(at))].push_back({producer, at});
   }
   const auto multiplies = [](const Node* own) { return has(*own, Trait::matmul | Trait::integer_kernel); };
-  // A Gather after a DequantizeLinear would keep the next MatMul from its integer kernel.
-  const auto is_dequantized = [&](const auto& input) { return editor.producer(input.first, "DequantizeLinear"); };
-  if (std::ranges::none_of(found.nodes, multiplies) || std::ranges::any_of(found.inputs, is_dequantized))
+  const auto parts_kernel = [&](const auto& input) { return is_inside_integer_kernel(editor, input.first); };
+  if (std::ranges::none_of(found.nodes, multiplies) || std::ranges::any_of(found.inputs, parts_kernel))
     return std::nullopt;
   return found;
 }
 
 void keep_one_row(Editor& editor, const OneRow& found) {
   const Graph& graph = editor.graph_of(*found.gather);
-  const std::string row = editor.add_constant(graph, found.gather->name + "_row", Tensor::vector(Shape{found.row}));
+  const std::string row = editor.add_constant(graph, found.gather->name + row_ending, Tensor::vector(Shape{found.row}));
   for (const auto& [name, uses] : found.inputs) {
-    const std::string picked = editor.fresh_name(name + "_row");
+    const std::string picked = editor.fresh_name(name + row_ending);
     Node pick{.op_type = "Gather", .inputs = {name, row}, .outputs = {picked}};
     pick.set("axis", row_axis);
     const Node* producer = editor.graph_of(name) == &graph ? editor.producer(name) : nullptr;
     producer ? editor.insert_after(*producer, std::move(pick)) : editor.prepend(graph, std::move(pick));
     for (const auto& [reader, input] : uses) editor.set_input(*reader, input, picked);
   }
-  // These have other shapes now, so they lose the names under which those are declared and compared.
+  // These have other shapes now, so they lose the names under which those are declared.
   for (const Node* node : found.nodes) {
     const std::string whole = node->output(0);  // NOLINT(performance-unnecessary-copy-initialization): it changes.
-    const std::string renamed = editor.fresh_name(whole + "_row");
+    const std::string renamed = editor.fresh_name(whole + row_ending);
     editor.rename_result(whole, renamed);
     editor.redirect_uses(whole, renamed);
   }
@@ -101,5 +111,21 @@ void keep_one_row(Editor& editor, const OneRow& found) {
 }  // namespace
 
 void compute_one_row(Editor& editor) { rewrite_each(editor, match_one_row, keep_one_row); }
+
+void compute_all_rows(Editor& editor) {
+  for (const Node* node : all_nodes(editor.model().graph)) {
+    const std::string cut = node->output(0);  // NOLINT(performance-unnecessary-copy-initialization): it changes.
+    const std::size_t ending = cut.rfind(row_ending);
+    if (ending == std::string::npos) continue;
+    const std::string whole = cut.substr(0, ending);
+    if (node->is("Gather")) {
+      editor.redirect_uses(cut, std::string(node->input(0)));
+      editor.remove(*node);
+    } else if (!editor.graph_of(whole)) {
+      editor.rename_result(cut, whole);
+      editor.redirect_uses(cut, whole);
+    }
+  }
+}
 
 }  // namespace onnxquant

@@ -28,6 +28,8 @@ void fuse_attention(Editor& editor);
 void use_gelu_operators(Editor& editor);
 void add_biases_in_kernels(Editor& editor);
 void compute_one_row(Editor& editor);
+/// Undoes `compute_one_row`, so that the tensors can be compared with those of the float model.
+void compute_all_rows(Editor& editor);
 
 // These do the same for the float parts of a convolutional net.
 void spell_out_prelu(Editor& editor);

@@ -12,11 +12,13 @@
 namespace onnxquant {
 namespace {
 
+using testing::ContainsRegex;
+
 // A model that makes `t` from the product `m` by `nodes`, and then reads one of its 5 rows.
 Model row_reader(const std::string& nodes, int row = 0, const std::string& outputs = "float[n,16] y") {
   return parse_model(
       fmt::format(R"(g (float[n,5,16] x) => ({}) <int64 row = {{{}}}, float two = {{2}}> {{
-          m = MatMul(x, w)  {}  y = Gather<axis=1>(t, row) }})",
+          [first] m = MatMul(x, w)  {}  y = Gather<axis=1>(t, row) }})",
                   outputs, row, nodes),
       {{"w", {16, 16}}, {"v", {16, 16}}, {"b", {16}}, {"table", {5, 16}}, {"line", {1, 1, 16}}, {"mixer", {5, 5}}}, 17);
 }
@@ -61,14 +63,23 @@ TEST(OneRow, RowsThatOthersReadAreAllComputed) {
 
 TEST(OneRow, AQuantizedClassifierStaysInIntegersAndCanBeCompared) {
   const Folder folder;
-  folder.save("m.onnx", row_reader("a = Add(m, b)  e = Tanh(a)  p = MatMul(e, v)  q = Add(p, b)  t = Add(q, x)"));
+  folder.save("m.onnx",
+              row_reader("a = Add(m, b)  e = Tanh(a)  [second] p = MatMul(e, v)  q = Add(p, b)  t = Add(q, x)"));
   folder.save_npz("d.npz", {{"x", random_tensor({24, 1, 5, 16}, 1)}});
   EXPECT_THAT(
       folder.quantize("-m m.onnx -o q.onnx --data d.npz --target cpu --no-float-where-faster --min-sqnr 30").out,
       HasSubstr("runs in integers: 2"));
   EXPECT_EQ(load_model(folder / "q.onnx").model.graph.nodes.front().op_type, "Gather");
-  const auto compared = folder.quantize("compare -m m.onnx --quantized q.onnx --data d.npz");
-  EXPECT_EQ(compared.status, 0) << compared.err;
+  EXPECT_THAT(folder.quantize("compare -m m.onnx --quantized q.onnx --data d.npz").out,
+              AllOf(ContainsRegex("MatMul +first"), ContainsRegex("MatMul +second")));
+}
+
+TEST(OneRow, AConvKeepsItsIntegerKernel) {
+  const Model source = parse_model(R"(g (float[1,16,8,16] x) => (float[1,16,16] y) <int64 row = {0}> {
+      c = Conv(x, k)  r = Relu(c)  m = MatMul(r, w)  y = Gather<axis=2>(m, row) })",
+                                   {{"k", {16, 16, 1, 1}}, {"w", {16, 16}}});
+  EXPECT_THAT(executed_op_types(close_after(source, {.target = Target::cpu, .float_where_faster = false}, 24)),
+              Contains("QLinearConv"));
 }
 
 }  // namespace

@@ -1,16 +1,36 @@
 #include "evaluation/evaluation.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "evaluation/metrics/align.h"
 #include "evaluation/metrics/next_token.h"
 #include "evaluation/metrics/spectra.h"
+#include "model/tensor/convert.h"
 
 namespace onnxquant {
 namespace {
 
 // Where a model gives nothing but probabilities near zero, their error is held against one of about 3%.
 constexpr double least_probability_signal = 1e-3;
+
+// The logits of a vocabulary often share an offset that is far larger than their differences. It changes no
+// probability, but would count as signal, and so hide the error.
+void centre_token_logits(Tensor& logits) {
+  constexpr std::int64_t smallest_vocabulary = 1000;
+  constexpr float masked_logit = -1e4F;
+  if (logits.rank() != 3 || logits.shape().back() < smallest_vocabulary || !is_floating(logits.type())) return;
+  std::vector<float> values = to_floats(logits);
+  const auto width = static_cast<std::size_t>(logits.shape().back());
+  for (std::size_t start = 0; start < values.size(); start += width) {
+    const std::span row = std::span(values).subspan(start, width);
+    const auto mean = static_cast<float>(std::reduce(row.begin(), row.end(), 0.0) / static_cast<double>(width));
+    // A row in which tokens are masked stays as it is.
+    if (std::ranges::min(row) <= masked_logit || !std::isfinite(mean)) continue;
+    for (float& value : row) value -= mean;
+  }
+  logits = Tensor::of(logits.shape(), std::move(values));
+}
 
 void narrow(Difference& difference, const PartSums& sums, const OutputPart& part) {
   const PartSums::Sum sum = sums.sum_of(part);
@@ -23,6 +43,10 @@ SampleComparison::SampleComparison(std::vector<Tensor> expected, std::vector<Ten
                                    std::span<const OutputTraits> traits) {
   align_outputs(expected, actual, traits);
   for (std::size_t at = 0; at < expected.size(); ++at) {
+    if (at < traits.size() && traits[at].are_logits) {
+      centre_token_logits(expected[at]);
+      centre_token_logits(actual[at]);
+    }
     are_spectra.push_back(replace_waveforms_by_spectra(expected[at], actual[at]));
     Difference& difference = outputs.emplace_back(expected[at], actual[at]);
     if (at < traits.size() && traits[at].has_probabilities && difference.is_floating() && difference.is_measured())

@@ -23,6 +23,16 @@ TEST(Evaluation, JudgesScoresApartFromThePixelsBesideThem) {
   EXPECT_EQ(evaluation.parts[0]->name(), "indices 4 to 5 of the last axis");
 }
 
+TEST(Evaluation, TheOffsetOfTokenLogitsIsNeitherSignalNorError) {
+  const auto logits = [](float offset, float size) {
+    std::vector<float> values(2000);
+    for (std::size_t at = 0; at < values.size(); ++at) values[at] = offset + (at % 2 == 0 ? size : -size);
+    return Tensor::of({1, 2, 1000}, std::move(values));
+  };
+  EXPECT_NEAR(evaluation_of(logits(-100, 1), logits(-90, 0.9F), {.are_logits = true}).sqnr_db(0), 20, 0.1);
+  EXPECT_NEAR(evaluation_of(logits(-100, 1), logits(-100, 0.9F)).sqnr_db(0), 60, 0.1);
+}
+
 TEST(Evaluation, AShiftOfPhaseIsNoErrorOfASound) {
   const auto tone = [](double phase, double level) {
     std::vector<float> values(16000);

@@ -77,6 +77,7 @@ std::vector<OutputTraits> output_traits(const Model& model) {
   for (const ValueInfo& output : model.graph.outputs) {
     OutputTraits& own = traits.emplace_back(static_cast<const OutputTraits&>(known[output.name]));
     own.has_probabilities = probabilities.contains(output.name);
+    own.are_logits = output.name.ends_with("logits");
     if (const auto pair = std::ranges::find(state, output.name, &StatePair::output); pair != state.end())
       own.fed_back_as = pair->input;
   }

@@ -20,6 +20,7 @@ struct OutputTraits {
   /// The results of the nodes that round a learned value to one of its sizes, such as the durations of a voice.
   std::set<std::string> rounded_sizes;
   bool has_probabilities = false;  ///< Whether it holds results of a Sigmoid or a Softmax.
+  bool are_logits = false;         ///< Whether its name says so.
   std::string fed_back_as;         ///< The input that takes it in the next step, if it is the state of a stream.
 };
 

@@ -22,6 +22,8 @@ struct ChannelGroup {
 
   /// Whether a norm or a Mul writes its channels, and not only nodes with weights.
   bool follows_norm = false;
+  /// Whether a reader shares its weight with a table, and so would need a copy of its own.
+  bool unties = false;
 };
 
 /// Returns the channel groups that have at least one reader, and at least one channel that is not fixed.

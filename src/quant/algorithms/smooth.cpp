@@ -35,9 +35,9 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
     const auto filters = can_afford_mul(index, sites, *node) ? filters_of(index, *node) : std::nullopt;
     const std::string& input = node->input(0);
     // If the input is already quantized where it is produced, a Mul after that would come too late to help.
-    if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input) ||
-        index.uses(node->input(1)).size() > 1 || context.placement->quantizers[*sites.at_input(*node, 1)].is_tied)
-      continue;
+    if (!filters || !sites.at_input(*node, 1) || sites.at_producer(input) || taken.contains(input)) continue;
+    const bool is_tied = context.placement->quantizers[*sites.at_input(*node, 1)].is_tied;
+    if (is_tied ? !sites.at_input(*node, 0) : index.uses(node->input(1)).size() > 1) continue;
     if (&index.graph_of(*node) != index.graph_of(input) || index.producer(input, "DequantizeLinear")) continue;
     ChannelMap map{.sizes = {static_cast<std::int64_t>(filters->inputs)},
                    .trailing_axes = filters->trailing_axes,
@@ -46,7 +46,9 @@ std::vector<ChannelGroup> groups_to_smooth(const BalanceContext& context, std::s
     const auto [position, is_new] = positions.try_emplace({&index.graph_of(*node), input}, chosen.size());
     if (is_new) chosen.push_back({.fixed = std::vector<bool>(filters->inputs), .tensors = {{input, map}}});
     chosen[position->second].ends.push_back({node, Rescaling::Side::inserted, std::move(map)});
+    chosen[position->second].unties |= is_tied;
   }
+  std::ranges::stable_partition(chosen, std::not_fn(&ChannelGroup::unties));
   std::ranges::stable_partition(chosen, std::not_fn(needs_mul));
   return chosen;
 }
@@ -55,12 +57,17 @@ Rewrite smooth(const BalanceContext& context, std::span<const ChannelGroup> grou
   // An inserted Mul takes time in every run, so it must gain more than a factor that is folded into a norm.
   constexpr double least_gain_db = 0.2;
   constexpr double least_gain_of_mul_db = 2;
-  const auto folded = static_cast<std::size_t>(std::ranges::find_if(groups, needs_mul) - groups.begin());
-  Rewrite rewrite = balance(context, groups.first(folded), survey, least_gain_db);
-  Rewrite inserted = balance(context, groups.subspan(folded), survey, least_gain_of_mul_db);
-  std::ranges::move(inserted.rescalings, std::back_inserter(rewrite.rescalings));
-  rewrite.tensors.merge(inserted.tensors);
-  rewrite.groups += inserted.groups;
+  // A second copy of a tied table makes the model much larger, so it is only for a layer that outliers would ruin.
+  constexpr double least_gain_of_copy_db = 8;
+  const auto muls = std::ranges::find_if(groups, needs_mul);
+  const auto copies = std::ranges::find_if(groups, &ChannelGroup::unties);
+  Rewrite rewrite = balance(context, {groups.begin(), muls}, survey, least_gain_db);
+  for (Rewrite more : {balance(context, {muls, copies}, survey, least_gain_of_mul_db),
+                       balance(context, {copies, groups.end()}, survey, least_gain_of_copy_db)}) {
+    std::ranges::move(more.rescalings, std::back_inserter(rewrite.rescalings));
+    rewrite.tensors.merge(more.tensors);
+    rewrite.groups += more.groups;
+  }
   rewrite.method = "smooth";
   return rewrite;
 }

@@ -1,7 +1,7 @@
 // Before: an exact GELU, as one node or spelled out with Erf
 // After:  ONNX Runtime's FastGelu if the result is then rounded to 8 bits, and otherwise its Gelu
-// FastGelu approximates with Tanh. It is off by less than 0.0005, which the rounding hides, and takes a third less
-// time. The runtime would fuse the exact one by itself, but not after a DequantizeLinear, which it copies for each
+// FastGelu approximates with Tanh. It is off by less than 0.0005, which the rounding hides, and with AVX2 takes a third
+// less time. The runtime would fuse the exact one by itself, but not after a DequantizeLinear, which it copies for each
 // reader.
 
 #include "model/ops/operators.h"

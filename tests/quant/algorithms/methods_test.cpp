@@ -72,6 +72,24 @@ TEST(Smooth, GoesIntoTheNormWhereNothingElseReadsIt) {
   }
 }
 
+TEST(Smooth, CopiesATiedTableOnlyIfOutliersWouldRuinItsLayer) {
+  for (const float outlier : {1.0F, 300.0F}) {
+    Model model = parse_model(R"(g (int64[1,24] ids) => (float[1,24,100] y) { e = Gather(table, ids)  t = Tanh(e)
+        h = Mul(t, sizes)  k = Transpose(table)  y = MatMul(h, k) })",
+                              {{"table", {100, 32}}, {"sizes", {32}}});
+    // The last channel is huge, and the table all but ignores it.
+    std::vector<float> sizes(32, 1);
+    sizes.back() = outlier * outlier;
+    initializer(model, "sizes") = Tensor::vector(sizes);
+    std::vector<float> table = to_floats(initializer(model, "table"));
+    for (std::size_t at = 31; at < table.size(); at += 32) table[at] /= outlier;
+    initializer(model, "table") = Tensor::of({100, 32}, table);
+    const Model result = quantized(model, {.target = Target::cpu, .float_where_faster = false}).model;
+    const auto is_table = [](const Initializer& stored) { return stored.tensor.size() == 3200; };
+    EXPECT_EQ(std::ranges::count_if(result.graph.initializers, is_table), outlier > 1 ? 2 : 1);
+  }
+}
+
 TEST(Gptq, GainsForEachOperatorAndWidth) {
   const std::vector<std::pair<std::string, Shape>> layers{
       {"y = Conv<pads = [1, 1, 1, 1], strides = [2, 1]>(h, w)", {8, 64, 3, 3}},

@@ -1,7 +1,7 @@
 """Runs the examples of the README and the manual, and prints what each of them prints.
 
-An example is a block of shell commands that a block of output follows. They run in --work, which is filled from DATA, as
-for accuracy.py. `optimum-cli` must be on the PATH, unless its exports are there already.
+An example is a block of shell commands that a block of output follows. They run in --work, which is filled from DATA,
+as for accuracy.py. `optimum-cli` must be on the PATH, unless its exports are there already.
 """
 
 from __future__ import annotations

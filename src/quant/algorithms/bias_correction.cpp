@@ -3,6 +3,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "base/wide_loops.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
 #include "quant/emit/emit.h"
@@ -69,7 +70,7 @@ void add_to_channels(std::span<float> values, const Shape& shape, const Layer& l
   const std::size_t inner = channel_stride(shape, layer.axis.channels, layer.axis.trailing_axes);
   const std::span shifts = layer.shift;
   for (std::size_t start = 0; inner == 1 && start < values.size(); start += shifts.size())
-    std::transform(shifts.begin(), shifts.end(), &values[start], &values[start], std::plus{});
+    transform_pairs(shifts, &values[start], &values[start], std::plus{});
   for (std::size_t plane = 0; inner > 1 && plane * inner < values.size(); ++plane) {
     const float shift = shifts[plane % shifts.size()];
     for (float& value : values.subspan(plane * inner, inner)) value += shift;

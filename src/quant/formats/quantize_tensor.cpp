@@ -68,8 +68,8 @@ ONNXQUANT_WIDE_LOOPS std::vector<Bits> encode_all(const Tensor& tensor, std::spa
         return static_cast<Bits>(encode(value, one));
       });
     } else {
-      std::transform(values.begin(), values.end(), &encodings[run.encoding], quantized.begin(),
-                     [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
+      transform_pairs(values, &encodings[run.encoding], quantized.begin(),
+                      [encode](float value, Encoding own) { return static_cast<Bits>(encode(value, own)); });
     }
   });
   return storage;
@@ -78,11 +78,9 @@ ONNXQUANT_WIDE_LOOPS std::vector<Bits> encode_all(const Tensor& tensor, std::spa
 // Turns distances from the format's lowest value into quantized values, each moved by its offset.
 ONNXQUANT_WIDE_LOOPS void add_offsets(std::span<std::uint8_t> values, std::span<const std::int8_t> offsets,
                                       Format format) {
-  std::transform(
-      values.begin(), values.end(), offsets.begin(), values.begin(),
-      [format](std::int32_t above_low, std::int8_t offset) {
-        return static_cast<std::uint8_t>(std::min(std::max(format.low + above_low + offset, format.low), format.high));
-      });
+  transform_pairs(values, offsets.begin(), values.begin(), [format](std::int32_t above_low, std::int8_t offset) {
+    return static_cast<std::uint8_t>(std::min(std::max(format.low + above_low + offset, format.low), format.high));
+  });
 }
 
 void require_encodings(const Tensor& tensor, std::size_t given, std::optional<std::size_t> axis,

@@ -40,10 +40,9 @@ ONNXQUANT_WIDE_LOOPS void add_rows(std::span<const float> values, Interval limit
     // Each loop writes few arrays, since the compiler vectorizes only those whose overlaps it can rule out.
     std::ranges::transform(values.subspan(start, channels), row.begin(),
                            [=](float value) { return std::min(std::max(value, limits.low), limits.high); });
-    std::transform(row.begin(), row.end(), seen.within_limits.begin(), seen.within_limits.begin(),
-                   [=](float value, std::size_t count) {
-                     return count + ((value > limits.low ? 1U : 0U) & (value < limits.high ? 1U : 0U));
-                   });
+    transform_pairs(row, seen.within_limits.begin(), seen.within_limits.begin(), [=](float value, std::size_t count) {
+      return count + ((value > limits.low ? 1U : 0U) & (value < limits.high ? 1U : 0U));
+    });
     for (std::size_t channel = 0; channel < channels; ++channel) {
       seen.lows[channel] = std::min(seen.lows[channel], row[channel]);
       seen.highs[channel] = std::max(seen.highs[channel], row[channel]);

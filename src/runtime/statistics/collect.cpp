@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/wide_loops.h"
 #include "model/shapes/element_types.h"
 #include "runtime/statistics/channels.h"
 
@@ -19,7 +20,7 @@ TensorStatistics of_scaled(std::span<const float> values, const Shape& shape, co
   for (std::size_t start = 0; start < values.size(); start += run) {
     const auto part = values.subspan(start, run);
     if (inner == 1) {
-      std::transform(part.begin(), part.end(), source.factors.begin(), &scaled[start], std::multiplies{});
+      transform_pairs(part, source.factors.begin(), &scaled[start], std::multiplies{});
     } else {
       std::ranges::transform(
           part, &scaled[start],

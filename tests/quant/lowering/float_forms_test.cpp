@@ -2,8 +2,7 @@
 
 #include "helpers/matchers.h"
 #include "helpers/models.h"
-#include "model/passes/passes.h"
-#include "model/passes/prepare.h"
+#include "quant/lowering/lowered.h"
 #include "quant/lowering/lowering.h"
 #include "runtime/ort/session.h"
 
@@ -12,16 +11,7 @@ namespace {
 
 // Returns the operators that the runtime executes for the fast form, which must compute what `source` does.
 std::vector<std::string> kernels_of_fast_form(const Model& source) {
-  Log unheard;
-  Model model = prepare(source, {}, run_constants, unheard);
-  {
-    Editor editor(model);
-    use_fast_float_forms(editor);
-  }
-  drop_dead_nodes(model);
-  EXPECT_EQ(full_check(model), "");
-  for (const bool fused : {false, true}) EXPECT_GT(sqnr_db(source, model, random_feed(source), fused), 100);
-  return executed_op_types(model);
+  return executed_op_types(lowered_exactly(source, use_fast_float_forms, random_feed(source)));
 }
 
 TEST(FloatForms, APReluIsExactForAnySlope) {

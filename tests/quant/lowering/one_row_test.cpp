@@ -4,8 +4,7 @@
 #include "helpers/matchers.h"
 #include "helpers/models.h"
 #include "model/graph/load.h"
-#include "model/passes/passes.h"
-#include "model/passes/prepare.h"
+#include "quant/lowering/lowered.h"
 #include "quant/lowering/lowering.h"
 #include "runtime/ort/session.h"
 
@@ -25,16 +24,8 @@ Model row_reader(const std::string& nodes, int row = 0, const std::string& outpu
 
 // Returns the number of rows that the first MatMul computes. The model must give what `source` does.
 std::int64_t rows_computed(const Model& source) {
-  Log unheard;
-  Model model = prepare(source, {}, run_constants, unheard);
-  {
-    Editor editor(model);
-    compute_one_row(editor);
-  }
-  drop_dead_nodes(model);
-  EXPECT_EQ(full_check(model), "");
   const Feed feed{{"x", random_tensor({2, 5, 16}, 1)}};
-  for (const bool fused : {false, true}) EXPECT_GT(sqnr_db(source, model, feed, fused), 100);
+  Model model = lowered_exactly(source, compute_one_row, feed);
   model.graph.outputs.push_back({.name = std::ranges::find(model.graph.nodes, "MatMul", &Node::op_type)->output(0)});
   return Session(model).run(feed).back().shape().at(1);
 }

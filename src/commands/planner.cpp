@@ -46,7 +46,8 @@ Planned plan_from_file(Model model, GraphRun& run) {
   stored.model = stored.plan.matrices.empty() ? prepare_for_plans(std::move(stored.model), steps, log)
                                               : prepare_for_blocks(std::move(stored.model), steps);
   stored.plan.target = options.target.value_or(stored.plan.target);
-  as_wrong_call(options.plan.string(), [&] { rescale_channels(stored.model, stored.plan.rescalings); });
+  as_wrong_call(options.plan.string(),
+                [&] { rescale_channels(stored.model, stored.plan.rescalings, run.executor.threads); });
   return {std::move(stored)};
 }
 
@@ -140,19 +141,19 @@ Planned plan_from_samples(Model model, GraphRun& run) {
 
   const Placement placement = recipe.placement ? place(index, *recipe.target, *recipe.placement) : Placement{};
   MethodSetup methods = set_up_methods(index, recipe, placement, fitted, samples.for_trials(), executor);
-  const Calibration calibration = calibrate(index, recipe, placement, {options.tuning.has_value(), &methods}, fitted,
+  TrialJudge judge(model, methods.trial_samples, {}, executor);
+  CalibrationNeeds needs{options.tuning.has_value(), &methods};
+  if (methods.search || methods.gptq_layers) needs.observers.push_back(judge.observer());
+  const Calibration calibration = calibrate(index, recipe, placement, std::move(needs), fitted,
                                             {options.stored_statistics, run.source.fingerprint}, executor);
   run.outcome.result.samples = calibration.statistics.samples;
   run.outcome.has_random_ranges = samples.checked_on == CheckedOn::random_inputs && recipe.placement &&
                                   recipe.placement->format.activation && options.stored_statistics.empty();
 
   PlanInputs inputs{&index, &calibration, recipe};
-  // The later methods often win a few dB, and cost no time in a run.
-  constexpr double within_reach_db = 3;
   const bool may_scale_rows = options.rescue && options.rescue->allows_row_scales();
-  run.outcome.trials =
-      recover_accuracy(inputs, std::move(methods), executor,
-                       may_scale_rows ? std::optional(options.rescue->least_db - within_reach_db) : std::nullopt);
+  run.outcome.trials = recover_accuracy(inputs, std::move(methods), std::move(judge), executor,
+                                        may_scale_rows ? std::optional(options.rescue->least_db) : std::nullopt);
   if (widths) widths->shrink_to(options.size->bytes, inputs);
   if (options.tuning) {
     const auto evidence = [&] { return run.workload->usage(samples, options.sample_uses).evidence; };

@@ -98,7 +98,7 @@ Samples screen_samples(const SampleSplit& samples) {
 Verification verify(const Model& reference, const Emission& result, const Plan& plan, const SampleSplit& samples,
                     const VerifyOptions& options, const Executor& executor) {
   const auto& [needs_margins, timing_threads, task, has_long_context, rescued_below_db, clean_up] = options;
-  const Feed feed = samples.timed_feed(samples.check);
+  const Feed feed = samples.timed_feed();
   Verification verification{.sqnr_db = sqnr_limit_db, .safe_db = sqnr_limit_db};
 
   const Model quantized = runnable_form(reference, result, plan.lowerings);

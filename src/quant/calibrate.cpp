@@ -38,6 +38,15 @@ std::map<std::string, ScaledTensor> rescaled_forms(std::span<const std::string> 
   return forms;
 }
 
+Extent scaled_extent(std::span<const Extent> channels, std::span<const float> factors) {
+  Extent total;
+  for (std::size_t channel = 0; const auto& [low, high, non_finite] : channels) {
+    const float factor = factors[channel++];
+    total.merge({low * factor, high * factor, non_finite});
+  }
+  return total;
+}
+
 struct Calibrator {
   const GraphIndex* prepared;
   const Recipe* recipe;
@@ -76,16 +85,18 @@ struct Calibrator {
     result.rescaled.tensors.merge(measured[1].tensors);
   }
 
-  // A rescaled tensor's extent follows from those of its channels. So the methods' survey can share the pass, unless
-  // histograms are needed, which only the factors allow to count.
-  void measure_with(MethodSetup& methods, std::span<const std::string> tensors, std::span<const std::string> needed) {
-    std::vector<Observer> observers = methods.gptq_observers();
-    if (!methods.search || recipe->method.needs() != Detail::extent) {
-      if (methods.search)
-        executor->observe(prepared->model(), methods.search->samples, "Measuring channels", methods.survey_observers());
-      methods.finish_search();
-      return measure(tensors, rescaled_forms(needed, methods.rewrites), std::move(observers));
-    }
+  // Only the factors allow to count a rescaled tensor's histogram, so the search for them has a pass of its own first.
+  void measure_after_search(MethodSetup& methods, std::span<const std::string> tensors,
+                            std::span<const std::string> needed, std::vector<Observer> observers) {
+    if (methods.search)
+      executor->observe(prepared->model(), methods.search->samples, "Measuring channels", methods.survey_observers());
+    methods.finish_search();
+    measure(tensors, rescaled_forms(needed, methods.rewrites), std::move(observers));
+  }
+
+  // A rescaled tensor's extent follows from those of its channels, so the search's survey can share the pass.
+  void measure_with_search(MethodSetup& methods, std::span<const std::string> tensors,
+                           std::span<const std::string> needed, std::vector<Observer> observers) {
     const std::set<std::string> wanted(needed.begin(), needed.end());
     std::map<std::string, ChannelAxis> axes = methods.search->tensors;
     std::erase_if(axes, [&](const auto& entry) { return !wanted.contains(entry.first); });
@@ -98,16 +109,12 @@ struct Calibrator {
     std::map<std::string, ScaledTensor> others;
     for (auto& [name, form] : rescaled_forms(needed, methods.rewrites)) {
       const auto axis = axes.find(form.tensor);
-      if (axis == axes.end() || axis->second.channels != form.factors.size() ||
-          axis->second.trailing_axes != form.trailing_axes) {
+      if (axis != axes.end() && axis->second.channels == form.factors.size() &&
+          axis->second.trailing_axes == form.trailing_axes) {
+        result.rescaled.tensors[name] = {.count = result.statistics.tensors.at(form.tensor).count,
+                                         .extent = scaled_extent(extents.at(form.tensor), form.factors)};
+      } else {
         others[name] = std::move(form);
-        continue;
-      }
-      TensorStatistics& seen =
-          result.rescaled.tensors[name] = {.count = result.statistics.tensors.at(form.tensor).count};
-      for (std::size_t channel = 0; const auto& [low, high, non_finite] : extents.at(form.tensor)) {
-        const float factor = form.factors[channel++];
-        seen.extent.merge({low * factor, high * factor, non_finite});
       }
     }
     measure({}, std::move(others));
@@ -129,7 +136,7 @@ struct Calibrator {
   // Measures the rare tensors that the placement of the rescaled model needs, but that no earlier pass has seen.
   void cover(const Rewrites& rewrites) {
     const PlanInputs inputs{prepared, &result, *recipe, {.rewrites = rewrites}};
-    const Candidate placed = rescale_and_place(inputs);
+    const Candidate placed = rescale_and_place(inputs, executor->threads);
     std::vector<std::string> plain;
     std::vector<std::string> rescaled;
     for (std::string& name : needed_statistics(GraphIndex(placed.model), placed.plan, *recipe)) {
@@ -162,7 +169,13 @@ Calibration calibrate(const GraphIndex& prepared, const Recipe& recipe, const Pl
   std::ranges::move(Inspection(prepared, placement).tensors(), std::back_inserter(tensors));
   MethodSetup none;
   MethodSetup& methods = needs.methods ? *needs.methods : none;
-  calibrator.measure_with(methods, calibrator.with_sizes(std::move(tensors), placement), needed);
+  tensors = calibrator.with_sizes(std::move(tensors), placement);
+  std::ranges::move(methods.gptq_observers(), std::back_inserter(needs.observers));
+  if (methods.search && recipe.method.needs() == Detail::extent) {
+    calibrator.measure_with_search(methods, tensors, needed, std::move(needs.observers));
+  } else {
+    calibrator.measure_after_search(methods, tensors, needed, std::move(needs.observers));
+  }
   if (recipe.placement && recipe.target->spread == Spread::everywhere) {
     for (const auto& [name, own] : sparing_unranged_nodes(prepared, *recipe.target, *recipe.placement).overrides) {
       if (!own.reason.empty()) executor.log->step("Node '{}' stays float: {}", name, own.reason);

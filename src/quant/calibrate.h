@@ -16,6 +16,7 @@ struct CalibrationNeeds {
   bool every_tensor = false;
   /// It gets what its methods need from the samples. A plan may use its rewrites in any combination.
   MethodSetup* methods = nullptr;
+  std::vector<Observer> observers;  ///< They join the first pass over all samples.
 };
 
 /// Loads or measures all that `build_plan` will need, usually in one pass over the samples. It starts from the

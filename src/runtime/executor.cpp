@@ -115,13 +115,22 @@ void Executor::observe(const Model& model, const Samples& samples, std::string_v
     options.observed.emplace_back(name);
     by_position.push_back(std::move(list));
   }
-  const Session session = load_float(model, std::move(options));
+  const auto heir =
+      provider.is_cpu()
+          ? std::ranges::find_if(observers, [](const Observer& observer) { return observer.inherit != nullptr; })
+          : observers.end();
+  Model extended = model;
+  if (heir != observers.end()) {
+    for (const std::string& name : heir->further_outputs) extended.graph.outputs.push_back({.name = name});
+  }
+  Session session = load_float(std::exchange(extended, {}), std::move(options));
   for_each(samples, stage, [&](std::size_t position, const Feed& feed) {
     std::ignore = session.run(feed, [&](std::size_t tensor, std::span<float> values, const Shape& shape) {
       for (const auto& [observer, own] : by_position[tensor])
         observer->see(samples.indices[position], own, values, shape);
     });
   });
+  if (heir != observers.end()) heir->inherit(std::move(session));
 }
 
 // Each sample has its own thread, so that it can wait in mid-run, but only `threads` of them compute at a time.

@@ -12,6 +12,11 @@ struct Observer {
   std::vector<std::string> tensors;
   /// Several threads call it at once. `sample` is an index into the data set, and `tensor` one into `tensors`.
   std::function<void(std::size_t sample, std::size_t tensor, std::span<const float> values, const Shape& shape)> see;
+
+  /// One observer of a pass may take over the loaded model afterwards, which then has these outputs after its own. It
+  /// gets none from a pass on another device than the CPU.
+  std::vector<std::string> further_outputs;
+  std::function<void(Session)> inherit;
 };
 
 /// Computes what an application makes of a model's outputs for one sample. Several threads may call it at once.

@@ -48,8 +48,8 @@ MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials
       least_gain_db);
 }
 
-MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials) {
-  constexpr double least_gain_db = 1.5;
+MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials, const Executor& executor, double goal_db) {
+  constexpr double clear_gain_db = 1.5;
   PlanInputs changed = trials.inputs();
   Corrections& corrections = changed.corrections;
   if (corrections.scales_rows || !changed.recipe.target->restores_weights || changed.recipe.float16) return {};
@@ -61,26 +61,40 @@ MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials) {
     std::erase_if(corrections.rewrites, [](const auto& rewrite) { return rewrite->groups == 0; });
   }
   std::size_t layers = 0;
-  if (const Candidate placed = rescale_and_place(changed); is_calibrated(placed, changed)) {
+  if (const Candidate placed = rescale_and_place(changed, executor.threads); is_calibrated(placed, changed)) {
     layers = placed.plan.row_scaled.size();
     if (corrections.roundings) corrections.roundings = without_resmoothed(*corrections.roundings, placed.plan);
   }
+  const double least_gain_db = std::clamp(goal_db - trials.assessment().safe_db, 0.0, clear_gain_db);
   return trials.attempt("row_scales", layers, [&](PlanInputs& next) { next = changed; }, least_gain_db);
 }
 
-std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor,
-                                          std::optional<double> row_scales_below_db) {
-  Trials trials(inputs, setup.trial_samples, {}, executor);
+std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, TrialJudge judge,
+                                          const Executor& executor, std::optional<double> least_db) {
+  Trials trials(inputs, std::move(judge), executor);
   std::vector<MethodTrial> results;
+  const auto scale_rows_if_short_by = [&](double shortfall_db) {
+    if (!least_db || trials.assessment().safe_db >= *least_db - shortfall_db) return;
+    MethodTrial trial = try_row_scales(setup, trials, executor, *std::exchange(least_db, std::nullopt));
+    if (trial.layers > 0) results.push_back(std::move(trial));
+  };
   const std::vector<AccuracyMethod> methods = listed(inputs.recipe.methods);
-  for (const AccuracyMethod method : methods) {
-    // The weights and biases are fitted last, to the form that the result will have.
-    if (method >= AccuracyMethod::gptq && row_scales_below_db) {
-      const bool is_poor = trials.assessment().safe_db < *std::exchange(row_scales_below_db, std::nullopt);
-      if (MethodTrial trial = is_poor ? try_row_scales(setup, trials) : MethodTrial{}; trial.layers > 0)
-        results.push_back(std::move(trial));
-    }
+  const auto weight_methods = std::ranges::lower_bound(methods, AccuracyMethod::gptq);
+  for (const AccuracyMethod method : std::span(methods.begin(), weight_methods))
     results.push_back(try_method(method, setup, trials, executor));
+  if (weight_methods != methods.end()) {
+    // The weights and biases are best fitted to the form that the result will have. But that fitting often wins a few
+    // dB, and unlike row scales it costs no time in a run.
+    constexpr double within_reach_db = 3;
+    scale_rows_if_short_by(within_reach_db);
+    for (const AccuracyMethod method : std::span(weight_methods, methods.end()))
+      results.push_back(try_method(method, setup, trials, executor));
+    const bool had_shifts = !trials.inputs().corrections.bias_shifts.empty();
+    scale_rows_if_short_by(0);
+    if (had_shifts && trials.inputs().corrections.bias_shifts.empty()) {
+      std::erase_if(results, [](const MethodTrial& trial) { return trial.name == "bias_correction"; });
+      results.push_back(try_method(AccuracyMethod::bias_correction, setup, trials, executor));
+    }
   }
   inputs = trials.inputs();
   // Row scales may have brought back a rewrite that was dropped.

@@ -15,12 +15,12 @@ MethodTrial try_method(AccuracyMethod method, MethodSetup& setup, Trials& trials
                        double least_gain_db = 0);
 
 /// Tries row scales, with the setup's rewrites that were dropped before; see quant/placement/row_scales.h. They take
-/// a little time in every run, so they are kept only for a clear gain.
-MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials);
+/// a little time in every run, so they are kept only for a clear gain, or one that reaches `goal_db`.
+MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials, const Executor& executor, double goal_db);
 
 /// Tries the recipe's accuracy methods one after the other. Each one that does not lower the SQNR on the trial samples
-/// is added to `inputs.corrections`. If the rescalings leave it below `row_scales_below_db`, row scales are tried next.
-std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, const Executor& executor,
-                                          std::optional<double> row_scales_below_db = {});
+/// is added to `inputs.corrections`. Row scales are tried too, if the result would stay below `least_db` otherwise.
+std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, TrialJudge judge,
+                                          const Executor& executor, std::optional<double> least_db = {});
 
 }  // namespace onnxquant

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "evaluation/quality.h"
 #include "quant/plan/build_plan.h"
+#include "search/trial_judge.h"
 
 namespace onnxquant {
 
@@ -14,26 +14,10 @@ struct MethodTrial {
   BeforeAfter<double> sqnr_db;
 };
 
-/// What a trial finds out about a plan.
-struct Assessment {
-  /// The SQNR of the scores before a final Softmax or ArgMax, by which two plans are compared. The error of
-  /// probabilities depends on the odd sample that is near a tie, and so says little about which plan is better.
-  double score_db = 0;
-  double sqnr_db = 0;  ///< The SQNR of the outputs themselves.
-  double safe_db = 0;  ///< The same with a margin, and no higher than on the screen samples.
-  /// The scores' SQNR and the index of each trial sample and probe, and then of each screen sample.
-  std::vector<std::pair<double, std::size_t>> samples;
-  std::vector<double> output_noises;  ///< The relative noise of each output.
-};
-
-/// Returns `model` with the scores before each final Softmax or ArgMax as an output, in place of that node's result.
-Model with_scores_as_outputs(Model model);
-
 /// Holds the best plan so far, and tries changes to it on samples that those were not fitted to.
 class Trials {
  public:
-  /// `screen` may be empty; see `screen_samples`.
-  Trials(PlanInputs inputs, Samples samples, Samples screen, const Executor& executor);
+  Trials(PlanInputs inputs, TrialJudge judge, const Executor& executor);
 
   [[nodiscard]] const PlanInputs& inputs() const { return best_; }
   /// These two describe the best plan, without the lowerings that change types, need a GPU or only save time.
@@ -51,13 +35,11 @@ class Trials {
 
  private:
   [[nodiscard]] Candidate build(PlanInputs inputs) const;
-  Assessment assess(const Candidate& candidate, const Recipe& recipe);
 
   PlanInputs best_;
-  std::array<Samples, 2> samples_;
+  TrialJudge judge_;
   const Executor* executor_;
-  // These are made when they are first needed, since most runs try nothing.
-  std::vector<Evaluator> evaluators_;
+  // These are made when they are first needed.
   std::optional<Candidate> candidate_;
   std::optional<Assessment> assessment_;
 };

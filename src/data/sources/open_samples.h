@@ -75,7 +75,10 @@ struct SampleSplit {
   std::array<Samples, 2> as_given;
   std::optional<Feed> usual_feed;  ///< What the application mostly feeds, if the first sample is unlike that.
 
-  [[nodiscard]] Feed timed_feed(const Samples& some) const { return usual_feed ? *usual_feed : first_feed(some); }
+  /// A calibration sample may be texts that were joined to the greatest length, so the check's sample goes first.
+  [[nodiscard]] Feed timed_feed() const {
+    return usual_feed ? *usual_feed : first_feed(check.indices.empty() ? calibration : check);
+  }
 
   /// Returns the samples on which accuracy methods are kept or dropped. Those of --eval-data serve only where the
   /// methods could hardly spare calibration samples for that. It is empty if they must.

@@ -7,13 +7,15 @@
 // Helpers that the pattern-matching passes share.
 namespace onnxquant {
 
+inline bool is_last_axis(std::int64_t axis, std::size_t rank) { return axis == -1 || std::cmp_equal(axis + 1, rank); }
+
 /// Whether `node` is a ReduceMean over the last of `rank` axes, which it keeps. `node` may be null.
 inline bool averages_last_axis(const GraphIndex& index, const Node* node, std::size_t rank) {
   if (!node || !node->is("ReduceMean") || node->integer("keepdims", 1) == 0) return false;
   const Tensor* given = index.constant(node->input(1));
   const std::vector<std::int64_t> axes =
       given && is_integer(given->type()) ? to_integers(*given) : node->integers("axes");
-  return axes.size() == 1 && (axes[0] == -1 || std::cmp_equal(axes[0] + 1, rank));
+  return axes.size() == 1 && is_last_axis(axes[0], rank);
 }
 
 /// Whether the node squares its first input.

@@ -7,6 +7,7 @@
 
 #include "base/json/json_file.h"
 #include "base/json/packed.h"
+#include "base/parallel.h"
 #include "base/wide_loops.h"
 #include "model/graph/proto.h"
 #include "model/ops/filters.h"
@@ -65,7 +66,7 @@ ONNXQUANT_WIDE_LOOPS std::vector<float> rescaled_values(const Filters& filters, 
 
 class Rescaler {
  public:
-  explicit Rescaler(Model& model) : editor_(model) {}
+  Rescaler(Model& model, std::size_t threads) : editor_(model), threads_(threads) {}
 
   // Applies all the rescalings of one node together, so that its weight is rewritten only once.
   void rescale(const std::string& name, std::span<const Rescaling* const> parts) {
@@ -86,11 +87,33 @@ class Rescaler {
       if (part->side == Side::inserted) insert_mul(*node, part->exponents, filters->trailing_axes);
       if (part->side == Side::output && !node->input(2).empty()) multiply_constant(editor_, *node, 2, factors, 0);
     }
-    editor_.set_constant_input(*node, 1, node->input(1),
-                               Tensor::of(filters->weight->shape(), rescaled_values(*filters, inputs, outputs)));
+    waiting_.push_back({node, *filters, *filters->weight, std::move(inputs), std::move(outputs)});
+    // The old and the new values of the waiting weights are in memory together.
+    constexpr std::size_t most_waiting_bytes = std::size_t{32} << 20U;
+    if ((waiting_bytes_ += filters->weight->data().size()) > most_waiting_bytes) rewrite_weights();
+  }
+
+  // Rewrites the weights that `rescale` has left waiting, side by side.
+  void rewrite_weights() {
+    parallel_for(waiting_.size(), threads_, [&](std::size_t at) {
+      auto& [node, filters, weight, inputs, outputs] = waiting_[at];
+      filters.weight = &weight;
+      weight = Tensor::of(weight.shape(), rescaled_values(filters, inputs, outputs));
+    });
+    for (WaitingWeight& done : std::exchange(waiting_, {}))
+      editor_.set_constant_input(*done.node, 1, done.node->input(1), std::move(done.weight));
+    waiting_bytes_ = 0;
   }
 
  private:
+  struct WaitingWeight {
+    const Node* node;
+    Filters filters;
+    Tensor weight;
+    std::vector<float> input_factors;
+    std::vector<float> output_factors;
+  };
+
   void rescale_constants(const Node& node, const Rescaling& part) {
     const std::vector<float> factors = factors_of(part.exponents);
     const bool is_arithmetic = node.is("Add") || node.is("Sub") || node.is("Mul");
@@ -118,6 +141,9 @@ class Rescaler {
   }
 
   Editor editor_;
+  std::size_t threads_;
+  std::vector<WaitingWeight> waiting_;
+  std::size_t waiting_bytes_ = 0;
   std::map<std::tuple<const Graph*, std::string, Exponents>, std::string> products_;
 };
 
@@ -130,12 +156,12 @@ std::vector<float> factors_of(const Exponents& exponents) {
   return factors;
 }
 
-void rescale_channels(Model& model, std::span<const Rescaling> rescalings) {
+void rescale_channels(Model& model, std::span<const Rescaling> rescalings, std::size_t threads) {
   if (rescalings.empty()) return;
   std::map<std::string, std::vector<const Rescaling*>> parts;
   for (const Rescaling& part : rescalings) parts[part.node].push_back(&part);
   {
-    Rescaler rescaler(model);
+    Rescaler rescaler(model, threads);
     const auto rescale = [&](const std::string& name) {
       with_context(fmt::format("the rescaling of node '{}'", name), [&] { rescaler.rescale(name, parts.at(name)); });
     };
@@ -145,6 +171,7 @@ void rescale_channels(Model& model, std::span<const Rescaling> rescalings) {
       parts.erase(node->name);
     }
     if (!parts.empty()) rescale(parts.begin()->first);
+    rescaler.rewrite_weights();
   }
   drop_dead_nodes(model);
 }

@@ -32,7 +32,7 @@ struct Rescaling {
 inline std::string smoothed_name(const std::string& tensor) { return tensor + "_smoothed"; }
 
 /// Applies the rescalings. Tensors keep their names. Fails on a rescaling that does not fit its node.
-void rescale_channels(Model& model, std::span<const Rescaling> rescalings);
+void rescale_channels(Model& model, std::span<const Rescaling> rescalings, std::size_t threads = 1);
 
 Json rescalings_json(std::span<const Rescaling> rescalings);
 std::vector<Rescaling> read_rescalings(const Json& json);

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <mutex>
 
-#include "base/wide_loops.h"
 #include "model/ops/filters.h"
 #include "model/ops/operators.h"
 #include "quant/emit/emit.h"
@@ -64,17 +63,6 @@ Model simulation(Model model, Plan plan, std::size_t threads) {
   plan.integer_biases.clear();
   plan.lowerings = {.fusion_barriers = false};
   return emit(std::move(model), plan, threads).model;
-}
-
-void add_to_channels(std::span<float> values, const Shape& shape, const Layer& layer) {
-  const std::size_t inner = channel_stride(shape, layer.axis.channels, layer.axis.trailing_axes);
-  const std::span shifts = layer.shift;
-  for (std::size_t start = 0; inner == 1 && start < values.size(); start += shifts.size())
-    transform_pairs(shifts, &values[start], &values[start], std::plus{});
-  for (std::size_t plane = 0; inner > 1 && plane * inner < values.size(); ++plane) {
-    const float shift = shifts[plane % shifts.size()];
-    for (float& value : values.subspan(plane * inner, inner)) value += shift;
-  }
 }
 
 std::vector<Layer> find_layers(const GraphIndex& index, const Placement& placement) {
@@ -154,7 +142,7 @@ BiasShifts correct_biases(Candidate candidate, const Samples& samples, const Exe
         std::unique_lock lock(mutex);
         if (layers[at].shift.empty()) layers[at].shift = shift_of(layers[at]);
         lock.unlock();
-        add_to_channels(values, shape, layers[at]);
+        combine_with_channels(values, shape, layers[at].shift, layers[at].axis.trailing_axes, values, std::plus{});
       });
 
   BiasShifts shifts;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "quant/algorithms/layer_inputs.h"
 #include "quant/plan/corrections.h"
 
@@ -36,6 +38,8 @@ class GptqLayers {
 
   std::vector<std::size_t> samples_;
   std::vector<Layer> layers_;
+  std::shared_ptr<SpillFile> spill_;
+  std::future<void> closing_spill_;
 };
 
 }  // namespace onnxquant

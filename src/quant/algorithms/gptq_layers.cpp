@@ -48,7 +48,6 @@ GptqLayers::GptqLayers(const GraphIndex& index, const Placement& placement, cons
   // Without a temporary folder, a few times the budget may still stay in memory.
   constexpr std::size_t most_budgets = 6;
   const std::size_t memory_limit = memory_bytes * (SpillFile::is_possible() ? 1 : most_budgets);
-  std::shared_ptr<SpillFile> spill;
   std::size_t used = 0;
   for (const Node* node : all_nodes(index.model().graph)) {
     if (!quantizer_to_round(index, placement, sites, *node)) continue;
@@ -56,8 +55,8 @@ GptqLayers::GptqLayers(const GraphIndex& index, const Placement& placement, cons
     const std::size_t per_sample =
         (vectors_for(filters.inputs * filters.taps, samples_.size()) + samples_.size() - 1) / samples_.size();
     used += per_sample * samples_.size() * filters.all_inputs() * filters.taps * sizeof(std::uint16_t);
-    if (used > memory_limit && !spill) spill = std::make_shared<SpillFile>();
-    layers_.push_back({node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample, spill)});
+    if (used > memory_limit && !spill_) spill_ = std::make_shared<SpillFile>();
+    layers_.push_back({node->name, node->input(0), std::make_unique<LayerInputs>(*node, filters, per_sample, spill_)});
   }
 }
 
@@ -96,6 +95,8 @@ RoundedWeights GptqLayers::round(const GraphIndex& index, const Plan& plan, cons
     };
   });
   executor.log->progress("Rounding weights", layers_.size(), layers_.size());
+  // Freeing a large file waits for the disk.
+  if (spill_) closing_spill_ = std::async(std::launch::async, [file = std::move(spill_)]() mutable { file.reset(); });
   RoundedWeights roundings;
   for (std::size_t at = 0; at < layers_.size(); ++at) {
     if (results[at]) roundings[layers_[at].node] = std::move(*results[at]);

@@ -35,8 +35,7 @@ std::vector<std::size_t> row_inputs(const GraphIndex& index, const Node& node) {
     return rank_of(index, node.input(0)) == rank ? std::vector<std::size_t>{0} : std::vector<std::size_t>{};
   if (node.is("QuantizeLinear") || node.is("DequantizeLinear"))
     return index.rank(node.input(1)) == 0U ? std::vector<std::size_t>{0} : std::vector<std::size_t>{};
-  const std::int64_t axis = node.integer("axis", -1);
-  const bool is_row_norm = has(node, Trait::scales_last_axis) && (axis == -1 || std::cmp_equal(axis + 1, rank));
+  const bool is_row_norm = has(node, Trait::scales_last_axis) && is_last_axis(node.integer("axis", -1), rank);
   if (!has(node, Trait::pointwise) && !is_row_norm && !averages_last_axis(index, &node, rank)) return {};
   std::vector<std::size_t> inputs;
   for (std::size_t at = 0; at < node.inputs.size(); ++at) {

@@ -2,6 +2,7 @@
 
 #include "model/ops/matrices.h"
 #include "model/tensor/convert.h"
+#include "quant/lowering/builder.h"
 
 namespace onnxquant {
 namespace {
@@ -51,9 +52,7 @@ std::string transposed_matrix(Editor& editor, const Node& anchor, const std::str
   const std::vector<std::int64_t> swap{1, 0};
   if (const Node* earlier = editor.producer(name, "Transpose"); earlier && earlier->integers("perm", swap) == swap)
     return earlier->input(0);
-  Node transpose{.op_type = "Transpose", .inputs = {name}};
-  transpose.set("perm", swap);
-  return editor.compute_before(anchor, std::move(transpose), name + "_transposed");
+  return editor.compute_before(anchor, transpose_of(name, swap), name + "_transposed");
 }
 
 void split_off_bias(Editor& editor, const Node& gemm) {

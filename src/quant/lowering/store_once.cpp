@@ -6,6 +6,7 @@
 #include "model/graph/proto.h"
 #include "model/passes/passes.h"
 #include "model/tensor/convert.h"
+#include "quant/lowering/builder.h"
 #include "quant/lowering/lowering.h"
 
 namespace onnxquant {
@@ -76,8 +77,8 @@ void read_from(Editor& editor, const Copy& copy, const std::string& stored) {
   std::string source = stored;
   const Node* last = nullptr;
   for (int turns = copy.is_transposed ? 1 : 2 * static_cast<int>(must_be_local); turns > 0; --turns) {
-    Node transpose{.op_type = "Transpose", .inputs = {source}, .outputs = {editor.fresh_name(stored + "_transposed")}};
-    transpose.set("perm", Shape{1, 0});
+    Node transpose = transpose_of(source, {1, 0});
+    transpose.outputs = {editor.fresh_name(stored + "_transposed")};
     last =
         last ? &editor.insert_after(*last, std::move(transpose)) : &editor.prepend(*copy.graph, std::move(transpose));
     source = last->output(0);

@@ -59,7 +59,7 @@ void apply_roundings(const Corrections& corrections, Plan& plan) {
 
 }  // namespace
 
-Candidate rescale_and_place(const PlanInputs& inputs) {
+Candidate rescale_and_place(const PlanInputs& inputs, std::size_t threads) {
   const auto& [prepared, calibration, recipe, corrections] = inputs;
   Candidate candidate{prepared->model(), {.target = recipe.target->id, .lowerings = recipe.lowerings}};
   if (!recipe.placement) return candidate;
@@ -102,7 +102,7 @@ Candidate rescale_and_place(const PlanInputs& inputs) {
     }
   }
   if (candidate.plan.rescalings.empty()) return candidate;
-  rescale_channels(candidate.model, candidate.plan.rescalings);
+  rescale_channels(candidate.model, candidate.plan.rescalings, threads);
   placement = place(GraphIndex(candidate.model), *recipe.target, rules, calibration->findings);
   return candidate;
 }
@@ -126,7 +126,7 @@ bool is_calibrated(const Candidate& placed, const PlanInputs& inputs) {
 
 Candidate build_plan(const PlanInputs& inputs, std::size_t threads) {
   const Recipe& recipe = inputs.recipe;
-  Candidate candidate = rescale_and_place(inputs);
+  Candidate candidate = rescale_and_place(inputs, threads);
   Plan& plan = candidate.plan;
   const GraphIndex index(candidate.model);
   const Statistics statistics = statistics_for(index, plan, inputs);

@@ -25,7 +25,7 @@ struct PlanInputs {
 Candidate build_plan(const PlanInputs& inputs, std::size_t threads);
 
 /// Does the first part of `build_plan`. It gives the quantizers no encodings, and reads only sizes from the statistics.
-Candidate rescale_and_place(const PlanInputs& inputs);
+Candidate rescale_and_place(const PlanInputs& inputs, std::size_t threads);
 
 /// Returns the tensors whose statistics the rest of `build_plan` reads. `index` describes the placed candidate's model.
 std::vector<std::string> needed_statistics(const GraphIndex& index, const Placement& placement, const Recipe& recipe);

@@ -58,7 +58,7 @@ OrtStatusPtr ObserveKernel::ComputeV2(OrtKernelContext* raw_context) const noexc
     // ONNX Runtime ignores the alias for a graph output, so then the values must be copied.
     auto* output = context.GetOutput(0, shape).GetTensorMutableData<float>();
     if (output != values.data()) std::ranges::copy(values, output);
-    (*current_callback)(tensor, {output, values.size()}, shape);
+    if (*current_callback) (*current_callback)(tensor, {output, values.size()}, shape);
     return nullptr;
   } catch (const std::exception& error) {
     return Ort::GetApi().CreateStatus(ORT_FAIL, error.what());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/wide_loops.h"
 #include "model/ops/readers.h"
 #include "runtime/executor.h"
 #include "runtime/statistics/kernels.h"
@@ -15,6 +16,20 @@ struct ChannelAxis {
 
 /// Returns how many consecutive values belong to one channel. Fails if `shape` cannot have that many channels.
 std::size_t channel_stride(const Shape& shape, std::size_t channels, std::size_t trailing_axes);
+
+/// Combines each value with the operand of its channel. `results` may be the values themselves.
+template <typename Operation>
+void combine_with_channels(std::span<const float> values, const Shape& shape, std::span<const float> operands,
+                           std::size_t trailing_axes, std::span<float> results, Operation operation) {
+  const std::size_t inner = channel_stride(shape, operands.size(), trailing_axes);
+  for (std::size_t start = 0; inner == 1 && start < values.size(); start += operands.size())
+    transform_pairs(operands, &values[start], &results[start], operation);
+  for (std::size_t plane = 0; inner > 1 && plane * inner < values.size(); ++plane) {
+    std::ranges::transform(
+        values.subspan(plane * inner, inner), &results[plane * inner],
+        [&, operand = operands[plane % operands.size()]](float value) { return operation(operand, value); });
+  }
+}
 
 /// The statistics of each channel of one tensor.
 struct ChannelStatistics {

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <set>
 
-#include "base/wide_loops.h"
 #include "model/shapes/element_types.h"
 #include "runtime/statistics/channels.h"
 
@@ -13,20 +12,9 @@ namespace {
 
 TensorStatistics of_scaled(std::span<const float> values, const Shape& shape, const ScaledTensor& source,
                            Detail detail) {
-  const std::size_t inner = channel_stride(shape, source.factors.size(), source.trailing_axes);
   thread_local std::vector<float> scaled;
   scaled.resize(std::max(scaled.size(), values.size()));
-  const std::size_t run = inner == 1 ? source.factors.size() : inner;
-  for (std::size_t start = 0; start < values.size(); start += run) {
-    const auto part = values.subspan(start, run);
-    if (inner == 1) {
-      transform_pairs(part, source.factors.begin(), &scaled[start], std::multiplies{});
-    } else {
-      std::ranges::transform(
-          part, &scaled[start],
-          [factor = source.factors[start / inner % source.factors.size()]](float value) { return value * factor; });
-    }
-  }
+  combine_with_channels(values, shape, source.factors, source.trailing_axes, scaled, std::multiplies{});
   return TensorStatistics::of(std::span(scaled).first(values.size()), detail);
 }
 

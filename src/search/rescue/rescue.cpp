@@ -166,8 +166,8 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
                 samples.calibration.indices.empty() ? trial_samples : samples.calibration, run.stored, executor);
 
   const Samples screen = screen_samples(samples);
-  Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections}, trial_samples, screen,
-                executor);
+  Trials trials({&index, &calibration, *run.recipe, refits ? Corrections{} : run.corrections},
+                {prepared, trial_samples, screen, executor}, executor);
   std::vector<RescueStep>& steps = rescued.report.steps;
   const Attempts attempts{&trials, &steps, limits.goal_db(), limits.deadline};
   for (const FreeChange& change : choices.free_changes) {
@@ -191,7 +191,8 @@ Rescue rescue(const std::function<Model()>& make_prepared, const PoorRun& run, c
   try_each({methods.begin(), weight_methods});
   if (choices.per_channel) attempts.make([&] { return try_per_channel_with_rescaling(setup, trials); });
   const bool had_shifts = !trials.inputs().corrections.bias_shifts.empty();
-  if (limits.allows_row_scales()) attempts.make([&] { return try_row_scales(setup, trials); });
+  if (limits.allows_row_scales())
+    attempts.make([&] { return try_row_scales(setup, trials, executor, limits.goal_db()); });
   if (had_shifts && trials.inputs().corrections.bias_shifts.empty())
     try_method(AccuracyMethod::bias_correction, setup, trials, executor);
   try_each({weight_methods, methods.end()});

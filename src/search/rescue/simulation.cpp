@@ -9,7 +9,7 @@
 #include "quant/formats/quantize_tensor.h"
 #include "quant/placement/row_scales.h"
 #include "runtime/statistics/kernels.h"
-#include "search/trials.h"
+#include "search/trial_judge.h"
 
 namespace onnxquant {
 namespace {

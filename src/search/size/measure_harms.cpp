@@ -1,7 +1,7 @@
 #include "search/size/measure_harms.h"
 
 #include "evaluation/harm_search.h"
-#include "search/trials.h"
+#include "search/trial_judge.h"
 
 namespace onnxquant {
 namespace {

@@ -24,7 +24,7 @@ struct Space {
 Space space_of(const PlanInputs& untuned) {
   const GraphIndex& index = *untuned.prepared;
   std::set<std::string> weighted;
-  const SiteMap sites(rescale_and_place(untuned).plan);
+  const SiteMap sites(rescale_and_place(untuned, /*threads=*/1).plan);
   for (const Node* node : all_nodes(index.model().graph)) {
     if (const auto layout = weight_layout(index, *node);
         layout && (untuned.recipe.placement ? sites.at_input(*node, layout->weight).has_value()
@@ -181,13 +181,10 @@ TradeOff tune(PlanInputs& inputs, const TuningGoal& goal, const Model& source, c
     log.warn(
         "The times are ONNX Runtime's on this CPU, and say little about the target. See --verify-provider and "
         "--latency-command.");
-  // A calibration sample may be texts that were joined to the greatest length, which is no usual input.
-  const Samples& timed = samples.check.indices.empty() ? searching.samples() : samples.check;
-  const auto clock =
-      given.latency_command.empty()
-          ? runtime_clock(source, samples.timed_feed(timed), goal.timing_threads, executor.verify_provider)
-          : command_clock(source, split_command(given.latency_command),
-                          given.latency_timeout.value_or(default_timeout_seconds));
+  const auto clock = given.latency_command.empty()
+                         ? runtime_clock(source, samples.timed_feed(), goal.timing_threads, executor.verify_provider)
+                         : command_clock(source, split_command(given.latency_command),
+                                         given.latency_timeout.value_or(default_timeout_seconds));
   const std::string section = cache_section(*clock, untuned.recipe);
 
   SearchOptions options{.threshold = goal.threshold, .treatments = treatments_for(untuned.recipe, space.map)};

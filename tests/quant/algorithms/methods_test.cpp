@@ -157,7 +157,8 @@ TEST(Methods, OneThatHarmsIsDropped) {
     if (harms) setup.rewrites = {inverted(*setup.rewrites.at(0))};
     const Calibration calibration = calibrate(index, recipe, placement, {.methods = &setup}, samples, {}, executor);
     PlanInputs inputs{&index, &calibration, recipe};
-    const MethodTrial trial = recover_accuracy(inputs, std::move(setup), executor).at(0);
+    TrialJudge judge(model, setup.trial_samples, {}, executor);
+    const MethodTrial trial = recover_accuracy(inputs, std::move(setup), std::move(judge), executor).at(0);
     EXPECT_GT((harms ? -1 : 1) * (trial.sqnr_db.after - trial.sqnr_db.before), 3);
     EXPECT_EQ(trial.kept, !harms);
     EXPECT_EQ(build_plan(inputs, 1).plan.rescalings.empty(), harms);

@@ -178,15 +178,21 @@ Verification verify(const Model& reference, const Emission& result, const Plan& 
   verification.awaits_timing = rescued_below_db && verification.safe_db < *rescued_below_db;
   if (!opened.can_be_timed() || verification.awaits_timing) return verification;
   verification.integer_nodes = opened.integer_nodes();
+  // A session's first two runs set up its memory, and a race may have only three rounds. So one that the check has
+  // not used runs once before.
+  const auto contestant = [&](const Session& session) {
+    if (&session != &expected && &session != &opened.judged()) std::ignore = session.run(feed);
+    return running(session, feed);
+  };
   std::optional<Session> on_provider;
   if (!provider.for_float().is_cpu())
     on_provider.emplace(executor.load_float(reference, timed_like(larger, timing_threads, provider)));
-  std::vector contestants{running(on_provider ? *on_provider : expected, feed), running(opened.timed(), feed)};
+  std::vector contestants{contestant(on_provider ? *on_provider : expected), contestant(opened.timed())};
   std::optional<Session> cleaned_up;
   if (clean_up && provider.is_cpu() && weight_bytes(reference) <= most_bytes_timed_twice) {
     cleaned_up.emplace(
         executor.load_float(cleaned_up_form(reference, *clean_up, plan), timed_like(larger, timing_threads)));
-    contestants.push_back(running(*cleaned_up, feed));
+    contestants.push_back(contestant(*cleaned_up));
   }
   const Race times = race(contestants);
   verification.latency_ms = times.before_and_after();

@@ -27,6 +27,11 @@ std::optional<std::string> blame_preparation(const Model& source, const Feed* fe
 
 }  // namespace
 
+Model with_further_outputs(Model model, std::span<const std::string> tensors) {
+  for (const std::string& name : tensors) model.graph.outputs.push_back({.name = name});
+  return model;
+}
+
 Session Executor::load_float(const Model& model, SessionOptions options) const {
   options.label = "the float model";
   options.advice = float_model_advice;
@@ -119,18 +124,16 @@ void Executor::observe(const Model& model, const Samples& samples, std::string_v
       provider.is_cpu()
           ? std::ranges::find_if(observers, [](const Observer& observer) { return observer.inherit != nullptr; })
           : observers.end();
-  Model extended = model;
-  if (heir != observers.end()) {
-    for (const std::string& name : heir->further_outputs) extended.graph.outputs.push_back({.name = name});
-  }
-  Session session = load_float(std::exchange(extended, {}), std::move(options));
+  const bool is_inherited = heir != observers.end();
+  Session session = is_inherited ? load_float(with_further_outputs(model, heir->further_outputs), std::move(options))
+                                 : load_float(model, std::move(options));
   for_each(samples, stage, [&](std::size_t position, const Feed& feed) {
     std::ignore = session.run(feed, [&](std::size_t tensor, std::span<float> values, const Shape& shape) {
       for (const auto& [observer, own] : by_position[tensor])
         observer->see(samples.indices[position], own, values, shape);
     });
   });
-  if (heir != observers.end()) heir->inherit(std::move(session));
+  if (is_inherited) heir->inherit(std::move(session));
 }
 
 // Each sample has its own thread, so that it can wait in mid-run, but only `threads` of them compute at a time.

@@ -19,6 +19,8 @@ struct Observer {
   std::function<void(Session)> inherit;
 };
 
+Model with_further_outputs(Model model, std::span<const std::string> tensors);
+
 /// Computes what an application makes of a model's outputs for one sample. Several threads may call it at once.
 using FinalOutput = std::function<Tensor(const Feed& sample, std::span<const Tensor> outputs)>;
 

@@ -65,8 +65,7 @@ MethodTrial try_row_scales(const MethodSetup& setup, Trials& trials, const Execu
     layers = placed.plan.row_scaled.size();
     if (corrections.roundings) corrections.roundings = without_resmoothed(*corrections.roundings, placed.plan);
   }
-  const double least_gain_db = std::clamp(goal_db - trials.assessment().safe_db, 0.0, clear_gain_db);
-  return trials.attempt("row_scales", layers, [&](PlanInputs& next) { next = changed; }, least_gain_db);
+  return trials.attempt("row_scales", layers, [&](PlanInputs& next) { next = changed; }, clear_gain_db, goal_db);
 }
 
 std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup, TrialJudge judge,
@@ -91,10 +90,8 @@ std::vector<MethodTrial> recover_accuracy(PlanInputs& inputs, MethodSetup setup,
       results.push_back(try_method(method, setup, trials, executor));
     const bool had_shifts = !trials.inputs().corrections.bias_shifts.empty();
     scale_rows_if_short_by(0);
-    if (had_shifts && trials.inputs().corrections.bias_shifts.empty()) {
-      std::erase_if(results, [](const MethodTrial& trial) { return trial.name == "bias_correction"; });
+    if (had_shifts && trials.inputs().corrections.bias_shifts.empty())
       results.push_back(try_method(AccuracyMethod::bias_correction, setup, trials, executor));
-    }
   }
   inputs = trials.inputs();
   // Row scales may have brought back a rewrite that was dropped.

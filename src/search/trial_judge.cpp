@@ -29,11 +29,6 @@ struct Scores {
     }
   }
 
-  [[nodiscard]] Model exposed_in(Model model) const {
-    for (const std::string& name : further) model.graph.outputs.push_back({.name = name});
-    return model;
-  }
-
   // Returns a function that gives the model's own outputs, followed by the scores of each.
   [[nodiscard]] Inference appended(Session session) const {
     return [loaded = std::make_shared<Session>(std::move(session)), *this](const Feed& feed) {
@@ -52,7 +47,7 @@ struct Scores {
 Inference load_with_scores(const Candidate& candidate, bool is_fused, const Executor& executor) {
   Model model = emit(candidate.model, candidate.plan, executor.threads).model;
   const Scores scores(model, executor);
-  model = scores.exposed_in(std::move(model));
+  model = with_further_outputs(std::move(model), scores.further);
   return scores.appended(is_fused ? executor.load_quantized(model)
                                   : executor.load_quantized(as_written(model), {.optimize = false}));
 }
@@ -96,7 +91,7 @@ void TrialJudge::take_reference(const Inference& reference) {
 Assessment TrialJudge::assess(const Candidate& candidate, bool is_fused) {
   if (evaluators_.empty()) {
     const Scores scores(*prepared_, *executor_);
-    take_reference(scores.appended(executor_->load_float(scores.exposed_in(*prepared_))));
+    take_reference(scores.appended(executor_->load_float(with_further_outputs(*prepared_, scores.further))));
   }
   const Inference inference = load_with_scores(candidate, is_fused, *executor_);
   const std::size_t count = prepared_->graph.outputs.size();

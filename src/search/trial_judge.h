@@ -41,7 +41,7 @@ class TrialJudge {
   const Model* prepared_;
   std::array<Samples, 2> samples_;
   const Executor* executor_;
-  std::vector<Evaluator> evaluators_;  // They are made when they are first needed, since most runs try nothing.
+  std::vector<Evaluator> evaluators_;  // They are made after the observed pass, or else for the first trial.
 };
 
 }  // namespace onnxquant

@@ -34,7 +34,7 @@ Assessment Trials::assess(const PlanInputs& inputs) {
 }
 
 MethodTrial Trials::attempt(const std::string& name, std::size_t layers, const std::function<void(PlanInputs&)>& change,
-                            double least_gain_db) {
+                            double least_gain_db, std::optional<double> goal_db) {
   MethodTrial trial{.name = name, .layers = layers};
   if (layers == 0) return trial;
   const double before = assessment().score_db;
@@ -45,7 +45,7 @@ MethodTrial Trials::attempt(const std::string& name, std::size_t layers, const s
   Candidate changed = build(next);
   Assessment found = judge_.assess(changed, next.recipe.is_evaluated_fused());
   trial.sqnr_db = {before, found.score_db};
-  trial.kept = found.score_db >= before + least_gain_db;
+  trial.kept = found.score_db >= before + least_gain_db || (goal_db && found.safe_db >= *goal_db);
   executor_->log->step("{} {}: {:.2f} dB -> {:.2f} dB on {}", trial.kept ? "Kept" : "Dropped", name, before,
                        found.score_db, counted(judge_.sample_count(), "sample"));
   if (trial.kept) {

@@ -27,9 +27,10 @@ class Trials {
   const Assessment& assessment();
 
   [[nodiscard]] Assessment assess(const PlanInputs& inputs);
-  /// Keeps a change if it raises `Assessment::score_db` by at least `least_gain_db`.
+  /// Keeps a change if it raises `Assessment::score_db` by at least `least_gain_db`, or if it takes
+  /// `Assessment::safe_db` to `goal_db`.
   MethodTrial attempt(const std::string& name, std::size_t layers, const std::function<void(PlanInputs&)>& change,
-                      double least_gain_db = 0);
+                      double least_gain_db = 0, std::optional<double> goal_db = {});
   /// Makes `inputs` the best plan, whatever its assessment.
   void adopt(PlanInputs inputs, std::optional<Assessment> assessment = {});
 

@@ -31,6 +31,7 @@ using CostTable = std::map<KernelKind, std::pair<Counts, Counts>>;
 
 // benchmarks/kernel_costs.py prints these rows, each for float and then for integers. They are from ONNX Runtime 1.32
 // on an Intel Sapphire Rapids with its newer instructions switched off, and have a median error of 3 to 9%.
+// An AMD EPYC with VNNI gives about the same cost for each multiplication in a dense layer.
 const std::array<CostTable, 2>& cost_tables() {
   using enum KernelKind;
   // clang-format off

@@ -90,7 +90,8 @@ class Rescaler {
     waiting_.push_back({node, *filters, *filters->weight, std::move(inputs), std::move(outputs)});
     // The old and the new values of the waiting weights are in memory together.
     constexpr std::size_t most_waiting_bytes = std::size_t{32} << 20U;
-    if ((waiting_bytes_ += filters->weight->data().size()) > most_waiting_bytes) rewrite_weights();
+    waiting_bytes_ += filters->weight->data().size();
+    if (waiting_bytes_ > most_waiting_bytes) rewrite_weights();
   }
 
   // Rewrites the weights that `rescale` has left waiting, side by side.

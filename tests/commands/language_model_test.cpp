@@ -64,6 +64,12 @@ TEST_F(LanguageModel, RescueKeepsEightBitErrorsFromMisroutingTokens) {
   expect_plan_repeats("plan.json");
 }
 
+TEST_F(LanguageModel, DynamicRangesAreSmoothedByTheText) {
+  const std::string flags = "-p dynamic --target web --data text.txt --no-rescue ";
+  const double plain = kl_of(flags + "--no-smooth");
+  EXPECT_LT(kl_of(flags), 0.8 * plain);
+}
+
 TEST_F(LanguageModel, TheConfigNamesNoBytesOfTheFloatSidecar) {
   folder.write(
       "lm/genai_config.json",

@@ -76,6 +76,9 @@ void resolve_for_language_model(Options& options, const Facts& facts) {
       reject(
           "--kv-cache needs weights in blocks, for the target cpu: -p w8a32, -p int4 or --max-size, without "
           "--reduce-range, --equalize and --bias-correction.");
+    // A few of its channels are far larger than the rest, and a scale that is found at run time serves only those.
+    if (has_data && options.target && options.precision == Precision::dynamic)
+      options.smooth = options.smooth.value_or(true);
     resolve_methods(options, has_data);
     options.rescue = options.rescue.value_or(has_data && options.verify);
   }

@@ -1,5 +1,5 @@
 // Small objects go to mimalloc: a large graph has millions, here and in ONNX Runtime, and glibc scatters them over its
-// heap, which makes access slow. Large buffers stay with glibc, which gives their pages back at once.
+// heap, which makes access slow. Large buffers stay with glibc, which can give their pages back.
 
 #include <malloc.h>
 #include <mimalloc.h>
@@ -17,7 +17,12 @@ bool configure() {
   // By default it reserves 1 GiB of addresses, which count under `ulimit -v`.
   mi_option_set_default(mi_option_arena_reserve, 64L * 1024);
   // A block that one of glibc's heaps has freed serves no other. By default there are up to eight for each core.
-  mallopt(M_ARENA_MAX, std::max(get_nprocs() / 2, 1));  // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs yet.
+  mallopt(M_ARENA_MAX, std::max(get_nprocs() / 2, 1));
+  // Each trial frees its weights just before the next one needs as much, and new pages are slow to get.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
   return true;
 }
 

@@ -74,7 +74,7 @@ TEST(EncoderForms, TheRuntimeRunsOnlyItsFastKernels) {
   for (const char* name : {"bert_traced", "bert_dynamo", "vit_traced", "vit_dynamo"}) {
     const Model result = close_after(exported_encoder(name), {.target = Target::cpu, .float_where_faster = false}, 24);
     EXPECT_THAT(executed_op_types(result),
-                AllOf(Contains("MultiHeadAttention"), Contains("FastGelu"), Contains("MatMulIntegerToFloat"),
+                AllOf(Contains("MultiHeadAttention"), Contains("Gelu"), Contains("MatMulIntegerToFloat"),
                       Not(Contains("SkipLayerNormalization")), Not(Contains("Softmax"))))
         << name;
     for (const Node* node : all_nodes(result.graph)) {
@@ -126,10 +126,10 @@ TEST(EncoderForms, AHeavyConvAfterAFloatActivationIsSmoothed) {
   EXPECT_GT(sqnr_db(model, result.model, random_feed(model)), 33);
 }
 
-TEST(EncoderForms, AGeluThatStaysFloatStaysExact) {
+TEST(EncoderForms, FloatActivationsGetTheFusedOperatorsToo) {
   const Model result =
       quantized(exported_encoder("bert_traced"), {.target = Target::cpu, .precision = Precision::w8a32}).model;
-  EXPECT_THAT(op_types(result), AllOf(Contains("MultiHeadAttention"), Not(Contains("FastGelu"))));
+  EXPECT_THAT(op_types(result), AllOf(Contains("MultiHeadAttention"), Contains("Gelu")));
 }
 
 }  // namespace

@@ -45,6 +45,8 @@ void add_bias_in_kernel(Editor& editor, const BiasedMatMul& found) {
   editor.import_domain(runtime_domain, 1);
   editor.remove(*matmul.node);
   editor.replace(*add, std::move(fused));
+  // Later rewrites would take it for a reader of the quantized tensor.
+  if (editor.uses(input->output(0)).empty() && !editor.is_output(input->output(0))) editor.remove(*input);
 }
 
 }  // namespace

@@ -87,6 +87,15 @@ std::optional<OneRow> match_one_row(const Editor& editor, const Node& node) {
   return found;
 }
 
+// The result keeps its element type, which cannot be inferred after one of ONNX Runtime's own operators.
+void rename_reshaped(Editor& editor, const Node& node, const std::string& name) {
+  const std::string old = node.output(0);  // NOLINT(performance-unnecessary-copy-initialization): it changes.
+  const ElementType element = editor.type(old).element;
+  editor.rename_result(old, name);
+  editor.redirect_uses(old, name);
+  if (element != ElementType::undefined) editor.declare_type(editor.graph_of(node), name, {.element = element});
+}
+
 void keep_one_row(Editor& editor, const OneRow& found) {
   const Graph& graph = editor.graph_of(*found.gather);
   const std::string row = editor.add_constant(graph, found.gather->name + row_ending, Tensor::vector(Shape{found.row}));
@@ -99,12 +108,7 @@ void keep_one_row(Editor& editor, const OneRow& found) {
     for (const auto& [reader, input] : uses) editor.set_input(*reader, input, picked);
   }
   // These have other shapes now, so they lose the names under which those are declared.
-  for (const Node* node : found.nodes) {
-    const std::string whole = node->output(0);  // NOLINT(performance-unnecessary-copy-initialization): it changes.
-    const std::string renamed = editor.fresh_name(whole + row_ending);
-    editor.rename_result(whole, renamed);
-    editor.redirect_uses(whole, renamed);
-  }
+  for (const Node* node : found.nodes) rename_reshaped(editor, *node, editor.fresh_name(node->output(0) + row_ending));
 }
 
 }  // namespace
@@ -121,8 +125,7 @@ void compute_all_rows(Editor& editor) {
       editor.redirect_uses(cut, std::string(node->input(0)));
       editor.remove(*node);
     } else if (!editor.graph_of(whole)) {
-      editor.rename_result(cut, whole);
-      editor.redirect_uses(cut, whole);
+      rename_reshaped(editor, *node, whole);
     }
   }
 }

@@ -60,7 +60,10 @@ TEST(OneRow, AQuantizedClassifierStaysInIntegersAndCanBeCompared) {
   EXPECT_THAT(
       folder.quantize("-m m.onnx -o q.onnx --data d.npz --target cpu --no-float-where-faster --min-sqnr 30").out,
       HasSubstr("runs in integers: 2"));
-  EXPECT_EQ(load_model(folder / "q.onnx").model.graph.nodes.front().op_type, "Gather");
+  // One Gather cuts the input for both layers, and the other is the model's own.
+  const std::vector<std::string> operators = op_types(load_model(folder / "q.onnx").model);
+  EXPECT_EQ(operators.front(), "Gather");
+  EXPECT_EQ(std::ranges::count(operators, "Gather"), 2);
   EXPECT_THAT(folder.quantize("compare -m m.onnx --quantized q.onnx --data d.npz").out,
               AllOf(ContainsRegex("MatMul +first"), ContainsRegex("MatMul +second")));
 }

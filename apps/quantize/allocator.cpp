@@ -21,7 +21,7 @@ bool configure() {
   mallopt(M_ARENA_MAX, std::max(get_nprocs() / 2, 1));
   // Each trial frees its weights just before the next one needs as much, and new pages are slow to get.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
   // NOLINTEND(concurrency-mt-unsafe)
   return true;
 }

@@ -77,8 +77,8 @@ TEST_F(Batch, MarksAFigureFromMadeUpInputsEvenWhenItIsUpToDate) {
 
 TEST_F(Batch, ACrashFailsAlone) {
   folder.save("zoo/endless.onnx", endless_model());
-  // The system kills each process that uses two seconds of CPU time.
-  const auto finished = folder.quantize("batch zoo -o out", "ulimit -c 0; ulimit -t 2");
+  // The system kills each process that uses ten seconds of CPU time. With sanitizers, a healthy one takes two.
+  const auto finished = folder.quantize("batch zoo -o out", "ulimit -c 0; ulimit -t 10");
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.out, HasSubstr("2 done, 1 failed"));
   EXPECT_THAT(finished.err, HasSubstr("endless.onnx: Its process died of signal"));
